@@ -5,6 +5,7 @@ mod location;
 mod s3;
 mod server;
 mod sftp;
+mod ssh;
 mod staged;
 mod trust;
 
