@@ -12,7 +12,6 @@ trials! {
     EachDatabase: [late_rows_in_any_order, full_extracts, a_history_table, closed_intervals_with_no_end],
     SqliteAndPostgres: [a_small_delta_reads_only_its_keys],
     Sqlite: [a_dimension_of_ten_times_the_memory],
-    NoDatabase: [applying_the_changes_undoes_their_capture],
 }
 
 const OPEN: u32 = u32::MAX;
@@ -127,27 +126,7 @@ impl Nights {
             }
             for (id, versions) in &after {
                 let is_alive = !expires || latest.keys().any(|(own, _)| own == id);
-                assert_eq!(
-                    versions.iter().filter(|own| own.is_current).count(),
-                    usize::from(is_alive),
-                    "{id}: {versions:?}"
-                );
-                assert!(
-                    versions.iter().all(|own| own.from <= own.to && own.is_current == (own.to == OPEN)),
-                    "{versions:?}"
-                );
-                assert!(
-                    versions
-                        .windows(2)
-                        .all(|pair| pair[0].to <= pair[1].from && pair[0].values[0] == pair[1].values[0]),
-                    "{versions:?}"
-                );
-                for old in before.get(id).into_iter().flatten() {
-                    assert!(
-                        versions.iter().any(|own| (&own.surrogate, own.from) == (&old.surrogate, old.from)),
-                        "{old:?} is gone"
-                    );
-                }
+                assert_is_a_history(id, versions, before.get(id).map_or(&[], Vec::as_slice), is_alive);
             }
             if self.table == "dim" {
                 let surrogates: Vec<_> = after.values().flatten().map(|version| &version.surrogate).collect();
@@ -161,6 +140,17 @@ impl Nights {
             }
             before = after;
         }
+    }
+}
+
+/// `before` has the key's versions of the night before.
+fn assert_is_a_history(id: &str, versions: &[Version], before: &[Version], is_alive: bool) {
+    let shown = format!("{id}: {versions:?}");
+    assert_eq!(versions.iter().filter(|own| own.is_current).count(), usize::from(is_alive), "{shown}");
+    assert!(versions.iter().all(|own| own.from <= own.to && own.is_current == (own.to == OPEN)), "{shown}");
+    assert!(versions.is_sorted_by(|one, next| one.to <= next.from && one.values[0] == next.values[0]), "{shown}");
+    for old in before {
+        assert!(versions.iter().any(|own| (&own.surrogate, own.from) == (&old.surrogate, old.from)), "{old:?} is gone");
     }
 }
 
@@ -222,34 +212,4 @@ fn a_dimension_of_ten_times_the_memory(sandbox: &Sandbox) {
     // The allocator holds freed memory for a while, and SQLite has its caches.
     assert!(busy <= idle + BUDGET_MIB * 5, "it took {busy} MiB, and {idle} MiB with hardly any data");
     assert_eq!(sandbox.db().query("select count(*), sum(is_current) from dim"), ["187000|170000"]);
-}
-
-fn applying_the_changes_undoes_their_capture(sandbox: &Sandbox) {
-    let columns = "columns: {k: integer, s: text, v: text}";
-    sandbox.write(
-        "job.yaml",
-        &format!(
-            "stages:
-  before: {{type: read_file, path: before.csv, {columns}}}
-  after: {{type: read_file, path: after.csv, {columns}}}
-  changes: {{type: change_capture, before: before, after: after, keys: [k desc, s], codes: {{edit: -1}}}}
-  rebuilt: {{type: change_apply, before: before, changes: changes, keys: [k desc, s], codes: {{edit: -1}}}}
-  sorted: {{type: sort, input: after, keys: [k desc, s]}}
-  got: {{type: write_file, input: rebuilt, path: got.csv}}
-  expected: {{type: write_file, input: sorted, path: expected.csv}}\n"
-        ),
-    );
-    let text = || proptest::sample::select(&["", "\"\"", "x", "X", "x "][..]);
-    let side = || proptest::collection::btree_map((0..40, text()), text(), 0..150);
-    for (round, sides) in seeded([side(), side()], 9).into_iter().enumerate() {
-        for (name, rows) in ["before.csv", "after.csv"].into_iter().zip(sides) {
-            sandbox.write_rows(name, "k,s,v", rows.into_iter().map(|((k, s), v)| format!("{k},{s},{v}")));
-        }
-        sandbox.set_env("LONGSHORE_BATCH_ROWS", ["1", "4", "1000"][round % 3]);
-        sandbox
-            .run(&format!("run job.yaml --memory 64KiB --partitions {}", 1 + round % 4))
-            .succeeds()
-            .never_says("warning");
-        assert_eq!(sandbox.read("got.csv"), sandbox.read("expected.csv"));
-    }
 }

@@ -1,4 +1,4 @@
-//! The stages that work by key give what SQLite gives, in the same order, on generated rows.
+//! The stages that work by key on generated rows. Most must give what SQLite gives, in the same order.
 
 use proptest::option::weighted;
 use proptest::prelude::*;
@@ -9,7 +9,18 @@ use crate::harness::database::{Database, Sqlite};
 use crate::harness::random::seeded;
 use crate::harness::{Sandbox, trials};
 
-trials! { NoDatabase: [join, lookup, range_lookup, merge, aggregate, sort, remove_duplicates] }
+trials! {
+    NoDatabase: [
+        join,
+        lookup,
+        range_lookup,
+        merge,
+        aggregate,
+        sort,
+        remove_duplicates,
+        applying_the_changes_undoes_their_capture,
+    ],
+}
 
 /// The partitions, the rows of a batch, and the rows of the inputs `a`, `b` and `c`.
 const ROUNDS: [(usize, usize, [usize; 3]); 5] =
@@ -215,4 +226,34 @@ fn remove_duplicates(sandbox: &Sandbox) {
         })
     };
     compare(sandbox, TINY, &ways.map(both).concat());
+}
+
+fn applying_the_changes_undoes_their_capture(sandbox: &Sandbox) {
+    let columns = "columns: {k: integer, s: text, v: text}";
+    sandbox.write(
+        "job.yaml",
+        &format!(
+            "stages:
+  before: {{type: read_file, path: before.csv, {columns}}}
+  after: {{type: read_file, path: after.csv, {columns}}}
+  changes: {{type: change_capture, before: before, after: after, keys: [k desc, s], codes: {{edit: -1}}}}
+  rebuilt: {{type: change_apply, before: before, changes: changes, keys: [k desc, s], codes: {{edit: -1}}}}
+  sorted: {{type: sort, input: after, keys: [k desc, s]}}
+  got: {{type: write_file, input: rebuilt, path: got.csv}}
+  expected: {{type: write_file, input: sorted, path: expected.csv}}\n"
+        ),
+    );
+    let text = || select(&["", "\"\"", "x", "X", "x "][..]);
+    let side = || proptest::collection::btree_map((0..40, text()), text(), 0..150);
+    for (round, sides) in seeded([side(), side()], 9).into_iter().enumerate() {
+        for (name, rows) in ["before.csv", "after.csv"].into_iter().zip(sides) {
+            sandbox.write_rows(name, "k,s,v", rows.into_iter().map(|((k, s), v)| format!("{k},{s},{v}")));
+        }
+        sandbox.set_env("LONGSHORE_BATCH_ROWS", ["1", "4", "1000"][round % 3]);
+        sandbox
+            .run(&format!("run job.yaml --memory 64KiB --partitions {}", 1 + round % 4))
+            .succeeds()
+            .never_says("warning");
+        assert_eq!(sandbox.read("got.csv"), sandbox.read("expected.csv"));
+    }
 }

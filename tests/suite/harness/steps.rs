@@ -84,7 +84,7 @@ impl Step {
                 append(sandbox, name, text.as_bytes());
             }
             Self::Cut { name, bytes } => {
-                let whole = fs::read(sandbox.path(name)).unwrap();
+                let whole = sandbox.bytes(name);
                 sandbox.write_bytes(name, &whole[..whole.len() - bytes]);
             }
             Self::Certificates => {

@@ -25,18 +25,15 @@ macro_rules! trials {
 pub(crate) use trials;
 
 #[derive(Clone, Copy)]
-#[allow(dead_code, reason = "a test may ask for any profile")]
 pub enum Needs {
     NoDatabase,
     EachDatabase,
-    EachOdbc,
     SqliteAndPostgres,
     Sqlite,
     Postgres,
     Oracle,
     Mariadb,
     OdbcPostgres,
-    OdbcSqlite,
 }
 
 impl Needs {
@@ -44,14 +41,12 @@ impl Needs {
         let profiles: &[_] = match self {
             Self::NoDatabase => return vec![None],
             Self::EachDatabase => &Profile::ALL,
-            Self::EachOdbc => &Profile::ODBC,
             Self::SqliteAndPostgres => &[Profile::Sqlite, Profile::Postgres],
             Self::Sqlite => &[Profile::Sqlite],
             Self::Postgres => &[Profile::Postgres],
             Self::Oracle => &[Profile::Oracle],
             Self::Mariadb => &[Profile::Mariadb],
             Self::OdbcPostgres => &[Profile::OdbcPostgres],
-            Self::OdbcSqlite => &[Profile::OdbcSqlite],
         };
         profiles.iter().copied().map(Some).collect()
     }
