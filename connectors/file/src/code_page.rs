@@ -1,6 +1,5 @@
 //! The EBCDIC code pages, each as its differences from 037.
 
-use std::io::{self, Read};
 use std::sync::LazyLock;
 
 use longshore_model::text::ebcdic::FROM_LATIN1;
@@ -61,26 +60,8 @@ impl CodePage {
         bytes.iter().map(|byte| self.characters[usize::from(*byte)])
     }
 
-    /// Lines of text as UTF-8, with a line feed for either line end.
-    pub fn lines<R: Read>(&'static self, bytes: R) -> impl Read + use<R> {
-        Lines { page: self, bytes, text: io::Cursor::default() }
-    }
-}
-
-struct Lines<R> {
-    page: &'static CodePage,
-    bytes: R,
-    text: io::Cursor<String>,
-}
-
-impl<R: Read> Read for Lines<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.text.position() == self.text.get_ref().len() as u64 {
-            let count = self.bytes.read(buffer)?;
-            self.text = io::Cursor::new(
-                self.page.decode(&buffer[..count]).map(|c| if c == '\u{85}' { '\n' } else { c }).collect(),
-            );
-        }
-        self.text.read(buffer)
+    /// With a line feed for either line end.
+    pub fn decode_lines(&self, bytes: &[u8]) -> String {
+        self.decode(bytes).map(|character| if character == '\u{85}' { '\n' } else { character }).collect()
     }
 }

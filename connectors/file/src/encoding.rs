@@ -1,10 +1,8 @@
 //! Text in an encoding other than UTF-8.
 
 use std::fmt::{self, Display};
-use std::io::Read;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use longshore_model::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -45,13 +43,8 @@ impl Display for TextEncoding {
 }
 
 impl TextEncoding {
-    /// Lines as UTF-8, with U+FFFD for what cannot be read. UTF-8 itself passes through, to be checked in parallel.
-    pub fn reader(self, bytes: impl Read + Send + 'static) -> Box<dyn Read + Send> {
-        match self.1 {
-            Some(page) => Box::new(page.lines(bytes)),
-            None if self.0 == UTF_8 => Box::new(bytes),
-            None => Box::new(DecodeReaderBytesBuilder::new().encoding(Some(self.0)).bom_sniffing(false).build(bytes)),
-        }
+    pub fn is_ebcdic(self) -> bool {
+        self.1.is_some()
     }
 
     pub fn is_utf16(self) -> bool {

@@ -1,9 +1,11 @@
 //! What a file's name says about it, and the format options that reading and writing share.
 
 use std::fmt::{self, Display};
+use std::io::{self, Read};
 use std::path::Path;
 use std::str::FromStr;
 
+use flate2::read::MultiGzDecoder;
 use longshore_model::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -103,6 +105,15 @@ impl Compression {
             "zst" | "zstd" => Self::Zstd,
             _ => Self::None,
         }
+    }
+
+    /// The content of all members.
+    pub fn reader(self, stored: Box<dyn Read + Send>) -> io::Result<Box<dyn Read + Send>> {
+        Ok(match self {
+            Self::None => stored,
+            Self::Gzip => Box::new(MultiGzDecoder::new(stored)),
+            Self::Zstd => Box::new(zstd::Decoder::new(stored)?),
+        })
     }
 }
 

@@ -8,7 +8,7 @@ use proptest::sample::select;
 use serde_json::{Value, json};
 
 use crate::read::testing::{Outcome, try_read};
-use crate::write::tests::Job;
+use crate::write::testing::Job;
 
 fn read(name: &str, bytes: &[u8], options: &Value) -> Result<Outcome, String> {
     let options = options.to_string();
@@ -164,10 +164,4 @@ fn damaged_xml_is_refused_by_name_or_has_no_reject() {
         Ok(read) => assert!(read.rejects.is_empty() && read.rows.len() <= 5, "{read:?}"),
         Err(message) => assert!(message.contains("in.xml") || message.contains("is empty"), "{message}"),
     });
-}
-
-#[test]
-fn an_attribute_without_a_prefix_wins_over_its_namesake() {
-    let text = b"<all><row xml:lang='de' lang='fr'/></all>";
-    assert_eq!(read("in.xml", text, &json!({"paths": {"x": "@lang"}})).unwrap().rows, ["fr"]);
 }

@@ -1,6 +1,7 @@
 //! Sequential files, a module for each format.
 
 mod code_page;
+mod decoding;
 mod encoding;
 mod format;
 #[cfg(test)]

@@ -19,10 +19,7 @@ struct Note {
 }
 
 pub fn note(schema: &Schema) -> KeyValue {
-    let columns = schema.columns().iter().map(|column| {
-        let required = if column.nullable { "" } else { " not null" };
-        (column.name.clone(), Value::from(format!("{}{required}", column.data_type)))
-    });
+    let columns = schema.columns().iter().map(|column| (column.name.clone(), Value::from(column.declaration())));
     KeyValue::new(KEY.to_owned(), json!({"version": VERSION, "columns": columns.collect::<Map<_, _>>()}).to_string())
 }
 

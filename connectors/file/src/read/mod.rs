@@ -6,8 +6,10 @@ mod input;
 mod options;
 mod parquet;
 mod pipe;
+mod provenance;
 mod sas;
 mod shared;
+pub mod splits;
 #[cfg(test)]
 pub mod testing;
 mod text;
@@ -15,8 +17,9 @@ mod text;
 pub use converted::Conversion;
 pub use input::Input;
 use longshore_model::connector::{Source, Stage};
-use longshore_model::{Column, DataType, Error, Result, SchemaRef};
+use longshore_model::{Column, Error, Result};
 pub use options::{Matching, ReadFile};
+pub use provenance::{file_names, line_numbers, reject_schema};
 use shared::SharedFiles;
 
 use crate::format::Format;
@@ -46,9 +49,8 @@ fn plan_format(options: &ReadFile, inputs: Vec<Input>, stage: &Stage, expected: 
     text::plan(&options, format, inputs, stage, expected)
 }
 
-pub fn reject_schema() -> Result<SchemaRef> {
-    let place = [("file", DataType::Text), ("line", DataType::BigInt), ("record", DataType::Text)];
-    longshore_model::rejects::reject_schema(&place.map(|(name, data_type)| Column::new(name, data_type)))
+pub fn changed(file: impl std::fmt::Display) -> Error {
+    Error::new(format!("{file} changed while the job ran")).help("run the job again when the file is complete")
 }
 
 fn format_by_name(options: &ReadFile, inputs: &[Input]) -> Result<Format> {

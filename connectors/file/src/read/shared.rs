@@ -2,9 +2,9 @@
 
 use longshore_model::connector::{Fact, Progress, Reach, Source, Splits, Ticket};
 use longshore_model::key::SortKey;
-use longshore_model::{Error, Result, SchemaRef};
+use longshore_model::{Result, SchemaRef};
 
-use super::Input;
+use super::{Input, changed};
 
 pub struct SharedFiles {
     source: Box<dyn Source>,
@@ -64,10 +64,7 @@ impl Source for SharedFiles {
 
     /// Each worker cuts the files by itself, so two that met different bytes could lose rows between them.
     fn open_lent(self: Box<Self>, _ticket: Ticket, progress: Progress) -> Result<Splits> {
-        let changed = self.inputs.into_iter().flatten().filter(Input::has_changed).map(|input| {
-            Err(Error::new(format!("{} changed while the job ran", input.name))
-                .help("run the job again when the file is complete"))
-        });
-        Ok(Box::new(self.source.open(progress)?.chain(changed)))
+        let faults = self.inputs.into_iter().flatten().filter(Input::has_changed).map(|input| Err(changed(input.name)));
+        Ok(Box::new(self.source.open(progress)?.chain(faults)))
     }
 }

@@ -28,7 +28,7 @@ struct Collector {
     outcome: Outcome,
 }
 
-fn show(batch: &RecordBatch, schema: &SchemaRef) -> Vec<String> {
+pub fn show(batch: &RecordBatch, schema: &SchemaRef) -> Vec<String> {
     let spelling = Spelling::standard(Context::new(Limits::new(MEMORY, 1, 1, None)).zone);
     let columns = batch.columns().iter().zip(schema.columns());
     let columns: Vec<_> =

@@ -12,7 +12,7 @@ pub struct Charset(pub TextEncoding);
 
 impl Charset {
     pub fn is_ebcdic(self) -> bool {
-        self.0.1.is_some()
+        self.0.is_ebcdic()
     }
 
     pub fn blank(self) -> u8 {
@@ -48,12 +48,5 @@ impl Charset {
             None if self.0.0 == UTF_8 || text.is_ascii() => Some(text.as_bytes().into()),
             None => self.0.carries(text).then(|| self.0.0.encode(text).0),
         }
-    }
-
-    /// A record for people: as text if it is that, and else in hexadecimal.
-    pub fn show(self, bytes: &[u8]) -> String {
-        let text = self.decode(bytes).map(String::from);
-        let is_readable = |text: &String| !text.contains(|c: char| c.is_control() && !c.is_ascii_whitespace());
-        text.filter(is_readable).unwrap_or_else(|| format!("\\x{}", hex::encode(bytes)))
     }
 }

@@ -94,6 +94,11 @@ impl Field {
         }
     }
 
+    /// Those of its picture, or else as many as its bytes can hold.
+    pub fn stated_digits(&self) -> usize {
+        self.digits.map_or(self.most_digits(), usize::from)
+    }
+
     /// The type in which its numbers meet those of other types.
     pub fn exact_type(&self) -> DataType {
         DataType::Decimal(MAX_DECIMAL_DIGITS, self.scale.unwrap_or(0).max(0).cast_unsigned())
@@ -141,12 +146,9 @@ impl Field {
 
     /// Zeros put before too few digits would make 260131 a day in the year 26.
     pub fn check_room_for_time(&self, usual: &Spelling) -> Result<()> {
-        let (spelling, digits) = (self.spelling(usual), self.digits.map_or(self.most_digits(), usize::from));
-        let format =
-            if self.column.data_type == DataType::Date { spelling.date_format } else { spelling.timestamp_format };
-        match format.filter(|own| {
-            self.column.data_type.has_date() && self.storage != Storage::Text && own.sample().len() > digits
-        }) {
+        let (spelling, digits) = (self.spelling(usual), self.stated_digits());
+        let has_date_in_digits = self.column.data_type.has_date() && self.storage != Storage::Text;
+        match self.format_in(&spelling).filter(|own| has_date_in_digits && own.sample().len() > digits) {
             Some(format) => {
                 let error =
                     Error::new(format!("the field {:?} has {digits} digits, too few for {format}", self.name()));
@@ -154,6 +156,21 @@ impl Field {
             }
             None => Ok(()),
         }
+    }
+
+    /// The one for its type, if that is a date or a time.
+    pub fn format_in<'a>(&self, spelling: &'a Spelling) -> Option<&'a Pattern> {
+        match self.column.data_type {
+            DataType::Date => spelling.date_format.as_ref(),
+            DataType::Time => spelling.time_format.as_ref(),
+            other => spelling.timestamp_format.as_ref().filter(|_| other.has_date()),
+        }
+    }
+
+    /// Whether it has whole seconds though no option asks for that.
+    pub fn implies_whole_seconds(&self, usual: &Spelling) -> bool {
+        let is_given = self.format.is_some() || self.format_in(usual).is_some();
+        !is_given && self.column.data_type != DataType::Date && self.format_in(&self.spelling(usual)).is_some()
     }
 
     pub fn spelling(&self, usual: &Spelling) -> Spelling {

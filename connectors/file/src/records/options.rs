@@ -1,10 +1,12 @@
 //! The options of records that `read_file` and `write_file` share.
 
+use std::fmt::{self, Display};
+
 use indexmap::IndexMap;
 use longshore_model::ColumnType;
 use longshore_model::text::{Pattern, Spelling};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::format::{Mark, Quote, TextEncoding};
 
@@ -38,7 +40,7 @@ pub struct FieldOptions {
     pub null_text: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Storage {
     Text,
@@ -52,6 +54,12 @@ pub enum Storage {
     LittleEndian,
     /// The bytes as they are, in a `binary` column.
     Bytes,
+}
+
+impl Display for Storage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]

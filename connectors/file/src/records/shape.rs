@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use longshore_model::connector::Fact;
 use longshore_model::{Error, Result};
 use memchr::memchr;
 
@@ -9,7 +10,7 @@ use super::charset::Charset;
 use super::field::Field;
 use super::options::{Description, RecordFormat, WidthUnit};
 use super::types::RecordType;
-use crate::format::TextEncoding;
+use crate::format::{Mark, TextEncoding};
 
 pub const MOST_RECORD_BYTES: usize = 1 << 20;
 pub const RDW_BYTES: usize = 4;
@@ -41,18 +42,23 @@ impl Shape {
             (description.encoding, types.iter().flat_map(|own| &own.fields).all(Field::is_textual));
         let cells = match (description.marks, description.width_unit) {
             (Some((delimiter, quote)), _) => Cells::Delimited { delimiter: delimiter.0, quote: quote.0 },
-            _ if encoding.1.is_some() || encoding.0.is_single_byte() => Cells::Bytes,
+            _ if encoding.is_ebcdic() || encoding.0.is_single_byte() => Cells::Bytes,
             (_, None) if !encoding.0.is_ascii_compatible() => Cells::Characters,
             (_, Some(WidthUnit::Characters)) => Cells::Characters,
             _ => Cells::Bytes,
         };
-        let has_lines = description.marks.is_some() || (is_textual && encoding.1.is_none());
+        let has_lines = description.marks.is_some() || (is_textual && !encoding.is_ebcdic());
         let format =
             description.record_format.unwrap_or(if has_lines { RecordFormat::Lines } else { RecordFormat::Fixed });
         let longest = types.iter().map(|own| own.length).max().unwrap_or(0);
         let length = description.record_length.or((format == RecordFormat::Fixed).then_some(longest));
         let has_bytes = !is_textual || format == RecordFormat::Rdw;
         let faults = [
+            (
+                matches!(cells, Cells::Delimited { delimiter, quote } if quote == Some(delimiter)),
+                "delimiter",
+                "the delimiter and the quote are the same character".into(),
+            ),
             (
                 cells == Cells::Bytes && !encoding.0.is_ascii_compatible(),
                 "width_unit",
@@ -86,6 +92,17 @@ impl Shape {
         let (charset, converted) =
             if cells == Cells::Bytes { (encoding, Default::default()) } else { (Default::default(), encoding) };
         Ok(Self { cells, format, length, charset: Charset(charset), converted })
+    }
+
+    #[inline]
+    pub fn is_delimited(&self) -> bool {
+        matches!(self.cells, Cells::Delimited { .. })
+    }
+
+    /// Whether it is a blank or the delimiter, which are no value by themselves.
+    #[inline]
+    pub fn is_spare(&self, byte: u8) -> bool {
+        byte == self.charset.blank() || matches!(self.cells, Cells::Delimited { delimiter, .. } if delimiter == byte)
     }
 
     pub fn unit(&self) -> &'static str {
@@ -125,7 +142,7 @@ impl Shape {
     #[inline]
     pub fn cell(&self, record: &[u8], places: &[usize], field: &Field) -> Range<usize> {
         let offset = |place: usize| if places.is_empty() { place } else { places[place.min(places.len() - 1)] };
-        let end = (offset(field.end()) - usize::from(matches!(self.cells, Cells::Delimited { .. }))).min(record.len());
+        let end = (offset(field.end()) - usize::from(self.is_delimited())).min(record.len());
         offset(field.start).min(end)..end
     }
 
@@ -134,10 +151,23 @@ impl Shape {
         if self.cells == Cells::Bytes { self.charset.0 } else { self.converted }
     }
 
-    pub fn describe(&self) -> String {
+    /// A record for people: as text if it is that, and else its bytes in hexadecimal.
+    pub fn show(&self, record: &[u8]) -> String {
+        let is_converted = self.converted != TextEncoding::default();
+        let text = if is_converted { Some(String::from_utf8_lossy(record)) } else { self.charset.decode(record) };
+        let is_readable = |text: &String| !text.contains(|c: char| c.is_control() && !c.is_ascii_whitespace());
+        text.map(String::from).filter(is_readable).unwrap_or_else(|| format!("\\x{}", hex::encode(record)))
+    }
+
+    pub fn explain(&self, types: &[RecordType]) -> Vec<Fact> {
+        let layouts = types.iter().map(|own| ("record", self.describe_type(own)));
+        [("format", self.describe())].into_iter().chain(layouts).collect()
+    }
+
+    fn describe(&self) -> String {
         let records = match (self.cells, self.format, self.length) {
             (Cells::Delimited { delimiter, .. }, ..) => {
-                format!("delimited text, delimiter {}", crate::format::Mark(delimiter))
+                format!("delimited text, delimiter {}", Mark(delimiter))
             }
             (_, RecordFormat::Fixed, Some(length)) => format!("records of {length} {}s with no line ends", self.unit()),
             (_, RecordFormat::Rdw, _) => "records after descriptor words".to_owned(),
@@ -145,21 +175,13 @@ impl Shape {
         };
         format!("{records}, {}", self.encoding())
     }
-}
 
-impl RecordType {
     /// With each field's places, counted from 1.
-    pub fn describe(&self, shape: &Shape) -> String {
-        let field = |field: &Field| match shape.cells {
+    fn describe_type(&self, own: &RecordType) -> String {
+        let field = |field: &Field| match self.cells {
             Cells::Delimited { .. } => format!("\n{} {}", field.end(), field.name()),
-            _ => format!(
-                "\n{}-{} {} {}",
-                field.start + 1,
-                field.end(),
-                field.name(),
-                format!("{:?}", field.storage).to_lowercase()
-            ),
+            _ => format!("\n{}-{} {} {}", field.start + 1, field.end(), field.name(), field.storage),
         };
-        self.name.clone().unwrap_or("main".to_owned()) + &self.fields.iter().map(field).collect::<String>()
+        own.name.clone().unwrap_or("main".to_owned()) + &own.fields.iter().map(field).collect::<String>()
     }
 }

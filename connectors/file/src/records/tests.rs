@@ -1,4 +1,4 @@
-//! Properties of the numbers and of the copybook's parser.
+//! Properties of the numbers, of the copybook's parser, and of finding records.
 
 use longshore_fuzz::{damaged_text, matching, search};
 use proptest::prelude::*;
@@ -8,6 +8,7 @@ use super::charset::Charset;
 use super::copybook::Copybook;
 use super::number::Codec;
 use super::options::{Sign, Storage};
+use crate::read::testing::try_read;
 
 fn codec(storage: Storage, sign: Sign, encoding: &str) -> Codec {
     Codec { storage, sign, charset: Charset(encoding.to_owned().try_into().unwrap()) }
@@ -90,4 +91,13 @@ fn a_damaged_copybook_in_card_format_gives_fields_within_its_record_or_a_message
         Ok((fields, length)) => assert!(fields.iter().all(|field| field.own_type().is_err() || field.end() <= length)),
         Err(error) => assert!(error.message().contains("a.cpy"), "{error}"),
     });
+}
+
+#[test]
+fn empty_lines_are_counted_at_any_batch_size_and_in_linear_time() {
+    for count in [1, 300_000] {
+        let text = format!("abc\n{}def\n \n", "\n".repeat(count));
+        let read = try_read(&[("in.txt", text.as_bytes())], r#""fields": {"a": {"width": 3}}"#, "").unwrap();
+        assert_eq!((read.rows.join(" "), read.filtered), ("abc def".to_owned(), count as u64 + 1));
+    }
 }

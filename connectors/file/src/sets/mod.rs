@@ -79,7 +79,3 @@ fn shared_shape(shapes: Vec<(&Path, Shape)>) -> Result<Shape> {
     }
     Ok(shape)
 }
-
-fn changed(path: &Path) -> Error {
-    Error::new(format!("{} changed while the job ran", path.display())).help("run the job again")
-}

@@ -5,12 +5,12 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use csv_core::{ReadFieldResult, ReaderBuilder};
-use flate2::read::MultiGzDecoder;
 use longshore_model::{Error, Result, Schema, names};
 
 use super::delimited::Delimited;
 use super::options::LineEnding;
-use crate::format::{Compression, TextEncoding};
+use crate::code_page::LINE_ENDS;
+use crate::format::{Compression, END_OF_FILE, TextEncoding};
 
 pub struct Existing<'a> {
     path: &'a Path,
@@ -42,17 +42,12 @@ impl<'a> Existing<'a> {
             let error = Error::new(format!("cannot append {encoding} to {name}, which is in {}", marked.name()));
             return Err(error.help(format!("set `encoding` to {}", marked.name())).at("path"));
         }
-        file.start = encoding.1.map_or_else(|| text.into_owned(), |page| page.decode(&bytes).collect());
+        file.start = encoding.1.map_or_else(|| text.into_owned(), |page| page.decode_lines(&bytes));
         Ok((!bytes.is_empty()).then_some(file))
     }
 
-    fn content(&self) -> io::Result<Box<dyn Read>> {
-        let file = File::open(self.path)?;
-        Ok(match self.compression {
-            Compression::None => Box::new(file),
-            Compression::Gzip => Box::new(MultiGzDecoder::new(file)),
-            Compression::Zstd => Box::new(zstd::Decoder::new(file)?),
-        })
+    fn content(&self) -> io::Result<Box<dyn Read + Send>> {
+        self.compression.reader(Box::new(File::open(self.path)?))
     }
 
     fn unreadable(&self, cause: io::Error) -> Error {
@@ -114,6 +109,14 @@ impl<'a> Existing<'a> {
             }
             Ok(tail)
         };
-        Ok(tail().map_err(|why| self.unreadable(why))?.ends_with(&self.encoding.encode(b"\n".into())?))
+        let tail = tail().map_err(|why| self.unreadable(why))?;
+        let ends_with = |ascii: u8| self.encoding.encode(vec![ascii]).is_ok_and(|bytes| tail.ends_with(&bytes));
+        if ends_with(END_OF_FILE) {
+            let error = Error::new(format!("cannot append to {}, whose last Ctrl-Z would become data", self.name));
+            return Err(error.help("remove that character").at("path"));
+        }
+        let is_ebcdic_end = self.encoding.is_ebcdic() && tail.last().is_some_and(|last| LINE_ENDS.contains(last));
+        // A file of only a byte order mark has no line to end.
+        Ok(ends_with(b'\n') || is_ebcdic_end || self.start.is_empty())
     }
 }

@@ -14,7 +14,9 @@ mod place;
 mod sink;
 mod stream;
 #[cfg(test)]
-pub(crate) mod tests;
+pub mod testing;
+#[cfg(test)]
+mod tests;
 mod text;
 mod unnamed;
 mod upload;

@@ -20,7 +20,7 @@ impl Packer {
     }
 
     pub fn is_plain(&self) -> bool {
-        self.compression == Compression::None && self.encoding.1.is_none()
+        self.compression == Compression::None && !self.encoding.is_ebcdic()
     }
 
     /// `text` is UTF-8, unless that is the encoding: then it may be any bytes.

@@ -7,6 +7,7 @@ use std::path::{self, Path, PathBuf};
 use longshore_model::context::Context;
 use longshore_model::{Error, Result};
 use longshore_remote::Location;
+use rustix::fs::{Access, access};
 
 use super::options::FileMode;
 use super::sink::cannot_write;
@@ -99,17 +100,9 @@ pub fn existing_folder(file: &Path) -> &Path {
 }
 
 /// A rename would replace even a read-only file, which its owner does not expect.
-#[cfg(unix)]
 fn check_access(file: &Path) -> io::Result<()> {
-    use rustix::fs::{Access, access};
     if file.exists() {
         access(file, Access::WRITE_OK)?;
     }
     Ok(access(existing_folder(file), Access::WRITE_OK)?)
-}
-
-#[cfg(not(unix))]
-fn check_access(file: &Path) -> io::Result<()> {
-    let read_only = fs::metadata(file).is_ok_and(|found| found.permissions().readonly());
-    if read_only { Err(ErrorKind::PermissionDenied.into()) } else { Ok(()) }
 }

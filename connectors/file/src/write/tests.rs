@@ -2,134 +2,16 @@
 
 use std::fs;
 use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+use std::process::Command;
 
-use arrow::array::RecordBatch;
-use longshore_model::connector::{
-    CommitFailure, Connector, Discards, Encoded, SourceOutput, Stage, Target, TargetOutput, Transaction,
-};
-use longshore_model::context::{Context, Limits};
-use longshore_model::convert::to_text;
-use longshore_model::rejects::Faults;
-use longshore_model::text::{Spelling, parse_column};
-use longshore_model::{Column, ColumnType, Result, Schema, SchemaRef};
-use serde_json::{Value, json};
-use tempfile::TempDir;
+use longshore_model::connector::{CommitFailure, Connector};
+use longshore_model::{Column, Schema};
+use serde_json::json;
 
+use super::testing::Job;
 use crate::Files;
-
-#[derive(Default)]
-pub struct Collected {
-    pub rows: Vec<RecordBatch>,
-    pub rejects: Vec<RecordBatch>,
-    pub written: u64,
-}
-
-impl Discards for Collected {
-    fn rejected(&mut self, rows: RecordBatch) -> Result<()> {
-        self.rejects.push(rows);
-        Ok(())
-    }
-
-    fn filtered(&mut self, count: u64) {
-        panic!("{count} rows were filtered");
-    }
-}
-
-impl SourceOutput for Collected {
-    fn rows(&mut self, rows: RecordBatch) -> Result<()> {
-        self.rows.push(rows);
-        Ok(())
-    }
-}
-
-impl TargetOutput for Collected {
-    fn written(&mut self, count: u64) {
-        self.written += count;
-    }
-}
-
-pub struct Job {
-    pub folder: TempDir,
-    pub stage: Stage,
-}
-
-impl Job {
-    pub fn new() -> Self {
-        Self::with_limits(Limits::new(1 << 30, 2, 2, None))
-    }
-
-    pub fn with_limits(limits: Limits) -> Self {
-        let folder = TempDir::new().unwrap();
-        let context = Arc::new(Context { folder: folder.path().into(), ..Context::new(limits) });
-        Self { folder, stage: Stage { name: "stage".into(), rejects_are_read: true, context } }
-    }
-
-    pub fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
-    }
-
-    fn text(&self, name: &str) -> String {
-        fs::read_to_string(self.path(name)).unwrap()
-    }
-
-    /// The lines of `table` are the columns and then the rows, with `|` between cells and `~` for NULL.
-    /// Each row is a batch.
-    fn prepared(&self, options: Value, table: &[&str]) -> Result<(Box<dyn Transaction>, Collected)> {
-        let column = |cell: &str| {
-            let (name, declared) = cell.split_once(':').unwrap();
-            let declared: ColumnType = declared.parse().unwrap();
-            Column::new(name, declared.data_type).with_nullable(declared.nullable)
-        };
-        let schema = Schema::new(table[0].split('|').map(column).collect())?;
-        let mut files = Files::default();
-        let target = files.target(&serde_json::from_value(options).unwrap(), &self.stage, &schema)?;
-        let mut transaction = files.finish()?.transactions.remove(0);
-        let mut encode = target.encoder(0);
-        let mut input = table[1..].iter().map(|line| {
-            let (rows, mut faults) = (self.row(&schema, line), Faults::default());
-            Ok(Encoded { piece: encode(&rows, &mut faults)?, rows, faults })
-        });
-        let mut output = Collected::default();
-        target.write(&mut input, &mut output)?;
-        assert_eq!(output.written as usize + output.rejects.len(), table.len() - 1);
-        transaction.prepare().map(|()| (transaction, output))
-    }
-
-    fn row(&self, schema: &SchemaRef, line: &str) -> RecordBatch {
-        let arrays = schema.columns().iter().zip(line.split('|')).map(|(column, cell)| {
-            let cells = [(cell != "~").then_some(cell)].into_iter();
-            parse_column(column, &Spelling::standard(self.stage.context.zone), cells, &mut Faults::default())
-        });
-        schema.batch(arrays.collect()).unwrap()
-    }
-
-    /// Commits, and returns the reasons of the rejects.
-    pub fn write(&self, options: Value, table: &[&str]) -> Result<Vec<String>> {
-        let (mut transaction, output) = self.prepared(options, table)?;
-        transaction.commit().unwrap();
-        let reason = |rows: &RecordBatch| {
-            let reasons = rows.columns().last().unwrap();
-            to_text(reasons, "text".parse().unwrap(), &Spelling::standard(self.stage.context.zone))
-                .unwrap()
-                .value(0)
-                .into()
-        };
-        Ok(output.rejects.iter().map(reason).collect())
-    }
-
-    fn written(mut options: Value, table: &[&str]) -> String {
-        let job = Self::new();
-        options["path"] = "out".into();
-        assert_eq!(job.write(options, table).unwrap(), [""; 0]);
-        job.text("out")
-    }
-
-    fn refusal(&self, options: Value, table: &[&str]) -> String {
-        self.write(options, table).unwrap_err().to_string()
-    }
-}
 
 fn entries(folder: &Path) -> Vec<String> {
     fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
@@ -237,6 +119,19 @@ fn appending_follows_the_file_and_refuses_other_columns() {
 }
 
 #[test]
+fn appending_adds_no_row_but_its_own() {
+    let job = Job::new();
+    let append = |encoding: &str, old: &[u8]| {
+        fs::write(job.path("out.csv"), old).unwrap();
+        let options = json!({"path": "out.csv", "mode": "append", "header": false, "encoding": encoding});
+        job.write(options, &["n:integer", "2"]).map(|_| fs::read(job.path("out.csv")).unwrap())
+    };
+    assert_eq!(append("utf-16le", b"\xff\xfe").unwrap(), b"\xff\xfe2\0\n\0");
+    assert_eq!(append("cp037", b"\xf1\x15").unwrap(), b"\xf1\x15\xf2\x25");
+    assert!(append("utf-8", b"1\n\x1a").unwrap_err().message().contains("Ctrl-Z"));
+}
+
+#[test]
 fn what_another_writes_meanwhile_is_not_overwritten() {
     for mode in ["create", "append"] {
         let job = Job::new();
@@ -272,61 +167,51 @@ fn options_that_contradict_are_refused() {
     }
 }
 
-#[cfg(unix)]
-mod unix {
-    use std::os::unix::fs::{PermissionsExt, symlink};
-    use std::process::Command;
+#[test]
+fn a_link_is_followed_and_permissions_are_kept() {
+    let job = Job::new();
+    symlink("new/real.csv", job.path("link.csv")).unwrap();
+    job.write(json!({"path": "link.csv"}), &["n:integer", "1"]).unwrap();
+    fs::set_permissions(job.path("new/real.csv"), fs::Permissions::from_mode(0o640)).unwrap();
+    job.write(json!({"path": "link.csv"}), &["n:integer", "2"]).unwrap();
+    assert!(job.path("link.csv").is_symlink());
+    let mode = job.path("new/real.csv").metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!((job.text("new/real.csv").as_str(), mode), ("n\n2\n", 0o640));
+}
 
-    use super::*;
+#[test]
+fn one_file_under_two_names_is_refused() {
+    let (job, mut files) = (Job::new(), Files::default());
+    symlink("out.csv", job.path("link.csv")).unwrap();
+    let schema = Schema::new(vec![Column::new("n", "text".parse().unwrap())]).unwrap();
+    let mut plan = |path| files.target(&serde_json::from_value(json!({"path": path})).unwrap(), &job.stage, &schema);
+    assert!(plan("missing/../out.csv").is_ok());
+    assert!(plan("link.csv").err().unwrap().message().contains("both write"));
+}
 
-    #[test]
-    fn a_link_is_followed_and_permissions_are_kept() {
+#[test]
+fn a_pipe_gets_a_small_output_only_at_the_commit() {
+    let long = "x".repeat(70_000);
+    for (row, commits, length, got_out) in [("x", true, 4, false), ("x", false, 0, false), (&long, false, 70_003, true)]
+    {
         let job = Job::new();
-        symlink("new/real.csv", job.path("link.csv")).unwrap();
-        job.write(json!({"path": "link.csv"}), &["n:integer", "1"]).unwrap();
-        fs::set_permissions(job.path("new/real.csv"), fs::Permissions::from_mode(0o640)).unwrap();
-        job.write(json!({"path": "link.csv"}), &["n:integer", "2"]).unwrap();
-        assert!(job.path("link.csv").is_symlink());
-        let mode = job.path("new/real.csv").metadata().unwrap().permissions().mode() & 0o777;
-        assert_eq!((job.text("new/real.csv").as_str(), mode), ("n\n2\n", 0o640));
-    }
-
-    #[test]
-    fn one_file_under_two_names_is_refused() {
-        let (job, mut files) = (Job::new(), Files::default());
-        symlink("out.csv", job.path("link.csv")).unwrap();
-        let schema = Schema::new(vec![Column::new("n", "text".parse().unwrap())]).unwrap();
-        let mut plan =
-            |path| files.target(&serde_json::from_value(json!({"path": path})).unwrap(), &job.stage, &schema);
-        assert!(plan("missing/../out.csv").is_ok());
-        assert!(plan("link.csv").err().unwrap().message().contains("both write"));
-    }
-
-    #[test]
-    fn a_pipe_gets_a_small_output_only_at_the_commit() {
-        let long = "x".repeat(70_000);
-        for (row, commits, length, got_out) in
-            [("x", true, 4, false), ("x", false, 0, false), (&long, false, 70_003, true)]
-        {
-            let job = Job::new();
-            let pipe = job.path("pipe");
-            assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
-            let reader = std::thread::spawn(|| fs::read(pipe).unwrap().len());
-            let (mut transaction, _) = job.prepared(json!({"path": "pipe"}), &["t:text", row]).unwrap();
-            if commits {
-                transaction.commit().unwrap();
-            } else {
-                assert_eq!(transaction.roll_back().is_some(), got_out);
-            }
-            assert_eq!(reader.join().unwrap(), length);
+        let pipe = job.path("pipe");
+        assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+        let reader = std::thread::spawn(|| fs::read(pipe).unwrap().len());
+        let (mut transaction, _) = job.prepared(json!({"path": "pipe"}), &["t:text", row]).unwrap();
+        if commits {
+            transaction.commit().unwrap();
+        } else {
+            assert_eq!(transaction.roll_back().is_some(), got_out);
         }
+        assert_eq!(reader.join().unwrap(), length);
     }
+}
 
-    #[test]
-    fn a_stopped_job_does_not_wait_for_a_reader() {
-        let job = Job::new();
-        assert!(Command::new("mkfifo").arg(job.path("pipe")).status().unwrap().success());
-        job.stage.context.cancel.cancel();
-        assert!(job.write(json!({"path": "pipe"}), &["t:text"]).unwrap_err().is_cancelled());
-    }
+#[test]
+fn a_stopped_job_does_not_wait_for_a_reader() {
+    let job = Job::new();
+    assert!(Command::new("mkfifo").arg(job.path("pipe")).status().unwrap().success());
+    job.stage.context.cancel.cancel();
+    assert!(job.write(json!({"path": "pipe"}), &["t:text"]).unwrap_err().is_cancelled());
 }

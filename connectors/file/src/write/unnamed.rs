@@ -37,16 +37,10 @@ fn hidden<T>(
     Ok((made, Name { path, _trail: trail }))
 }
 
-#[cfg(unix)]
 fn trail(name: &Path, spill_folder: &Path) -> Option<TempPath> {
     let (name, prefix) = (std::path::absolute(name).ok()?, spill_prefix(std::process::id()));
     let link = Builder::new().prefix(&prefix).make_in(spill_folder, |link| std::os::unix::fs::symlink(&name, link));
     Some(link.ok()?.into_temp_path())
-}
-
-#[cfg(not(unix))]
-fn trail(_name: &Path, _spill_folder: &Path) -> Option<TempPath> {
-    None
 }
 
 impl Unnamed {

@@ -14,13 +14,12 @@ use std::sync::Arc;
 use longshore_model::connector::{Fact, Progress, Reach, Source, Split, Splits, Stage};
 use longshore_model::context::Context;
 use longshore_model::names::{self, counted};
-use longshore_model::rejects::reject_schema;
-use longshore_model::{Column, DataType, Error, Result, Schema, SchemaRef};
+use longshore_model::{Error, Result, Schema, SchemaRef};
 
 use self::columns::Wanted;
 use self::file::ParquetFile;
 use self::rows::RowGroups;
-use super::{Input, ReadFile};
+use super::{Input, ReadFile, reject_schema, splits};
 
 /// Reads every footer, so that a file that does not fit is found before any data moves.
 pub fn plan(options: &ReadFile, inputs: Vec<Input>, stage: &Stage) -> Result<Box<dyn Source>> {
@@ -39,12 +38,9 @@ pub fn plan(options: &ReadFile, inputs: Vec<Input>, stage: &Stage) -> Result<Box
             .help("declare them in `columns`")
             .at("path"));
     }
-    let file = |name: &str| Column::new(name, DataType::Text).with_nullable(false);
-    let line = |name: &str| Column::new(name, DataType::BigInt).with_nullable(false);
-    let added = options.file_column.as_deref().map(file).into_iter().chain(options.line_column.as_deref().map(line));
     let reading = Reading {
-        schema: Schema::new(wanted.columns.iter().cloned().chain(added).collect())?,
-        rejects: reject_schema(&[file("file"), line("line"), Column::new("record", DataType::Text)])?,
+        schema: Schema::new([wanted.columns.clone(), options.added_columns()].concat())?,
+        rejects: reject_schema()?,
         wanted,
         has_file_column: options.file_column.is_some(),
         has_line_column: options.line_column.is_some(),
@@ -107,17 +103,13 @@ impl Source for ParquetSource {
     fn open(self: Box<Self>, progress: Progress) -> Result<Splits> {
         progress.set_total(self.rows);
         let reading = Arc::new(Reading { progress, ..self.reading });
-        Ok(Box::new(self.files.into_iter().flat_map(move |(open, input)| {
-            let file = open.map_or_else(|| ParquetFile::open(&input.name, input.seekable()?), Ok);
-            match file.and_then(|file| splits(&reading, file)) {
-                Ok(splits) => splits.into_iter().map(Ok).collect(),
-                Err(error) => vec![Err(error)],
-            }
-        })))
+        Ok(splits::in_turn(self.files, move |(open, input)| {
+            row_groups(&reading, open.map_or_else(|| ParquetFile::open(&input.name, input.seekable()?), Ok)?)
+        }))
     }
 }
 
-fn splits(reading: &Arc<Reading>, file: ParquetFile) -> Result<Vec<Box<dyn Split>>> {
+fn row_groups(reading: &Arc<Reading>, file: ParquetFile) -> Result<Splits> {
     let positions: Arc<[usize]> = reading.wanted.positions(&file)?.into();
     let file = Arc::new(file);
     let split = |groups, rows_before| -> Box<dyn Split> {
@@ -130,12 +122,12 @@ fn splits(reading: &Arc<Reading>, file: ParquetFile) -> Result<Vec<Box<dyn Split
         })
     };
     if reading.whole_files {
-        return Ok(vec![split(0..file.row_groups().len(), 0)]);
+        return Ok(Box::new([Ok(split(0..file.row_groups().len(), 0))].into_iter()));
     }
     let mut rows = 0;
     let splits = file.row_groups().iter().enumerate().map(|(at, group)| {
         rows += group.num_rows();
-        split(at..at + 1, rows - group.num_rows())
+        Ok(split(at..at + 1, rows - group.num_rows()))
     });
-    Ok(splits.collect())
+    Ok(Box::new(Vec::from_iter(splits).into_iter()))
 }

@@ -1,10 +1,9 @@
 //! Row groups into batches of the stage's columns, and rejects.
 
-use std::iter::repeat_n;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, StringArray};
+use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
 use longshore_model::connector::{SourceOutput, Split};
 use longshore_model::convert::{convert, to_text};
 use longshore_model::rejects::{Fault, Faults, code};
@@ -17,6 +16,7 @@ use super::damage::{damaged, guarded};
 use super::file::ParquetFile;
 use super::types::{Storage, StoredColumn};
 use super::values::{Decoded, decode};
+use crate::read::{file_names, line_numbers};
 
 /// Row groups of one file, one after another.
 pub struct RowGroups {
@@ -108,7 +108,7 @@ impl RowGroups {
             originals.push(original);
         }
         if self.reading.has_file_column {
-            arrays.push(self.names(batch.num_rows()));
+            arrays.push(file_names(&self.file.name, batch.num_rows()));
         }
         if self.reading.has_line_column {
             arrays.push(self.numbers(0..batch.num_rows()));
@@ -117,18 +117,14 @@ impl RowGroups {
             let rows = || faults.iter().map(|(row, _)| row);
             let records = rows().map(|row| record(row, &wanted.columns, &originals, &spelling).map(Some));
             let records = Arc::new(records.collect::<Result<StringArray>>()?);
-            let arrays = vec![self.names(faults.len()), self.numbers(rows()), records];
+            let arrays = vec![file_names(&self.file.name, faults.len()), self.numbers(rows()), records];
             output.rejected(faults.describe(arrays, &self.reading.rejects)?)?;
         }
         output.rows(faults.good_rows(&schema.batch(arrays)?)?)
     }
 
-    fn names(&self, count: usize) -> ArrayRef {
-        Arc::new(StringArray::from_iter_values(repeat_n(&self.file.name, count)))
-    }
-
     fn numbers(&self, rows: impl Iterator<Item = usize>) -> ArrayRef {
-        Arc::new(Int64Array::from_iter_values(rows.map(|row| self.rows_before + row as i64 + 1)))
+        line_numbers(rows.map(|row| self.rows_before.unsigned_abs() + row as u64 + 1))
     }
 }
 

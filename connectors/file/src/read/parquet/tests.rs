@@ -7,8 +7,7 @@ use arrow::array::*;
 use arrow::datatypes::{Int32Type, i256};
 use longshore_model::connector::{Connector, Progress};
 use longshore_model::context::Limits;
-use longshore_model::text::{ColumnText, Spelling};
-use longshore_model::{Result, Schema};
+use longshore_model::{Result, SchemaRef};
 use parquet::arrow::ArrowWriter;
 use parquet::data_type::{ByteArrayType, FixedLenByteArrayType, Int96, Int96Type};
 use parquet::file::properties::WriterProperties;
@@ -17,7 +16,8 @@ use parquet::schema::parser::parse_message_type;
 use serde_json::{Value, json};
 
 use crate::Files;
-use crate::write::tests::{Collected, Job};
+use crate::read::testing::show;
+use crate::write::testing::{Collected, Job};
 
 struct Outcome {
     /// The columns and then the rows, as [`Job::write`] takes them.
@@ -35,20 +35,10 @@ fn read(job: &Job, options: Value) -> Result<Outcome> {
         split?.read(&mut output)?;
         splits += 1;
     }
-    let spelling = Spelling::standard(job.stage.context.zone);
-    let lines = |schema: &Schema, batches: &[RecordBatch]| {
-        let line = |batch: &RecordBatch, row| {
-            let cells = schema.columns().iter().zip(batch.columns()).map(|(column, array)| {
-                let text = ColumnText::new(array, column.data_type, &spelling).unwrap();
-                if text.is_null(row) { "~".to_owned() } else { text.to_text(row) }
-            });
-            cells.collect::<Vec<_>>().join("|")
-        };
-        batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| line(batch, row))).collect::<Vec<_>>()
+    let lines = |schema: &SchemaRef, batches: &[RecordBatch]| {
+        batches.iter().flat_map(|batch| show(batch, schema)).collect::<Vec<_>>()
     };
-    let columns = schema.columns().iter();
-    let columns =
-        columns.map(|it| format!("{}:{}{}", it.name, it.data_type, if it.nullable { "" } else { " not null" }));
+    let columns = schema.columns().iter().map(|column| format!("{}:{}", column.name, column.declaration()));
     let table = [vec![columns.collect::<Vec<_>>().join("|")], lines(&schema, &output.rows)].concat();
     Ok(Outcome { table, rejects: lines(&reject_schema, &output.rejects), batches: output.rows.len(), splits })
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use longshore_model::context::Limits;
+use longshore_model::messages::Code;
 use longshore_model::names::{self, NameIndex, counted};
 use longshore_model::{Column, Error, Result};
 
@@ -12,8 +13,10 @@ use super::cutter::{Chunk, Cutter};
 use super::delimited::Delimited;
 use super::grid::Grid;
 use super::json::Json;
-use super::layout::{self, Hint, Layout};
+use super::layout::{self, Hint, Layout, SAMPLE_BYTES};
 use super::records::Dialect;
+use crate::format::Format;
+use crate::read::changed;
 use crate::read::input::{Input, Reader};
 use crate::read::options::EmptyRows;
 use crate::records::options::ShortRecords;
@@ -129,6 +132,11 @@ impl TextFile {
             ))
             .help(format!("write one object on each line, as jq -c '{filter}' does")));
         }
+        if settings.format == Format::Jsonl && settings.options.columns.is_some() {
+            for doubt in json.absent_keys(&String::from_utf8_lossy(cutter.peek(SAMPLE_BYTES)?)) {
+                settings.warn(Code::PathNotFound, doubt.context(&input.name));
+            }
+        }
         Ok(Self { input, syntax: Syntax::Json(json), preamble: Vec::new(), habits: Vec::new() })
     }
 
@@ -153,8 +161,7 @@ impl TextFile {
     pub fn rows(&self, bytes: Reader, settings: &Settings) -> Result<Cutter> {
         let mut cutter = start(&self.input, bytes, settings)?;
         if cutter.peek(self.preamble.len())? != self.preamble {
-            return Err(Error::new(format!("{} changed while the job ran", self.input.name))
-                .help("run the job again when the file is complete"));
+            return Err(changed(&self.input.name));
         }
         cutter.take(self.preamble.len());
         Ok(cutter)

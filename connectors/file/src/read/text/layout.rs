@@ -13,7 +13,7 @@ use crate::format::{Mark, delimiter_of};
 use crate::read::ReadFile;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
-const SAMPLE_BYTES: usize = 64 << 10;
+pub const SAMPLE_BYTES: usize = 64 << 10;
 /// A sample grows until it has this many records.
 const FEWEST_RECORDS: usize = 4;
 

@@ -9,6 +9,7 @@ mod columns;
 mod cutter;
 mod delimited;
 mod file;
+mod fit;
 mod grid;
 mod guess;
 mod json;

@@ -10,11 +10,11 @@ use longshore_model::{Result, Schema, SchemaRef, names};
 use super::Settings;
 use super::batch::FileReader;
 use super::columns::{Columns, Plan, Planned};
-use super::cutter::{Chunk, Cutter, count_lines};
+use super::cutter::{Chunk, count_lines};
 use super::file::{Syntax, TextFile};
 use super::grid::most_rows;
 use crate::format::{Format, Mark};
-use crate::read::Input;
+use crate::read::{Input, reject_schema, splits};
 
 /// What all files of a stage have in common.
 pub struct Shared {
@@ -33,7 +33,7 @@ pub struct TextSource {
 impl TextSource {
     pub fn new(Plan { columns, origin, files }: Plan, settings: Settings) -> Result<Self> {
         let schema = Schema::new([columns.list.clone(), settings.options.added_columns()].concat())?;
-        let reject_schema = crate::read::reject_schema()?;
+        let reject_schema = reject_schema()?;
         Ok(Self { stage: Arc::new(Shared { settings, columns, schema, reject_schema }), origin, files })
     }
 
@@ -96,53 +96,29 @@ impl Source for TextSource {
         }
         let Self { stage, files, .. } = *self;
         let keeps_partitions = stage.settings.options.keep_partitions;
-        let files =
-            files.into_iter().map(move |file| WholeFile { file, stage: stage.clone(), progress: progress.clone() });
-        Ok(if keeps_partitions {
-            Box::new(files.map(|file| Ok(Box::new(file) as Box<dyn Split>)))
-        } else {
-            Box::new(files.flat_map(WholeFile::parts).map(|part| Ok(Box::new(part?) as Box<dyn Split>)))
-        })
+        let open = move |file: Planned| parts(file, &stage, &progress);
+        Ok(if keeps_partitions { splits::whole(files, open) } else { splits::in_turn(files, open) })
     }
 }
 
-struct WholeFile {
-    file: Planned,
-    stage: Arc<Shared>,
-    progress: Progress,
-}
-
-impl WholeFile {
-    fn parts(self) -> impl Iterator<Item = Result<Part>> {
-        let (parts, failure) = self.open().map_or_else(|error| (None, Some(Err(error))), |parts| (parts, None));
-        failure.into_iter().chain(parts.into_iter().flat_map(|(reader, mut cutter, size)| {
-            let dialect = reader.file.dialect();
-            let chunks = iter::from_fn(move || cutter.next(dialect, size).transpose());
-            chunks.map(move |chunk| Ok(Part { reader: reader.clone(), chunk: chunk? }))
-        }))
-    }
-
-    /// The last of the three is the size of a chunk that gives one batch.
-    fn open(self) -> Result<Option<(Arc<FileReader>, Cutter, usize)>> {
-        let Shared { settings, columns, .. } = &*self.stage;
-        let file = match self.file {
-            Planned::Ready(file) => Some(file),
-            Planned::Later(input) => columns.prepare(input, settings)?,
-        };
-        let Some(file) = file else { return Ok(None) };
-        let mut cutter = file.rows(file.input.read(&self.progress)?, settings)?;
-        let (limits, start) = (&settings.context.limits, cutter.peek(32 << 10)?);
-        let line_bytes = start.len() / count_lines(start).max(1) as usize;
-        // A little under a full batch, so that a few short records do not leave a second one that is nearly empty.
-        let size = (most_rows(limits, columns.list.len()) * line_bytes * 7 / 8).min(limits.batch_bytes);
-        Ok(Some((Arc::new(FileReader::new(file, self.stage)), cutter, size)))
-    }
-}
-
-impl Split for WholeFile {
-    fn read(self: Box<Self>, output: &mut dyn SourceOutput) -> Result<()> {
-        self.parts().try_for_each(|part| Box::new(part?).read(output))
-    }
+/// Chunks that give one batch each.
+fn parts(file: Planned, stage: &Arc<Shared>, progress: &Progress) -> Result<Splits> {
+    let Shared { settings, columns, .. } = &**stage;
+    let file = match file {
+        Planned::Ready(file) => Some(file),
+        Planned::Later(input) => columns.prepare(input, settings)?,
+    };
+    let Some(file) = file else { return Ok(Box::new(iter::empty())) };
+    let mut cutter = file.rows(file.input.read(progress)?, settings)?;
+    let (limits, start) = (&settings.context.limits, cutter.peek(32 << 10)?);
+    let line_bytes = start.len() / count_lines(start).max(1) as usize;
+    // A little under a full batch, so that a few short records do not leave a second one that is nearly empty.
+    let size = (most_rows(limits, columns.list.len()) * line_bytes * 7 / 8).min(limits.batch_bytes);
+    let (dialect, reader) = (file.dialect(), Arc::new(FileReader::new(file, stage.clone())));
+    let chunks = iter::from_fn(move || cutter.next(dialect, size).transpose());
+    Ok(Box::new(
+        chunks.map(move |chunk| Ok(Box::new(Part { reader: reader.clone(), chunk: chunk? }) as Box<dyn Split>)),
+    ))
 }
 
 struct Part {

@@ -41,15 +41,7 @@ pub fn decode<'a>(
     };
     if field.has_time() || (column.data_type.is_text() && field.scale.unwrap_or(0) == 0) {
         // Zeros at the start are part of a date or a code, and a date of only zeros is none.
-        let format = match column.data_type {
-            DataType::Date => &spelling.date_format,
-            DataType::Time => &spelling.time_format,
-            _ => &spelling.timestamp_format,
-        };
-        let width = format
-            .as_ref()
-            .filter(|_| field.has_time())
-            .map_or(field.digits.map_or(field.most_digits(), usize::from), |format| format.sample().len());
+        let width = field.format_in(&spelling).map_or(field.stated_digits(), |format| format.sample().len());
         let digits = numbers.iter().map(|number| number.filter(|number| *number != 0 || !column.data_type.has_date()));
         let texts: StringArray = digits.map(|number| number.map(|number| format!("{number:0width$}"))).collect();
         return Ok(parse_column(column, &spelling, texts.iter(), faults));
@@ -79,8 +71,7 @@ fn numbers<'a>(
             Some(Err(flaw)) => flaw,
             None => (cell.len(), "there"),
         };
-        let storage = format!("{:?}", field.storage).to_lowercase();
-        let complaint = format!("is no {storage} number: its byte {} is not {due}", at + 1);
+        let complaint = format!("is no {} number: its byte {} is not {due}", field.storage, at + 1);
         faults.add(row, Fault::of_value(code::INVALID_VALUE, field.name(), &hex::encode(cell), complaint));
         None
     };
@@ -144,8 +135,7 @@ fn texts<'a>(
 ) -> Result<StringArray> {
     let (charset, is_text, is_right_aligned) =
         (shape.charset, field.column.data_type.is_text(), field.is_right_aligned());
-    let (is_padded, blank, pad) =
-        (!matches!(shape.cells, Cells::Delimited { .. }), charset.blank(), charset.code(field.padding()));
+    let (is_padded, blank, pad) = (!shape.is_delimited(), charset.blank(), charset.code(field.padding()));
     let keeps_zeros = field.padding() == b'0' && !is_text;
     let null_text = field.null_text.as_deref().and_then(|text| charset.encode(text));
     let blank_is_text = is_text && is_padded && (null_text.is_some() || !field.column.nullable);
@@ -187,9 +177,7 @@ fn texts<'a>(
         return Ok(StringArray::try_new(ends, ascii.into(), nulls)?);
     }
     let decoded = |(row, value): (usize, Option<&[u8]>)| {
-        // Where the file has been converted as a whole, U+FFFD stands for what could not be read.
-        let is_converted = shape.converted != Default::default();
-        let text = charset.decode(value?).map(String::from).filter(|text| !(is_converted && text.contains('\u{fffd}')));
+        let text = charset.decode(value?).map(String::from);
         if text.is_none() {
             let complaint = format!("is not valid {}; check `encoding` and `width_unit`", shape.encoding());
             faults.add(

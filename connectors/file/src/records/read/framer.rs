@@ -1,6 +1,6 @@
 //! Finding where each record of a file starts and ends.
 
-use std::io::Read;
+use std::io::{Cursor, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -51,6 +51,8 @@ pub struct Framer {
     /// Where the next record starts in the buffer.
     next: usize,
     number: u64,
+    /// In the file, that of a byte which is known not to be a line end. A run of empty lines is so searched once.
+    data_offset: u64,
     /// What has been found since the last [`Self::cut`].
     pub found: Chunk,
 }
@@ -63,8 +65,13 @@ enum Frame {
 
 impl Framer {
     pub fn open(input: Input, reader: Arc<Reader>, progress: &Progress) -> Result<Self> {
-        let (bytes, shape) = (input.read(progress)?, &reader.shape);
-        let bytes = if shape.cells == Cells::Bytes { bytes } else { shape.converted.reader(bytes) };
+        let mut bytes = input.read(progress)?;
+        if reader.shape.cells != Cells::Bytes {
+            let mut start = Vec::new();
+            bytes.by_ref().take(3).read_to_end(&mut start).map_err(|error| input.unreadable(&error))?;
+            let (encoding, _) = reader.shape.converted.unless_marked(&start);
+            bytes = encoding.reader(Cursor::new(start).chain(bytes));
+        }
         let found = Chunk {
             file: input.name.as_str().into(),
             bytes: Bytes::new(),
@@ -72,7 +79,17 @@ impl Framer {
             offset: 0,
             empty_lines: 0,
         };
-        let mut framer = Self { input, bytes, reader, buffer: Vec::new(), has_ended: false, next: 0, number: 0, found };
+        let mut framer = Self {
+            input,
+            bytes,
+            reader,
+            buffer: Vec::new(),
+            has_ended: false,
+            next: 0,
+            number: 0,
+            data_offset: 0,
+            found,
+        };
         framer.fill()?;
         if framer.reader.shape.charset.0 == Default::default() && framer.buffer.starts_with("\u{feff}".as_bytes()) {
             framer.next = "\u{feff}".len();
@@ -118,7 +135,11 @@ impl Framer {
                 [b'\n', b'\r', END_OF_FILE].contains(byte) || (shape.charset.is_ebcdic() && LINE_ENDS.contains(byte))
             };
             let is_record = shape.format == RecordFormat::Fixed && Some(rest.len()) >= shape.length;
-            if is_record || !rest.iter().all(is_filler) {
+            let offset = self.found.offset + self.next as u64;
+            if is_record || offset < self.data_offset {
+                return Ok(false);
+            } else if let Some(at) = rest.iter().position(|byte| !is_filler(byte)) {
+                self.data_offset = offset + at as u64;
                 return Ok(false);
             } else if self.has_ended {
                 return Ok(true);
@@ -212,12 +233,9 @@ impl Framer {
     #[inline]
     fn is_void(&self, record: &[u8]) -> bool {
         let Reader { shape, types, .. } = &*self.reader;
-        let is_spare = |byte: &u8| {
-            *byte == shape.charset.blank()
-                || matches!(shape.cells, Cells::Delimited { delimiter, .. } if delimiter == *byte)
-        };
+        let is_spare = |byte: &u8| shape.is_spare(*byte);
         let could_be = |own: &RecordType| {
-            let is_too_short = !matches!(shape.cells, Cells::Delimited { .. }) && record.len() < own.least_length();
+            let is_too_short = !shape.is_delimited() && record.len() < own.least_length();
             own.when.iter().all(|(_, texts)| texts.iter().any(|text| text.trim().is_empty()))
                 && (self.reader.pads() || !is_too_short)
         };
@@ -237,7 +255,7 @@ impl Framer {
 
     fn cut_off(&self) -> Error {
         let (Reader { shape, types, .. }, rest) = (&*self.reader, &self.buffer[self.next..]);
-        if let Cells::Delimited { .. } = shape.cells {
+        if shape.is_delimited() {
             return self.error(0, "a quote is never closed");
         }
         let record = rest.get(if shape.format == RecordFormat::Rdw { RDW_BYTES } else { 0 }..).unwrap_or_default();

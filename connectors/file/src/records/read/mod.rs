@@ -8,7 +8,7 @@ mod section;
 
 use std::sync::Arc;
 
-use longshore_model::connector::{Fact, Progress, Reach, Source, SourceOutput, Split, Splits, Stage};
+use longshore_model::connector::{Fact, Progress, Reach, Source, Splits, Stage};
 use longshore_model::context::Context;
 use longshore_model::convert::is_convertible;
 use longshore_model::names::{self, NameIndex};
@@ -21,7 +21,7 @@ use super::shape::Shape;
 use super::totals::Totals;
 use super::types::{RecordType, Role};
 use crate::format::{Format, Mark, delimiter_of};
-use crate::read::{Input, ReadFile};
+use crate::read::{Input, ReadFile, reject_schema, splits};
 
 /// What all files of a stage have in common.
 struct Reader {
@@ -118,7 +118,7 @@ impl Reader {
         };
         Ok(Self {
             schemas: types.iter().map(schema).collect::<Result<_>>()?,
-            reject_schema: crate::read::reject_schema()?,
+            reject_schema: reject_schema()?,
             marks: types.iter().map(marks).collect(),
             totals: Totals::new(&types)?,
             spelling: description.spelling,
@@ -182,12 +182,8 @@ impl Source for RecordSource {
     }
 
     fn explain(&self) -> Vec<Fact> {
-        let Reader { shape, types, .. } = &*self.reader;
-        let layouts = types.iter().map(|own| ("record", own.describe(shape)));
-        [("path", names::list(self.inputs.iter().map(|input| &input.name))), ("format", shape.describe())]
-            .into_iter()
-            .chain(layouts)
-            .collect()
+        let path = ("path", names::list(self.inputs.iter().map(|input| &input.name)));
+        [vec![path], self.reader.shape.explain(&self.reader.types)].concat()
     }
 
     fn reach(&self) -> Reach {
@@ -195,43 +191,15 @@ impl Source for RecordSource {
     }
 
     fn open(self: Box<Self>, progress: Progress) -> Result<Splits> {
-        self.inputs
-            .iter()
-            .map(Input::size)
-            .sum::<Option<u64>>()
-            .into_iter()
-            .for_each(|total| progress.set_total(total));
-        let (reader, keeps_partitions) = (self.reader.clone(), self.reader.options.keep_partitions);
-        let files = self.inputs.into_iter().map(move |input| WholeFile {
-            input,
-            reader: reader.clone(),
-            progress: progress.clone(),
-        });
-        Ok(if keeps_partitions {
-            Box::new(files.map(|file| Ok(Box::new(file) as _)))
-        } else {
-            Box::new(files.flat_map(WholeFile::parts))
-        })
-    }
-}
-
-struct WholeFile {
-    input: Input,
-    reader: Arc<Reader>,
-    progress: Progress,
-}
-
-impl WholeFile {
-    fn parts(self) -> Splits {
-        match Parts::open(self.input, self.reader, &self.progress) {
-            Ok(mut parts) => Box::new(std::iter::from_fn(move || parts.next().transpose())),
-            Err(error) => Box::new(std::iter::once(Err(error))),
+        let Self { reader, inputs } = *self;
+        if let Some(total) = inputs.iter().map(Input::size).sum() {
+            progress.set_total(total);
         }
-    }
-}
-
-impl Split for WholeFile {
-    fn read(self: Box<Self>, output: &mut dyn SourceOutput) -> Result<()> {
-        self.parts().try_for_each(|part| part?.read(output))
+        let keeps_partitions = reader.options.keep_partitions;
+        let open = move |input: Input| -> Result<Splits> {
+            let mut parts = Parts::open(input, reader.clone(), &progress)?;
+            Ok(Box::new(std::iter::from_fn(move || parts.next().transpose())))
+        };
+        Ok(if keeps_partitions { splits::whole(inputs, open) } else { splits::in_turn(inputs, open) })
     }
 }

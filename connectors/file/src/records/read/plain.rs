@@ -10,7 +10,7 @@ use longshore_model::text::calendar::days_of;
 
 use crate::records::field::Field;
 use crate::records::options::Storage;
-use crate::records::shape::{Cells, Shape};
+use crate::records::shape::Shape;
 
 /// They fit an `i64`.
 const MOST_DIGITS: usize = 18;
@@ -22,10 +22,8 @@ pub fn decode<'a>(
     shape: &Shape,
     spelling: &Spelling,
 ) -> Option<ArrayRef> {
-    let is_plain = !matches!(shape.cells, Cells::Delimited { .. })
-        && field.storage != Storage::Bytes
-        && field.null_text.is_none()
-        && !field.blank_is_zero;
+    let is_plain =
+        !shape.is_delimited() && field.storage != Storage::Bytes && field.null_text.is_none() && !field.blank_is_zero;
     let pads_with_digits = field.padding() == b'0' && field.is_right_aligned();
     (is_plain && (field.padding() == b' ' || pads_with_digits) && field.most_digits() <= MOST_DIGITS).then_some(())?;
     let is_compact = || spelling.date_format.as_ref().is_some_and(|own| own.to_string() == "%yyyy%mm%dd");

@@ -1,6 +1,5 @@
 //! From the records of a chunk to the batches of the ports.
 
-use std::iter::repeat_n;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, StringArray, UInt32Array};
@@ -15,6 +14,7 @@ use super::Reader;
 use super::decode::decode;
 use super::framer::Chunk;
 use super::section::Section;
+use crate::read::{file_names, line_numbers};
 use crate::records::field::Field;
 use crate::records::options::RecordFormat;
 use crate::records::shape::Cells;
@@ -75,10 +75,7 @@ impl<'a> Group<'a> {
         let (own, (record, places)) = (&types[self.own], &self.records[row]);
         let most = shape.length.unwrap_or(own.length);
         let excess = &record[shape.cell(record, places, &Field::new("", most, length.saturating_sub(most)))];
-        let is_spare = |byte: &u8| {
-            *byte == shape.charset.blank()
-                || matches!(shape.cells, Cells::Delimited { delimiter, .. } if delimiter == *byte)
-        };
+        let is_spare = |byte: &u8| shape.is_spare(*byte);
         let is_short = length < least && !self.reader.pads();
         let Some(last) = own.fields.last().filter(|_| is_short || !excess.iter().all(is_spare)) else { return };
         let field = own.fields.iter().find(|field| field.end() > length).unwrap_or(last);
@@ -137,36 +134,28 @@ impl<'a> Group<'a> {
                 false => decode(field, self.records.iter().enumerate().map(cell), reader, &mut faults),
             }?;
             if let Some((_, most)) = counter.filter(|(counter, _)| *counter == at) {
-                let whole = convert(
-                    &array,
-                    field.column.data_type,
-                    &Column::new(field.name(), DataType::BigInt),
-                    reader.context.zone,
-                    &mut faults,
-                )?;
-                let whole = whole.as_primitive::<Int64Type>().clone();
-                for (row, count) in whole.values().iter().enumerate() {
-                    let there =
-                        fields.iter().rfind(|own| own.depends_on.is_some_and(|(_, least)| least as i64 <= *count));
-                    self.check_length(row, there.map_or(0, Field::end));
-                    if !(0..=most as i64).contains(count) {
-                        faults.add(
-                            row,
-                            Fault::of_value(
-                                code::OUT_OF_RANGE,
-                                field.name(),
-                                &count.to_string(),
-                                format!("is no count of 0 to {most}"),
-                            ),
-                        );
-                    }
-                }
-                counts = Some(whole);
+                counts = Some(self.counts(field, &array, most, &mut faults)?);
             }
             faults.iter().for_each(|(row, fault)| self.note(row, field, fault));
             arrays[at] = Some(array);
         }
         Ok(arrays)
+    }
+
+    /// The values of a field that counts up to `most` elements, each checked against its record's length.
+    fn counts(&mut self, field: &Field, values: &ArrayRef, most: usize, faults: &mut Faults) -> Result<Int64Array> {
+        let (reader, whole) = (self.reader, Column::new(field.name(), DataType::BigInt));
+        let counts = convert(values, field.column.data_type, &whole, reader.context.zone, faults)?;
+        let (counts, fields) = (counts.as_primitive::<Int64Type>(), &reader.types[self.own].fields);
+        for (row, count) in counts.values().iter().enumerate() {
+            let last = fields.iter().rfind(|own| own.depends_on.is_some_and(|(_, least)| least as i64 <= *count));
+            self.check_length(row, last.map_or(0, Field::end));
+            if !(0..=most as i64).contains(count) {
+                let complaint = format!("is no count of 0 to {most}");
+                faults.add(row, Fault::of_value(code::OUT_OF_RANGE, field.name(), &count.to_string(), complaint));
+            }
+        }
+        Ok(counts.clone())
     }
 
     fn batch(&self, arrays: &[Option<ArrayRef>], carried: &[ArrayRef]) -> Result<RecordBatch> {
@@ -175,18 +164,14 @@ impl<'a> Group<'a> {
         for value in carried {
             columns.push(take(value, &UInt32Array::from_value(0, count), None)?);
         }
-        columns.extend(options.file_column.is_some().then(|| file_names(self.chunk, count)));
+        columns.extend(options.file_column.is_some().then(|| file_names(&self.chunk.file, count)));
         columns.extend(options.line_column.is_some().then(|| numbers(self.chunk, self.members.iter().copied())));
         self.faults.good_rows(&schemas[self.own].batch(columns)?)
     }
 }
 
-fn file_names(chunk: &Chunk, count: usize) -> ArrayRef {
-    Arc::new(StringArray::from_iter_values(repeat_n(&*chunk.file, count)))
-}
-
 fn numbers(chunk: &Chunk, members: impl Iterator<Item = usize>) -> ArrayRef {
-    Arc::new(Int64Array::from_iter_values(members.map(|at| chunk.records[at].0.cast_signed())))
+    line_numbers(members.map(|at| chunk.records[at].0))
 }
 
 /// A header or a trailer.
@@ -257,9 +242,9 @@ pub fn send_details(
     }
     if !faults.is_empty() {
         let faulty = || faults.iter().map(|(at, _)| at);
-        let records = StringArray::from_iter_values(faulty().map(|at| reader.shape.charset.show(chunk.record(at))));
+        let records = StringArray::from_iter_values(faulty().map(|at| reader.shape.show(chunk.record(at))));
         output.rejected(faults.describe(
-            vec![file_names(chunk, faults.len()), numbers(chunk, faulty()), Arc::new(records)],
+            vec![file_names(&chunk.file, faults.len()), numbers(chunk, faulty()), Arc::new(records)],
             &reader.reject_schema,
         )?)?;
     }

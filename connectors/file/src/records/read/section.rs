@@ -70,24 +70,24 @@ impl Parts {
         {
             let Some(record) = self.framer.advance()? else { break };
             end = header.into_iter().chain(trailer).find(|own| reader.is_marked(*own, record, &mut self.places));
-            end = header.filter(|own| is_unmarked(own) && !self.has_begun).or(end);
-            self.has_begun = true;
+            let is_first = !std::mem::replace(&mut self.has_begun, true);
+            end = header.filter(|own| is_unmarked(own) && is_first).or(end);
             if end.is_none() && trailer.as_ref().is_some_and(is_unmarked) && self.framer.is_at_end()? {
                 end = trailer;
             }
             let complaint = match (&self.section, end.is_some() && end == header) {
-                (None, false) if self.framer.found.offset == 0 => "the file has no header before this record",
+                (None, false) if is_first => "the file has no header before this record",
                 (None, false) => "this record follows a trailer, and is no header",
                 (Some(_), true) if trailer.is_some() => "the trailer is missing before this header",
                 _ => continue,
             };
             let chunk = self.framer.cut();
             let (last, due) = (chunk.records.len() - 1, if self.section.is_some() { trailer } else { header });
-            let (place, record) = (chunk.place(last, 0), quote_value(&reader.shape.charset.show(chunk.record(last))));
+            let (place, record) = (chunk.place(last, 0), quote_value(&reader.shape.show(chunk.record(last))));
             let error = Error::new(format!("{}: {place}: {complaint}{}", chunk.file, reader.marks_in_words(due)));
             return Err(error.help(format!("the record is {record}; check `when`, `delimiter`, `encoding` and `skip`")));
         }
-        if self.framer.found.records.is_empty() {
+        if self.framer.found.records.is_empty() && self.framer.found.empty_lines == 0 {
             let missing = if self.has_begun { trailer.filter(|_| self.section.is_some()) } else { header.or(trailer) };
             let Some(own) = missing else { return Ok(None) };
             let name = reader.types[own].name.as_deref().unwrap_or_default();

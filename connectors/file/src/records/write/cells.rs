@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BinaryArray, Decimal128Array};
-use arrow::datatypes::Decimal128Type;
+use arrow::compute::cast;
+use arrow::datatypes::{DataType as Arrow, Decimal128Type, Int64Type};
 use longshore_model::convert::{convert, to_text};
 use longshore_model::messages::Code;
 use longshore_model::rejects::{Fault, Faults, code};
+use longshore_model::text::calendar::MICROS_PER_SECOND;
 use longshore_model::text::{ColumnText, Spelling};
 use longshore_model::{Column, DataType, Result};
 
@@ -43,6 +45,9 @@ impl<'a> Pen<'a> {
         let (mut faults, zone) = (Faults::default(), layout.stage.context.zone);
         let prepare = |((field, values), spelling): ((&'a Field, &'a ArrayRef), &'a Spelling)| {
             let from = field.column.data_type;
+            if field.implies_whole_seconds(&layout.spelling) {
+                reject_fractions(field, values, &layout.spelling, &mut faults)?;
+            }
             let form = match (field.storage, field.scale) {
                 (Storage::Text, None) => Form::Text,
                 (Storage::Bytes, _) => Form::Bytes(
@@ -216,4 +221,16 @@ impl<'a> Pen<'a> {
         out.extend_from_slice(&bytes[split..]);
         Ok(())
     }
+}
+
+fn reject_fractions(field: &Field, values: &ArrayRef, spelling: &Spelling, faults: &mut Faults) -> Result<()> {
+    let (text, micros) = (ColumnText::new(values, field.column.data_type, spelling)?, cast(values, &Arrow::Int64)?);
+    for (row, micros) in micros.as_primitive::<Int64Type>().iter().enumerate() {
+        if micros.is_some_and(|micros| micros % MICROS_PER_SECOND != 0) {
+            let complaint =
+                "has a fraction of a second; give the field a format that has it, or one that leaves it out";
+            faults.add(row, Fault::of_value(code::PRECISION_LOSS, field.name(), &text.to_text(row), complaint));
+        }
+    }
+    Ok(())
 }

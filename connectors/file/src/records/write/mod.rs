@@ -10,8 +10,8 @@ use longshore_model::names::{self, NameIndex};
 use longshore_model::text::{Spelling, parse_value};
 use longshore_model::{ColumnType, DataType, Error, Result, SchemaRef};
 
-use super::options::{Description, RecordOptions};
-use super::shape::Shape;
+use super::options::{Description, RecordFormat, RecordOptions};
+use super::shape::{Cells, Shape};
 use super::totals::Totals;
 use super::types::{RecordType, Role};
 use crate::format::{Compression, Format, Mark, delimiter_of};
@@ -78,6 +78,8 @@ impl RecordLayout {
         let bind = |own: &mut RecordType| bind(own, input, stage).map_err(|error| own.locate(error));
         let (origins, shape) =
             (types.iter_mut().map(bind).collect::<Result<Vec<_>>>()?, Shape::new(&description, &types)?);
+        let mut null_texts = types.iter().flat_map(|own| &own.fields).filter_map(|field| field.null_text.as_deref());
+        null_texts.try_for_each(|text| check_null_text(text, &shape))?;
         let totals = Totals::new(&types)?;
         for trailer in types.iter_mut().filter(|own| own.role == Role::Trailer) {
             totals.0.iter().for_each(|total| trailer.fields[total.field].column.data_type = total.column().data_type);
@@ -126,6 +128,19 @@ impl RecordLayout {
         };
         self.origins[own].iter().map(values).collect()
     }
+}
+
+/// It is written as it is, so it must not end its field or its record.
+fn check_null_text(text: &str, shape: &Shape) -> Result<()> {
+    let is_special = |byte| match shape.cells {
+        _ if shape.format == RecordFormat::Lines && matches!(byte, b'\r' | b'\n') => true,
+        Cells::Delimited { delimiter, quote } => byte == delimiter || Some(byte) == quote,
+        _ => false,
+    };
+    let special = text.bytes().any(is_special).then(|| "has the delimiter, the quote or a line break in it".to_owned());
+    special.or(shape.encoding().complaint(text)).map_or(Ok(()), |complaint| {
+        Err(Error::new(format!("the text for NULL {complaint}")).help("choose another `null_text`").at("null_text"))
+    })
 }
 
 /// Finds what fills each field, and gives the field that type.

@@ -45,7 +45,7 @@ impl RecordLayout {
         let ranges = if carried.is_empty() { vec![0..rows.num_rows(); 1] } else { partition(&carried)?.ranges() };
 
         let mut stretches = Vec::new();
-        for range in ranges {
+        for range in ranges.into_iter().filter(|range| !range.is_empty()) {
             let (first, mut bytes, mut written) =
                 (rows.slice(range.start, 1).columns().to_vec(), Vec::new(), vec![Vec::new(); pens.len()]);
             for row in range {
@@ -90,8 +90,7 @@ impl Layout for RecordLayout {
     type Piece = Vec<Stretch>;
 
     fn explain(&self) -> Vec<Fact> {
-        let layouts = self.types.iter().map(|own| ("record", own.describe(&self.shape)));
-        [("format", self.shape.describe())].into_iter().chain(layouts).collect()
+        self.shape.explain(&self.types)
     }
 
     fn is_readable(&self) -> bool {

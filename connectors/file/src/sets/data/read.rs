@@ -16,10 +16,10 @@ use longshore_model::{Result, SchemaRef, names};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::format::Format;
-use crate::read::{Input, reject_schema};
+use crate::read::{Input, changed, reject_schema, splits};
 use crate::sets::manifest::{self, Batch, Manifest, spelled};
 use crate::sets::shape::Shape;
-use crate::sets::{changed, not_a_file, shared_shape};
+use crate::sets::{not_a_file, shared_shape};
 
 pub fn source(inputs: Vec<Input>) -> Result<Box<dyn Source>> {
     let (mut shapes, mut rows) = (Vec::new(), 0_u64);
@@ -81,17 +81,14 @@ impl Source for DataSets {
     fn open(self: Box<Self>, progress: Progress) -> Result<Splits> {
         progress.set_total(self.rows);
         let schema = self.schema;
-        let open = move |(path, shape): (PathBuf, Shape)| {
-            splits(&path, &shape, &schema, &progress).unwrap_or_else(|error| Box::new(iter::once(Err(error))))
-        };
-        Ok(Box::new(self.sets.into_iter().flat_map(open)))
+        Ok(splits::in_turn(self.sets, move |(path, shape)| stored_batches(&path, &shape, &schema, &progress)))
     }
 }
 
-fn splits(path: &Path, planned: &Shape, schema: &SchemaRef, progress: &Progress) -> Result<Splits> {
+fn stored_batches(path: &Path, planned: &Shape, schema: &SchemaRef, progress: &Progress) -> Result<Splits> {
     let mut manifest = Manifest::open(path)?;
     if manifest.head.shape != *planned {
-        return Err(changed(path));
+        return Err(changed(path.display()));
     }
     let parts = manifest.head.parts.iter().cloned().zip(manifest.open_parts()?).collect();
     let set = Arc::new(Opened {

@@ -11,8 +11,8 @@ use longshore_model::{Error, Result, SchemaRef, names};
 
 use super::{Set, damaged, hashes};
 use crate::format::Format;
-use crate::read::{Input, reject_schema};
-use crate::sets::{changed, not_a_file, shared_shape};
+use crate::read::{Input, changed, reject_schema};
+use crate::sets::{not_a_file, shared_shape};
 
 pub fn reference(path: &str, keys: &[ReferenceKey], stage: &Stage) -> Result<Box<dyn Reference>> {
     let set = Set::open(&stage.context.path(path)).map_err(|error| error.at("file"))?;
@@ -127,7 +127,9 @@ impl Source for Whole {
 impl Split for Whole {
     fn read(self: Box<Self>, output: &mut dyn SourceOutput) -> Result<()> {
         for path in &self.paths {
-            let set = Some(Set::open(path)?).filter(|set| set.schema == self.schema).ok_or_else(|| changed(path))?;
+            let set = Some(Set::open(path)?)
+                .filter(|set| set.schema == self.schema)
+                .ok_or_else(|| changed(path.display()))?;
             let count = set.select(
                 "select json, checksum from rows where rowid > ? order by rowid",
                 &[0],

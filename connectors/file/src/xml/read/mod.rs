@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::io::{self, BufReader, Read, Write};
 use std::sync::Arc;
 
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::UTF_8;
 use longshore_model::connector::{Progress, Stage};
 use longshore_model::names::NameIndex;
 use longshore_model::{Error, Result};
@@ -83,7 +83,7 @@ pub fn as_json_lines(options: &ReadFile, inputs: Vec<Input>, stage: &Stage) -> R
 fn as_utf8(
     mut bytes: impl Read + Send + 'static,
     given: Option<TextEncoding>,
-) -> io::Result<(Box<dyn Read + Send>, bool)> {
+) -> io::Result<(Box<dyn Read + Send>, TextEncoding)> {
     let mut start = Vec::new();
     bytes.by_ref().take(200).read_to_end(&mut start)?;
     let declared = match quick_xml::Reader::from_reader(&start[..]).read_event() {
@@ -91,9 +91,8 @@ fn as_utf8(
         _ => None,
     };
     let unmarked = given.unwrap_or(TextEncoding(declared.unwrap_or(UTF_8), None));
-    let (encoding, mark) =
-        Encoding::for_bom(&start).map_or((unmarked, 0), |(own, mark)| (TextEncoding(own, None), mark));
-    Ok((encoding.reader(io::Cursor::new(start.split_off(mark)).chain(bytes)), encoding.0 != UTF_8))
+    let (encoding, mark) = unmarked.unless_marked(&start);
+    Ok((encoding.reader(io::Cursor::new(start.split_off(mark)).chain(bytes)), encoding))
 }
 
 fn resolved(reference: &BytesRef) -> Result<String> {
@@ -136,8 +135,7 @@ fn enter<R>(start: &BytesStart, reader: &NsReader<R>, walk: &mut Walk) -> Result
 impl Conversion for Arc<Mapping> {
     fn convert(&self, input: &Input, last_time: Option<Progress>, out: &mut dyn Write) -> Result<()> {
         let (context, unreadable) = (&self.stage.context, |error: &io::Error| input.unreadable(error));
-        let (text, is_converted) =
-            as_utf8(input.open(last_time)?, self.encoding).map_err(|error| unreadable(&error))?;
+        let (text, encoding) = as_utf8(input.open(last_time)?, self.encoding).map_err(|error| unreadable(&error))?;
         let mut reader = NsReader::from_reader(BufReader::with_capacity(64 << 10, text).take(0));
         let (mut walk, mut buffer) = (Walk::new(self, out), Vec::new());
         reader.config_mut().expand_empty_elements = true;
@@ -149,32 +147,49 @@ impl Conversion for Arc<Mapping> {
             reader.get_mut().set_limit(context.limits.row_bytes as u64);
             let (offset, event) = (reader.buffer_position(), reader.read_event_into(&mut buffer));
             let place = |walk: &Walk| format!("{}: row {}, byte offset {offset}", input.name, walk.rows + 1);
-            let step = match event {
-                _ if reader.get_ref().limit() == 0 => {
-                    return Err(context.limits.row_too_large(format!("{}: a tag or text", place(&walk))));
-                }
-                Err(quick_xml::Error::Io(error)) => return Err(unreadable(&error)),
-                Err(error @ quick_xml::Error::Encoding(_)) => {
-                    Err(Error::new(error).help("set `encoding` to that of the file"))
-                }
-                Err(error) => {
-                    return Err(
-                        Format::Xml.damaged(&input.name, format!("byte offset {}: {error}", reader.error_position()))
-                    );
-                }
-                Ok(event) if is_converted && event.contains('\u{fffd}') => {
-                    Err(Error::new("the text is not valid in its encoding").help("set `encoding`"))
-                }
-                Ok(Event::Start(start)) => enter(&start, &reader, &mut walk),
-                Ok(Event::End(_)) => walk.leave(),
-                Ok(Event::Text(text)) => walk.text(&text.xml10_content()),
-                Ok(Event::CData(text)) => walk.text(&text.xml10_content()),
-                Ok(Event::GeneralRef(reference)) => resolved(&reference).and_then(|text| walk.text(&text)),
-                Ok(Event::Eof) => break,
-                Ok(_) => Ok(()),
-            };
+            let step =
+                match event {
+                    _ if reader.get_ref().limit() == 0 => {
+                        return Err(context.limits.row_too_large(format!("{}: a tag or text", place(&walk))));
+                    }
+                    Err(quick_xml::Error::Io(error)) => return Err(unreadable(&error)),
+                    Err(quick_xml::Error::Encoding(_)) => Err(Error::new(format!("the text is not valid {encoding}"))
+                        .help("set `encoding` to that of the file")),
+                    Err(error) => {
+                        return Err(Format::Xml
+                            .damaged(&input.name, format!("byte offset {}: {error}", reader.error_position())));
+                    }
+                    Ok(Event::Start(start)) => enter(&start, &reader, &mut walk),
+                    Ok(Event::End(_)) => walk.leave(),
+                    Ok(Event::Text(text)) => walk.text(&text.xml10_content()),
+                    Ok(Event::CData(text)) => walk.text(&text.xml10_content()),
+                    Ok(Event::GeneralRef(reference)) => resolved(&reference).and_then(|text| walk.text(&text)),
+                    Ok(Event::Eof) => break,
+                    Ok(_) => Ok(()),
+                };
             step.map_err(|error| error.context(place(&walk)))?;
         }
         walk.finish(&input.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::read::testing::{assert_has, try_read};
+
+    #[test]
+    fn an_attribute_without_a_prefix_wins_over_its_namesake() {
+        let text = b"<all><row xml:lang='de' lang='fr'/></all>";
+        assert_eq!(try_read(&[("in.xml", text)], r#""paths": {"x": "@lang"}"#, "").unwrap().rows, ["fr"]);
+    }
+
+    #[test]
+    fn a_replacement_character_is_text_and_half_a_pair_is_not() {
+        let read = |unit: u16| {
+            let units = "\u{feff}<all><row><a>".encode_utf16().chain([unit]).chain("</a></row></all>".encode_utf16());
+            try_read(&[("in.xml", &Vec::from_iter(units.flat_map(u16::to_le_bytes)))], "", "")
+        };
+        assert_eq!(read(0xfffd).unwrap().rows, ["\u{fffd}"]);
+        assert_has(&read(0xdc00).unwrap_err(), &["in.xml: row 1", "not valid UTF-16LE", "`encoding`"]);
     }
 }

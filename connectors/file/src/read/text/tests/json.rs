@@ -34,6 +34,17 @@ fn a_key_is_left_out_only_by_choice() {
 }
 
 #[test]
+fn a_declared_column_that_no_object_has_is_named_with_the_nearest_key() {
+    let columns = r#""columns": {"ID": "integer", "amout": "integer"}"#;
+    let mistyped = read("{\"id\":1,\"amount\":2}\n", columns, "").unwrap();
+    assert_eq!((mistyped.rows, mistyped.warnings.matches("none of").count()), (vec!["1|~".to_owned()], 1));
+    assert_has(&mistyped.warnings, &["in.jsonl", "key \"amout\"", "did you mean \"amount\""]);
+    for text in ["", "{\"id\":1}\n{\"amout\":null}\n"] {
+        assert_eq!(read(text, columns, "").unwrap().warnings, "");
+    }
+}
+
+#[test]
 fn what_is_not_json_lines_is_refused() {
     assert_has(&read("[\n{\"a\":1}\n]", "", "").unwrap_err(), &["in.jsonl", "array"]);
     assert_has(&read("{\n  \"a\": 1\n}\n", "", "").unwrap_err(), &["in.jsonl:1", "one object on each line"]);
