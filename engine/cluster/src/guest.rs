@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use crate::call::{Event, PartId, Request};
 use crate::peer::Peer;
 use crate::worker::Host;
-use crate::{Address, network_threads};
+use crate::{Address, Worker, network_threads};
 
 /// A batch, and the end of its turn.
 const LANE_CAPACITY: usize = 2;
@@ -44,7 +44,7 @@ impl Guest {
         events: UnboundedSender<Event>,
     ) -> Result<Arc<Self>> {
         let peer = |(worker, address): (usize, &Address)| {
-            let (address, security) = (address.clone(), host.security.clone());
+            let (address, security) = (address.clone(), host.worker.security.clone());
             let connect = async move { Peer::connect(address, PartId { worker, ..id }, &security).await };
             async move { network_threads()?.spawn(connect).await.map_err(Error::internal)? }.boxed().shared()
         };
@@ -60,7 +60,7 @@ impl Guest {
         let thread = std::thread::Builder::new().name("part".to_owned()).spawn(move || {
             // No one listens once the coordinator has gone.
             let tell = |event| _ = events.unbounded_send(event);
-            let outcome = catch_unwind(AssertUnwindSafe(|| own.work(assignment, &started, &host, &tell)));
+            let outcome = catch_unwind(AssertUnwindSafe(|| own.work(assignment, &started, &host.worker, &tell)));
             if let Err(error) = outcome.unwrap_or_else(|_| Err(Error::internal("a part panicked"))) {
                 tell(Event::Failed(error));
             }
@@ -73,21 +73,21 @@ impl Guest {
         self: Arc<Self>,
         assignment: Assignment,
         started: &blocking::Receiver<Tickets>,
-        host: &Host,
+        Worker { machine, registry, log, .. }: &Worker,
         tell: &(impl Fn(Event) + Sync),
     ) -> Result<()> {
-        let part = Part::plan(assignment, self.id.worker, &host.machine, (host.registry)(), self.cancel.clone())?;
+        let part = Part::plan(assignment, self.id.worker, machine, registry(), self.cancel.clone())?;
         tell(Event::Planned { partitions: part.partitions() });
         let Ok(tickets) = started.recv() else { return Ok(()) };
         let run = format!("job {:?}, run {}", part.job(), self.id.run);
-        (host.log)(&format!("{run}: started"));
+        log(&format!("{run}: started"));
         let last = part.run(self, tickets, |report| tell(Event::Reported(report)));
         let outcome = match &last.outcome {
             Some(Err(error)) if error.is_cancelled() => "stopped",
             Some(Err(_)) => "failed",
             _ => "finished",
         };
-        (host.log)(&format!("{run}: {outcome}"));
+        log(&format!("{run}: {outcome}"));
         tell(Event::Reported(last));
         Ok(())
     }

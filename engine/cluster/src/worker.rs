@@ -38,23 +38,20 @@ pub struct Worker {
 
 /// What a worker's runs share.
 pub struct Host {
-    pub security: Security,
-    pub machine: Machine,
-    pub registry: fn() -> Registry,
-    pub log: fn(&str),
+    pub worker: Worker,
     guests: Mutex<HashMap<PartId, Arc<Guest>>>,
 }
 
 impl Worker {
     /// Returns when `stop` fires. `listening` is told the address, once requests can come.
     pub fn serve(self, listen: &str, listening: impl FnOnce(SocketAddr), stop: &CancellationToken) -> Result<()> {
-        let Self { security, is_mutual, machine, registry, log } = self;
+        let security = self.security.clone();
         let cannot_listen = |error| Error::new(format!("cannot listen on {listen}: {error}"));
         let sockets = listen
             .to_socket_addrs()
             .map_err(|error| cannot_listen(error).help(format!("write HOST:PORT, as in 127.0.0.1:{DEFAULT_PORT}")));
         let sockets: Vec<_> = sockets?.collect();
-        let tls = security.serving(sockets.iter().all(|socket| socket.ip().is_loopback()), is_mutual)?;
+        let tls = security.serving(sockets.iter().all(|socket| socket.ip().is_loopback()), self.is_mutual)?;
         let server = (Server::builder().max_concurrent_streams(None))
             .http2_keepalive_interval(Some(PING_EVERY))
             .http2_keepalive_timeout(Some(PATIENCE))
@@ -63,7 +60,7 @@ impl Worker {
         let server = tls.into_iter().try_fold(server, |server, tls| server.tls_config(tls.timeout(PATIENCE)));
         let mut server = server.map_err(|error| Error::new(root_cause(&error)).context("cannot use the TLS files"))?;
 
-        let host = Arc::new(Host { security: security.clone(), machine, registry, log, guests: Mutex::default() });
+        let host = Arc::new(Host { worker: self, guests: Mutex::default() });
         let admit = move |request: tonic::Request<()>| security.admit(request.metadata()).map(|()| request);
         let service = InterceptedService::new(engine(host).into_worker_server(), admit);
         network_threads()?.block_on(async {
