@@ -102,7 +102,7 @@ async function editor(job) {
   };
   const save = async () => {
     const sent = area.text();
-    ({ revision } = await post("save", { path, revision, text: text.includes("\r\n") ? sent.replaceAll("\n", "\r\n") : sent }));
+    ({ revision } = await post("save", { path, revision, text: job.file.text.includes("\r\n") ? sent.replaceAll("\n", "\r\n") : sent }));
     if (sent === area.text()) drafts.delete(path);
     else drafts.get(path).revision = revision;
     showState();

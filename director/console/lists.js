@@ -3,7 +3,7 @@
 import { get, post, query } from "./api.js";
 import {
   badge, card, choice, count, duration, fill, form, head, html, jobLink, logTable, message, moment, runBadge, runLink,
-  runTable, soft, table,
+  runTable, soft, statusInWords, table,
 } from "./widgets.js";
 
 const PAGE = 50;
@@ -60,7 +60,7 @@ export function runs(page, { job = "", status = "", before }) {
   const name = html("label", null, "Job", html("input", { name: "job", value: job, type: "search" }));
   fill(
     page.root,
-    head("Runs", form({ class: "row push" }, go("runs"), name, choice("Status", "status", STATUSES, status, submitForm))),
+    head("Runs", form({ class: "row push" }, go("runs"), name, choice("Status", "status", STATUSES, status, submitForm, statusInWords))),
     live(page, "runs", { job, status, before, limit: PAGE }, (all) => [card(null, runTable(all)), older(all)]),
   );
 }

@@ -42,7 +42,8 @@ export const moment = (text, timeZone) => new Date(text).toLocaleString("sv", { 
 export const soft = (...children) => html("span", { class: "soft" }, children);
 export const message = (text) => html("span", { class: "message" }, text);
 export const empty = (text) => html("p", { class: "empty" }, text);
-export const badge = (status, words = status.replace("_", " ")) => html("span", { class: `badge ${status}` }, words);
+export const statusInWords = (status) => status.replace("_", " ");
+export const badge = (status, words = statusInWords(status)) => html("span", { class: `badge ${status}` }, words);
 export const card = (title, ...children) => html("section", { class: "card" }, title && html("h2", null, title), children);
 export const head = (title, ...children) => html("div", { class: "head" }, html("h1", null, title), children);
 export const button = (words, onclick, kind) => html("button", { type: "button", class: kind, onclick }, words);
@@ -59,8 +60,8 @@ export function form(attributes, submit, ...children) {
   return html("form", { ...attributes, onsubmit }, children);
 }
 
-export function choice(words, name, options, chosen, onchange) {
-  const option = (own) => html("option", { value: own, selected: own === chosen }, own.replace("_", " ") || "any");
+export function choice(words, name, options, chosen, onchange, spell = (own) => own) {
+  const option = (own) => html("option", { value: own, selected: own === chosen }, spell(own) || "any");
   return html("label", null, words, html("select", { name, onchange }, options.map(option)));
 }
 
