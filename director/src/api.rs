@@ -1,15 +1,14 @@
 //! What can be asked of the history: by the command line, here or on a server, and by the console.
 
 use clap::Args;
-use longshore_model::secret::Secret;
+use longshore_model::secret::mask;
 use longshore_model::{Error, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Host;
 use crate::history::{Cleaned, Details, Entry, History, LogFilter, Run, RunFilter};
-use crate::process::TOKEN_VARIABLE;
-use crate::waiting::Span;
+use crate::span::Age;
 
 /// A route below `/api/`. Its fields are the query of a GET, or the JSON of a POST.
 pub trait Route: Serialize + DeserializeOwned + Send + 'static {
@@ -68,11 +67,11 @@ pub struct Reset {
 #[derive(Args, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Purge {
-    /// Only runs of the job with this name
+    /// Only runs of the job with this name or file
     pub job: Option<String>,
-    /// Only runs that ended longer ago than this, such as 30d; a number alone is seconds
+    /// Only runs that ended longer ago than this, such as 30d or 12h
     #[arg(long, value_name = "AGE")]
-    pub older_than: Option<Span>,
+    pub older_than: Option<Age>,
     /// Keep this many of the latest runs of each job
     #[arg(long, value_name = "COUNT")]
     pub keep: Option<u32>,
@@ -136,7 +135,7 @@ impl Request for Clean {
         for outcome in host.recover() {
             match outcome {
                 Ok(restored) => cleaned.restored.push(restored),
-                Err(error) => cleaned.troubles.push(longshore_model::secret::mask(&error.to_string()).into_owned()),
+                Err(error) => cleaned.troubles.push(mask(&error.to_string()).into_owned()),
             }
         }
         Ok(cleaned)
@@ -153,38 +152,4 @@ pub fn up_to_date(host: &dyn Host) -> Result<History> {
 pub struct Refusal {
     pub error: String,
     pub help: Option<String>,
-}
-
-/// Another Longshore's `serve`.
-pub struct Server {
-    url: String,
-    token: Secret,
-    agent: ureq::Agent,
-}
-
-impl Server {
-    pub fn at(url: &str) -> Result<Self> {
-        let unset = |_| Error::new("a server needs its token").help(format!("set {TOKEN_VARIABLE}"));
-        let token = Secret::new(std::env::var(TOKEN_VARIABLE).map_err(unset)?);
-        Ok(Self { url: url.trim_end_matches('/').to_owned(), token, agent: crate::http::agent() })
-    }
-
-    pub fn ask<R: Route>(&self, request: &R) -> Result<R::Answer> {
-        let (url, bearer) = (format!("{}/api/{}", self.url, R::NAME), format!("Bearer {}", self.token.expose()));
-        let failed = |cause: &dyn std::fmt::Display| Error::new(format!("cannot ask {}: {cause}", self.url));
-        let answer = if R::IS_POST {
-            let body = serde_json::to_vec(request).map_err(Error::internal)?;
-            self.agent.post(url).header("authorization", bearer).content_type("application/json").send(body)
-        } else {
-            let query = serde_urlencoded::to_string(request).map_err(Error::internal)?;
-            self.agent.get(format!("{url}?{query}")).header("authorization", bearer).call()
-        };
-        let mut answer = answer.map_err(|cause| failed(&cause))?;
-        let body = answer.body_mut().with_config().limit(256 << 20).read_to_vec().map_err(|cause| failed(&cause))?;
-        match (answer.status(), serde_json::from_slice::<Refusal>(&body)) {
-            (status, _) if status.is_success() => serde_json::from_slice(&body).map_err(|cause| failed(&cause)),
-            (_, Ok(refusal)) => Err(refusal.help.into_iter().fold(Error::new(refusal.error), Error::help)),
-            (status, Err(_)) => Err(failed(&format!("it answers {status}"))),
-        }
-    }
 }

@@ -11,12 +11,14 @@ mod schedule;
 mod secrets;
 pub mod sequence;
 pub mod serve;
+mod span;
 mod waiting;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use graph::Graph;
+pub use http::Server;
 pub use launch::{Launch, Resume};
 use longshore_model::Result;
 use longshore_model::connector::CommitFailure;

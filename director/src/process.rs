@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use crate::waiting::TICK;
 
 pub const TOKEN_VARIABLE: &str = "LONGSHORE_TOKEN";
-const KEPT_BYTES: u64 = 64 << 10;
+pub const KEPT_BYTES: u64 = 64 << 10;
 
 /// In a process group of its own, so that a stop reaches all that it starts, and Ctrl-C only its starter.
 pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {

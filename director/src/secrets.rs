@@ -8,7 +8,7 @@ use serde_json::Value;
 
 pub const COVER: &str = "***";
 /// Covering a shorter value everywhere would garble the text, and give the value away.
-const SHORTEST: usize = 4;
+pub const SHORTEST: usize = 4;
 
 /// Keys of JSON whose texts are the job's names and our own words, which are read back.
 const UNCOVERED: [&str; 10] = ["name", "key", "job", "stage", "from", "to", "port", "type", "status", "started_at"];

@@ -17,8 +17,8 @@ trials! {
         a_job_that_commits_unseen_is_not_repeated,
         a_job_whose_report_is_lost_counts_as_committed,
         a_job_in_doubt_needs_a_decision,
-        so_does_one_that_was_taken_for_failed,
-        so_does_sql,
+        a_job_taken_for_failed_needs_a_decision,
+        sql_in_doubt_needs_a_decision,
         a_job_that_cannot_be_recorded_commits_nothing,
         a_stopped_job_is_not_tried_again,
         steps_run_side_by_side_up_to_the_limit,
@@ -109,7 +109,7 @@ fn a_job_whose_report_is_lost_counts_as_committed(sandbox: &Sandbox) {
     assert_eq!(sandbox.read("deleted").lines().count(), 1);
 }
 
-fn so_does_one_that_was_taken_for_failed(sandbox: &Sandbox) {
+fn a_job_taken_for_failed_needs_a_decision(sandbox: &Sandbox) {
     kill_after_the_commit(sandbox);
     edit_history(
         sandbox,
@@ -129,7 +129,7 @@ fn a_job_in_doubt_needs_a_decision(_: &Sandbox) {
     }
 }
 
-fn so_does_sql(sandbox: &Sandbox) {
+fn sql_in_doubt_needs_a_decision(sandbox: &Sandbox) {
     sandbox.write("test.db", "");
     sandbox.write("s.yaml", "steps: {make: {type: routine, db: 'sqlite:test.db', sql: create table t (a)}}");
     sandbox.run("run s.yaml").succeeds();

@@ -125,7 +125,7 @@ fn saving_overwrites_no_change_and_no_password(sandbox: &Sandbox) {
     sandbox.write("jobs/echo.yaml", ECHO);
     sandbox.write(
         "jobs/secret.yaml",
-        &ECHO.replace("word: usual", "word: 'postgres://etl:hunter22@db/dw',\n  api_token: hunter33"),
+        &ECHO.replace("word: usual", "word: 'postgres://etl:hunter22@db/dw',\n  api_token: hunter33, pwd: e"),
     );
     let server = Server::start(sandbox, "jobs");
     let revision = server.ask("/api/file?path=echo.yaml", None)["revision"].clone();
@@ -144,6 +144,7 @@ fn saving_overwrites_no_change_and_no_password(sandbox: &Sandbox) {
     );
     assert!(
         file["revision"].is_null()
+            && file["text"].as_str().unwrap().contains("\nsteps:")
             && inspection["graph"].is_object()
             && !format!("{file}{inspection}").contains("hunter"),
         "{file}{inspection}"

@@ -7,7 +7,7 @@ use longshore_job::{Arguments, Document, Outline};
 use longshore_model::{Error, Result, names};
 use rusqlite::params;
 
-use super::{History, Run, RunKind, RunStatus, from_json};
+use super::{History, Run, RunKind, RunStatus, from_json, whole_path};
 use crate::launch::{Launch, Resume};
 use crate::secrets::COVER;
 use crate::sequence::{ROUTINE, StepRecord};
@@ -33,10 +33,10 @@ impl History {
     /// for its steps.
     pub fn resume(&self, file: &Path, resume: &Resume, launch: &mut Launch) -> Result<Resumed> {
         self.notice_crashes()?;
-        let (name, whole) = (file.display(), std::fs::canonicalize(file).unwrap_or_default().display().to_string());
+        let name = file.display();
         let run = match resume.run.filter(|_| launch.depth > 0) {
             Some(id) => self.last_where("id = ?", [id]),
-            None => self.last_where("file = ? and +parent is null and +status <> 'refused'", [whole]),
+            None => self.last_where("file = ? and +parent is null and +status <> 'refused'", [whole_path(file)]),
         };
         let nothing = |why: String| Error::new(format!("there is nothing to resume: {why}")).help("leave out --resume");
         let run = run?.ok_or_else(|| nothing(format!("no run of {name} is recorded")))?;
@@ -46,6 +46,10 @@ impl History {
             }
             RunStatus::Running => return Err(Error::new(format!("run {} of {name} is still running", run.id))),
             _ if run.is_resumable => {}
+            _ if run.kind == RunKind::Job && run.may_have_committed() => {
+                let error = Error::new(format!("run {} of {name} may have committed", run.id));
+                return Err(error.help("look at its targets, and to run it again leave out --resume"));
+            }
             RunStatus::Committed => return Err(nothing(format!("run {} was {}", run.id, run.status))),
             _ => return Err(nothing(format!("run {} has been reset or resumed", run.id))),
         }
@@ -77,7 +81,7 @@ impl History {
                     false
                 }
                 Some(run) if run.status == RunStatus::Committed => step.outcome.may_have_committed(),
-                Some(run) => run.is_in_doubt || run.status == RunStatus::PartlyCommitted,
+                Some(run) => run.may_have_committed(),
                 None => step.kind == ROUTINE && step.outcome.may_have_committed(),
             };
             found.push(Unfinished { path, may_have_committed });

@@ -6,6 +6,7 @@ mod checkpoints;
 mod log;
 mod recording;
 mod runs;
+mod schedules;
 mod upkeep;
 
 use std::fs::{self, File, OpenOptions};
@@ -114,6 +115,11 @@ fn connect(folder: &Path) -> Outcome<Connection> {
         connection.execute_batch(&format!("begin immediate; {migration}; pragma user_version = {version}; commit"))?;
     }
     Ok(connection)
+}
+
+/// A job's file as the history names it.
+fn whole_path(file: impl AsRef<Path>) -> String {
+    fs::canonicalize(&file).as_deref().unwrap_or(file.as_ref()).display().to_string()
 }
 
 fn now() -> i64 {

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use rusqlite::params;
 use serde::Serialize;
 
-use super::{History, Resumed, RunKind, RunStatus, now, private_file, word};
+use super::{History, Resumed, RunKind, RunStatus, now, private_file, whole_path, word};
 use crate::launch::{Launch, new_token};
 use crate::report::{Report, StageReport, Status, Totals};
 use crate::secrets::Secrets;
@@ -94,7 +94,7 @@ impl Recording {
                 params![
                     token,
                     start.job,
-                    start.file.map(|file| fs::canonicalize(file).unwrap_or_else(|_| file.into()).display().to_string()),
+                    start.file.map(whole_path),
                     word(start.kind),
                     now(),
                     serde_json::json!(parameters).to_string(),
@@ -193,10 +193,11 @@ impl Recording {
             for own in messages.iter().skip(seen.messages) {
                 history.add_to_log(id, own.level, Some(own.code), Some(&own.stage), &self.cover(&own.text))?;
             }
-            seen.messages = messages.len();
             self.set_detail(history, id, "stages", &Vec::from_iter(seen.stages.iter().map(progress)))?;
             set_totals(history, id, Totals::of(&seen.stages))
-        })
+        })?;
+        seen.messages = messages.len();
+        Ok(())
     }
 
     /// Its values have no secret in them.

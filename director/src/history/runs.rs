@@ -11,9 +11,9 @@ use rusqlite::{Params, Row, params, params_from_iter};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{History, from_json, from_word, moment, now, word};
+use super::{History, from_json, from_word, moment, now, whole_path, word};
 use crate::report::{Report, Totals};
-use crate::sequence::StepRecord;
+use crate::sequence::{StepRecord, StepStatus};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -70,15 +70,21 @@ pub struct Run {
 }
 
 impl Run {
+    pub(super) fn may_have_committed(&self) -> bool {
+        self.is_in_doubt || self.status == RunStatus::PartlyCommitted
+    }
+
     fn read(row: &Row) -> rusqlite::Result<Self> {
         let (status, count) = (from_word(row, "status")?, |name| row.get(name).map(i64::cast_unsigned));
         let end = if status == RunStatus::Running { now() } else { row.get("seen_at")? };
         let is_unfinished = ![RunStatus::Running, RunStatus::Committed, RunStatus::Refused].contains(&status);
-        let file: Option<String> = row.get("file")?;
+        let (file, kind): (Option<String>, _) = (row.get("file")?, from_word(row, "kind")?);
+        let is_in_doubt = status == RunStatus::Crashed && row.get("is_committing")?;
+        // A job has no checkpoints, so resuming would repeat what it has committed.
+        let would_repeat = kind == RunKind::Job && (is_in_doubt || status == RunStatus::PartlyCommitted);
         Ok(Self {
             id: row.get("id")?,
             job: row.get("job")?,
-            kind: from_word(row, "kind")?,
             exit_status: row.get("exit_status")?,
             started_at: moment(row, "started_at")?,
             seconds: end.saturating_sub(row.get("started_at")?) as f64 / 1000.0,
@@ -95,11 +101,12 @@ impl Run {
             },
             warnings: count("warnings")?,
             error: row.get("error")?,
-            is_in_doubt: status == RunStatus::Crashed && row.get("is_committing")?,
-            is_resumable: is_unfinished && file.is_some() && !row.get::<_, bool>("is_closed")?,
+            is_resumable: is_unfinished && !would_repeat && file.is_some() && !row.get::<_, bool>("is_closed")?,
             origin: row.get("origin")?,
             file,
+            kind,
             status,
+            is_in_doubt,
         })
     }
 }
@@ -117,7 +124,7 @@ pub struct Details {
 #[derive(Args, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RunFilter {
-    /// Only those of the job with this name
+    /// Only those of the job with this name or file
     pub job: Option<String>,
     /// Only those of the file with this whole path
     #[arg(long, value_name = "PATH")]
@@ -163,14 +170,17 @@ impl History {
     /// The newest first.
     pub fn runs(&self, filter: &RunFilter) -> Result<Vec<Run>> {
         let tests = [
-            ("job = ? and ", filter.job.clone()),
-            ("file = ? and ", filter.file.clone()),
-            ("status = ? and ", filter.status.map(word)),
+            ("(job = ? or file = ?) and ", filter.job.as_ref().map(|job| vec![job.clone(), whole_path(job)])),
+            ("file = ? and ", filter.file.clone().map(|file| vec![file])),
+            ("status = ? and ", filter.status.map(|status| vec![word(status)])),
         ];
         let (tests, values): (String, Vec<_>) =
-            tests.into_iter().filter_map(|(test, value)| Some((test, value?))).unzip();
+            tests.into_iter().filter_map(|(test, values)| Some((test, values?))).unzip();
         let (before, limit) = (filter.before.unwrap_or(i64::MAX), filter.limit.unwrap_or(20));
-        self.runs_where(&format!("{tests} id < {before} order by id desc limit {limit}"), params_from_iter(values))
+        self.runs_where(
+            &format!("{tests} id < {before} order by id desc limit {limit}"),
+            params_from_iter(values.concat()),
+        )
     }
 
     /// By its number, or the last of a job by its name or file. With none of them, the last that no sequence started.
@@ -182,8 +192,7 @@ impl History {
             let unknown = || Error::new(format!("there is no run {id}")).help("longshore runs lists them");
             return self.last_where("id = ?", [id])?.ok_or_else(unknown);
         }
-        let file = std::fs::canonicalize(wanted).unwrap_or_default();
-        if let Some(run) = self.last_where("(job = ? or file = ?)", params![wanted, file.to_string_lossy()])? {
+        if let Some(run) = self.last_where("(job = ? or file = ?)", params![wanted, whole_path(wanted)])? {
             return Ok(run);
         }
         let jobs = self.select("select distinct job from runs", [], |row| row.get::<_, String>(0))?;
@@ -246,7 +255,7 @@ impl History {
             let child = self.last_where("parent = ? and step = ?", params![run.id, step.key])?;
             step.outcome.run = child.map(|child| child.id);
             if run.status != RunStatus::Running {
-                step.outcome.status = crate::sequence::StepStatus::Stopped;
+                step.outcome.status = StepStatus::Stopped;
             }
         }
         Ok(Details { run, graph, stages, steps, report })

@@ -1,4 +1,4 @@
-//! What an operator does to runs, and what a schedule remembers.
+//! What an operator does to runs.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -11,7 +11,7 @@ use longshore_model::{Error, Result};
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::{History, Run, now};
+use super::{History, Run, now, whole_path};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Cleaned {
@@ -42,14 +42,15 @@ impl History {
             select origin from (
                 select origin, max(seen_at) as seen_at, max(status = 'running') as is_running,
                        row_number() over (partition by max(job) order by max(status <> 'refused') desc, max(id) desc) as place
-                from runs where parent is null and (?1 is null or job = ?1) group by origin)
+                from runs where parent is null and (?1 is null or job = ?1 or file = ?4) group by origin)
             where not is_running and seen_at <= ?2 and place > ?3)";
-        let (before, count) = (now().saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX)), || {
+        let before = now().saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX));
+        let count = || {
             self.select("select count(*) from runs", [], |row| row.get::<_, i64>(0)).map(|own| own.iter().sum::<i64>())
-        });
+        };
         self.at_once(|| {
             let all = count()?;
-            self.execute(DELETE, params![job, before, keep])?;
+            self.execute(DELETE, params![job, before, keep, job.map(whole_path)])?;
             Ok((all - count()?) as usize)
         })
     }
@@ -88,18 +89,6 @@ impl History {
             }
         }
         Ok(cleaned)
-    }
-
-    /// The time up to which a schedule has been seen to. For a new one, or a new rule, that is `start`.
-    pub(crate) fn handled_until(&self, folder: &str, name: &str, rule: &str, start: i64) -> Result<i64> {
-        let select = "select handled_until from schedules where folder = ? and name = ? and rule = ?";
-        let known = self.select(select, [folder, name, rule], |row| row.get(0))?.pop();
-        known.map_or_else(|| self.set_handled(folder, name, rule, start).map(|()| start), Ok)
-    }
-
-    pub(crate) fn set_handled(&self, folder: &str, name: &str, rule: &str, until: i64) -> Result<()> {
-        self.durably(|| self.execute("replace into schedules values (?, ?, ?, ?)", params![folder, name, rule, until]))
-            .map(drop)
     }
 }
 

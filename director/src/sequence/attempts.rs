@@ -14,7 +14,8 @@ use super::running::Run;
 use super::values::{Known, Time, context_for};
 use crate::history::RunStatus;
 use crate::report::Status;
-use crate::waiting::{Span, pause, ticking};
+use crate::span::Span;
+use crate::waiting::{pause, ticking};
 
 const FIRST_DELAY: Duration = Duration::from_secs(10);
 const LONGEST_DELAY: Duration = Duration::from_secs(3600);
@@ -112,10 +113,7 @@ impl Task<'_> {
                 return self.conclude(outcome, attempts, started.elapsed());
             }
             let error = outcome.error.as_deref().unwrap_or_default();
-            self.tell(
-                Level::Info,
-                &format!("attempt {attempts} failed, and the next is in {}: {error}", String::from(Span(delay))),
-            );
+            self.tell(Level::Info, &format!("attempt {attempts} failed, and the next is in {}: {error}", Span(delay)));
             if pause(delay, &self.stop).is_err() {
                 return self.conclude(Outcome { status: StepStatus::Stopped, ..outcome }, attempts, started.elapsed());
             }
@@ -141,8 +139,7 @@ impl Task<'_> {
             match common.timeout.filter(|_| !self.stop.is_cancelled()) {
                 _ if has_own_failure => {}
                 Some(limit) => {
-                    (outcome.status, outcome.error) =
-                        (StepStatus::Failed, Some(format!("timed out after {}", String::from(limit))))
+                    (outcome.status, outcome.error) = (StepStatus::Failed, Some(format!("timed out after {limit}")))
                 }
                 None => (outcome.status, outcome.error) = (StepStatus::Stopped, None),
             }

@@ -16,6 +16,7 @@ use super::plan::{Block, Step};
 use super::running::Run;
 use super::triggers::{State, Verdict};
 use super::values::{Known, Time, context_for, evaluate};
+use crate::report::Status;
 use crate::waiting::TICK;
 
 struct Course<'a> {
@@ -55,19 +56,16 @@ impl Run<'_> {
             outcome: Outcome::default(),
         };
         thread::scope(|scope| {
-            while course.states.iter().any(|state| !matches!(state, State::Ended(..))) {
+            while !course.is_over() {
                 let mut is_at_rest = true;
                 for &at in &block.order {
                     let Some((task, is_astray)) = course.decide(at, &mut is_at_rest) else { continue };
                     let ends = ends.clone();
                     let work = move || {
                         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| task.perform()));
-                        ends.send((
-                            at,
-                            outcome.unwrap_or_else(|_| Outcome::of_error(&Error::internal("a step panicked"))),
-                            is_astray,
-                        ))
-                        .is_ok()
+                        let outcome =
+                            outcome.unwrap_or_else(|_| Outcome::of_error(&Error::internal("a step panicked")));
+                        ends.send((at, outcome, is_astray)).is_ok()
                     };
                     if let Err(error) = thread::Builder::new().spawn_scoped(scope, work) {
                         course.end_running(at, Outcome::of_error(&Error::new(error)), is_astray);
@@ -75,7 +73,9 @@ impl Run<'_> {
                 }
                 if is_at_rest {
                     course.give_up_handlers();
-                } else if let Ok((at, outcome, is_astray)) = ended.recv_timeout(TICK) {
+                } else if !course.is_over()
+                    && let Ok((at, outcome, is_astray)) = ended.recv_timeout(TICK)
+                {
                     course.end_running(at, outcome, is_astray);
                 }
             }
@@ -85,6 +85,10 @@ impl Run<'_> {
 }
 
 impl<'a> Course<'a> {
+    fn is_over(&self) -> bool {
+        self.states.iter().all(|state| matches!(state, State::Ended(..)))
+    }
+
     fn task(&self, at: usize, is_astray: bool) -> Task<'a> {
         let step = &self.block.steps[at];
         let (key, context) = (format!("{}{}", self.prefix, step.spec.name), self.run.context.clone());
@@ -162,17 +166,22 @@ impl<'a> Course<'a> {
             self.run.tell(Level::Warning, &key, "it failed, and the sequence goes on");
         }
         let own = &mut self.outcome;
+        // Also of a step that was stopped, or its loop would be tried again after a time-out.
+        let is_in_doubt = own.may_have_committed()
+            || ((is_fatal || outcome.status == StepStatus::Stopped) && outcome.may_have_committed());
         match outcome.status {
             _ if is_fatal && own.status != StepStatus::Failed => {
                 let has_key = !step.inside.steps.is_empty() && error.starts_with(&format!("{key}["));
                 *own = Outcome::failed(outcome.exit_status, if has_key { error } else { format!("{key}: {error}") });
             }
-            _ if is_fatal && outcome.may_have_committed() => own.exit_status = outcome.exit_status,
             StepStatus::Stopped if own.has_succeeded() => own.status = StepStatus::Stopped,
             StepStatus::Failed | StepStatus::Warnings if own.status == StepStatus::Ok => {
                 own.status = StepStatus::Warnings
             }
             _ => {}
+        }
+        if is_in_doubt {
+            own.exit_status = Status::PartlyCommitted as i32;
         }
         let outcome = Arc::new(outcome);
         self.known.insert(step.spec.name.clone(), outcome.clone());

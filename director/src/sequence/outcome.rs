@@ -20,7 +20,7 @@ pub enum StepStatus {
 
 impl std::fmt::Display for StepStatus {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
+        self.serialize(f)
     }
 }
 
@@ -59,6 +59,8 @@ pub struct StepRecord {
 }
 
 pub const OUTPUT: &str = "output";
+/// A command has this value if its `output` is only the end of what it wrote.
+pub const OUTPUT_IS_CUT: &str = "output_is_cut";
 /// The exit status of a step that someone has stopped by itself, as a shell gives it for Ctrl-C.
 pub const INTERRUPTED: i32 = 130;
 

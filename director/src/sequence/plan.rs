@@ -18,7 +18,7 @@ use super::triggers::{Mode, Trigger, Wait};
 use super::values::{Known, Time, context_for};
 use crate::Host;
 use crate::graph::{Edge, Graph, Node};
-use crate::waiting::Span;
+use crate::span::Span;
 
 const MOST_STEPS: usize = 1_000;
 /// The last two may have secrets that do not look like any.

@@ -15,6 +15,7 @@ use crate::api::{routes, up_to_date};
 use crate::history::{Run, RunFilter, RunKind};
 use crate::launch::{Launch, Resume};
 use crate::schedule::{self, Listed, Schedule};
+use crate::secrets::{SHORTEST, Secrets};
 
 const DEEPEST: usize = 8;
 /// Of any kind, so that a folder full of data does not hold the page up.
@@ -145,8 +146,11 @@ impl ReadFile {
         let mut text = document.text_without_secrets();
         for (name, own) in &mut parameters {
             let Some(default) = own.default.as_mut().filter(|own| !own.is_empty()) else { continue };
-            let covered = crate::secrets::Secrets::default().cover_parameter(name, default);
-            text = text.replace(&std::mem::replace(default, covered.clone()), &covered);
+            let covered = Secrets::default().cover_parameter(name, default);
+            if default.len() >= SHORTEST {
+                text = text.replace(default.as_str(), &covered);
+            }
+            *default = covered;
         }
         let revision = (text == document.text()).then(|| hex::encode(Sha256::digest(&text)));
         Ok(JobText { file: file.display().to_string(), text, revision, parameters })

@@ -12,8 +12,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Activity, Checking, Outcome, Task};
-use crate::process::{self, Group, last_words};
-use crate::sequence::outcome::{OUTPUT, StepStatus};
+use crate::process::{self, Group, KEPT_BYTES, last_words};
+use crate::sequence::outcome::{OUTPUT, OUTPUT_IS_CUT, StepStatus};
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(5);
@@ -60,9 +60,9 @@ impl Activity for RunCommand {
             command.args(arguments).envs(&self.env).current_dir(context.path("."));
             command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(messages.try_clone()?);
             let status = Group::around(&mut command)?.wait(&mut command.spawn()?, &context.cancel, Some(GRACE))?;
-            Ok((status, last_words(&output)?, last_words(&messages)?))
+            Ok((status, last_words(&output)?, output.metadata()?.len() > KEPT_BYTES, last_words(&messages)?))
         };
-        let ((status, was_signalled), output, messages) =
+        let ((status, was_signalled), output, is_cut, messages) =
             run().map_err(|error| Error::new(format!("cannot run {name}: {error}")))?;
         for said in [&output, &messages].into_iter().filter(|said| !said.is_empty()) {
             task.tell(Level::Info, &said.replace(|c: char| c.is_control() && c != '\n' && c != '\t', " "));
@@ -91,6 +91,7 @@ impl Activity for RunCommand {
         if outcome.may_have_committed() && !outcome.has_succeeded() {
             task.has_committed(false);
         }
-        Ok(outcome.with(OUTPUT, DataType::Text, output))
+        let outcome = outcome.with(OUTPUT, DataType::Text, output);
+        Ok(if is_cut { outcome.with(OUTPUT_IS_CUT, DataType::Boolean, true) } else { outcome })
     }
 }

@@ -10,7 +10,8 @@ use serde::Deserialize;
 
 use super::{Activity, Checking, Outcome, Task};
 use crate::sequence::outcome::OUTPUT;
-use crate::waiting::{Span, pause};
+use crate::span::Span;
+use crate::waiting::pause;
 
 /// The whole paths that match, in order. As in `read_file`, an exact name wins and a star matches no hidden file.
 pub fn matching(pattern: &str, context: &Context) -> Result<Vec<PathBuf>> {

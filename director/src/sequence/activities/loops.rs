@@ -11,7 +11,8 @@ use serde::Deserialize;
 
 use super::files::matching;
 use super::{Activity, Checking, LOOP, Outcome, Task};
-use crate::sequence::outcome::{StepRecord, StepStatus};
+use crate::process::KEPT_BYTES;
+use crate::sequence::outcome::{OUTPUT, OUTPUT_IS_CUT, StepRecord, StepStatus};
 use crate::sequence::values::sample;
 
 const MOST_ITEMS: usize = 100_000;
@@ -87,6 +88,7 @@ impl Loop {
             }
             _ => {}
         }
+        refuse_cut_output(task)?;
         let items = self.items(&task.context)?;
         let outcome = Outcome::default().with(ITEMS, DataType::Text, serde_json::json!(items));
         let (name, kind) = (task.step.spec.name.clone(), ITEMS.to_owned());
@@ -96,6 +98,20 @@ impl Loop {
         )?;
         Ok(items)
     }
+}
+
+/// The end of a list would pass for the whole, and begin in the middle of an item.
+fn refuse_cut_output(task: &Task) -> Result<()> {
+    for (option, reference) in task.step.spec.references() {
+        if option == "over"
+            && let Some((step, OUTPUT)) = reference.split_once('.')
+            && task.known.get(step).is_some_and(|outcome| outcome.values.contains_key(OUTPUT_IS_CUT))
+        {
+            let error = Error::new(format!("only the last {} KiB of the output of {step} are kept", KEPT_BYTES >> 10));
+            return Err(error.help("list fewer items, or loop over files with `glob`"));
+        }
+    }
+    Ok(())
 }
 
 fn range(from: &str, to: &str, by: i32) -> Result<Box<dyn Iterator<Item = String>>> {
