@@ -14,9 +14,9 @@ use longshore_model::{Error, Result};
 
 use crate::cluster::{Cluster, Worker};
 use crate::copy::{self, Copy, Describe};
-use crate::eval::{self, Eval};
+use crate::eval::Eval;
 use crate::run::RunFile;
-use crate::{dataset, director, state};
+use crate::{dataset, director, functions, state};
 
 const MAX_PARTITIONS: u64 = 1024;
 const MIN_MEMORY: ByteSize = ByteSize::kib(64);
@@ -109,7 +109,7 @@ pub enum Command {
     Eval(Eval),
     /// Describe the functions of expressions, in Markdown, or one of them
     Functions {
-        #[arg(value_parser = eval::function_names(), ignore_case = true, hide_possible_values = true)]
+        #[arg(value_parser = functions::names(), ignore_case = true, hide_possible_values = true)]
         name: Option<String>,
     },
     /// Print the JSON Schema of the job file, for editors

@@ -6,7 +6,7 @@ use bytesize::ByteSize;
 use clap::Subcommand;
 use longshore_director::report::Status;
 use longshore_file::sets::{self, Info};
-use longshore_job::{Document, Link, to_yaml};
+use longshore_job::Link;
 use longshore_model::parameters::escape;
 use longshore_model::{Coding, Error, Result, names};
 use serde_json::{Map, json};
@@ -68,8 +68,7 @@ fn reading(path: &Path) -> Result<Script> {
         shape = inside;
     }
     stages.insert("rows".to_owned(), last);
-    let job = to_yaml(&Map::from_iter([("stages".to_owned(), stages.into())]));
-    Ok(Script::of_text(Document::new("dataset", &job), Some(Ends { source: READ_FILE, target: "a table of rows" })))
+    Ok(Script::of_job(&json!({"stages": stages}), Some(Ends { source: READ_FILE, target: "a table of rows" })))
 }
 
 fn in_words(info: &Info) -> Result<String> {

@@ -12,7 +12,7 @@ use longshore_model::parameters::Sql;
 use longshore_runtime::Registry;
 
 use crate::connectors::{drivers, registry};
-use crate::{output, script, upkeep};
+use crate::{output, recover, script};
 
 pub struct Program;
 
@@ -44,7 +44,7 @@ impl Host for Program {
             Ok(own) => own.restored.iter().cloned().map(Ok).chain(own.troubles().map(Err)).collect(),
             Err(error) => vec![Err(error)],
         };
-        upkeep::recoveries(None).unwrap_or_else(|error| vec![Err(error)]).into_iter().flat_map(items).collect()
+        recover::recoveries(None).unwrap_or_else(|error| vec![Err(error)]).into_iter().flat_map(items).collect()
     }
 
     fn say(&self, text: &str) {

@@ -8,6 +8,7 @@ mod dataset;
 mod diff;
 mod director;
 mod eval;
+mod functions;
 mod host;
 mod import;
 mod inspect;
@@ -16,13 +17,14 @@ mod mermaid;
 mod misuse;
 mod output;
 mod progress;
+mod recover;
 mod report;
 mod run;
 mod schema;
 mod script;
 mod signals;
 mod state;
-mod upkeep;
+mod tables;
 
 use std::process::ExitCode;
 
@@ -54,12 +56,12 @@ fn execute(command: Command) -> Status {
             look::preview(Script::of_file(&job), &link.into(), rows.count, &resources)
         }
         Command::Eval(eval) => eval.run(),
-        Command::Functions { name } => finished(output::print(&eval::functions(name.as_deref()))),
+        Command::Functions { name } => finished(output::print(&functions::described(name.as_deref()))),
         Command::Import(import) => import.run(),
         Command::Diff(diff) => diff.run(),
         Command::Describe(describe) => describe.run(),
-        Command::Tables { db, schema, views } => finished(upkeep::tables(&db, schema.as_deref(), views)),
-        Command::Recover { db } => upkeep::recover(db.as_deref()).unwrap_or_else(|error| output::refuse(&error, None)),
+        Command::Tables { db, schema, views } => finished(tables::list(&db, schema.as_deref(), views)),
+        Command::Recover { db } => recover::run(db.as_deref()).unwrap_or_else(|error| output::refuse(&error, None)),
         Command::State(action) => action.run(),
         Command::Dataset(action) => action.run(),
         Command::Director(action) => action.run().unwrap_or_else(|error| output::refuse(&error, None)),

@@ -174,10 +174,11 @@ impl Course<'_> {
     }
 
     fn record(&self, name: Option<&str>, script: Option<&Script>, context: Option<&Context>) -> Recording {
-        let defaults = context
-            .iter()
-            .flat_map(|context| &context.parameters.0)
-            .map(|(name, own)| (name.clone(), own.text.clone()));
+        let defaults = match context {
+            Some(context) => context.parameters.0.iter().map(|(name, own)| (name.clone(), own.text.clone())).collect(),
+            // Its mistake may quote a default that is a secret.
+            None => script.map(Script::defaults).unwrap_or_default(),
+        };
         let start = Start {
             job: name.or(self.file.and_then(|file| file.file_stem()?.to_str())).unwrap_or("copy"),
             file: self.file,
@@ -186,7 +187,7 @@ impl Course<'_> {
                 Some(_) if script.is_some_and(|script| script.document.is_sequence()) => RunKind::Sequence,
                 Some(_) => RunKind::Job,
             },
-            parameters: defaults.chain(self.launch.parameters.clone()).collect(),
+            parameters: defaults.into_iter().chain(self.launch.parameters.clone()).collect(),
             launch: self.launch,
             resumed: self.resumed.as_ref(),
             spill_folder: self.resources.spill_folder().unwrap_or_default(),

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use longshore_director::Secrets;
-use longshore_job::{Arguments, Document, Job, Outline, Sequence, read_connections};
+use longshore_job::{Arguments, Document, Job, Outline, Sequence, read_connections, to_yaml};
 use longshore_model::context::{Context, Limits, NamedConnection};
 use longshore_model::messages::Warnings;
 use longshore_model::state::{Purpose, State};
 use longshore_model::{Result, names};
+use serde_json::Value;
 
 use crate::arguments::{JobFile, Resources};
 use crate::copy::Ends;
@@ -57,11 +58,19 @@ impl Script {
         Self { document, default_name: "copy".to_owned(), folder: PathBuf::new(), arguments: Arguments::new(), ends }
     }
 
+    /// The job that a command stands for.
+    pub fn of_job(job: &Value, ends: Option<Ends>) -> Self {
+        Self::of_text(Document::new("job", &to_yaml(job)), ends)
+    }
+
     /// Those of its parameters, also where it has a mistake.
-    pub fn secrets(&self) -> Secrets {
+    pub fn defaults(&self) -> Arguments {
         let declared = Outline::of(&self.document).and_then(|outline| outline.parameters()).unwrap_or_default();
-        let defaults = declared.into_iter().filter_map(|(name, own)| Some((name, own.default?))).collect();
-        Secrets::default().and(&defaults).and(&self.arguments)
+        declared.into_iter().filter_map(|(name, own)| Some((name, own.default?))).collect()
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        Secrets::default().and(&self.defaults()).and(&self.arguments)
     }
 
     pub fn load(&self, resources: &Resources, purpose: Purpose) -> Result<(Job, Arc<Context>)> {
@@ -77,6 +86,7 @@ impl Script {
             warnings: Warnings::new(job.messages.clone(), job.max_warnings),
             ..context_in(&self.folder)?
         };
+        job.warn_of_foreign_references(&context.warnings);
         Ok((job, Arc::new(context)))
     }
 
@@ -93,6 +103,7 @@ impl Script {
             spill_folder: resources.spill_folder()?,
             ..context_in(&self.folder)?
         };
+        sequence.warn_of_foreign_references(&context.warnings);
         Ok((Loaded::Sequence(sequence), Arc::new(context)))
     }
 }

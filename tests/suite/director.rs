@@ -18,6 +18,8 @@ trials! {
         twenty_at_once_are_all_recorded,
         a_load_needs_no_history,
         old_runs_are_purged_with_their_steps,
+        a_job_that_may_have_committed_is_not_resumed,
+        a_refused_run_keeps_a_secret_default,
         the_stored_sample_opens_and_resumes,
     ],
 }
@@ -126,9 +128,31 @@ fn old_runs_are_purged_with_their_steps(sandbox: &Sandbox) {
     ["", "", "--resume"].iter().for_each(|flag| _ = sandbox.run(&format!("run s.yaml {flag}")).exits(&[1]));
     edit_history(sandbox, "update runs set seen_at = 0 where id < 5");
     sandbox.run("purge").exits(&[2]).says("--older-than");
-    assert_eq!(sandbox.ask("purge --older-than 30d")["purged"], 2);
+    sandbox.run("purge --older-than 30").exits(&[2]).says("30d for days");
+    assert_eq!(each("id", &sandbox.ask("runs s.yaml")), json!([5, 3, 1]));
+    assert_eq!(sandbox.ask("purge s.yaml --older-than 30d")["purged"], 2);
     assert_eq!(sandbox.ask("purge --keep 1")["purged"], 0);
     assert_eq!(each("id", &sandbox.ask("runs")), json!([6, 5, 4, 3]));
+}
+
+fn a_job_that_may_have_committed_is_not_resumed(sandbox: &Sandbox) {
+    sandbox.write("job.yaml", &JOB.replace(".csv'}", ".csv', mode: append}"));
+    sandbox.write("in.csv", "id,note\n1,a\n");
+    sandbox.run("run job.yaml").succeeds();
+    for status in ["running", "partly_committed"] {
+        edit_history(sandbox, &format!("update runs set status = '{status}' where id = 1"));
+        sandbox.run("status 1").succeeds().never_says("--resume");
+        sandbox.run("run job.yaml --resume").exits(&[2]).says("may have committed");
+    }
+    assert_eq!(sandbox.read("out.csv"), "id,note\n1,a\n");
+    edit_history(sandbox, "update runs set status = 'failed' where id = 1");
+    sandbox.run("run job.yaml --resume").succeeds();
+}
+
+fn a_refused_run_keeps_a_secret_default(sandbox: &Sandbox) {
+    sandbox.write("job.yaml", &JOB.replace("api_token: ''", "api_token: {type: integer, default: hunter22}"));
+    sandbox.run("run job.yaml").exits(&[2]).says("api_token").never_says("hunter");
+    sandbox.run("status --json").succeeds().never_says("hunter");
 }
 
 /// Its sequence has run a job, and then failed in the second pass of a loop.

@@ -8,11 +8,11 @@ use longshore_job::{Link, to_yaml};
 use longshore_model::Result;
 use longshore_model::state::Purpose;
 use longshore_runtime::plan_preview;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 
 use super::ends::{SOURCE, is_database};
 use super::flags::{Flags, Side};
-use super::{Ends, place, script_of};
+use super::{Ends, place};
 use crate::arguments::Resources;
 use crate::connectors::{READ_DB, READ_FILE, registry};
 use crate::output;
@@ -50,7 +50,7 @@ impl Describe {
             ends.of_flag(*side, option, false)?;
             source[option] = value.clone();
         }
-        Ok(script_of(&to_yaml(&Map::from_iter([("stages".to_owned(), json!({SOURCE: source}))])), ends))
+        Ok(Script::of_job(&json!({"stages": {SOURCE: source}}), Some(ends)))
     }
 
     fn columns(&self, script: &Script) -> Result<String> {
@@ -59,6 +59,6 @@ impl Describe {
         output::warnings(&context);
         let schema = plan?.shown_schema()?;
         let columns = schema.columns().iter().map(|column| (column.name.clone(), column.declaration().into()));
-        Ok(to_yaml(&Map::from_iter([("columns".to_owned(), Value::Object(columns.collect()))])))
+        Ok(to_yaml(&json!({"columns": Map::from_iter(columns)})))
     }
 }

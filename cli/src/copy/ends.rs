@@ -97,6 +97,11 @@ fn is_a_login(end: &str) -> bool {
         && !end.ends_with('*')
 }
 
+pub fn looks_like_sqlite(end: &str) -> bool {
+    let extension = Path::new(end).extension().unwrap_or_default();
+    ["db", "sqlite", "sqlite3"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+}
+
 /// `has_format` says that the user means a file, whatever its name.
 pub fn is_database(end: &str, has_format: bool, connections: &IndexMap<String, NamedConnection>) -> Result<bool> {
     let is_named_server = |(name, _)| connections.get::<str>(name).is_some_and(|named| is_remote(named.url.expose()));
@@ -118,14 +123,10 @@ pub fn is_database(end: &str, has_format: bool, connections: &IndexMap<String, N
         ));
     }
     // A mistyped database must not become a file, nor a SQLite file be overwritten with text.
-    let path = Path::new(end);
-    let is_sqlite = path
-        .extension()
-        .is_some_and(|end| ["db", "sqlite", "sqlite3"].iter().any(|known| end.eq_ignore_ascii_case(known)));
-    let is_a_word = end != "-" && !end.contains(['.', '/', '\\', '*']) && !path.exists();
-    match (has_format, is_sqlite, is_a_word) {
+    let is_a_word = end != "-" && !end.contains(['.', '/', '\\', '*']) && !Path::new(end).exists();
+    match (has_format, looks_like_sqlite(end), is_a_word) {
         (false, true, _) => Err(Error::new(format!("{end} looks like a SQLite database"))
-            .help(format!("write sqlite:{end}, or set --format if it is a plain file"))),
+            .help(format!("write sqlite:{end}, or if it is a plain file set --format, for a target --to-format"))),
         (false, _, true) => {
             let near = names::nearest(end, connections.keys()).map(|near| format!("did you mean {near:?}? "));
             Err(Error::new(format!("there is no file or named connection {end:?}"))

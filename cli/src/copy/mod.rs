@@ -10,7 +10,7 @@ use std::path::Path;
 use clap::Args;
 pub use describe::Describe;
 pub use ends::{Ends, is_database};
-use ends::{SOURCE, TARGET};
+use ends::{SOURCE, TARGET, looks_like_sqlite};
 pub use flags::join_switch_values;
 use flags::{Flags, Side};
 use longshore_database::TableName;
@@ -73,11 +73,11 @@ pub struct Copy {
 
 impl Copy {
     pub fn script(&self) -> Result<Script> {
-        self.job(str::to_owned).map(|(job, ends)| script_of(&job, ends))
+        self.job(str::to_owned).map(|(job, ends)| Script::of_job(&job, Some(ends)))
     }
 
     pub fn printed_job(&self) -> Result<String> {
-        let (text, _) = self.job(|url| {
+        let (job, _) = self.job(|url| {
             let bare = mask_with(url, |_| String::new());
             if bare != url {
                 output::say(
@@ -86,6 +86,7 @@ impl Copy {
             }
             bare.replace(":@", "@")
         })?;
+        let text = to_yaml(&job);
         let job = Job::read(&Document::new(NAME, &text), NAME, &Arguments::new())?;
         longshore_runtime::check_options(&job, &registry())?;
         Ok(text)
@@ -93,9 +94,15 @@ impl Copy {
 
     fn ends(&self) -> Result<Ends> {
         let connections = connections(Path::new(""))?;
-        let is_database = |end: &String, side| is_database(end, self.flags.has(side, "format"), &connections);
-        let sources = self.sources.iter().map(|source| is_database(source, Side::From)).collect::<Result<Vec<_>>>()?;
-        let (from_database, to_database) = (sources.contains(&true), is_database(&self.target, Side::To)?);
+        let is_source = |end: &String| is_database(end, self.flags.has(Side::From, "format"), &connections);
+        let sources = self.sources.iter().map(is_source).collect::<Result<Vec<_>>>()?;
+        let from_database = sources.contains(&true);
+        // A bare --format is the source's if that is a file, and then no licence to overwrite a database.
+        let names_its_format = |(side, option, _): &(Option<Side>, &str, Value)| {
+            *option == "format"
+                && side.map_or(from_database || !looks_like_sqlite(&self.target), |side| side == Side::To)
+        };
+        let to_database = is_database(&self.target, self.flags.0.iter().any(names_its_format), &connections)?;
         // A glob that the shell expanded, with the target forgotten, would overwrite its last file.
         if sources.len() > 1 && (from_database || !to_database) {
             return Err(Error::new("copy takes one source and one target, or several files and a database")
@@ -107,8 +114,8 @@ impl Copy {
         })
     }
 
-    /// The job's text, with each URL as `url` gives it.
-    fn job(&self, url: impl Fn(&str) -> String) -> Result<(String, Ends)> {
+    /// The job, with each URL as `url` gives it.
+    fn job(&self, url: impl Fn(&str) -> String) -> Result<(Value, Ends)> {
         let ends = self.ends()?;
         let mut source = place(ends.source, &self.sources, &url);
         let mut target = place(ends.target, std::slice::from_ref(&self.target), &url);
@@ -129,7 +136,7 @@ impl Copy {
             stages.extend([("rejects".to_owned(), funnel), ("rejects_file".to_owned(), file)]);
         }
         let zone = self.time_zone.iter().map(|zone| ("time_zone".to_owned(), json!(escape(zone))));
-        Ok((to_yaml(&zone.chain([("stages".to_owned(), stages.into())]).collect()), ends))
+        Ok((Value::Object(zone.chain([("stages".to_owned(), stages.into())]).collect()), ends))
     }
 
     /// A copy of `source` and of `target` for each table.
@@ -169,8 +176,4 @@ pub fn place(kind: &str, end: &[String], url: impl Fn(&str) -> String) -> Value 
         [end] => json!({"type": kind, "path": escape(&url(end))}),
         _ => json!({"type": kind, "path": end.iter().map(|path| escape(&url(path))).collect::<Vec<_>>()}),
     }
-}
-
-fn script_of(job: &str, ends: Ends) -> Script {
-    Script::of_text(Document::new(NAME, job), Some(ends))
 }

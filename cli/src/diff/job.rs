@@ -43,7 +43,7 @@ fn meeting_type(a: &Column, b: &Column) -> DataType {
     match (a.data_type, b.data_type) {
         (_, own) if a.is_untyped => own,
         (own, _) if b.is_untyped => own,
-        (x, y) if x.common(y).is_some() => x.common(y).unwrap_or(x),
+        (x, y) if let Some(common) = x.common(y) => common,
         (text, own) | (own, text) if text.is_text() => widened(own),
         (x, y) if is_numeric(x) && is_numeric(y) => DataType::AnyDecimal,
         (x, y) if x.has_date() && y.has_date() && [x, y].contains(&DataType::TimestampTz) => DataType::TimestampTz,

@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use job::{Comparison, Side};
 use longshore_director::report::Status;
-use longshore_job::{Document, Link, to_yaml};
+use longshore_job::Link;
 use longshore_model::parameters::escape;
 use longshore_model::state::Purpose;
 use longshore_model::{Error, Result};
 use longshore_runtime::{plan, plan_preview};
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
 use crate::arguments::{Resources, name_and_value};
 use crate::connectors::{READ_DB, READ_FILE, registry};
@@ -71,11 +71,6 @@ pub struct Diff {
     resources: Resources,
 }
 
-fn script_of(job: Value) -> Script {
-    let job = if let Value::Object(job) = job { job } else { Map::new() };
-    Script::of_text(Document::new("diff", &to_yaml(&job)), None)
-}
-
 impl Diff {
     pub fn run(&self) -> Status {
         match self.compare() {
@@ -100,7 +95,8 @@ impl Diff {
             stage["table"] = escape(table).into();
         }
         options().for_each(|(option, value)| stage[option] = escape(value).into());
-        let (job, context) = script_of(json!({"stages": {name: stage}})).load(&self.resources, Purpose::Look)?;
+        let (job, context) =
+            Script::of_job(&json!({"stages": {name: stage}}), None).load(&self.resources, Purpose::Look)?;
         let schema = plan_preview(&job, registry(), &context, &Link::from(name.to_owned()))?.shown_schema()?;
         Ok(Side { name, stage, columns: schema.columns().to_vec() })
     }
@@ -110,7 +106,8 @@ impl Diff {
         let sides = [self.side("A", &self.a, &self.for_a)?, self.side("B", &self.b, &self.for_b)?];
         let comparison = Comparison::of(self, sides)?;
         let folder = tempfile::tempdir_in(self.resources.spill_folder()?).map_err(Error::new)?;
-        let (job, context) = script_of(comparison.job(self, folder.path())).load(&self.resources, Purpose::Look)?;
+        let (job, context) =
+            Script::of_job(&comparison.job(self, folder.path()), None).load(&self.resources, Purpose::Look)?;
         signals::stop_on_signal(context.cancel.clone())?;
         let plan = plan(&job, registry(), &context)?;
         let stages = plan.stages();

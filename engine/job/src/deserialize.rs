@@ -212,7 +212,7 @@ impl<'de> de::Deserializer<'de> for Reading<'_> {
 
 /// Help for an unknown option, which may be another tool's word for one of `known`.
 fn instead_of(key: &str, known: &[&str]) -> String {
-    const SYNONYMS: [(&str, &[&str]); 7] = [
+    const SYNONYMS: [(&str, &[&str]); 9] = [
         ("input", &["from", "source", "depends_on"]),
         ("path", &["file", "filename", "job"]),
         ("db", &["url", "connection", "database", "dsn"]),
@@ -220,6 +220,8 @@ fn instead_of(key: &str, known: &[&str]) -> String {
         ("where", &["condition", "filter"]),
         ("query", &["sql", "select"]),
         ("after", &["depends_on", "needs"]),
+        ("run", &["command"]),
+        ("command", &["run"]),
     ];
     let meant = SYNONYMS.iter().find(|(ours, theirs)| known.contains(ours) && theirs.contains(&key));
     names::suggest(meant.map_or(key, |(ours, _)| ours), known)

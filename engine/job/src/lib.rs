@@ -5,6 +5,7 @@ mod covering;
 mod deserialize;
 mod document;
 mod excerpt;
+mod foreign_references;
 #[cfg(test)]
 mod fuzz;
 mod graph;
@@ -29,7 +30,7 @@ pub use excerpt::{Excerpt, Mentions};
 pub use graph::topological_order;
 pub use header::{Header, zone};
 pub use job::{Job, MAX_STAGES};
-pub use orchestrate::{Format, RecordSchema, orchestrate_type};
+pub use orchestrate::{Format, orchestrate_type};
 pub use outline::{Cursor, Outline};
 pub use parameters::{Arguments, Declaration, read_arguments};
 pub use placement::{CollectMethod, Collector, PartitionMethod, Partitioner};

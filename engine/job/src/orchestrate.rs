@@ -11,11 +11,6 @@ use crate::Document;
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Format(pub Vec<(String, String)>);
 
-#[derive(Debug, PartialEq)]
-pub struct RecordSchema {
-    pub columns: Vec<Column>,
-}
-
 /// The parts of `text` between separators that stand outside all quotes and brackets. Comments are left out.
 fn split(text: &str, separator: char) -> Result<Vec<String>> {
     let (mut parts, mut part, mut depth, mut quote) = (Vec::new(), String::new(), 0_usize, None);
@@ -108,33 +103,31 @@ pub fn orchestrate_type(text: &str) -> Option<DataType> {
     })
 }
 
-impl RecordSchema {
-    /// `None` unless `given` is a schema or looks like the name of a file.
-    pub(crate) fn named_by(given: &str, folder: &Path) -> Result<Option<Self>> {
-        if given.trim_start().starts_with("record") && given.contains('(') {
-            return Self::parse(given).map(Some);
-        }
-        let path = folder.join(given);
-        if !given.contains(['.', '/']) && !path.is_file() {
-            return Ok(None);
-        }
-        Self::parse(Document::read(&path)?.text()).map(Some).map_err(|error| error.context(path.display()))
+/// `None` unless `given` is a schema or looks like the name of a file.
+pub fn schema_named_by(given: &str, folder: &Path) -> Result<Option<Vec<Column>>> {
+    if given.trim_start().starts_with("record") && given.contains('(') {
+        return schema(given).map(Some);
     }
+    let path = folder.join(given);
+    if !given.contains(['.', '/']) && !path.is_file() {
+        return Ok(None);
+    }
+    schema(Document::read(&path)?.text()).map(Some).map_err(|error| error.context(path.display()))
+}
 
-    pub fn parse(text: &str) -> Result<Self> {
-        let foreign = || Error::new("this is not an Orchestrate schema").help("write record (name: type; name: type)");
-        let [whole] = <[_; 1]>::try_from(split(text, ';')?).map_err(|_| foreign())?;
-        let keyword = whole.get(..6).filter(|word| word.eq_ignore_ascii_case("record"));
-        let rest = whole[keyword.ok_or_else(foreign)?.len()..].trim_start();
-        // The record's own properties may stand before its fields.
-        let fields = split(rest, '(')?.pop();
-        let fields = fields.as_deref().and_then(|list| list.strip_suffix(')'));
-        let columns = split(fields.ok_or_else(foreign)?, ';')?.into_iter().map(|own| field(&own));
-        let (columns, mut known) = (columns.collect::<Result<Vec<_>>>()?, HashSet::new());
-        match columns.iter().find(|column| !known.insert(&column.name)) {
-            Some(twice) => Err(Error::new(format!("the schema has the field {:?} twice", twice.name))),
-            None => Ok(Self { columns: columns.clone() }),
-        }
+fn schema(text: &str) -> Result<Vec<Column>> {
+    let foreign = || Error::new("this is not an Orchestrate schema").help("write record (name: type; name: type)");
+    let [whole] = <[_; 1]>::try_from(split(text, ';')?).map_err(|_| foreign())?;
+    let keyword = whole.get(..6).filter(|word| word.eq_ignore_ascii_case("record"));
+    let rest = whole[keyword.ok_or_else(foreign)?.len()..].trim_start();
+    // The record's own properties may stand before its fields.
+    let fields = split(rest, '(')?.pop();
+    let fields = fields.as_deref().and_then(|list| list.strip_suffix(')'));
+    let columns = split(fields.ok_or_else(foreign)?, ';')?.into_iter().map(|own| field(&own));
+    let (columns, mut known) = (columns.collect::<Result<Vec<_>>>()?, HashSet::new());
+    match columns.iter().find(|column| !known.insert(column.name.clone())) {
+        Some(twice) => Err(Error::new(format!("the schema has the field {:?} twice", twice.name))),
+        None => Ok(columns),
     }
 }
 
@@ -165,7 +158,7 @@ mod tests {
         let text = "// it's a comment\nrecord {delim=';', quote='(', date_format='%dd//%mm'}\n(
             id: not nullable int64 {quote=none};  name : nullable ustring[max=20] {null_field=';'}; // why
             code:string[3]; price:nullable decimal[7, 2]; at:timestamp[microseconds] )";
-        let columns = RecordSchema::parse(text).unwrap().columns;
+        let columns = schema(text).unwrap();
         let declared: Vec<_> = columns.iter().map(|own| format!("{} {}", own.name, own.declaration())).collect();
         let expected =
             "id bigint not null|name varchar(20)|code char(3) not null|price decimal(7,2)|at timestamp not null";
@@ -181,7 +174,7 @@ mod tests {
             ("record (a: int32", "never closed"),
             ("id,name", "not an Orchestrate schema"),
         ] {
-            assert!(RecordSchema::parse(text).unwrap_err().message().contains(cause), "{text}");
+            assert!(schema(text).unwrap_err().message().contains(cause), "{text}");
         }
     }
 

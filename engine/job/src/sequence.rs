@@ -69,7 +69,7 @@ pub struct StepSpec {
     /// Those inside it.
     pub steps: Vec<Self>,
     /// Its map without those, standing at its name.
-    node: Node,
+    pub(crate) node: Node,
 }
 
 impl StepSpec {

@@ -11,10 +11,11 @@ use longshore_model::{Column, ColumnType, Error, Result, names};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::Document;
 use crate::deserialize::Reading;
+use crate::orchestrate::schema_named_by;
 use crate::scalar::Scalar;
 use crate::yaml::{Entry, Node, Value};
-use crate::{Document, RecordSchema};
 
 pub const KEYS: [&str; 5] = ["include", "functions", "column_lists", "messages", "max_warnings"];
 const MAX_FILES: usize = 100;
@@ -72,12 +73,12 @@ impl Shared {
             }
             let here = |error: Error| error.in_stage(&stage.key).spanning(Some(span));
             let given = parameters.substitute(&key).map_err(here)?;
-            let Some(schema) = RecordSchema::named_by(&given, folder).map_err(here)? else { continue };
+            let Some(columns) = schema_named_by(&given, folder).map_err(here)? else { continue };
             let column = |column: &Column| {
                 let value = Value::Scalar(Scalar::new(column.declaration(), false, "", span.0));
                 Entry { key: column.name.clone(), key_span: span, node: Node { span, value } }
             };
-            let value = Value::Map(schema.columns.iter().map(column).collect());
+            let value = Value::Map(columns.iter().map(column).collect());
             self.column_lists.push(Entry { key, key_span: span, node: Node { span, value } });
         }
         Ok(())

@@ -1,21 +1,21 @@
 //! Job files as a person would write them.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 /// Maps are written as blocks, and lists on one line.
-pub fn to_yaml(map: &Map<String, Value>) -> String {
+pub fn to_yaml(map: &Value) -> String {
     let mut text = String::new();
     write_block(map, 0, &mut text);
     text
 }
 
-fn write_block(map: &Map<String, Value>, indent: usize, text: &mut String) {
-    for (key, value) in map {
+fn write_block(map: &Value, indent: usize, text: &mut String) {
+    for (key, value) in map.as_object().into_iter().flatten() {
         *text += &format!("{:indent$}{}:", "", scalar(key));
         match value {
-            Value::Object(inner) => {
+            Value::Object(_) => {
                 text.push('\n');
-                write_block(inner, indent + 2, text);
+                write_block(value, indent + 2, text);
             }
             _ => *text += &format!(" {}\n", inline(value)),
         }
@@ -63,7 +63,7 @@ mod tests {
     fn any_text_reads_back() {
         longshore_fuzz::search(500, longshore_fuzz::matching("[-a.:@*( ]{0,6}|(?s:.){0,12}"), |text| {
             let value = json!({&text: {"one": text, "list": [text, text]}});
-            let root = crate::yaml::parse(&to_yaml(value.as_object().unwrap()), 0).unwrap();
+            let root = crate::yaml::parse(&to_yaml(&value), 0).unwrap();
             assert_eq!(Reading::new(&root, None).read::<Value>().unwrap(), value);
         });
     }

@@ -1,24 +1,15 @@
-//! `tables` and `recover`, which go to a database without a job.
+//! `recover`, which restores what killed jobs have left switched off.
 
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use longshore_database::{Databases, Recovery, TableName, journalled};
+use longshore_database::{Databases, Recovery, journalled};
 use longshore_director::report::Status;
 use longshore_model::Result;
 
 use crate::connectors::drivers;
 use crate::output;
 use crate::script::{bare_context, context_in};
-
-/// One name to a line, as `table` takes it.
-pub fn tables(db: &str, schema: Option<&str>, with_views: bool) -> Result<()> {
-    let tables = Databases::new(drivers()).tables(db, schema, &bare_context()?)?;
-    let shown = tables.into_iter().filter(|table| with_views || !table.is_view);
-    let mut lines: Vec<_> = shown.map(|table| TableName::from(table.id).spelled() + "\n").collect();
-    lines.sort();
-    output::print(&lines.concat())
-}
 
 /// Without `db`, each database that a journal names is tried, from the folder of its job.
 pub fn recoveries(db: Option<&str>) -> Result<Vec<Result<Recovery>>> {
@@ -45,7 +36,7 @@ pub fn recoveries(db: Option<&str>) -> Result<Vec<Result<Recovery>>> {
     Ok(outcomes)
 }
 
-pub fn recover(db: Option<&str>) -> Result<Status> {
+pub fn run(db: Option<&str>) -> Result<Status> {
     let (mut status, mut is_quiet) = (Status::Committed, true);
     for outcome in recoveries(db)? {
         let troubles = outcome.map_or_else(
