@@ -1,15 +1,19 @@
 //! `import`, which turns DataStage's exports into job files.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use clap::Args;
 use longshore_director::report::Status;
+use longshore_director::sequence::Plan;
 use longshore_import::{JobReport, PathMap, Report, convert};
-use longshore_job::{Arguments, Document, Job};
+use longshore_job::{Arguments, Document, Job, Sequence};
+use longshore_model::context::{Context, Limits};
 use longshore_model::names::{counted, list};
 use longshore_model::{Error, Result};
 
 use crate::connectors::registry;
+use crate::host::Program;
 use crate::output;
 use crate::report::Destination;
 
@@ -45,11 +49,7 @@ impl Import {
     }
 
     fn import(&self) -> Result<Report> {
-        let registry = registry();
-        let verify = |text: &str, arguments: &Arguments| {
-            longshore_runtime::check_options(&Job::read(&Document::new("job", text), "job", arguments)?, &registry)
-        };
-        let conversion = convert(&self.exports, &self.map_path, &verify)?;
+        let conversion = convert(&self.exports, &self.map_path, verify)?;
         let destination = self.report.as_deref().map(Destination::open).transpose()?;
         let kept = conversion.write(&self.out, self.force)?;
         output::say(&summary(&conversion.report));
@@ -65,6 +65,22 @@ impl Import {
         }
         Ok(conversion.report)
     }
+}
+
+/// As `check` does, but it opens no data and no database.
+fn verify(path: &Path, text: &str, arguments: &Arguments) -> Result<()> {
+    let document = Document::new("job", text);
+    if !document.is_sequence() {
+        return longshore_runtime::check_options(&Job::read(&document, "job", arguments)?, &registry());
+    }
+    let sequence = Sequence::read(&document, "sequence", arguments)?;
+    let context = Arc::new(Context {
+        folder: path.parent().unwrap_or(path).to_owned(),
+        parameters: sequence.parameters.clone(),
+        functions: sequence.functions.clone(),
+        ..Context::new(Limits::new(1 << 30, 1, 1, None))
+    });
+    Plan::new(&sequence, path, &context, &Program).map(drop)
 }
 
 fn summary(report: &Report) -> String {

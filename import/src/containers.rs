@@ -8,6 +8,7 @@ use longshore_model::DataType;
 
 use crate::draft::sole_reference;
 use crate::model::{CONTAINER, End, Job, Link, Parameter, ParameterKind, Stage};
+use crate::naming::word;
 
 /// The kind of a stage that stands where a link crosses a container's edge.
 pub const EDGE: &str = "edge of a container";
@@ -66,7 +67,7 @@ fn bring_in(job: &mut Job, instance: &Stage, inner: &Job) -> Option<String> {
         });
         Stage {
             id: id(&own.id),
-            name: crate::naming::word(&format!("{}_{}", instance.name, own.name)),
+            name: word(&format!("{}_{}", instance.name, own.name)),
             inputs: own.inputs.iter().map(id).collect(),
             outputs: own.outputs.iter().map(id).collect(),
             aliases: aliases.clone(),

@@ -9,12 +9,16 @@ use longshore_model::{Error, Result, names};
 
 use crate::Conversion;
 
-/// It takes the place of a symbolic link, and never follows one.
+/// It takes the place of a symbolic link, and never writes through one.
 fn put(path: &Path, text: &str) -> Result<()> {
     let write = || {
         let folder = path.parent().unwrap_or(path);
         fs::create_dir_all(folder)?;
         let mut aside = tempfile::Builder::new().make_in(folder, |own| fs::File::create_new(own))?;
+        // The user may have closed it to others, for the passwords in it.
+        if let Some(earlier) = path.metadata().ok().filter(fs::Metadata::is_file) {
+            aside.as_file().set_permissions(earlier.permissions())?;
+        }
         aside.write_all(text.as_bytes())?;
         aside.persist(path).map(drop).map_err(|failure| failure.error)
     };

@@ -182,6 +182,19 @@ pub struct ParameterSet {
     pub value_files: Vec<(String, Vec<(String, String)>)>,
 }
 
+impl ParameterSet {
+    /// With the values of this value file for their defaults, if the set has it.
+    pub fn members_with(&self, value_file: &str) -> Vec<Parameter> {
+        let chosen = self.value_files.iter().find(|(name, _)| name == value_file);
+        let values: HashMap<_, _> = chosen.into_iter().flat_map(|(_, values)| values.iter().cloned()).collect();
+        let member = |own: &Parameter| Parameter {
+            default: values.get(&own.name).unwrap_or(&own.default).clone(),
+            ..own.clone()
+        };
+        self.members.iter().map(member).collect()
+    }
+}
+
 pub struct Table {
     /// Its whole path, with backslashes.
     pub name: String,

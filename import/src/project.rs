@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use longshore_job::{Arguments, MAX_YAML_BYTES};
+use longshore_job::MAX_YAML_BYTES;
 use longshore_model::{Error, Result};
 
+use crate::checking::{Checker, Verifier};
 use crate::connections::Connections;
-use crate::draft::{Draft, Gap, Interface, PathMap, Setting, parameter_name};
+use crate::draft::{Draft, Gap, Interface, PathMap, Setting, is_placeholder, parameter_name};
 use crate::model::{Export, Job, JobKind, ParameterSet, Table};
 use crate::naming::{Names, word};
 use crate::report::{JobReport, Report, ranked_blockers};
@@ -20,9 +21,6 @@ pub struct Conversion {
     pub(crate) connections: Connections,
     pub report: Report,
 }
-
-/// Checks the options of a job's text, given values for its parameters.
-pub type Verifier<'a> = &'a dyn Fn(&str, &Arguments) -> Result<()>;
 
 pub fn convert(paths: &[PathBuf], path_maps: &[PathMap], verify: Verifier) -> Result<Conversion> {
     let mut export = Export::default();
@@ -39,9 +37,10 @@ pub fn convert(paths: &[PathBuf], path_maps: &[PathMap], verify: Verifier) -> Re
     let (mut connections, mut interfaces) = (Connections::default(), HashMap::new());
     let (mut names, mut files, mut jobs) = (Names::without(&["connections", "schedules"]), Vec::new(), Vec::new());
     let setting = Setting::new(&export.parameter_sets, path_maps);
+    let checker = Checker::new(verify)?;
     for job in called_first(&export.jobs) {
         let (job, file) = (containers::flattened(job, &shared), names.fresh(&job.name) + ".yaml");
-        let (text, interface, report) = translate(&job, file, &setting, &mut connections, &interfaces, verify);
+        let (text, interface, report) = translate(&job, file, &setting, &mut connections, &interfaces, &checker)?;
         files.push((report.file.clone(), text));
         interfaces.entry(job.name).or_insert(interface);
         jobs.push(report);
@@ -83,8 +82,8 @@ fn translate(
     setting: &Setting,
     connections: &mut Connections,
     interfaces: &HashMap<String, Interface>,
-    verify: Verifier,
-) -> (String, Interface, JobReport) {
+    checker: &Checker,
+) -> Result<(String, Interface, JobReport)> {
     let mut verbatim = HashMap::new();
     loop {
         let mut draft = Draft::new(job, setting, connections, &verbatim);
@@ -100,11 +99,9 @@ fn translate(
         }
         let mut text = draft.document(&body, &file);
         if draft.gaps.is_empty()
-            && job.kind != JobKind::Sequence
-            && let Err(error) = verify(&text, &draft.parameters.samples())
+            && let Some(gap) = checker.refusal(&file, &text, &draft.parameters)
         {
-            let stage = error.stage().map(|stage| format!("{stage}: ")).unwrap_or_default();
-            draft.mark(Gap::new("a translation that is refused", format!("{stage}{}", error.message())));
+            draft.mark(gap);
             text = draft.document(&body, &file);
         }
         if text.len() > MAX_YAML_BYTES {
@@ -113,7 +110,9 @@ fn translate(
         }
         let (name, kind, whole) = (job.name.clone(), job.kind, draft.gaps.is_empty());
         let interface = draft.parameters.interface(&file, whole);
-        return (text, interface, JobReport { name, kind, file, whole, untranslated: draft.gaps, notes: draft.notes });
+        checker.add_stand_in(&file, &draft.parameters)?;
+        let report = JobReport { name, kind, file, whole, untranslated: draft.gaps, notes: draft.notes };
+        return Ok((text, interface, report));
     }
 }
 
@@ -137,15 +136,17 @@ fn value_files(sets: &[ParameterSet], path_maps: &[PathMap]) -> Vec<(String, Str
     for set in sets {
         for (name, values) in &set.value_files {
             let mut all = Map::block();
+            let mut remarks = vec![format!("The values {name} of the parameter set {}, for --params.", set.name)];
             for (member, value) in values {
-                let value = PathMap::apply(path_maps, value).unwrap_or_else(|| value.clone());
-                all.set(&word(&parameter_name(&format!("{}.{member}", set.name))), value);
+                let parameter = word(&parameter_name(&format!("{}.{member}", set.name)));
+                if is_placeholder(value) {
+                    remarks.push(format!("Add {parameter}, which is {value} in DataStage."));
+                } else {
+                    all.set(&parameter, PathMap::apply(path_maps, value).unwrap_or_else(|| value.clone()));
+                }
             }
-            let remarks = [format!("The values {name} of the parameter set {}, for --params.", set.name)];
-            files.push((
-                format!("params/{}.yaml", names.fresh(&format!("{}_{name}", set.name))),
-                all.document(&remarks),
-            ));
+            let file = format!("params/{}.yaml", names.fresh(&format!("{}_{name}", set.name)));
+            files.push((file, all.document(&remarks)));
         }
     }
     files

@@ -125,6 +125,10 @@ impl Properties {
         self.0.iter().filter(|own| !own.text().is_empty()).find(resembles).map(|own| own.take().text())
     }
 
+    pub fn ignore_resembling(&self, parts: &[&str]) {
+        self.resembling(parts);
+    }
+
     /// These, separated by blanks, do not bear on the rows, and nor does anything below them.
     pub fn ignore(&self, names: &str) {
         self.ignore_each(&Vec::from_iter(names.split_ascii_whitespace()));

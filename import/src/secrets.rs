@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use crate::draft::sole_reference;
-use crate::model::{Export, Job, Parameter, ParameterKind};
+use crate::model::{Export, Job, JobKind, Parameter, ParameterKind};
 use crate::properties::Properties;
 
 /// What stands in place of one.
@@ -52,12 +52,16 @@ fn cover(text: &mut String) {
     }
 }
 
-/// `used` gets the parameters that stand for a credential, whatever they are called.
-fn clean_properties(properties: &mut Properties, is_sequence: bool, used: &mut HashSet<String>) {
+/// `used` gets the parameters that stand for a credential, whatever they are called. `known` has the names that a
+/// sequence can use bare, and is empty for a job.
+fn clean_properties(properties: &mut Properties, known: &HashSet<String>, used: &mut HashSet<String>) {
+    let is_computed = |value: &str| {
+        let mut words = value.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c));
+        !value.contains(['"', '\'']) && !value.contains("{iisenc}") && words.any(|word| known.contains(word))
+    };
     properties.change_each(&mut |name, value| match (names_a_secret(name), sole_reference(value.trim())) {
         (true, Some(parameter)) => _ = used.insert(parameter.to_owned()),
-        // A sequence names a parameter bare, and has text in quotes.
-        (true, None) if is_sequence && !value.contains(['"', '\'']) => _ = used.insert(value.trim().to_owned()),
+        (true, None) if is_computed(value) => _ = used.insert(value.trim().to_owned()),
         (true, None) if !["", "0", "1"].contains(&value.trim()) => REMOVED.clone_into(value),
         _ => cover(value),
     });
@@ -74,7 +78,9 @@ fn clean_parameter(parameter: &mut Parameter, is_used_as_one: bool) {
 }
 
 fn clean_job(job: &mut Job) -> HashSet<String> {
-    let (mut used, is_sequence) = (HashSet::new(), job.kind == crate::model::JobKind::Sequence);
+    let names = job.parameters.iter().map(|own| &own.name).chain(job.stages.iter().map(|own| &own.name));
+    let known: HashSet<_> = names.filter(|_| job.kind == JobKind::Sequence).cloned().collect();
+    let mut used = HashSet::new();
     let (mut all, mut texts) = (vec![&mut job.properties], Vec::from_iter(&mut job.remarks));
     let mut fields = Vec::new();
     for stage in &mut job.stages {
@@ -96,14 +102,43 @@ fn clean_job(job: &mut Job) -> HashSet<String> {
             texts.push(text);
         }
     }
-    all.into_iter().for_each(|properties| clean_properties(properties, is_sequence, &mut used));
+    all.into_iter().for_each(|properties| clean_properties(properties, &known, &mut used));
     texts.into_iter().for_each(cover);
     job.parameters.iter_mut().for_each(|own| clean_parameter(own, used.contains(&own.name)));
     used
 }
 
+/// A sequence may hand a job its password under any name.
+fn clean_calls(jobs: &mut [Job], used: &mut HashSet<String>) {
+    let secrets_of = |job: &Job| -> Vec<_> {
+        let own = job.parameters.iter().filter(|own| own.kind == ParameterKind::Secret);
+        own.map(|own| (job.name.clone(), own.name.clone())).collect()
+    };
+    let secrets: HashSet<_> = jobs.iter().flat_map(secrets_of).collect();
+    for Job { stages, parameters, .. } in jobs {
+        for stage in stages {
+            let called = stage.properties.iter().find(|own| own.name.eq_ignore_ascii_case("Jobname"));
+            let Some(called) = called.map(|own| own.text().to_owned()) else { continue };
+            stage.properties.change_each(&mut |name, value| {
+                let given = value.trim().to_owned();
+                if given.is_empty() || !secrets.contains(&(called.clone(), name.to_owned())) {
+                    return;
+                }
+                // That of `Set.Member` is the set.
+                let owner = given.split('.').next().filter(|_| !given.contains(['"', '\'']));
+                match parameters.iter_mut().find(|own| Some(own.name.as_str()) == owner) {
+                    Some(parameter) => clean_parameter(parameter, true),
+                    None => REMOVED.clone_into(value),
+                }
+                used.insert(given);
+            });
+        }
+    }
+}
+
 pub fn remove(export: &mut Export) {
-    let used: HashSet<_> = export.jobs.iter_mut().chain(&mut export.containers).flat_map(clean_job).collect();
+    let mut used: HashSet<_> = export.jobs.iter_mut().chain(&mut export.containers).flat_map(clean_job).collect();
+    clean_calls(&mut export.jobs, &mut used);
     for set in &mut export.parameter_sets {
         set.members
             .iter_mut()
@@ -113,26 +148,6 @@ pub fn remove(export: &mut Export) {
                 |name: &str| set.members.iter().any(|own| own.name == name && own.kind != ParameterKind::Secret);
             values.retain(|(name, _)| is_plain(name));
             values.iter_mut().for_each(|(_, value)| cover(value));
-        }
-    }
-    // A sequence may hand a job its password under any name.
-    let secret = |job: &Job| -> Vec<_> {
-        let own = job.parameters.iter().filter(|own| own.kind == ParameterKind::Secret);
-        own.map(|own| (job.name.clone(), own.name.clone())).collect()
-    };
-    let secrets: HashSet<_> = export.jobs.iter().flat_map(secret).collect();
-    for job in &mut export.jobs {
-        for stage in &mut job.stages {
-            let called = stage.properties.iter().find(|own| own.name.eq_ignore_ascii_case("Jobname"));
-            let Some(called) = called.map(|own| own.text().to_owned()) else { continue };
-            stage.properties.change_each(&mut |name, value| {
-                if secrets.contains(&(called.clone(), name.to_owned())) {
-                    match job.parameters.iter_mut().find(|own| own.name == value.trim()) {
-                        Some(parameter) => clean_parameter(parameter, true),
-                        None => REMOVED.clone_into(value),
-                    }
-                }
-            });
         }
     }
     export.tables.iter_mut().for_each(|table| cover(&mut table.description));

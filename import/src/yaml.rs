@@ -144,9 +144,21 @@ impl Map {
         node.into_iter().for_each(|node| self.set(key, node));
     }
 
+    pub fn set_if(&mut self, holds: bool, key: &str, node: impl Into<Node>) {
+        self.set_some(key, holds.then_some(node));
+    }
+
     pub fn with(mut self, key: &str, node: impl Into<Node>) -> Self {
         self.set(key, node);
         self
+    }
+
+    pub fn into_block(self) -> Self {
+        Self { is_block: true, ..self }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
     }
 
     pub fn has(&self, key: &str) -> bool {

@@ -1,5 +1,7 @@
 //! Expressions. Ours are DataStage's but for their names, and for conversions, which must be asked for.
 
+use std::borrow::Borrow;
+
 use indexmap::IndexMap;
 use longshore_expr::{Narrowing, Scope, Supplied};
 use longshore_model::expression::Expression;
@@ -50,6 +52,11 @@ pub fn quoted_name(name: &str) -> String {
 
 pub fn literal(text: &str) -> String {
     format!("'{}'", escape(text).replace('\'', "''"))
+}
+
+/// True also where some are NULL.
+pub fn none_of(conditions: &[impl Borrow<str>]) -> String {
+    format!("If ({}) Then false Else true", conditions.join(") Or ("))
 }
 
 /// A word of an expression, in our spelling.

@@ -11,11 +11,11 @@ use std::collections::HashMap;
 use std::fmt::Display;
 use std::sync::Arc;
 
-pub use expression::{Checked, Dialect, Term, Vocabulary, literal, quoted_name};
+pub use expression::{Checked, Dialect, Term, Vocabulary, literal, none_of, quoted_name};
 use longshore_job::UNTRANSLATED;
 use longshore_model::context::{Context, Limits};
 use longshore_model::names;
-pub use parameters::{Interface, Parameters, parameter_name};
+pub use parameters::{Interface, MACROS_OF_A_RUN, Parameters, is_placeholder, parameter_name};
 pub use paths::PathMap;
 pub use references::{Piece, pieces, sole_reference};
 
@@ -25,7 +25,7 @@ use crate::naming::Names;
 use crate::properties::{Properties, Property};
 use crate::report::Finding;
 use crate::secrets::REMOVED;
-use crate::yaml::{Entry, Map, visible};
+use crate::yaml::{Entry, Map, Node, visible};
 
 /// Something that cannot be translated.
 pub struct Gap {
@@ -168,7 +168,7 @@ impl<'a> Draft<'a> {
         if let (Some(stage), Some(entry)) = (self.stage.take(), entries.get_mut(at)) {
             entry.above.insert(0, stage.description.clone());
             entry.above.extend(self.notes[self.earlier.1..].iter().map(|note| format!("Note: {}", note.what)));
-            if let crate::yaml::Node::Map(options) = &mut entry.node {
+            if let Node::Map(options) = &mut entry.node {
                 options.set(UNTRANSLATED, marks(&self.gaps[self.earlier.0..]));
             }
         }

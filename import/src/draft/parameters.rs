@@ -41,6 +41,15 @@ pub struct Interface {
     pub parameters: IndexMap<String, Option<String>>,
 }
 
+/// Macros whose values only a run knows, so that they become required parameters.
+pub const MACROS_OF_A_RUN: [&str; 5] =
+    ["DSProjectName", "DSHostName", "DSJobStartDate", "DSJobStartTime", "DSJobStartTimestamp"];
+
+/// Whether it only stands for a setting of DataStage's project or environment, which no export has.
+pub fn is_placeholder(value: &str) -> bool {
+    ["$PROJDEF", "$ENV", "$UNSET"].contains(&value)
+}
+
 pub fn parameter_name(name: &str) -> String {
     name.replace('$', "")
 }
@@ -59,9 +68,9 @@ impl Parameters {
             match (own.kind, setting.sets.get(own.name.as_str())) {
                 (ParameterKind::Set, None) => all.unknown_sets.push(format!("{}.", own.name)),
                 (ParameterKind::Set, Some(set)) => {
-                    set.members
-                        .iter()
-                        .for_each(|member| all.add(&format!("{}.{}", set.name, member.name), member, setting));
+                    for member in set.members_with(&own.default) {
+                        all.add(&format!("{}.{}", set.name, member.name), &member, setting);
+                    }
                 }
                 _ => all.add(&own.name, own, setting),
             }
@@ -72,7 +81,7 @@ impl Parameters {
     fn add(&mut self, source: &str, own: &Parameter, setting: &Setting) {
         let data_type = if let ParameterKind::Value(data_type) = own.kind { data_type } else { DataType::Text };
         let is_secret = own.kind == ParameterKind::Secret;
-        let is_the_projects = ["$PROJDEF", "$ENV", "$UNSET"].contains(&own.default.as_str());
+        let is_the_projects = is_placeholder(&own.default);
         let has_default = !is_secret && !is_the_projects && (data_type == DataType::Text || !own.default.is_empty());
         let default = PathMap::apply(setting.path_maps, &own.default).unwrap_or_else(|| own.default.clone());
         let prompt = own.prompt.trim_matches([' ', '=', ':']);
@@ -151,7 +160,7 @@ impl Parameters {
         self.all.iter().filter(|(_, own)| !own.is_kept()).map(|(source, _)| source).collect()
     }
 
-    pub(super) fn declarations(&self) -> Map {
+    pub fn declarations(&self) -> Map {
         let mut all = Map::block();
         for own in self.all.values().filter(|own| own.is_kept()) {
             let kind = own.verbatim.map_or(own.data_type.to_string(), str::to_owned);
@@ -170,13 +179,13 @@ impl Parameters {
         all
     }
 
-    /// A value for each that must have one.
-    pub fn samples(&self) -> Arguments {
+    /// A value for each that must have one. Text and numbers get `digits`.
+    pub fn samples(&self, digits: &str) -> Arguments {
         let sample = |own: &Declared| match own.data_type {
             _ if own.verbatim == Some("identifier") => "x",
             DataType::Date => "2000-01-01",
             DataType::Time => "00:00:00",
-            _ => "1",
+            _ => digits,
         };
         let needed = self.all.values().filter(|own| own.is_used && own.default.as_ref().is_none_or(String::is_empty));
         needed.map(|own| (own.name.clone(), sample(own).to_owned())).collect()
@@ -195,8 +204,7 @@ impl Draft<'_> {
         let default = match source.as_str() {
             "DSJobName" => Some(Some(self.job.name.clone())),
             "DSJobInvocationId" | "DSJobController" => Some(Some(String::new())),
-            "DSProjectName" | "DSHostName" | "DSJobStartDate" | "DSJobStartTime" | "DSJobStartTimestamp" => Some(None),
-            _ => None,
+            other => MACROS_OF_A_RUN.contains(&other).then_some(None),
         };
         if let Some(default) = default {
             self.parameters.declare(&source, &source, default, "a macro of DataStage");

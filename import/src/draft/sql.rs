@@ -4,6 +4,7 @@ use longshore_model::parameters::escape;
 
 use super::references::leading_reference;
 use super::{Attempt, Draft, Piece, pieces};
+use crate::model::Stage;
 
 const BOUND: &str = "ORCHESTRATE.";
 
@@ -77,6 +78,10 @@ impl Draft<'_> {
         }
         let parts: Vec<_> =
             parts.into_iter().map(|(own, is_text)| if is_text { format!("'{own}'") } else { own }).collect();
+        let may_be_any = |stage: &Stage| ["ODBCConnectorPX", "JDBCConnectorPX"].contains(&stage.kind.as_str());
+        if parts.len() > 1 && self.stage.is_some_and(may_be_any) {
+            self.note("A parameter is joined to its text by ||. For MariaDB, MySQL or SQL Server, write concat().");
+        }
         Ok(match parts.as_slice() {
             [] => "''".to_owned(),
             [one] => one.clone(),

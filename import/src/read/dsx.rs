@@ -1,5 +1,6 @@
 //! The Designer's export, `.dsx`.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use encoding_rs::{Encoding, WINDOWS_1252};
@@ -19,6 +20,7 @@ pub fn read(bytes: &[u8], export: &mut Export) -> Result<()> {
         return Err(Error::new(format!("its text is not valid {}", encoding.name()))
             .help("set CharacterSet in its header to the encoding that it was saved in"));
     }
+    let text = with_line_feeds(text);
     let mut blocks = Blocks::of(&text);
     while let Some(block) = blocks.next()? {
         let in_job = |error: Error| error.context(block.text("Identifier"));
@@ -37,6 +39,12 @@ pub fn read(bytes: &[u8], export: &mut Export) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The first line shows whether a CR alone ends a line. Elsewhere it is a part of a value.
+fn with_line_feeds(text: Cow<str>) -> Cow<str> {
+    let first = text.trim_start().lines().next().unwrap_or_default();
+    if first.trim_end().contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { text }
 }
 
 fn declared_encoding(bytes: &[u8]) -> Result<&'static Encoding> {

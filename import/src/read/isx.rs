@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{Cursor, Read};
+use std::iter::repeat;
 
 use longshore_model::{DataType, Error, Result};
 use zip::ZipArchive;
@@ -133,8 +134,9 @@ fn packed_fields(link: &Element) -> Vec<Field> {
     ];
     let [names, sources, details] =
         ["dSFlowVarNames", "dSFlowVarSourceColumnIDs", "dSFlowVarProps"].map(|name| text(link, name));
-    let unpack = |((name, source), details): ((&str, &str), &str)| {
-        let pairs: Vec<_> = details.split('\u{1e}').filter_map(|pair| pair.split_once('=')).collect();
+    let unpack = |((name, source), details): ((&str, &str), Option<&str>)| {
+        let pairs: Vec<_> =
+            details.unwrap_or_default().split('\u{1e}').filter_map(|pair| pair.split_once('=')).collect();
         let named = |(letter, value): &(&str, &str)| {
             LETTERS
                 .iter()
@@ -149,14 +151,14 @@ fn packed_fields(link: &Element) -> Vec<Field> {
         let own = field(&element);
         Field {
             name: name.to_owned(),
-            data_type: own.data_type.filter(|_| is_understood),
+            data_type: own.data_type.filter(|_| is_understood && details.is_some()),
             derivation: source.trim_matches(';').to_owned(),
             key_expression: text(&element, "key"),
             ..own
         }
     };
     let [names, sources, details] = [&names, &sources, &details].map(|list| list.split('\u{1d}'));
-    let all = names.zip(sources.chain(std::iter::repeat(""))).zip(details);
+    let all = names.zip(sources.chain(repeat(""))).zip(details.map(Some).chain(repeat(None)));
     all.filter(|((name, _), _)| !name.is_empty()).map(unpack).collect()
 }
 
@@ -241,4 +243,18 @@ fn job(root: &Element) -> Result<Job> {
         });
     }
     Ok(job)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_packed_column_that_is_not_understood_stays_without_a_type() {
+        let attributes = [("dSFlowVarNames", "a\u{1d}b\u{1d}c"), ("dSFlowVarProps", "o=Integer\u{1d}o=Date\u{1e}Z=1")];
+        let attributes = attributes.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+        let fields = packed_fields(&Element { attributes, ..Element::default() });
+        let types: Vec<_> = fields.iter().map(|own| (own.name.as_str(), own.data_type)).collect();
+        assert_eq!(types, [("a", Some(DataType::Integer)), ("b", None), ("c", None)]);
+    }
 }

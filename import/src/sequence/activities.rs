@@ -4,17 +4,26 @@ use longshore_model::DataType;
 
 use super::values::as_template;
 use super::{END_LOOP, START_LOOP, Sequence};
-use crate::draft::{Attempt, Checked, Gap, Interface};
+use crate::draft::{Attempt, Checked, Gap, Interface, MACROS_OF_A_RUN, WITHOUT_EFFECT, is_placeholder};
 use crate::model::Stage;
 use crate::naming::word;
 use crate::properties::Properties;
-use crate::yaml::Map;
+use crate::yaml::{Entry, Map};
+
+const LAST_OF_A_RANGE: &[&str] = &["loopend", "looplimit", "loopstop", "loopto"];
+
+/// The items of a loop that goes through a list, and not through a range of numbers.
+pub fn listed_items(given: &Properties) -> Option<&str> {
+    let is_list = given.text("LoopType") == "1" || given.resembling(LAST_OF_A_RANGE).is_none();
+    given.filled("DelimitedLoopValues").filter(|_| is_list)
+}
 
 impl Sequence<'_, '_> {
     /// A step that must compute values first takes over its `waiting`.
     pub(super) fn activity(&mut self, at: usize, waiting: &mut Map) -> Attempt<Map> {
         let (stage, given) = (&self.stages[at], &self.stages[at].properties);
-        let (is_repeated, _) = (given.is_on("CheckPoint"), given.resembling(&["logtext", "loggingtext"]));
+        let is_repeated = given.is_on("CheckPoint");
+        given.ignore_resembling(&["logtext", "loggingtext"]);
         let mut options = match stage.kind.as_str() {
             "CJobActivity" => self.job(stage, waiting)?,
             "CExecCommandActivity" => self.command(given)?,
@@ -37,8 +46,8 @@ impl Sequence<'_, '_> {
             "CWaitFileActivity" => self.wait_for_file(given)?,
             other => return Err(Gap::new(format!("the activity {other}"), "")),
         };
-        options.set_some("checkpoint", is_repeated.then_some(false));
-        options.set_some("may_fail", self.is_failure_handled(at).then_some(true));
+        options.set_if(is_repeated, "checkpoint", false);
+        options.set_if(self.is_failure_handled(at), "may_fail", true);
         Ok(options)
     }
 
@@ -74,14 +83,18 @@ impl Sequence<'_, '_> {
             Gap::unless(set.is_none() || is_same_set, || {
                 Gap::new("a value file that a sequence chooses", set.unwrap_or_default())
             })?;
-            let inherited = (is_same_set && self.draft.parameters.has(source)).then_some(source.as_str());
-            let Some(value) = given.filled(source).or(inherited) else { continue };
+            let is_inherited =
+                (is_same_set && self.draft.parameters.has(source)) || MACROS_OF_A_RUN.contains(&source.as_str());
+            let Some(value) = given.filled(source).or(is_inherited.then_some(source.as_str())) else { continue };
             let Some(ours) = ours else {
                 self.draft.with_defaults(&format!("#{value}#"));
                 self.draft
                     .note(format!("{name} has connections.yaml in place of some parameters, which are not passed."));
                 continue;
             };
+            Gap::unless(!is_placeholder(value.trim_matches(['"', '\''])), || {
+                Gap::new("a value that the project gives a job", format!("{source} = {value}"))
+            })?;
             let expression = self.expression(value, DataType::Text)?.text;
             match as_template(&expression) {
                 Some(plain) => values.set(ours, plain),
@@ -94,17 +107,17 @@ impl Sequence<'_, '_> {
         if let Some((id, Some(ours))) = invocation.zip(parameters.get("DSJobInvocationId")) {
             values.set(ours, self.template(id)?);
         }
-        if !computed.entries.is_empty() {
+        if !computed.is_empty() {
             let mut options = Map::of_type("variables").with("set", computed);
             options.entries.extend(std::mem::replace(waiting, Map::default().with("after", vec![&helper])).entries);
-            self.helpers.push(crate::yaml::Entry::new(&helper, options.into()));
+            self.helpers.push(Entry::new(&helper, options.into()));
         }
         Ok(Map::of_type("job").with("path", file).with("params", values))
     }
 
     fn variables(&mut self, stage: &Stage) -> Attempt<Map> {
         let mut set = Map::block();
-        stage.properties.ignore(crate::draft::WITHOUT_EFFECT);
+        stage.properties.ignore(WITHOUT_EFFECT);
         let listed = stage.properties.iter().filter(|own| own.is_left() && !own.text().is_empty());
         let listed = listed.map(|own| (own.name.clone(), own.take().text()));
         for (name, source) in
@@ -120,16 +133,12 @@ impl Sequence<'_, '_> {
     }
 
     fn repetition(&mut self, given: &Properties) -> Attempt<Map> {
-        let keys: [(_, &[_]); 3] = [
-            ("from", &["loopstart"]),
-            ("to", &["loopend", "looplimit", "loopstop", "loopto"]),
-            ("by", &["loopstep", "loopinc"]),
-        ];
+        let keys: [(_, &[_]); 3] =
+            [("from", &["loopstart"]), ("to", LAST_OF_A_RANGE), ("by", &["loopstep", "loopinc"])];
         let range = self.with_texts(Map::of_type("loop"), given, &keys)?;
-        let (list, separator, kind) =
-            (given.filled("DelimitedLoopValues"), given.resembling(&["delimiter"]), given.text("LoopType"));
-        match list {
-            Some(list) if !range.has("to") || kind == "1" => {
+        let separator = given.resembling(&["delimiter"]);
+        match listed_items(given) {
+            Some(list) => {
                 let separator = Some(separator.unwrap_or(","))
                     .filter(|own| own.chars().count() == 1 && !own.starts_with(char::is_numeric));
                 let separator = separator.ok_or_else(|| Gap::new("the delimiter of a loop", list))?;
@@ -143,7 +152,7 @@ impl Sequence<'_, '_> {
     fn notification(&mut self, given: &Properties) -> Attempt<Map> {
         let keys: [(_, &[_]); 3] = [("from", &["sender"]), ("subject", &["subject"]), ("text", &["body"])];
         let mut options = self.with_texts(Map::block().with("type", "notify"), given, &keys)?;
-        given.resembling(&["status"]);
+        given.ignore_resembling(&["status"]);
         for (key, word, separators) in [("to", "recipient", &[',', ';', ' '][..]), ("attach", "attach", &[','])] {
             let items = given
                 .resembling(&[word])

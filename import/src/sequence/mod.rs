@@ -9,7 +9,7 @@ use std::collections::HashMap;
 
 use crate::draft::{Draft, Gap, Interface};
 use crate::model::Stage;
-use crate::stages::Wiring;
+use crate::wiring::Wiring;
 use crate::yaml::{Entry, Map, Node};
 
 const START_LOOP: &str = "CStartLoopActivity";

@@ -1,7 +1,7 @@
 //! What an activity waits for.
 
 use super::{END_LOOP, START_LOOP, Sequence};
-use crate::draft::{Attempt, Gap};
+use crate::draft::{Attempt, Gap, none_of};
 use crate::model::Link;
 use crate::yaml::Map;
 
@@ -76,7 +76,7 @@ impl Sequence<'_, '_> {
         for link in self.wiring.outputs[from].clone() {
             tests.extend(self.test(&links[link], from)?);
         }
-        Ok((!tests.is_empty()).then(|| format!("If ({}) Then false Else true", tests.join(") Or ("))))
+        Ok((!tests.is_empty()).then(|| none_of(&tests)))
     }
 
     /// The entry of `after` for one link, and the condition that goes with it.

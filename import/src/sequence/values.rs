@@ -1,8 +1,11 @@
 //! The expressions of a sequence, and what they know of its activities.
 
+use std::collections::HashMap;
+
 use longshore_model::DataType;
 
 use super::Sequence;
+use super::activities::listed_items;
 use crate::draft::{Attempt, Checked, Dialect, Piece, Term, Vocabulary, literal, pieces};
 use crate::yaml::Map;
 
@@ -39,7 +42,8 @@ impl Sequence<'_, '_> {
             ("$JobName", _) => (literal(stage.properties.text("Jobname")), DataType::Text),
             ("$ReturnValue", "CExecCommandActivity" | "CWaitFileActivity") => (value("exit_status"), DataType::Integer),
             ("$ReturnValue" | "$CommandOutput", _) => (value("output"), DataType::Text),
-            ("$Counter", _) => (value("item"), DataType::Text),
+            ("$Counter", _) if listed_items(&stage.properties).is_some() => (value("item"), DataType::Text),
+            ("$Counter", _) => (value("item"), DataType::BigInt),
             ("$ErrMessage", _) => (value("error"), DataType::Text),
             ("$ErrSource", _) => (value("step"), DataType::Text),
             (_, "CUserVarsActivity") if !field.contains('$') => (value(field), DataType::Text),
@@ -49,7 +53,7 @@ impl Sequence<'_, '_> {
 
     pub(super) fn expression(&mut self, source: &str, target: DataType) -> Attempt<Checked> {
         let names = source.split(|c: char| !c.is_alphanumeric() && !"_$.@".contains(c));
-        let terms: std::collections::HashMap<_, _> = names.filter_map(|name| Some((name, self.term(name)?))).collect();
+        let terms: HashMap<_, _> = names.filter_map(|name| Some((name, self.term(name)?))).collect();
         let find = |name: &str| terms.get(name).map(|(text, data_type)| Term::Value(text.clone(), *data_type));
         let checked =
             self.draft.expression(source, &Vocabulary { dialect: Dialect::Sequence, find: &find }, Some(target))?;

@@ -1,5 +1,6 @@
 //! Aggregator.
 
+use longshore_model::key::SortKey;
 use longshore_model::{Column, DataType};
 
 use super::keys::spelled;
@@ -25,9 +26,7 @@ const MEASURES: [(&str, &str, &str); 10] = [
 
 pub fn aggregator(site: &mut Site) -> Attempt {
     let (input, keys, given) = (site.only_input()?, site.keys()?, site.options());
-    let key = |key: &longshore_model::key::SortKey| {
-        input.flow.needed(&key.column).map(|own| Offer::of(&input.link.name, own))
-    };
+    let key = |key: &SortKey| input.flow.needed(&key.column).map(|own| Offer::of(&input.link.name, own));
     let (mut offers, mut columns) = (keys.iter().map(key).collect::<Attempt<Vec<_>>>()?, Map::block());
     let (allows_null, usual_size) = (given.is_on("nul_res"), given.filled("defaultToDecimal"));
     given.ignore("method");
@@ -60,9 +59,9 @@ pub fn aggregator(site: &mut Site) -> Attempt {
         }
         other => return Err(site.option_gap("selection", other)),
     }
-    Gap::unless(!columns.entries.is_empty(), || Gap::new("an Aggregator without a calculation", ""))?;
+    Gap::unless(!columns.is_empty(), || Gap::new("an Aggregator without a calculation", ""))?;
     site.add(input.read_by("aggregate").with("keys", spelled(&keys)).with("columns", columns));
-    site.deliver(site.main_output()?, &site.name.clone(), &offers, false).map(drop)
+    site.deliver(site.main_output()?, &site.name.clone(), &offers, false)
 }
 
 fn measure(site: &Site, function: &str, column: &Column, result: &Property) -> Attempt<(String, Offer)> {

@@ -51,7 +51,7 @@ fn pairing<'a>(
     site.inputs[1].name_in(&mut options, second);
     options.set("keys", spelled(&keys));
     options.entries.extend((selection != "allvalues").then(|| Entry::new("values", Node::from(values))));
-    options.set_some("code_column", (code != "change_code").then_some(code));
+    options.set_if(code != "change_code", "code_column", code);
     Ok((options.with("codes", codes(site, is_kept)?), offers, code))
 }
 
@@ -90,7 +90,7 @@ pub fn capture(site: &mut Site) -> Attempt {
 
 pub fn apply(site: &mut Site) -> Attempt {
     let (mut options, mut offers, code) = pairing(site, "change_apply", "changes", [true; 4])?;
-    options.set_some("check_values_on_delete", site.options().is_on("ignoreDeleteValues").then_some(false));
+    options.set_if(site.options().is_on("ignoreDeleteValues"), "check_values_on_delete", false);
     offers.retain(|own| !own.name.eq_ignore_ascii_case(code));
     site.conclude(options, &offers)
 }

@@ -5,7 +5,6 @@ use longshore_model::{Column, DataType};
 use super::mapping::Offer;
 use super::site::Site;
 use crate::draft::{Attempt, Gap};
-use crate::yaml::Map;
 
 /// Of the partitions that a stage may be limited to, one node has only the first.
 fn take_partitions(site: &mut Site) -> Attempt {
@@ -35,7 +34,7 @@ pub fn peek(site: &mut Site) -> Attempt {
     site.carry("skip", &mut options, "skip")?;
     site.carry("period", &mut options, "period")?;
     options.set("columns", given.all("field").map(|own| own.text()).collect::<Vec<_>>());
-    options.set_some("names", (!given.is_on("name")).then_some(false));
+    options.set_if(!given.is_on("name"), "names", false);
     options.set_some(
         "delimiter",
         given
@@ -98,10 +97,6 @@ pub fn sample(site: &mut Site) -> Attempt {
         site.draft.note("The sample is as large as DataStage's, but has other rows.");
     }
     site.add(options);
-    let (mut source, mut limit) = (site.name.clone(), Map::of_type("head").with("input", &site.name));
-    site.carry("maxoutputrows", &mut limit, "count")?;
-    if limit.has("count") {
-        source = site.add_helper(&format!("{source}_limit"), limit);
-    }
-    site.deliver(site.main_output()?, &source, &input.offers(), input.flow.is_open).map(drop)
+    let source = site.first_rows(given.filled("maxoutputrows"), "limit")?;
+    site.deliver(site.main_output()?, &source, &input.offers(), input.flow.is_open)
 }

@@ -8,6 +8,7 @@ use super::site::{Site, typed};
 use crate::draft::{Attempt, Gap, literal};
 use crate::model::Field;
 use crate::naming::word;
+use crate::properties::Property;
 use crate::yaml::Map;
 
 const ALPHABET: &str = "abcdefghijklmnopqrstuvwxyz0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
@@ -93,7 +94,7 @@ pub fn rows(site: &mut Site) -> Attempt {
 pub fn columns(site: &mut Site) -> Attempt {
     let (input, link) = (site.only_input()?, site.main_output()?);
     site.options().ignore("selection");
-    let field = |own: &crate::properties::Property| {
+    let field = |own: &Property| {
         link.columns
             .iter()
             .find(|field| field.name == own.text())
@@ -110,7 +111,7 @@ pub fn surrogate_key(site: &mut Site) -> Attempt {
     Gap::unless(kind == "file", || site.option_gap("keysourcetype", kind))?;
     // Blocks of keys only leave gaps.
     given.ignore("num\\inputs num\\outputs asSequencer");
-    given.resembling(&["block"]);
+    given.ignore_resembling(&["block"]);
     let name = file.rsplit(['/', '\\', '#']).find(|own| !own.is_empty()).unwrap_or_default();
     let counter = word(name.rsplit_once('.').map_or(name, |(stem, _)| stem));
     let mut options = input.read_by("surrogate_key").with("column", column).with("counter", &counter);

@@ -56,8 +56,8 @@ fn side_by_side(
             }
         }
         offers.extend(copies);
-        if !(set.entries.is_empty() && drop.is_empty() && rename.entries.is_empty()) {
-            let options = input.read_by(if set.entries.is_empty() { "copy" } else { "transform" });
+        if !(set.is_empty() && drop.is_empty() && rename.is_empty()) {
+            let options = input.read_by(if set.is_empty() { "copy" } else { "transform" });
             let options = options.with("set", set).with("drop", drop).with("rename", rename);
             site.inputs[at].flow.source = site.add_helper(&format!("{}_apart", input.link.name), options);
         }
@@ -69,7 +69,7 @@ fn match_nulls(site: &Site, keys: &[SortKey], options: &mut Map) {
     let may_be_null = |key: &SortKey| {
         site.inputs.iter().filter(|own| own.flow.column(&key.column).is_none_or(|own| own.nullable)).count() > 1
     };
-    options.set_some("nulls_match", keys.iter().any(may_be_null).then_some(true));
+    options.set_if(keys.iter().any(may_be_null), "nulls_match", true);
 }
 
 pub fn join(site: &mut Site) -> Attempt {
@@ -101,9 +101,9 @@ pub fn merge(site: &mut Site) -> Attempt {
     name_all_in(&site.inputs[1..], &mut options, "updates");
     options.set("keys", spelled(&keys));
     match_nulls(site, &keys, &mut options);
-    options.set_some("unmatched_masters", drops.then_some("drop"));
-    options.set_some("warn_unmatched_masters", given.chooses("nowarnBadMasters").then_some(false));
-    options.set_some("warn_unmatched_updates", given.chooses("nowarnBadUpdates").then_some(false));
+    options.set_if(drops, "unmatched_masters", "drop");
+    options.set_if(given.chooses("nowarnBadMasters"), "warn_unmatched_masters", false);
+    options.set_if(given.chooses("nowarnBadUpdates"), "warn_unmatched_updates", false);
     ["keepBadMasters", "warnBadMasters", "warnBadUpdates"].iter().for_each(|word| _ = given.chooses(word));
     site.draft.note("Only the first master and the first update of a key are merged.");
     let (main, name) = (site.main_output()?, site.name.clone());

@@ -7,7 +7,6 @@ use longshore_model::{Column, DataType};
 
 use super::mapping::{Offer, origin, propagates};
 use super::site::{Input, Site, shared_type, typed};
-use super::transformer::column_finder;
 use crate::draft::{Attempt, Dialect, Gap, Vocabulary, quoted_name};
 use crate::model::{Field, Role};
 use crate::yaml::{Entry, Map, Node};
@@ -62,7 +61,7 @@ fn probe(site: &mut Site, field: &Field, is_taken: bool, primary: &mut Primary) 
     let source = if field.key_expression.trim().is_empty() { &field.name } else { &field.key_expression };
     let to = field.column().data_type;
     let (checked, to) = {
-        let find = column_finder(&primary.input);
+        let find = primary.input.column_finder();
         let vocabulary = Vocabulary { dialect: Dialect::Transformer { has_loop: false }, find: &find };
         let plain = site.draft.expression(source, &vocabulary, None)?;
         Gap::unless(plain.result.data_type != DataType::Boolean, || Gap::new("a range lookup", source))?;
@@ -152,13 +151,13 @@ fn reference(site: &mut Site, input: &Input, primary: &mut Primary) -> Attempt<M
         }
     };
     options = options.with("keys", keys).with("caseless", caseless);
-    options.set_some("nulls_match", nulls_match.then_some(true));
+    options.set_if(nulls_match, "nulls_match", true);
     // Also an empty list, since by default all would be added.
     options.entries.push(Entry::new("columns", Node::from(columns)));
     // The database gives all rows that match.
-    options.set_some("multiple", (given.is_on("allow_dups") || input.flow.table.is_some()).then_some(true));
+    options.set_if(given.is_on("allow_dups") || input.flow.table.is_some(), "multiple", true);
     if let Some(condition) = condition {
-        let find = column_finder(&primary.input);
+        let find = primary.input.column_finder();
         let vocabulary = Vocabulary { dialect: Dialect::Transformer { has_loop: false }, find: &find };
         options.set("when", site.condition(condition, &vocabulary));
     }

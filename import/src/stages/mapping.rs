@@ -61,6 +61,18 @@ impl Input<'_> {
     }
 }
 
+/// The columns that a source's link declares, whose true types only a run will show.
+pub fn assumed_offers(link: &Link) -> Vec<Offer> {
+    link.columns.iter().map(|own| Offer { is_assumed: true, ..Offer::of("", &own.column()) }).collect()
+}
+
+/// A source's link has no mapping, but may keep that of a stage which it once left.
+pub fn unmapped(link: &Link) -> Link {
+    let mut link = link.clone();
+    link.columns.iter_mut().for_each(|own| own.derivation.clear());
+    link
+}
+
 /// Runtime column propagation: it also carries the columns that it does not declare.
 pub fn propagates(link: &Link) -> bool {
     [&link.from, &link.to].iter().any(|end| end.properties.is_on("RTColumnProp"))
@@ -168,7 +180,7 @@ impl Site<'_, '_> {
         for Choice { at, name, declared } in &choices {
             let Offer { column, value, is_assumed, .. } = &offers[*at];
             let (plain, to) = (quoted_name(&column.name), declared.unwrap_or(column.data_type));
-            rename.set_some(&column.name, (column.name != *name).then_some(name));
+            rename.set_if(column.name != *name, &column.name, name);
             if value.is_none() && !is_assumed && to == column.data_type {
                 all.set(name, plain);
                 flow.columns.push(Column::new(name, to).with_nullable(column.nullable));
@@ -189,25 +201,36 @@ impl Site<'_, '_> {
         let others: Vec<_> =
             offers.iter().map(|own| &own.column.name).filter(|name| known.insert(name)).cloned().collect();
         let can_drop = stays_open || (!is_open && choices.is_sorted_by_key(|own| own.at) && others.len() <= keep.len());
-        if computed.entries.is_empty() && is_each_once {
+        if computed.is_empty() && is_each_once {
             return Ok((Mapping::Chosen { keep, drop: can_drop.then_some(others), rename }, flow));
         }
         let mut options = Map::block();
-        options.set_some("cut_excess", cuts.then_some(true));
-        let options = match can_drop && is_each_once && rename.entries.is_empty() && computed.entries.len() < keep.len()
-        {
+        options.set_if(cuts, "cut_excess", true);
+        let options = match can_drop && is_each_once && rename.is_empty() && computed.entries.len() < keep.len() {
             true => options.with("set", computed).with("drop", others),
             false => options.with(if stays_open { "set" } else { "columns" }, all),
         };
         Ok((Mapping::Computed(options), flow))
     }
 
-    /// Serves `link` from `source`. Gives the stage that computes the mapping, if that takes one.
-    pub fn deliver(&mut self, link: &Link, source: &str, offers: &[Offer], is_open: bool) -> Attempt<Option<String>> {
+    /// Serves `link` from `source`.
+    pub fn deliver(&mut self, link: &Link, source: &str, offers: &[Offer], is_open: bool) -> Attempt {
+        self.deliver_mapped(link, source, offers, is_open)?;
+        Ok(())
+    }
+
+    /// The same, and gives the stage that computes the mapping, if that takes one.
+    pub fn deliver_mapped(
+        &mut self,
+        link: &Link,
+        source: &str,
+        offers: &[Offer],
+        is_open: bool,
+    ) -> Attempt<Option<String>> {
         let (mapping, mut flow) = self.mapping(link, offers, is_open)?;
         let (is_alone, is_computed) = (self.split_outputs().0.len() <= 1, matches!(mapping, Mapping::Computed(_)));
         flow.source = match (mapping, self.options_of(source).filter(|own| is_alone && !own.has("drop"))) {
-            (Mapping::Chosen { drop: Some(drop), rename, .. }, _) if drop.is_empty() && rename.entries.is_empty() => {
+            (Mapping::Chosen { drop: Some(drop), rename, .. }, _) if drop.is_empty() && rename.is_empty() => {
                 source.to_owned()
             }
             (Mapping::Chosen { drop: Some(drop), rename, .. }, Some(options)) => {
@@ -226,13 +249,13 @@ impl Site<'_, '_> {
     pub fn conclude(&mut self, options: Map, offers: &[Offer]) -> Attempt {
         self.add(options);
         let is_open = self.inputs.iter().any(|input| input.flow.is_open);
-        self.deliver(self.main_output()?, &self.name.clone(), offers, is_open).map(drop)
+        self.deliver(self.main_output()?, &self.name.clone(), offers, is_open)
     }
 
     /// A link for rows that a stage did not take.
     pub fn deliver_left_over(&mut self, link: &Link, port: &str, input: &Input, more: &[Offer]) -> Attempt {
         let link = input.flow.declaring(link);
-        self.deliver(&link, port, &[input.offers(), more.to_vec()].concat(), input.flow.is_open).map(drop)
+        self.deliver(&link, port, &[input.offers(), more.to_vec()].concat(), input.flow.is_open)
     }
 
     pub fn deliver_rejects(&mut self, link: &Link, stage: &str, input: &Input) -> Attempt {

@@ -1,12 +1,13 @@
 //! Modify, whose specifications are `KEEP a, b`, `DROP a` and `new:type = conversion[options](old)`.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use longshore_job::{Format, orchestrate_type};
 use longshore_model::names::NameIndex;
 use regex::Regex;
 
-use super::mapping::{Mapping, Offer};
+use super::mapping::{Mapping, Offer, unmapped};
 use super::site::{Flow, Site};
 use crate::draft::{Attempt, Gap, literal, quoted_name};
 
@@ -44,7 +45,9 @@ const CONVERSIONS: [(&str, &str); 23] = [
 ];
 
 /// An expression of the column `x`.
-fn converted(conversion: &str, x: &str, options: &[String], argument: &str) -> Option<String> {
+fn converted(conversion: &str, x: &str, given: &str, argument: &str) -> Option<String> {
+    let unquoted = |own: &str| Format::unquoted(own.trim()).unwrap_or_else(|| own.trim().to_owned());
+    let options: Vec<_> = given.split(',').filter(|own| !own.is_empty()).map(unquoted).collect();
     let conversion = conversion.to_ascii_lowercase().replace("ustring", "string");
     let option = |at: usize| options.get(at).map(String::as_str);
     let constant = || {
@@ -72,7 +75,8 @@ fn converted(conversion: &str, x: &str, options: &[String], argument: &str) -> O
         }
         _ => {
             let (_, function) = CONVERSIONS.iter().find(|(own, _)| *own == conversion)?;
-            let options = Some(options.join(",")).filter(|own| !own.is_empty());
+            // It is one argument, also a format with a comma in it.
+            let options = Some(unquoted(given)).filter(|own| !own.is_empty());
             format!("{function}({x}{})", options.map(|own| format!(", {}", literal(&own))).unwrap_or_default())
         }
     })
@@ -85,16 +89,14 @@ fn assignment(text: &str, input: &Flow) -> Attempt<Offer> {
     let mut offer = Offer { name: part(1).to_owned(), ..Offer::of("", input.needed(&[part(3), part(6)].concat())?) };
     Gap::unless(part(2).is_empty() || orchestrate_type(part(2)).is_some(), unknown)?;
     if !part(4).is_empty() {
-        let option = |own: &str| Format::unquoted(own.trim()).unwrap_or_else(|| own.trim().to_owned());
-        let options: Vec<_> = part(5).split(',').filter(|own| !own.is_empty()).map(option).collect();
-        offer.value =
-            Some(converted(part(4), &quoted_name(&offer.column.name), &options, part(7)).ok_or_else(unknown)?);
+        offer.value = Some(converted(part(4), &quoted_name(&offer.column.name), part(5), part(7)).ok_or_else(unknown)?);
     }
     Ok(offer)
 }
 
 pub fn modify(site: &mut Site) -> Attempt {
-    let (input, mut link) = (site.only_input()?, site.main_output()?.clone());
+    // Its output has no mapping: the link picks columns by their names.
+    let (input, link) = (site.only_input()?, unmapped(site.main_output()?));
     let (mut made, mut kept, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
     let statements = site.options().all("modifyspec").flat_map(|own| own.text().split(';'));
     for statement in statements.map(str::trim).filter(|own| !own.is_empty()) {
@@ -107,7 +109,7 @@ pub fn modify(site: &mut Site) -> Attempt {
         }
     }
     let consumed = made.iter().flat_map(|own| [own.name.as_str(), &own.column.name]);
-    let gone: std::collections::HashSet<_> = consumed.chain(dropped.iter().copied()).map(str::to_lowercase).collect();
+    let gone: HashSet<_> = consumed.chain(dropped.iter().copied()).map(str::to_lowercase).collect();
     let keeps = NameIndex::new(&kept);
     let mut offers = input.offers();
     offers
@@ -116,8 +118,6 @@ pub fn modify(site: &mut Site) -> Attempt {
     Gap::unless(!input.flow.is_open || dropped.is_empty(), || {
         Gap::new("a DROP of columns that only a run shows", dropped.join(", "))
     })?;
-    // Its output has no mapping: the link picks columns by their names.
-    link.columns.iter_mut().for_each(|own| own.derivation.clear());
     let (mapping, mut flow) = site.mapping(&link, &[offers, made].concat(), input.flow.is_open && kept.is_empty())?;
     let mapping = match mapping {
         Mapping::Chosen { keep, rename, .. } if (is_partial || !kept.is_empty()) && !flow.is_open => {

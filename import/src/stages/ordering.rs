@@ -7,15 +7,16 @@ use super::keys::spelled;
 use super::mapping::Offer;
 use super::site::{Site, name_all_in, shared_type, typed};
 use crate::draft::{Attempt, Gap};
+use crate::properties::Property;
 use crate::yaml::Map;
 
 pub fn sort(site: &mut Site) -> Attempt {
     let (input, keys, given) = (site.only_input()?, site.keys()?, site.options());
     given.ignore("operator memory nonStable stable stats workspace");
-    let is_in_order = |key: &crate::properties::Property| key.children.is_on("sorted\\clustered");
+    let is_in_order = |key: &Property| key.children.is_on("sorted\\clustered");
     let clustered = given.all("key").filter(|key| is_in_order(key)).count();
     let mut options = input.read_by("sort").with("keys", spelled(&keys));
-    options.set_some("unique", given.is_on("unique").then_some(true));
+    options.set_if(given.is_on("unique"), "unique", true);
     site.add(options);
     let (mut source, mut offers) = (site.name.clone(), input.offers());
     for (option, function, column, count) in [
@@ -28,7 +29,7 @@ pub fn sort(site: &mut Site) -> Attempt {
             offers.push(Offer::made(function, column, DataType::SmallInt));
         }
     }
-    site.deliver(site.main_output()?, &source, &offers, input.flow.is_open).map(drop)
+    site.deliver(site.main_output()?, &source, &offers, input.flow.is_open)
 }
 
 /// A stage that adds `column`, which is 1 in the first row of each key.

@@ -26,7 +26,7 @@ pub fn prepare(site: &mut Site) -> Attempt<Map> {
         let helper = if !keys.is_empty() && (is_unique || !own_keys.starts_with(&keys)) {
             // One sort of all rows also brings equal keys together.
             let mut options = input.read_by("sort").with("keys", spelled(&keys));
-            options.set_some("unique", is_unique.then_some(true));
+            options.set_if(is_unique, "unique", true);
             Some(("sorted", options))
         } else {
             match placement.filter(|_| !is_keyed && input.link.role != Role::Reference) {
@@ -41,7 +41,7 @@ pub fn prepare(site: &mut Site) -> Attempt<Map> {
             site.inputs[at].flow.source = site.add_helper(&format!("{}_{what}", input.link.name), options);
         }
     }
-    common.set_some("sequential", (site.options().text("Execmode") == "seq").then_some(true));
+    common.set_if(site.options().text("Execmode") == "seq", "sequential", true);
     Ok(common)
 }
 

@@ -1,18 +1,9 @@
 //! Filter, Switch and Copy.
 
-use longshore_model::DataType;
-
-use super::site::{Input, Site};
-use crate::draft::{Attempt, Dialect, Gap, Term, Vocabulary, quoted_name};
+use super::site::{Input, Site, port_names};
+use crate::draft::{Attempt, Dialect, Gap, Vocabulary, quoted_name};
 use crate::model::Link;
-use crate::naming::Names;
 use crate::yaml::Map;
-
-/// A port for each link, by its name.
-pub fn port_names(links: &[&Link]) -> Vec<String> {
-    let mut names = Names::without(&["rejects", "rest", "discarded"]);
-    links.iter().map(|link| names.fresh(&link.name)).collect()
-}
 
 /// The last link is for the rest, unless one says that it is.
 fn with_rest<'a>(site: &Site<'_, 'a>, has_rest: bool) -> (Vec<&'a Link>, Option<&'a Link>) {
@@ -31,8 +22,7 @@ fn deliver_ports(site: &mut Site, input: &Input, links: &[&Link], rest: Option<&
 pub fn filter(site: &mut Site) -> Attempt {
     let (input, given) = (site.only_input()?, site.options());
     let ((links, rest), is_first_only) = (with_rest(site, given.is_on("reject")), given.is_on("first"));
-    let (index, nulls_last) = (input.flow.index(), given.text("nulls") == "last");
-    let find = |name: &str| index.find(name).map(|at| Term::Column(input.flow.columns[at].clone()));
+    let (find, nulls_last) = (input.column_finder(), given.text("nulls") == "last");
     let vocabulary = Vocabulary { dialect: Dialect::Filter { nulls_last }, find: &find };
     let (mut conditions, mut targets) = (vec![Vec::new(); links.len()], Vec::new());
     for (at, clause) in given.all("where").enumerate() {
@@ -52,11 +42,11 @@ pub fn filter(site: &mut Site) -> Attempt {
     let mut options = input.read_by("filter");
     if let ([link], None) = (&links[..], rest) {
         site.add(options.with("where", conditions.next().unwrap_or_default()));
-        return site.deliver(link, &site.name.clone(), &input.offers(), input.flow.is_open).map(drop);
+        return site.deliver(link, &site.name.clone(), &input.offers(), input.flow.is_open);
     }
     let mut outputs = Map::block();
     port_names(&links).iter().zip(conditions).for_each(|(port, condition)| outputs.set(port, condition));
-    options.set_some("first_match", is_first_only.then_some(true));
+    options.set_if(is_first_only, "first_match", true);
     site.add(options.with("outputs", outputs));
     deliver_ports(site, &input, &links, rest)
 }
@@ -102,10 +92,7 @@ pub fn copy(site: &mut Site) -> Attempt {
     }
     site.add(input.read_by("copy"));
     let source = site.name.clone();
-    site.outputs
-        .clone()
-        .iter()
-        .try_for_each(|link| site.deliver(link, &source, &input.offers(), input.flow.is_open).map(drop))
+    site.outputs.clone().iter().try_for_each(|link| site.deliver(link, &source, &input.offers(), input.flow.is_open))
 }
 
 /// Where a link crosses the edge of a container, its columns go on by their names.
@@ -116,15 +103,4 @@ pub fn edge(site: &mut Site) -> Attempt {
         return Ok(());
     }
     site.deliver_left_over(site.main_output()?, &input.flow.source, &input, &[])
-}
-
-impl Site<'_, '_> {
-    /// One that cannot be translated stays as it is, with a mark.
-    pub fn condition(&mut self, source: &str, vocabulary: &Vocabulary) -> String {
-        let translated = self.draft.expression(source, vocabulary, Some(DataType::Boolean));
-        translated.map(|own| own.text).unwrap_or_else(|gap| {
-            self.draft.mark(gap);
-            source.trim().to_owned()
-        })
-    }
 }

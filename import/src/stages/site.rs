@@ -4,8 +4,9 @@ use longshore_model::names::NameIndex;
 use longshore_model::{Column, DataType};
 
 use super::placement;
-use crate::draft::{Attempt, Draft, Gap, literal, quoted_name};
+use crate::draft::{Attempt, Draft, Gap, Term, Vocabulary, literal, quoted_name};
 use crate::model::{Field, Link, Role, Stage};
+use crate::naming::Names;
 use crate::properties::Properties;
 use crate::yaml::{Entry, Map, Node};
 
@@ -66,6 +67,15 @@ impl Input<'_> {
         options.set_beside(key, &self.flow.source, &remark);
     }
 
+    /// Finds `link.column`, or a bare `column`.
+    pub fn column_finder(&self) -> impl Fn(&str) -> Option<Term> {
+        let index = self.flow.index();
+        move |name: &str| {
+            let name = name.strip_prefix(&self.link.name).and_then(|rest| rest.strip_prefix('.')).unwrap_or(name);
+            index.find(name).map(|at| Term::Column(self.flow.columns[at].clone()))
+        }
+    }
+
     /// The first options of a stage that reads it.
     pub fn read_by(&self, kind: &str) -> Map {
         let mut options = Map::of_type(kind);
@@ -78,6 +88,12 @@ pub fn name_all_in(inputs: &[Input], options: &mut Map, key: &str) {
     let remark = |own: &Input| [&own.link.name, own.link.description.as_str()].join(" ").trim().to_owned();
     let remarks: Vec<_> = inputs.iter().map(remark).collect();
     options.set_beside(key, inputs.iter().map(|own| &own.flow.source).collect::<Vec<_>>(), &remarks.join(", "));
+}
+
+/// A port for each link, by its name.
+pub fn port_names(links: &[&Link]) -> Vec<String> {
+    let mut names = Names::without(&["rejects", "rest", "discarded"]);
+    links.iter().map(|link| names.fresh(&link.name)).collect()
 }
 
 pub fn typed(declaration: impl Into<Node>, value: &str) -> Map {
@@ -197,6 +213,13 @@ impl<'d, 'a> Site<'d, 'a> {
         key
     }
 
+    /// The stage that gives its first `count` rows, or all of them.
+    pub fn first_rows(&mut self, count: Option<&str>, suffix: &str) -> Attempt<String> {
+        let Some(count) = count else { return Ok(self.name.clone()) };
+        let options = Map::of_type("head").with("input", &self.name).with("count", self.draft.template(count)?);
+        Ok(self.add_helper(&format!("{}_{suffix}", self.name), options))
+    }
+
     pub fn options_of(&mut self, name: &str) -> Option<&mut Map> {
         match &mut self.entries.iter_mut().find(|entry| entry.key == name)?.node {
             Node::Map(options) => Some(options),
@@ -242,13 +265,22 @@ impl<'d, 'a> Site<'d, 'a> {
                     own.data_type = to;
                 }
             }
-            if !set.entries.is_empty() {
+            if !set.is_empty() {
                 let options = input.read_by("transform").with("set", set);
                 input.flow.source = self.add_helper(&format!("{}_converted", input.link.name), options);
                 self.inputs[at] = input;
             }
         }
         Ok(())
+    }
+
+    /// One that cannot be translated stays as it is, with a mark.
+    pub fn condition(&mut self, source: &str, vocabulary: &Vocabulary) -> String {
+        let translated = self.draft.expression(source, vocabulary, Some(DataType::Boolean));
+        translated.map(|own| own.text).unwrap_or_else(|gap| {
+            self.draft.mark(gap);
+            source.trim().to_owned()
+        })
     }
 
     /// An expression for a message that names the stage.

@@ -6,20 +6,10 @@ use longshore_model::names::{NameIndex, fold};
 use longshore_model::{Column, DataType};
 
 use super::mapping::{may_be_too_long, propagates};
-use super::routing::port_names;
-use super::site::{Flow, Input, Site, typed};
-use crate::draft::{Attempt, Checked, Dialect, Gap, Term, Vocabulary, quoted_name};
+use super::site::{Flow, Input, Site, port_names, typed};
+use crate::draft::{Attempt, Checked, Dialect, Gap, Term, Vocabulary, none_of, quoted_name};
 use crate::model::{Field, Link};
 use crate::yaml::{Entry, Map, Node};
-
-/// Finds `link.column`, or a bare `column`.
-pub fn column_finder<'a>(input: &'a Input) -> impl Fn(&str) -> Option<Term> + 'a {
-    let index = input.flow.index();
-    move |name| {
-        let name = name.strip_prefix(&input.link.name).and_then(|rest| rest.strip_prefix('.')).unwrap_or(name);
-        index.find(name).map(|at| Term::Column(input.flow.columns[at].clone()))
-    }
-}
 
 /// What its expressions have shown so far.
 #[derive(Default)]
@@ -41,7 +31,7 @@ pub fn transformer(site: &mut Site) -> Attempt {
         Column::new(name, own.data_type.filter(|own| !own.is_text()).unwrap_or(DataType::Text))
     };
     let variables: Vec<_> = fields.iter().map(variable).collect();
-    let (index, find_column) = (NameIndex::new(fields.iter().map(|own| &own.name)), column_finder(&input));
+    let (index, find_column) = (NameIndex::new(fields.iter().map(|own| &own.name)), input.column_finder());
     let find = |name: &str| match index.find(name) {
         Some(at) => Some(Term::Column(variables[at].clone())),
         None => find_column(name).filter(|_| name.contains('.')),
@@ -72,7 +62,7 @@ pub fn transformer(site: &mut Site) -> Attempt {
         outputs.entries.push(Entry::new(&port, own.into()));
         site.serve(link, flow);
     }
-    options.set_some("cut_excess", traits.cuts_text.then_some(true));
+    options.set_if(traits.cuts_text, "cut_excess", true);
     match &mut outputs.entries[..] {
         [Entry { node: Node::Map(only), .. }] => options.entries.append(&mut only.entries),
         _ => options.set("outputs", outputs),
@@ -131,7 +121,7 @@ fn otherwise(earlier: &[Option<String>], is_last: bool, options: &mut Map) {
         None => options.set_beside("where", false, "otherwise, after a link that takes all rows"),
         Some(none) if none.is_empty() => {}
         Some(_) if is_last => options.set("otherwise", true),
-        Some(all) => options.set("where", format!("If ({}) Then false Else true", all.join(") Or ("))),
+        Some(all) => options.set("where", none_of(&all)),
     }
 }
 

@@ -107,7 +107,9 @@ fn line_ends_and_encodings_change_nothing(sandbox: &Sandbox) {
     let latin =
         text.replace("UTF-8", "CP1252").replace('\n', "\r\n").chars().map(|c| u8::try_from(c).unwrap()).collect();
     let wide = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for bytes in [latin, wide, format!("\u{feff}{text}\n\n").into_bytes()] {
+    for bytes in
+        [latin, wide, (text.replace('\n', "\r") + "\n").into_bytes(), format!("\u{feff}{text}\n\n").into_bytes()]
+    {
         sandbox.write_bytes("saved.dsx", &bytes);
         sandbox.run("import saved.dsx --out saved --force").succeeds();
         assert_eq!(sandbox.read("saved/job.yaml"), expected);

@@ -1,5 +1,8 @@
 //! The database connectors. Each test points the import's connection at its own database.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
 use super::design::Design;
 use super::{import, import_and_run, rows_of};
 use crate::harness::{Sandbox, trials};
@@ -7,6 +10,7 @@ use crate::harness::{Sandbox, trials};
 trials! {
     SqliteAndPostgres: [
         table_actions,
+        a_table_action_keeps_its_place_beside_before_sql,
         each_link_of_a_connector_has_its_table,
         the_users_sql_runs_with_before_and_after,
         a_read_has_parameters_that_stay_values,
@@ -20,7 +24,7 @@ trials! {
         a_date_column_loses_oracles_time_of_day,
         unnamed_items_go_by_order,
     ],
-    NoDatabase: [each_connector_gives_its_url],
+    NoDatabase: [each_connector_gives_its_url, added_connections_stay_private],
 }
 
 const COLUMNS: [&str; 2] = ["id Integer key", "name VarChar(9) null"];
@@ -73,6 +77,24 @@ fn table_actions(sandbox: &Sandbox) {
     }
 }
 
+fn a_table_action_keeps_its_place_beside_before_sql(sandbox: &Sandbox) {
+    with_table(sandbox);
+    sandbox.write("rows.in", "3,a\n");
+    let before = ["Usage/BeforeAfter=1", "Usage/BeforeAfter/BeforeSQL=insert into t values (0, 'none')"];
+    let mut job = writing("ODBCConnectorPX", &[&before[..], &["Usage/TableAction=3"]].concat());
+    import(sandbox, &[&job]);
+    assert!(sandbox.read("job.yaml").contains("Note: before_sql runs before the table is emptied"));
+    job.stages[0].options.add(&[
+        "Usage/TableAction/GenerateTruncateStatement=0",
+        "Usage/TableAction/GenerateTruncateStatement/TruncateStatement=delete from t",
+    ]);
+    for (is_first, expected) in [(0, "3|a"), (1, "0|none 3|a")] {
+        job.stages[0].options.add(&[&format!("Usage/TableAction/TableActionFirst={is_first}")]);
+        import_and_run(sandbox, &job);
+        assert_eq!(table(sandbox), expected);
+    }
+}
+
 fn each_link_of_a_connector_has_its_table(sandbox: &Sandbox) {
     with_table(sandbox);
     let mut job = writing("ODBCConnectorPX", &[]);
@@ -115,6 +137,7 @@ fn a_read_has_parameters_that_stay_values(sandbox: &Sandbox) {
     job.parameter("Least", "Integer", "2");
     import_and_run(sandbox, &job);
     assert_eq!(rows_of(sandbox, "result"), ["2,old"]);
+    assert!(sandbox.read("job.yaml").contains("Note: A parameter is joined to its text by ||."));
     sandbox.run(r#"run job.yaml -p "Start=' or ''='""#).succeeds();
     assert_eq!(sandbox.read("result.out"), "");
     sandbox.run("run job.yaml -p 'Table=t; drop table t'").exits(&[2]);
@@ -214,4 +237,13 @@ dw_etl: {url: postgres://etl@db.example/dw, password_env: DW_ETL_PASSWORD}
 d: {url: to be filled in, password_env: D_PASSWORD}
 "#;
     assert_eq!(sandbox.read("connections.yaml"), expected);
+}
+
+fn added_connections_stay_private(sandbox: &Sandbox) {
+    let path = sandbox.path("connections.yaml");
+    sandbox.write("connections.yaml", "own: sqlite:own.db");
+    fs::set_permissions(&path, Permissions::from_mode(0o600)).unwrap();
+    import(sandbox, &[&writing("ODBCConnectorPX", &[])]);
+    assert_eq!(sandbox.read("connections.yaml"), "own: sqlite:own.db\ndw: {url: odbc:DSN=dw}\n");
+    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }

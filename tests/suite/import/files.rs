@@ -11,6 +11,7 @@ trials! {
         output_has_the_quotes_and_padding_of_datastage,
         a_null_without_a_text_is_not_written,
         a_column_has_its_own_format_null_and_default,
+        the_null_of_one_column_is_a_value_in_another,
         a_pattern_reads_several_files_and_a_target_appends,
         fields_have_fixed_widths,
         a_schema_file_gives_the_columns,
@@ -68,6 +69,22 @@ fn a_column_has_its_own_format_null_and_default(sandbox: &Sandbox) {
     sandbox.write("rows.in", "2026-01-31,01.02.2026,9,x\n2026-03-04,05.06.2026,8,7\n");
     import_and_run(sandbox, &Design::around("PxCopy", &[], &input, &output));
     assert_eq!(rows_of(sandbox, "result"), ["20260131,2026-02-01,-,-1", "20260304,2026-06-05,8,7"]);
+}
+
+fn the_null_of_one_column_is_a_value_in_another(sandbox: &Sandbox) {
+    let format = ["@SchemaFormat=delim=';', decimal_separator=','"];
+    for (input, output, rows, expected) in [
+        (["a Double null {null_field='0'}", "b Integer"], ["a Double null", "b Integer"], "0;0\n1,5;1\n", "-,0 1.5,1"),
+        (["a Char(2) null {null_field='NA'}", "b Char(2)"], ["a Char(2) null", "b Char(2)"], "NA;NA\n", "-,NA"),
+    ] {
+        let mut job = Design::around("PxCopy", &[], &input, &output);
+        job.links[0].start(&format);
+        sandbox.write("rows.in", rows);
+        import_and_run(sandbox, &job);
+        assert_eq!(rows_of(sandbox, "result").join(" "), expected);
+    }
+    import(sandbox, &[&copying(&["a Integer null", "b VarChar"], &[], &[])]);
+    assert!(sandbox.read("job.yaml").contains("Note: \"-\" is read as an empty field also in b,"));
 }
 
 fn a_pattern_reads_several_files_and_a_target_appends(sandbox: &Sandbox) {

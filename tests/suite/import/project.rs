@@ -38,7 +38,7 @@ fn a_job_keeps_its_names_and_descriptions(sandbox: &Sandbox) {
 fn a_parameter_set_gives_parameters_and_value_files(sandbox: &Sandbox) {
     let mut set = Design::new("Shop", Kind::ParameterSet);
     set.parameter("City", "String", "Bern");
-    set.options.add(&[".ParamValues=Test\u{1f}City=Chur"]);
+    set.options.add(&[".ParamValues=Test\u{1f}City=Chur\u{1e}Live\u{1f}City=$PROJDEF"]);
     let mut job = Design::around(TRANSFORMER, &[], &ID, &["city VarChar = Shop.City"]);
     job.parameter("Shop", "ParameterSet", "(As pre-defined)");
     sandbox.write("rows.in", "1\n");
@@ -47,6 +47,10 @@ fn a_parameter_set_gives_parameters_and_value_files(sandbox: &Sandbox) {
     assert_eq!(rows_of(sandbox, "result"), ["Bern"]);
     sandbox.run("run job.yaml --params params/Shop_Test.yaml").succeeds();
     assert_eq!(rows_of(sandbox, "result"), ["Chur"]);
+    assert!(sandbox.read("params/Shop_Live.yaml").ends_with("# Add Shop_City, which is $PROJDEF in DataStage.\n"));
+    job.parameters[0][2] = "Test".to_owned();
+    import(sandbox, &[&job, &set]);
+    assert!(sandbox.read("job.yaml").contains("Shop_City: Chur"));
 }
 
 fn a_shared_container_is_written_out_for_each_use(sandbox: &Sandbox) {

@@ -56,14 +56,15 @@ fn a_copy_maps_each_of_its_links(sandbox: &Sandbox) {
 
 fn a_modify_converts_renames_and_drops(sandbox: &Sandbox) {
     let options = [
-        "modifyspec=day:date = date_from_string[%dd/%mm/%yyyy](spelled)",
+        "modifyspec=day:date = date_from_string[%dd/%mm/%yyyy](spelled); due = string_from_date[%mmm %dd, %yyyy](due)",
         "modifyspec=n = handle_null(n, -1); code = substring[1,2](word)",
         "modifyspec=DROP extra",
     ];
-    let input = ["spelled VarChar", "n Integer null", "word VarChar", "extra Integer"];
-    sandbox.write("rows.in", "31/01/2026,-,abcd,1\n");
-    import_and_run(sandbox, &Design::around("PxModify", &options, &input, &["day Date", "n Integer", "code VarChar"]));
-    assert_eq!(rows_of(sandbox, "result"), ["2026-01-31,-1,bc"]);
+    let input = ["spelled VarChar", "n Integer null", "word VarChar", "extra Integer", "due Date"];
+    sandbox.write("rows.in", "31/01/2026,-,abcd,1,2026-02-03\n");
+    let output = ["day Date", "n Integer", "code VarChar", "due VarChar {quote=double}"];
+    import_and_run(sandbox, &Design::around("PxModify", &options, &input, &output));
+    assert_eq!(rows_of(sandbox, "result"), ["2026-01-31,-1,bc,\"Feb 03, 2026\""]);
 }
 
 fn generators_cycle(sandbox: &Sandbox) {

@@ -1,6 +1,6 @@
 //! Sequences and their triggers.
 
-use super::design::{Design, Kind};
+use super::design::{Design, Kind, Options};
 use super::{import, import_dsx, rows_of, run};
 use crate::harness::{Sandbox, trials};
 
@@ -14,6 +14,10 @@ trials! {
         a_loop_repeats_its_activities,
         a_handler_takes_up_a_failure,
         a_routine_is_marked,
+        what_check_would_refuse_is_marked,
+        a_value_that_only_a_run_has_is_no_mistake,
+        a_range_counts_in_numbers,
+        no_password_for_a_job_is_carried_over,
     ],
 }
 
@@ -161,4 +165,60 @@ fn a_routine_is_marked(sandbox: &Sandbox) {
         .says("a job that is not in the export");
     assert!(sandbox.read("night.yaml").contains("DSU.Audit"));
     sandbox.run("check night.yaml").exits(&[2]).says("untranslated");
+}
+
+fn what_check_would_refuse_is_marked(sandbox: &Sandbox) {
+    let mut job = called();
+    job.parameter("Day", "Date", "$PROJDEF");
+    job.links[1].columns[1].derivation = "Day".to_owned();
+    // The job's own mark neither marks the sequence nor hides its mistakes.
+    job.stage("Odd", "PxOdd", &[]);
+    for (value, expected) in [
+        ("Day=", Some("Load: job.yaml needs the parameter \"Day\"")),
+        ("Day=\"soon\"", Some("Load: parameter \"Day\"")),
+        ("Day=\"$PROJDEF\"", Some("Day = \"$PROJDEF\"")),
+        ("Day=\"2026-01-31\"", None),
+    ] {
+        import_dsx(sandbox, &[&night(&[value]), &job]).exits(&[1]);
+        let report = &sandbox.json("report.json")["jobs"][1];
+        assert_eq!(report["whole"], expected.is_none(), "{report}");
+        let original = report["untranslated"][0]["original"].as_str().unwrap_or_default();
+        assert!(original.starts_with(expected.unwrap_or_default()), "{report}");
+    }
+}
+
+fn a_value_that_only_a_run_has_is_no_mistake(sandbox: &Sandbox) {
+    let (mut job, mut sequence) = (called(), night(&[]));
+    job.links[1].options[1] = Options::default();
+    job.links[1].end(&["file=#DSProjectName#/#DSJobStartDate#.out"]);
+    sequence.parameter("Operator", "String", "$PROJDEF");
+    sequence.stage("Mail", "CNotificationActivity", &["Recipients=#Operator#"]);
+    sequence.link("Load failed Mail", &[]).start(&["ConditionType=4", "TriggerExpression=Execution failed"]);
+    sandbox.write("rows.in", "1\n");
+    import(sandbox, &[&sequence, &job]);
+    sandbox.run("run night.yaml -p Operator=a@example.org -p DSProjectName=dw").succeeds().says("Mail: skipped");
+    assert!(sandbox.files().iter().any(|name| name.starts_with("dw/2")), "{:?}", sandbox.files());
+}
+
+fn a_range_counts_in_numbers(sandbox: &Sandbox) {
+    let mut sequence = night(&["Tag=Each.$Counter : '/' : Len(Each.$Counter) : '/' : (Each.$Counter + 1)"]);
+    sequence.stage("Each", "CStartLoopActivity", &["NumericLoopStart=10", "NumericLoopEnd=10"]);
+    sequence.stage("Next", "CEndLoopActivity", &[]);
+    ["Each a Load", "Load b Next", "Next c Each"].iter().for_each(|route| _ = sequence.link(route, &[]));
+    sandbox.write("rows.in", "1\n");
+    import(sandbox, &[&sequence, &called()]);
+    run(sandbox, &sequence);
+    assert_eq!(rows_of(sandbox, "result"), ["1,10/2/11"]);
+}
+
+fn no_password_for_a_job_is_carried_over(sandbox: &Sandbox) {
+    let mut set = Design::new("Login", Kind::ParameterSet);
+    set.parameter("Word", "String", "hush1");
+    let (mut job, mut sequence) = (called(), night(&["Tag=Login.Word"]));
+    job.parameters[0][1] = "Encrypted".to_owned();
+    sequence.parameter("Login", "ParameterSet", "");
+    sequence.stage("Other", "CJobActivity", &[".Jobname=absent", "Password={iisenc}hush2", "Pwd=hush3"]);
+    import_dsx(sandbox, &[&sequence, &job, &set]).exits(&[1]);
+    let text = sandbox.read("night.yaml") + &sandbox.read("report.json");
+    assert!(text.contains("Tag: ${Login_Word}") && !text.contains("hush"), "{text}");
 }

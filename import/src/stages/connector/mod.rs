@@ -20,6 +20,10 @@ const WITHOUT_EFFECT: &str = "ConnectionString Username Password xaoDbName RACNa
     UseExternalTables InsertBuffering BulkLoad LoadControl IndexMaintenance MigratedJob KeepConductorConnectionAlive \
     DefaultLengthForColumns DefaultLengthForLongColumns TableActionFirst";
 
+fn is_oracle(site: &Site) -> bool {
+    site.stage.kind == "OracleConnectorPX"
+}
+
 pub fn connector(site: &mut Site) -> Attempt {
     let db = address::connection(site);
     if site.inputs.is_empty() { reading::read(site, &db) } else { writing::write(site, &db) }?;
@@ -72,13 +76,17 @@ impl<'a> Usage<'a> {
         self.filled("TableName").map(|own| site.draft.template(own)).transpose()
     }
 
-    /// `first` are statements that come before the user's own.
-    fn add_before_and_after(self, site: &mut Site, first: Vec<String>, options: &mut Map) -> Attempt {
-        let mut first = Some(first);
+    /// Whether DataStage acts on the table before it runs the user's Before SQL.
+    fn is_table_action_first(self) -> bool {
+        self.text("TableAction/TableActionFirst") != "0"
+    }
+
+    /// `table_action` is the user's own statement for that.
+    fn add_before_and_after(self, site: &mut Site, mut table_action: Option<String>, options: &mut Map) -> Attempt {
         for (key, names) in
             [("before_sql", ["BeforeSQL", "BeforeSQLNode"]), ("after_sql", ["AfterSQLNode", "AfterSQL"])]
         {
-            let mut statements = Vec::new();
+            let mut statements = Vec::from_iter(table_action.take_if(|_| self.is_table_action_first()));
             for path in names.map(|name| format!("BeforeAfter/{name}")).iter().filter(|_| self.is_on("BeforeAfter")) {
                 let statement = self.statement(site, path)?;
                 if self.text(&format!("{path}/FailOnError")) == "0" && statement.is_some() {
@@ -86,7 +94,7 @@ impl<'a> Usage<'a> {
                 }
                 statements.extend(statement);
             }
-            statements.extend(first.take().into_iter().flatten());
+            statements.extend(table_action.take());
             match &statements[..] {
                 [one] => options.set(key, one),
                 _ => options.set(key, statements),

@@ -3,13 +3,12 @@
 use std::sync::LazyLock;
 
 use longshore_model::DataType;
-use regex::Regex;
+use regex::{Captures, Regex};
 
-use super::{Usage, select_list};
+use super::{Usage, is_oracle, select_list};
 use crate::draft::{Attempt, Gap, quoted_name};
 use crate::model::Link;
-use crate::stages::files::{assumed_offers, unmapped};
-use crate::stages::mapping::propagates;
+use crate::stages::mapping::{assumed_offers, propagates, unmapped};
 use crate::stages::site::{Flow, Site};
 use crate::yaml::Map;
 
@@ -39,25 +38,20 @@ pub fn read(site: &mut Site, db: &str) -> Attempt {
     if let Some(query) = query {
         add_query(site, query, &link, &mut options);
     }
-    usage.add_before_and_after(site, Vec::new(), &mut options)?;
+    usage.add_before_and_after(site, None, &mut options)?;
     site.add(options);
-    let (mut source, mut offers) = (site.name.clone(), assumed_offers(&link));
-    if let (true, Some(count)) = (usage.is_on("LimitRows"), usage.filled("LimitRows/Limit")) {
-        let head = Map::of_type("head").with("input", &source).with("count", site.draft.template(count)?);
-        source = site.add_helper(&format!("{source}_first"), head);
-    }
+    let source = site.first_rows(usage.filled("LimitRows/Limit").filter(|_| usage.is_on("LimitRows")), "first")?;
+    let mut offers = assumed_offers(&link);
     // Oracle's DATE has a time of day.
-    for own in
-        offers.iter_mut().filter(|own| own.column.data_type == DataType::Date && site.stage.kind == "OracleConnectorPX")
-    {
+    for own in offers.iter_mut().filter(|own| own.column.data_type == DataType::Date && is_oracle(site)) {
         own.value = Some(format!("TimestampToDate({})", quoted_name(&own.name)));
     }
-    site.deliver(&link, &source, &offers, true).map(drop)
+    site.deliver(&link, &source, &offers, true)
 }
 
 fn add_query(site: &mut Site, query: String, link: &Link, options: &mut Map) {
     let columns: Vec<_> = link.columns.iter().map(|own| own.name.as_str()).collect();
-    let goes_by_order = site.stage.kind == "OracleConnectorPX" && !propagates(link);
+    let goes_by_order = is_oracle(site) && !propagates(link);
     let Some((query, renamed)) = select_list::named(&query, &columns).filter(|_| goes_by_order) else {
         return options.set("query", query);
     };
@@ -69,11 +63,11 @@ fn add_query(site: &mut Site, query: String, link: &Link, options: &mut Map) {
 static KEY_TERM: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(?i)\b(where|and)\s+(?:\w+\.)?(\w+)\s*=\s*:(\w+)(\s*;?\s*$|\s+)").ok());
 
-/// With these, a row of the result depends on more than its own key.
+/// With these, a row of the result depends on more than its own key, or that key is only a part of an expression.
 static OBSTACLE: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let words = "or|not|as|group|having|rownum|fetch|limit|top|over|union|minus|except|\
         intersect|connect|case|min|max|sum|count|avg";
-    Regex::new(&format!(r"(?is)\b({words})\b|select.*select|[^:\w]:[a-z_]")).ok()
+    Regex::new(&format!(r"(?is)\b({words})\b|select.*select|[^:\w]:[a-z_]|\b1 = 1\s+[-+*/%|]\s*[^-*]")).ok()
 });
 
 /// A sparse lookup asks for many keys at once, so its query must have no condition on them. Gives each column of the
@@ -82,11 +76,30 @@ fn without_keys(query: &str, link: &Link) -> Attempt<(String, Vec<(String, Strin
     let unfit = || Gap::new("the SQL of a sparse lookup", query);
     let (term, obstacle) = KEY_TERM.as_ref().zip(OBSTACLE.as_ref()).ok_or_else(unfit)?;
     let mut keys = Vec::new();
-    let rest = term.replace_all(query, |found: &regex::Captures| {
+    // A condition of a join may keep the rows that fail it.
+    let (joins, conditions) = query.split_at(query.to_ascii_lowercase().find("where").ok_or_else(unfit)?);
+    let rest = term.replace_all(conditions, |found: &Captures| {
         keys.push((found[2].to_owned(), found[3].to_owned()));
         format!("{} 1 = 1{}", &found[1], &found[4])
     });
+    let rest = [joins, &rest].concat();
     let is_selected = |(name, _): &(String, String)| link.columns.iter().any(|own| own.name.eq_ignore_ascii_case(name));
     Gap::unless(!keys.is_empty() && keys.iter().all(is_selected) && !obstacle.is_match(&rest), unfit)?;
-    Ok((rest.into_owned(), keys))
+    Ok((rest, keys))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Field;
+
+    #[test]
+    fn only_a_whole_condition_on_a_key_is_taken_out() {
+        let link = Link { columns: vec![Field { name: "id".to_owned(), ..Field::default() }], ..Link::default() };
+        let rest = |end: &str| without_keys(&format!("select id from t {end}"), &link).ok().map(|(rest, _)| rest);
+        assert_eq!(rest("where id = :n -- why\nand a > 0").unwrap(), "select id from t where 1 = 1 -- why\nand a > 0");
+        for end in ["where id = :n + 1", "where id = :n || 'x'", "left join u on a = b and id = :n where a > 0"] {
+            assert_eq!(rest(end), None, "{end}");
+        }
+    }
 }

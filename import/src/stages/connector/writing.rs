@@ -1,8 +1,9 @@
 //! A connector that writes. Each of its input links becomes a stage.
 
-use super::Usage;
+use super::{Usage, is_oracle};
 use crate::draft::{Attempt, Gap};
 use crate::model::Link;
+use crate::properties::Properties;
 use crate::stages::site::{Input, Site};
 use crate::yaml::Map;
 
@@ -22,10 +23,6 @@ enum Mode {
 /// Where the connectors keep a statement that is the user's alone.
 const BLOCKS: [&str; 4] =
     ["SQL/PlSqlStatement", "SQL/UserDefinedSQL/Statements", "SQL/CustomStatements", "SQL/UserDefinedSQL"];
-
-fn is_oracle(site: &Site) -> bool {
-    site.stage.kind == "OracleConnectorPX"
-}
 
 fn mode(site: &mut Site, usage: Usage) -> Attempt<Mode> {
     let has_block = || BLOCKS.iter().any(|path| usage.text(path).len() > 1);
@@ -108,8 +105,8 @@ fn own_sql(site: &mut Site, usage: Usage, mode: Mode, input: &Input) -> Attempt<
     }
 }
 
-/// Sets `mode`, and gives the user's own statements for the table.
-fn table_action(site: &mut Site, usage: Usage, options: &mut Map) -> Attempt<Vec<String>> {
+/// Sets `mode`, and gives the user's own statement for the table.
+fn table_action(site: &mut Site, usage: Usage, options: &mut Map) -> Attempt<Option<String>> {
     let action = usage.text("TableAction");
     let steps: &[_] = match action {
         "" | "0" => &[],
@@ -142,9 +139,9 @@ fn table_action(site: &mut Site, usage: Usage, options: &mut Map) -> Attempt<Vec
     Gap::unless(options.has("table") || mode == "append", || {
         Gap::new("a connector without a table or SQL", "TableName")
     })?;
-    options.set_some("mode", options.has("table").then_some(mode));
-    options.set_some("allow_empty", ["replace", "truncate"].contains(&mode).then_some(true));
-    Ok(Vec::from_iter(own))
+    options.set_if(options.has("table"), "mode", mode);
+    options.set_if(["replace", "truncate"].contains(&mode), "allow_empty", true);
+    Ok(own)
 }
 
 /// A new table is to allow NULL where the link declares that, whatever its rows may be.
@@ -158,7 +155,7 @@ fn declare_types(site: &mut Site, input: &mut Input) {
     }
 }
 
-fn reject_limit(ends: [&crate::properties::Properties; 2]) -> Option<String> {
+fn reject_limit(ends: [&Properties; 2]) -> Option<String> {
     ends.into_iter().find_map(|own| match own.is_on("RejectUsesPercentage") {
         true => own.is_on("RejectThreshold").then(|| format!("{}%", own.text("RejectThreshold"))),
         false => own.is_on("RejectNumber").then(|| own.text("RejectNumber").to_owned()),
@@ -171,8 +168,7 @@ fn target(site: &mut Site, db: &str, mut input: Input, rejects: Option<&Link>) -
     if ["1", "2"].contains(&usage.text("TableAction")) && !input.link.columns.is_empty() {
         declare_types(site, &mut input);
     }
-    let mut options = Map::block();
-    options.entries = input.read_by("write_db").with("db", db).entries;
+    let mut options = input.read_by("write_db").with("db", db).into_block();
     options.set_some("table", usage.table(site)?);
     let is_generated = mode == Mode::Load || (mode != Mode::Block && usage.is_on("GenerateSQL"));
     let method = match mode {
@@ -193,8 +189,12 @@ fn target(site: &mut Site, db: &str, mut input: Input, rejects: Option<&Link>) -
     if method == "delete_insert" {
         site.draft.note("Of several rows with one key all are kept. DataStage may keep only the last.");
     }
-    let first = table_action(site, usage, &mut options)?;
-    usage.add_before_and_after(site, first, &mut options)?;
+    let own_action = table_action(site, usage, &mut options)?;
+    usage.add_before_and_after(site, own_action, &mut options)?;
+    if options.has("allow_empty") && options.has("before_sql") && usage.is_table_action_first() {
+        site.draft
+            .note("before_sql runs before the table is emptied, and in DataStage after. Rows that it adds are lost.");
+    }
     options.set_some("sql", (!is_generated).then(|| own_sql(site, usage, mode, &input)).transpose()?);
     usage.ignore("SQL GenerateSQL RecordOrdering");
     Gap::unless(options.has("table") || !is_generated, || Gap::new("a connector without a table or SQL", ""))?;

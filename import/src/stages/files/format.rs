@@ -3,7 +3,7 @@
 use longshore_job::Format;
 use longshore_model::DataType;
 
-use crate::draft::{Attempt, Gap};
+use crate::draft::{Attempt, Gap, sole_reference};
 use crate::model::Field;
 use crate::properties::Properties;
 use crate::stages::site::Site;
@@ -51,7 +51,7 @@ fn mark(name: &str, value: &str) -> Attempt<Option<String>> {
         (_, "single") => "'".to_owned(),
         _ => String::new(),
     };
-    let is_usable = own.len() == 1 || crate::draft::sole_reference(&own).is_some();
+    let is_usable = own.len() == 1 || sole_reference(&own).is_some();
     if is_usable { Ok(Some(own)) } else { Err(Gap::new(format!("the format property {name}"), value)) }
 }
 

@@ -4,10 +4,9 @@ mod format;
 mod reading;
 mod writing;
 
-use super::mapping::Offer;
+use super::mapping::{assumed_offers, unmapped};
 use super::site::Site;
 use crate::draft::{Attempt, Gap};
-use crate::model::Link;
 use crate::yaml::Map;
 
 pub fn sequential_file(site: &mut Site) -> Attempt {
@@ -18,19 +17,7 @@ pub fn sequential_file(site: &mut Site) -> Attempt {
 fn insist_on_text(paths: &[String], options: &mut Map) {
     let has_end = |ends: &[&str]| paths.iter().any(|path| ends.iter().any(|end| path.to_lowercase().ends_with(end)));
     let others = [".json", ".jsonl", ".ndjson", ".parquet", ".xml", ".ds", ".lookup", ".xls", ".xlsx", ".xlsm", "}"];
-    options.set_some("format", (has_end(&others) && !options.has("fields")).then_some("delimited"));
-}
-
-/// The columns that a source's link declares, whose true types only a run will show.
-pub fn assumed_offers(link: &Link) -> Vec<Offer> {
-    link.columns.iter().map(|own| Offer { is_assumed: true, ..Offer::of("", &own.column()) }).collect()
-}
-
-/// A source's link has no mapping, but may keep that of a stage which it once left.
-pub fn unmapped(link: &Link) -> Link {
-    let mut link = link.clone();
-    link.columns.iter_mut().for_each(|own| own.derivation.clear());
-    link
+    options.set_if(has_end(&others) && !options.has("fields"), "format", "delimited");
 }
 
 pub fn data_set(site: &mut Site) -> Attempt {
@@ -40,12 +27,12 @@ pub fn data_set(site: &mut Site) -> Attempt {
     };
     let path = site.draft.path(end.filled("dataset").ok_or_else(|| Gap::new("a stage without a file", ""))?)?;
     options.set("path", &path);
-    options.set_some("format", (!path.ends_with(".ds")).then_some("dataset"));
+    options.set_if(!path.ends_with(".ds"), "format", "dataset");
     if site.inputs.is_empty() {
         let link = unmapped(site.main_output()?);
         site.draft.note("It reads a data set that Longshore has written. DataStage's own cannot be read.");
         site.add(options);
-        return site.deliver(&link, &site.name.clone(), &assumed_offers(&link), true).map(drop);
+        return site.deliver(&link, &site.name.clone(), &assumed_offers(&link), true);
     }
     match end.text("datasetmode").split_whitespace().next() {
         None | Some(">|") => {}

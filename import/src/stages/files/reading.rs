@@ -1,13 +1,13 @@
 //! A Sequential File that is read.
 
-use longshore_model::{Column, DataType};
+use longshore_model::{Column, DataType, names};
 
-use super::format::Layout;
-use super::{assumed_offers, insist_on_text, unmapped};
-use crate::draft::{Attempt, Gap, literal, quoted_name};
-use crate::model::Link;
+use super::format::{Layout, format_option};
+use super::insist_on_text;
+use crate::draft::{Attempt, Gap, literal, quoted_name, sole_reference};
+use crate::model::{Field, Link};
 use crate::properties::Properties;
-use crate::stages::mapping::Offer;
+use crate::stages::mapping::{Offer, assumed_offers, unmapped};
 use crate::stages::site::Site;
 use crate::yaml::{Map, Node};
 
@@ -24,8 +24,8 @@ fn paths(site: &mut Site, given: &Properties) -> Attempt<Map> {
     let mut options = Map::block().with("type", "read_file").with("path", path);
     insist_on_text(&paths, &mut options);
     let may_be_missing = given.filled("missingFile").map_or(is_pattern, |own| own == "okay");
-    options.set_some("missing", may_be_missing.then_some("ok"));
-    options.set_some("keep_partitions", given.is_on("keepPartitions").then_some(true));
+    options.set_if(may_be_missing, "missing", "ok");
+    options.set_if(given.is_on("keepPartitions"), "keep_partitions", true);
     Ok(options)
 }
 
@@ -39,16 +39,20 @@ fn offer(layout: &Layout, at: usize, null_text: Option<&String>) -> Offer {
         // With no text for NULL, DataStage never reads one.
         return Offer::of("", &declared.with_nullable(own_null.is_some()));
     }
-    let format = format.or_else(|| layout.property(at, super::format::format_option(data_type)?));
+    let format = format.or_else(|| layout.property(at, format_option(data_type)?));
     let format = format.map(|own| format!(", {}", literal(&own))).unwrap_or_default();
-    let read = |text: &str| match data_type {
-        DataType::Date => format!("StringToDate({text}{format})"),
-        DataType::Time => format!("StringToTime({text}{format})"),
-        DataType::Timestamp => format!("StringToTimestamp({text}{format})"),
-        _ if data_type.is_number() => format!("StringToDecimal({text}, 'trunc_zero')"),
-        _ => text.to_owned(),
+    let digits = match layout.of_record("decimal_separator") {
+        Some(mark) if mark != "." && data_type.is_number() => format!("Convert({}, '.', {name})", literal(&mark)),
+        _ => name.clone(),
     };
-    let mut value = read(&name);
+    let mut value = match data_type {
+        DataType::Date => format!("StringToDate({name}{format})"),
+        DataType::Time => format!("StringToTime({name}{format})"),
+        DataType::Timestamp => format!("StringToTimestamp({name}{format})"),
+        DataType::Real | DataType::Double => format!("AsDouble({digits})"),
+        _ if data_type.is_number() => format!("StringToDecimal({digits}, 'trunc_zero')"),
+        _ => name.clone(),
+    };
     if let Some(default) = default {
         let (kind, is_number) =
             (if data_type.is_integer() { data_type.to_string() } else { "decimal".to_owned() }, data_type.is_number());
@@ -56,7 +60,7 @@ fn offer(layout: &Layout, at: usize, null_text: Option<&String>) -> Offer {
             Ok(_) if is_number => (kind, default),
             _ => (data_type.to_string(), literal(&default)),
         };
-        value = format!("If IsValid('{kind}', {name}{format}) Then {value} Else {default}");
+        value = format!("If IsValid('{kind}', {digits}{format}) Then {value} Else {default}");
     }
     if let Some(null) = own_null.as_ref().filter(|own| Some(*own) != null_text) {
         value = format!("If {name} = {} Then SetNull() Else {value}", literal(null));
@@ -68,17 +72,37 @@ fn offer(layout: &Layout, at: usize, null_text: Option<&String>) -> Offer {
     Offer { value: Some(value), ..Offer::of("", &Column::new(&declared.name, DataType::Text).with_nullable(is_null)) }
 }
 
+/// The text for NULL that the whole file gets, and so also the columns that do not have it.
+fn shared_null_text(site: &mut Site, layout: &Layout) -> Option<String> {
+    let all = 0..layout.fields.len();
+    let text = all.clone().filter_map(|at| layout.null_text(at)).find(|own| !own.is_empty())?;
+    let (owners, others): (Vec<_>, Vec<_>) = all.partition(|at| layout.null_text(*at).as_ref() == Some(&text));
+    let is_text = |at: &usize| layout.fields[*at].0.column().data_type.is_text();
+    let has_digits = text.contains(|c: char| c.is_ascii_digit());
+    let harmed: Vec<_> = others.into_iter().filter(|at| has_digits || is_text(at)).collect();
+    if harmed.is_empty() {
+        return Some(text);
+    }
+    // Without it, its owners are read as text and converted, so a bad number in one cannot reach the reject link.
+    if sole_reference(&text).is_none() && (has_digits || owners.iter().all(is_text)) {
+        return None;
+    }
+    let names = names::list(harmed.iter().map(|at| &layout.fields[*at].0.name));
+    site.draft.note(format!("{text:?} is read as an empty field also in {names}, where DataStage keeps it."));
+    Some(text)
+}
+
 fn columns(site: &mut Site, layout: &Layout, options: &mut Map) -> Attempt<Vec<Offer>> {
     let count = layout.fields.len();
-    let null_text = (0..count).filter_map(|at| layout.null_text(at)).find(|own| !own.is_empty());
+    let null_text = shared_null_text(site, layout);
     let offers: Vec<_> = (0..count).map(|at| offer(layout, at, null_text.as_ref())).collect();
-    let has = |test: fn(&Column) -> bool| offers.iter().any(|own| test(&own.column)).then_some(true);
+    let has = |test: fn(&Column) -> bool| offers.iter().any(|own| test(&own.column));
     if let Some(text) = &null_text {
         site.draft.note(format!("An empty field is NULL as well as {text:?}, in the columns that may be NULL."));
         options.set("null_text", site.draft.template(text)?);
     }
     let mark = layout.of_record("decimal_separator").unwrap_or(".".to_owned());
-    options.set_some("decimal_mark", has(|own| own.data_type.is_number() && !own.data_type.is_integer()).map(|_| mark));
+    options.set_if(has(|own| own.data_type.is_number() && !own.data_type.is_integer()), "decimal_mark", mark);
     let mut all = Map::block();
     if layout.delimiter.is_none() {
         for (at, Offer { column, .. }) in offers.iter().enumerate() {
@@ -95,11 +119,9 @@ fn columns(site: &mut Site, layout: &Layout, options: &mut Map) -> Attempt<Vec<O
             .map(|own| Offer { column: own.column.clone().with_nullable(true), ..own })
             .collect());
     }
-    options.set_some("empty_text", has(|own| own.data_type.is_text() && !own.nullable));
-    options.set_some(
-        "cut_excess",
-        has(|own| matches!(own.data_type, DataType::Char(_) | DataType::Varchar(_) | DataType::Decimal(..))),
-    );
+    options.set_if(has(|own| own.data_type.is_text() && !own.nullable), "empty_text", true);
+    let may_cut = has(|own| matches!(own.data_type, DataType::Char(_) | DataType::Varchar(_) | DataType::Decimal(..)));
+    options.set_if(may_cut, "cut_excess", true);
     offers.iter().for_each(|own| all.set(&own.column.name, own.column.declaration()));
     options.set("columns", all);
     Ok(offers)
@@ -142,14 +164,13 @@ pub fn read(site: &mut Site) -> Attempt {
     };
     offers.extend(number_column.map(counted));
     site.add(options);
-    let mut source = site.name.clone();
-    if let Some(count) = given.filled("first") {
-        let head = Map::of_type("head").with("input", &source).with("count", site.draft.template(count)?);
-        source = site.add_helper(&format!("{source}_first"), head);
-    }
-    let converter = site.deliver(&link, &source, &offers, schema.is_some())?;
-    if given.text("rejects") != "fail" {
-        converter.iter().for_each(|own| site.discard(&format!("{own}.rejects")));
+    let source = site.first_rows(given.filled("first"), "first")?;
+    let converter = site.deliver_mapped(&link, &source, &offers, schema.is_some())?;
+    if let Some(converter) = converter.filter(|_| given.text("rejects") != "fail") {
+        site.discard(&format!("{converter}.rejects"));
+        if given.text("rejects") == "save" {
+            site.draft.note(format!("A row that {converter} cannot convert is logged, and not on the reject link."));
+        }
     }
     let (port, other) =
         (format!("{}.rejects", site.name), site.outputs.iter().copied().find(|own| own.from.pin != link.from.pin));
@@ -165,7 +186,7 @@ pub fn read(site: &mut Site) -> Attempt {
 fn rejected_records(site: &mut Site, link: &Link, port: &str, reason_column: Option<&str>) -> Attempt {
     let mut link = unmapped(link);
     if link.columns.is_empty() {
-        link.columns.push(crate::model::Field { name: "rejected".to_owned(), ..Default::default() });
+        link.columns.push(Field { name: "rejected".to_owned(), ..Default::default() });
     }
     for own in &mut link.columns {
         own.data_type = Some(DataType::Text);
@@ -174,5 +195,5 @@ fn rejected_records(site: &mut Site, link: &Link, port: &str, reason_column: Opt
     let offers = ["record", "reject_reason"].map(|name| Offer::of("", &Column::new(name, DataType::Text)));
     link.from.properties = Properties::default();
     link.to.properties = Properties::default();
-    site.deliver(&link, port, &offers, true).map(drop)
+    site.deliver(&link, port, &offers, true)
 }

@@ -20,7 +20,7 @@ fn spell_dates(site: &mut Site, layout: &Layout, input: &mut Input) {
         let spelled = |format: String| format!("{function}({}, {})", quoted_name(&field.name), literal(&format));
         set.set_some(&field.name, layout.own_format(at).map(spelled));
     }
-    if !set.entries.is_empty() {
+    if !set.is_empty() {
         input.flow.source =
             site.add_helper(&format!("{}_spelled", input.link.name), input.read_by("transform").with("set", set));
     }
@@ -46,12 +46,9 @@ fn delimited(site: &mut Site, layout: &Layout, input: &Input, options: &mut Map)
         usual_null.filter(|own| !own.is_empty()).map(|own| site.draft.template(&own)).transpose()?,
     );
     options.set("null_texts", null_texts);
-    options.set_some("reject_nulls", rejects_nulls.then_some(true));
+    options.set_if(rejects_nulls, "reject_nulls", true);
     let has = |test: fn(DataType) -> bool| input.flow.columns.iter().any(|own| test(own.data_type));
-    options.set_some(
-        "pad_decimals",
-        (input.flow.is_open || has(|own| matches!(own, DataType::Decimal(..)))).then_some(true),
-    );
+    options.set_if(input.flow.is_open || has(|own| matches!(own, DataType::Decimal(..))), "pad_decimals", true);
     if has(|own| matches!(own, DataType::Real | DataType::Double)) {
         site.draft.note("A float is written in its shortest digits, where DataStage may write an exponent.");
     }
@@ -73,18 +70,14 @@ pub fn write(site: &mut Site) -> Attempt {
         layout.delimiter = Some(",".to_owned());
     }
     spell_dates(site, &layout, &mut input);
-    let mut options = Map::block();
-    options.entries = input.read_by("write_file").with("path", path).entries;
+    let mut options = input.read_by("write_file").with("path", path).into_block();
     match given.get("append\\overwrite").map(|own| own.text()) {
         Some("append") => options.set("mode", "append"),
         Some("") => options.set("mode", "create"),
         _ => {}
     }
     layout.describe(site, given, &mut options)?;
-    options.set_some(
-        "line_ending",
-        (layout.of_record("record_delim_string").as_deref() == Some("\r\n")).then_some("crlf"),
-    );
+    options.set_if(layout.of_record("record_delim_string").as_deref() == Some("\r\n"), "line_ending", "crlf");
     options.set_some("decimal_mark", layout.of_record("decimal_separator"));
     let may_reject = if layout.delimiter.is_some() {
         options.set("header", given.is_on("firstLineColumnNames"));
