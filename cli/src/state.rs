@@ -3,7 +3,7 @@
 use clap::{Args, Subcommand};
 use longshore_director::report::Status;
 use longshore_model::context::Context;
-use longshore_model::state::{Kept, Purpose, State};
+use longshore_model::state::{Kept, Kind, Purpose, State};
 use longshore_model::text::parse_value;
 use longshore_model::watermark::spelled;
 use longshore_model::{Column, Error, Result, names};
@@ -36,6 +36,14 @@ pub enum Action {
     /// Forget a watermark or counter, so that the next run starts afresh
     #[command(mut_arg("path", |job| job.help("The job's name or file").index(1)))]
     Reset(Choice),
+    /// Carry a watermark over to the source that the job reads now, as when its database has a new address
+    #[command(mut_arg("path", |job| job.help("The job's file").index(1)))]
+    Move(Choice),
+}
+
+enum Change {
+    To(Option<String>),
+    Move,
 }
 
 #[derive(Args)]
@@ -52,17 +60,19 @@ pub struct Choice {
 
 impl Action {
     pub fn run(self) -> Status {
-        let (choice, value) = match self {
+        let (choice, change) = match self {
             Self::Show { job, json } => return crate::finished(show(job.as_ref(), json)),
-            Self::Set { choice, value } => (choice, Some(value)),
-            Self::Reset(choice) => (choice, None),
+            Self::Set { choice, value } => (choice, Change::To(Some(value))),
+            Self::Reset(choice) => (choice, Change::To(None)),
+            Self::Move(choice) => (choice, Change::Move),
         };
-        let script = match choice.job.path.is_file().then(|| Script::of_file(&choice.job)).transpose() {
+        let is_file = choice.job.path.is_file() || matches!(change, Change::Move);
+        let script = match is_file.then(|| Script::of_file(&choice.job)).transpose() {
             Ok(script) => script,
             Err(error) => return output::refuse(&error, None),
         };
         output::SECRETS.get_or_init(|| script.as_ref().map(Script::secrets).unwrap_or_default());
-        let changed = choice.change(script.as_ref(), value.as_deref());
+        let changed = choice.change(script.as_ref(), change);
         changed.map_or_else(|error| output::refuse(&error, script.as_ref()), |()| Status::Committed)
     }
 }
@@ -95,8 +105,22 @@ fn show(job: Option<&JobFile>, as_json: bool) -> Result<()> {
     output::print(&(output::table(header, all.iter().map(row).collect()) + "\n"))
 }
 
+fn set(kept: &Kept, value: Option<&str>, context: &Context) -> Result<()> {
+    let column = Column::new("value", kept.data_type.parse()?);
+    let value =
+        value.map(|text| spelled(&parse_value(&column, context.zone, text)?, 0, column.data_type)).transpose()?;
+    kept.claim(context)?;
+    let mut changed = kept.settled_at(value.clone());
+    // Beside other watermarks, a run must see that this source is meant to have none.
+    changed.is_stored = !kept.other_watermarks(context)?.is_empty();
+    changed.save(context)?;
+    let state = value.map_or("forgotten".to_owned(), |value| format!("now {value}"));
+    output::say(&format!("{} is {state}", kept.describe()));
+    Ok(())
+}
+
 impl Choice {
-    fn change(&self, script: Option<&Script>, value: Option<&str>) -> Result<()> {
+    fn change(&self, script: Option<&Script>, change: Change) -> Result<()> {
         let mut context = Context { state: State::new(Purpose::Run), ..context_in("".as_ref())? };
         let known = match script {
             Some(script) => {
@@ -106,17 +130,31 @@ impl Choice {
             }
             None => self.of_job(Kept::all(&context)?)?,
         };
-        let kept = self.of_stage(known)?;
-        let column = Column::new("value", kept.data_type.parse()?);
-        let value =
-            value.map(|text| spelled(&parse_value(&column, context.zone, text)?, 0, column.data_type)).transpose()?;
-        kept.claim(&context)?;
-        kept.settled_at(value.clone()).save(&context)?;
-        output::say(&format!(
-            "{} is {}",
-            kept.describe(),
-            value.map_or("forgotten".to_owned(), |value| format!("now {value}"))
-        ));
+        let own = self.of_stage(known)?;
+        match change {
+            Change::To(value) => set(self.of_source(&own)?, value.as_deref(), &context),
+            Change::Move => own.iter().try_for_each(|new| self.carry_over(new, &context)),
+        }
+    }
+
+    fn carry_over(&self, new: &Kept, context: &Context) -> Result<()> {
+        new.claim(context)?;
+        if Kept::all(context)?.iter().any(|stored| stored.id == new.id) {
+            return Err(Error::new(format!("{} is set already", new.describe()))
+                .help("to replace it, forget it first with longshore state reset"));
+        }
+        let others = new.other_watermarks(context)?;
+        if new.kind != Kind::Watermark || others.is_empty() {
+            return Err(Error::new(format!("stage {:?} has no watermark of another source", self.stage)));
+        }
+        let old = self.of_source(&others)?;
+        old.claim(context)?;
+        let mut moved = old.clone();
+        (moved.id, moved.source) = (new.id.clone(), new.source.clone());
+        moved.save(context)?;
+        // Left behind, it would be out of date if the old address came back.
+        old.settled_at(None).save(context)?;
+        output::say(&format!("{} is carried over to {}", old.describe(), new.source));
         Ok(())
     }
 
@@ -135,7 +173,7 @@ impl Choice {
         Ok(own)
     }
 
-    fn of_stage(&self, known: Vec<Kept>) -> Result<Kept> {
+    fn of_stage(&self, known: Vec<Kept>) -> Result<Vec<Kept>> {
         let (own, others): (Vec<_>, Vec<_>) = known.into_iter().partition(|kept| kept.stage == self.stage);
         if own.is_empty() {
             let error = Error::new(format!("no stage {:?} of the job has a watermark or counter", self.stage));
@@ -145,9 +183,18 @@ impl Choice {
                 error.help(names::suggest(&self.stage, others.iter().map(|kept| &kept.stage)))
             });
         }
-        let is_meant = |kept: &&Kept| self.source.iter().all(|part| kept.source.contains(part) || kept.id == *part);
-        match own.iter().filter(is_meant).collect::<Vec<_>>()[..] {
-            [only] => Ok(only.clone()),
+        Ok(own)
+    }
+
+    fn of_source<'a>(&self, own: &'a [Kept]) -> Result<&'a Kept> {
+        let part = self.source.as_deref().unwrap_or_default();
+        let mut meant: Vec<_> = own.iter().filter(|kept| kept.source.contains(part) || kept.id == part).collect();
+        // All of one source may be the start of another, as dw is of dw2.
+        if meant.len() > 1 {
+            meant.retain(|kept| kept.source.ends_with(part));
+        }
+        match meant[..] {
+            [only] => Ok(only),
             _ => Err(Error::new(format!("it is unclear which source of {:?} is meant", self.stage)).help(format!(
                 "give --source a part of just one of: {}",
                 names::list(own.iter().map(|kept| &kept.source))

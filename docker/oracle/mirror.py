@@ -38,6 +38,12 @@ def complete_the_dictionary() -> None:
     )
 
 
+def bear_with_dropped_tables() -> None:
+    """The dictionary looks up every user's tables by name, and would fail on one that is dropped meanwhile."""
+    lookup = r"(\(quote_ident\(\w+\.table_schema\) \|\| '\.' \|\| quote_ident\(\w+\.table_name\)\))::regclass"
+    postgres._ORACLE_DICTIONARY_DDL = re.sub(lookup, r"to_regclass\1", postgres._ORACLE_DICTIONARY_DDL)
+
+
 def wait_for_whole_arrays() -> None:
     """Mirror takes an array for whole when one of its packets happens to end between two rows.
 
@@ -75,6 +81,7 @@ def offer_the_12c_verifier() -> None:
 if __name__ == "__main__":
     avoid_what_debian_lacks()
     complete_the_dictionary()
+    bear_with_dropped_tables()
     wait_for_whole_arrays()
     take_quoted_names_after_a_schema()
     offer_the_12c_verifier()

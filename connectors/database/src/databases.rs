@@ -120,7 +120,7 @@ fn select(
     let from = match (table, query) {
         (Some(name), None) => Relation::Table(Box::new(match plan::find_table(database, name)? {
             Some(table) => table,
-            None => return Err(plan::missing_table(database, name, "")),
+            None => return Err(plan::missing_table(database, name, None)),
         })),
         (None, Some(query)) => Relation::Query(render(query, "query")?),
         (None, None) => return Err(Error::new("there is nothing to read").help("set `table` or `query`")),

@@ -129,8 +129,8 @@ fn check_capacity(array: &ArrayRef, column: &TableColumn, spelling: &Spelling, f
         faults.add(row, Fault::of_value(code, &column.column.name, &text.to_text(row), complaint));
     };
     match (column.capacity, array.data_type()) {
-        (Capacity::FractionDigits(digits), Arrow::Time64(_) | Arrow::Timestamp(..)) => {
-            let unit = 10_i64.pow(6_u32.saturating_sub(digits.into()));
+        (Capacity::FractionDigits(_), Arrow::Time64(_) | Arrow::Timestamp(..)) => {
+            let unit = column.capacity.time_unit();
             for (row, micros) in cast(array, &Arrow::Int64)?.as_primitive::<Int64Type>().iter().enumerate() {
                 if micros.is_some_and(|micros| micros % unit != 0) {
                     note(row, ROUNDED);

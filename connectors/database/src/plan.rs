@@ -156,10 +156,10 @@ fn decide(database: &dyn Database, name: &TableName, options: &WriteDb, input: &
     let design = |name: &TableName| design(database, name, options, input);
     let Some(table) = find_table(database, name)? else {
         return match options.mode {
-            _ if !options.method.inserts() => Err(missing_table(database, name, "")),
+            _ if !options.method.inserts() => Err(missing_table(database, name, None)),
             Mode::Auto | Mode::Create | Mode::Replace => Ok((design(name)?, Action::Create)),
             Mode::Append | Mode::Truncate | Mode::Clear => {
-                Err(missing_table(database, name, "set `mode` to auto to create it"))
+                Err(missing_table(database, name, Some("set `mode` to auto to create it")))
             }
         };
     };
@@ -188,14 +188,14 @@ pub fn find_table(database: &dyn Database, name: &TableName) -> Result<Option<Ta
     database.find_table(name).map_err(|error| error.at("table"))
 }
 
-/// `remedy` is offered where no table has a similar name. If it is empty, the tables are listed.
-pub fn missing_table(database: &dyn Database, name: &TableName, remedy: &str) -> Error {
+/// `remedy` is offered where no table has a similar name. Without one, the tables are listed.
+pub fn missing_table(database: &dyn Database, name: &TableName, remedy: Option<&str>) -> Error {
     let tables = match database.tables_beside(name) {
         Ok(tables) => tables,
         Err(error) => return error.context(format!("there is no table {name}")).at("db"),
     };
-    let lists = remedy.is_empty() || names::nearest(&name.name, &tables).is_some();
+    let remedy = remedy.filter(|_| names::nearest(&name.name, &tables).is_none());
     Error::new(format!("there is no table {name} in {}", database.name()))
-        .help(if lists { names::suggest(&name.name, &tables) } else { remedy.to_owned() })
+        .help(remedy.map_or_else(|| names::suggest(&name.name, &tables), str::to_owned))
         .at("table")
 }

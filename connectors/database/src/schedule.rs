@@ -29,6 +29,7 @@ pub struct Writer {
     /// The method `sql` may have no table.
     pub plan: Option<Plan>,
     pub commit_every: Option<NonZeroUsize>,
+    is_direct: bool,
 }
 
 impl Writer {
@@ -49,11 +50,21 @@ impl Writer {
             user: User { hooks: Hooks::new(before, after, database.dialect(), stage)?, stage: stage.clone(), database },
             connection: stage.context.connections.contains_key(&options.db).then(|| options.db.clone()),
             commit_every: options.commit_every,
+            is_direct: options.direct_path,
         })
     }
 
     pub fn name(&self) -> &str {
         &self.user.stage.name
+    }
+
+    pub fn is_transactional(&self) -> bool {
+        self.plan.as_ref().is_none_or(|plan| plan.is_transactional)
+    }
+
+    /// Whether other sessions may see its rows before the job commits.
+    pub fn publishes_early(&self) -> bool {
+        self.is_direct || self.commit_every.is_some() || !self.is_transactional()
     }
 
     /// The user's own SQL may take any lock.
@@ -109,8 +120,8 @@ impl Users {
             schedule.waits.push(Wait { stage, until, reason });
         };
         // The first writer prepares every table, so it takes the locks of all. And where reads have no snapshot in
-        // common, one that starts late would see an early commit.
-        let waits_for_reads = |writer: &Arc<Writer>| writer.locks_out_readers() || writer.commit_every.is_some();
+        // common, one that starts late would see rows that are published early.
+        let waits_for_reads = |writer: &Arc<Writer>| writer.locks_out_readers() || writer.publishes_early();
         if let Some(first) = writers.first().filter(|_| writers.iter().any(waits_for_reads)) {
             self.readers.iter().for_each(|reader| wait(first, &reader.stage.name, "writing would lock out that read"));
         }

@@ -92,6 +92,11 @@ impl Select {
             _ => "table",
         }
     }
+
+    /// The same, where the relation by itself is taken to be sound.
+    pub fn last_option(&self) -> &'static str {
+        if self.filter.is_some() { "where" } else { self.option() }
+    }
 }
 
 /// A batch whose columns are known by their positions.

@@ -31,6 +31,8 @@ pub enum Trace {
     NewTable(TableId),
     /// Something that cannot be put back, as a sentence.
     Lasting(String),
+    /// The same, in a table without rollback: it needs no commit, and no success of the statement.
+    Immediate(String),
 }
 
 impl Step {
@@ -113,19 +115,20 @@ pub fn preparation(writers: &[Arc<Writer>], switches: &[Switch], dialect: &dyn D
     let new = new.map(|plan| create(plan, Trace::NewTable(plan.table.id.clone()))).collect();
     let before = writers.iter().flat_map(|writer| writer.user.hooks.before.clone()).collect();
     let off = switches.iter().flat_map(|switch| switching(switch, &switch.off, "switch off")).collect();
-    let clear = |table: &TableId| Step {
-        is_ddl: false,
-        ..Step::ddl(
-            &format!("DELETE FROM {}", dialect.table(table)),
-            format!("clear {table}"),
-            Trace::Lasting(format!("the old rows of {table} were deleted")),
-        )
+    let clear = |plan: &Plan| {
+        let table = &plan.table.id;
+        let trace = match plan.is_transactional {
+            true => Trace::Lasting(format!("the old rows of {table} were deleted")),
+            false => Trace::Immediate(format!("the old rows of {table} may be gone, since it has no rollback")),
+        };
+        let sql = format!("DELETE FROM {}", dialect.table(table));
+        Step { is_ddl: false, ..Step::ddl(&sql, format!("clear {table}"), trace) }
     };
     let deletes = |plan: &Plan| match plan.action {
         Action::Truncate => !can_truncate(plan),
         ref other => matches!(other, Action::Clear),
     };
-    let clearing = children_first(&deletes).into_iter().map(clear).collect();
+    let clearing = plans(writers).rev().filter(|plan| deletes(plan)).map(clear).collect();
     // DDL that commits goes ahead of the user's SQL, to keep that atomic, unless it removes rows that the SQL may want.
     match emptying.is_empty() && !dialect.has_transactional_ddl() {
         true => [new, off, before, clearing].concat(),

@@ -13,7 +13,7 @@ use longshore_model::{Column, Result, Schema, names};
 use crate::columns::{Matched, check_takes};
 use crate::driver::Database;
 use crate::encode::Fit;
-use crate::{Capacity, Relation, Select, Table, TableColumn};
+use crate::{Relation, Select, Table, TableColumn};
 
 pub struct Stored {
     pub database: Arc<dyn Database>,
@@ -49,10 +49,7 @@ impl StoredTable for Stored {
     }
 
     fn time_unit(&self, column: usize) -> i64 {
-        match self.table.columns[column].capacity {
-            Capacity::FractionDigits(digits) => 10_i64.pow(6_u32.saturating_sub(digits.into())),
-            _ => 1,
-        }
+        self.table.columns[column].capacity.time_unit()
     }
 
     fn fitting(&self, input: &Schema, pairs: &[(usize, usize)], keys: usize) -> Result<Box<dyn Fitting>> {
@@ -69,10 +66,8 @@ impl StoredTable for Stored {
             sources: pairs.iter().map(|(source, _)| *source).collect(),
             keys: (0..keys).collect(),
         };
-        Ok(Box::new(Checking(
-            Fit::new(input, matched, Some(&self.table), dialect, &self.context)?,
-            self.database.clone(),
-        )))
+        let fit = Fit::new(input, matched, Some(&self.table), dialect, &self.context)?;
+        Ok(Box::new(Checking { fit, database: self.database.clone() }))
     }
 
     fn rows(&self) -> Result<Box<dyn Source>> {
@@ -84,23 +79,29 @@ impl StoredTable for Stored {
     }
 
     fn greatest(&self, column: usize) -> Result<Box<dyn Source>> {
-        let dialect = self.database.dialect();
-        let name = dialect.quote(&self.table.columns[column].column.name);
-        let query = self.select().unordered(dialect, &format!("MAX({name}) AS {name}"), None);
+        let (dialect, Column { name, data_type, .. }) = (self.database.dialect(), &self.table.columns[column].column);
+        let name = dialect.quote(name);
+        // Where numbers are kept as text, MAX would put 9 above 10, so all of them are read.
+        let is_ordered = data_type.is_integer() || (data_type.is_number() && dialect.by_decimal_value(&name) == name);
+        let list = if is_ordered { format!("MAX({name}) AS {name}") } else { name };
+        let query = self.select().unordered(dialect, &list, None);
         self.database.clone().source(Select::all_of(Relation::Query(query)))
     }
 }
 
-struct Checking(Fit, Arc<dyn Database>);
+struct Checking {
+    fit: Fit,
+    database: Arc<dyn Database>,
+}
 
 impl Fitting for Checking {
     fn columns(&self) -> Vec<Column> {
-        self.0.checked.columns().to_vec()
+        self.fit.checked.columns().to_vec()
     }
 
     fn values(&self, rows: &RecordBatch, faults: &mut Faults) -> Result<Vec<ArrayRef>> {
-        let values = self.0.values(rows, faults)?;
-        self.1.check_values(self.0.columns(), &values, faults)?;
+        let values = self.fit.values(rows, faults)?;
+        self.database.check_values(self.fit.columns(), &values, faults)?;
         Ok(values.columns().to_vec())
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use longshore_model::{Column, Error, Result, Schema, SchemaRef};
+use longshore_model::{Column, DataType, Error, Result, Schema, SchemaRef};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -142,6 +142,26 @@ pub enum Capacity {
     FractionDigits(u8),
     /// Of a bare decimal. The scale may be negative, or larger than the precision.
     Digits { precision: i64, scale: i64 },
+}
+
+impl Capacity {
+    /// Of a time or timestamp that keeps so many digits of a second.
+    pub fn of_fraction(digits: Option<u8>) -> Self {
+        digits.filter(|digits| *digits < 6).map_or(Self::OfItsType, Self::FractionDigits)
+    }
+
+    /// Of a declared decimal, with the type that holds it.
+    pub fn of_decimal(precision: i64, scale: i64) -> (DataType, Self) {
+        match DataType::decimal(precision, scale) {
+            DataType::AnyDecimal if precision > 0 => (DataType::AnyDecimal, Self::Digits { precision, scale }),
+            other => (other, Self::OfItsType),
+        }
+    }
+
+    /// The microseconds from one time that it holds to the next.
+    pub(crate) fn time_unit(self) -> i64 {
+        if let Self::FractionDigits(digits) = self { 10_i64.pow(6_u32.saturating_sub(digits.into())) } else { 1 }
+    }
 }
 
 impl TableColumn {

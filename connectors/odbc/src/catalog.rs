@@ -3,7 +3,7 @@
 use arrow::array::AsArray;
 use longshore_database::catalog::{ask, filled};
 use longshore_database::driver::Dialect;
-use longshore_database::{Listed, Table, TableColumn, TableId};
+use longshore_database::{Capacity, Listed, Table, TableColumn, TableId};
 use longshore_model::{Column, DataType, Result};
 use odbc_api::Cursor;
 
@@ -11,7 +11,6 @@ use crate::connection::Connection;
 use crate::failure::Failure;
 use crate::fetch::fetch;
 use crate::flavor::{Flavor, Kind};
-use crate::types;
 
 /// The first `N` columns of a catalog function's result.
 fn rows<const N: usize>(connection: &Connection, cursor: impl Cursor) -> Result<Vec<[Option<String>; N]>, Failure> {
@@ -168,7 +167,7 @@ fn size_as_declared(own: &mut TableColumn, declared: &str) {
     match (name, sizes.split(',').filter_map(|size| size.parse::<i64>().ok()).collect::<Vec<_>>().as_slice()) {
         // MariaDB rounds a float to the places that it is declared with.
         ("numeric" | "float" | "double", &[precision, scale]) => {
-            (own.column.data_type, own.capacity) = types::decimal(precision, scale)
+            (own.column.data_type, own.capacity) = Capacity::of_decimal(precision, scale)
         }
         ("character", &[length @ (1..)]) => own.column.data_type = DataType::Char(length as u32),
         ("character varying", &[length @ (1..)]) => own.column.data_type = DataType::Varchar(length as u32),

@@ -78,7 +78,7 @@ impl OdbcDatabase {
     }
 
     fn query(self: &Arc<Self>, select: Select) -> Result<Query> {
-        let option = if select.filter.is_some() { "where" } else { select.option() };
+        let option = select.last_option();
         let probe = select.unordered(self.flavor, "*", Some("1 = 0"));
         let described =
             self.pool.with(|connection| Ok(connection.describe(&probe)?)).map_err(|error| error.at(option))?;

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use longshore_database::catalog::swap_case;
-use longshore_database::driver::{Dialect, KeyLimits, Syntax, above_exactly};
-use longshore_database::{TableColumn, TableId, column_list};
+use longshore_database::driver::{Dialect, KeyLimits, Syntax, above_exactly, quoted};
+use longshore_database::{TableColumn, TableId};
 use longshore_model::watermark::Floor;
 use longshore_model::{Column, DataType, Error, Result, names};
 use longshore_sqlite::SqliteDialect;
@@ -35,7 +35,7 @@ impl Flavor {
     }
 
     pub fn text_literal(&self, text: &str) -> String {
-        let quoted = format!("'{}'", text.replace('\'', "''"));
+        let quoted = quoted(text);
         match self.kind {
             // Whether a backslash escapes is up to the server's settings.
             Kind::Mariadb if text.contains(['\\', '\0']) => {
@@ -176,12 +176,8 @@ impl Dialect for Flavor {
         KeyLimits { has_row_values: self.has_row_values, ..KeyLimits::default() }
     }
 
-    fn insert(&self, table: &TableId, columns: &[TableColumn], direct: bool) -> String {
-        if self.kind == Kind::Sqlite {
-            return SqliteDialect.insert(table, columns, direct);
-        }
-        let values = vec!["?"; columns.len()].join(", ");
-        format!("INSERT INTO {} ({}) VALUES ({values})", self.table(table), column_list(self, columns))
+    fn insert_verb(&self, direct: bool) -> &'static str {
+        if self.kind == Kind::Sqlite { SqliteDialect.insert_verb(direct) } else { "INSERT" }
     }
 
     fn update_verb(&self) -> &'static str {

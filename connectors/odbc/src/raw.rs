@@ -9,7 +9,7 @@ use odbc_api::handles::{AnyHandle, AsStatementRef, Record, SqlResult, SqlText, S
 use odbc_api::sys::{Desc, HStmt, Handle, HandleType, SQLColAttribute, SQLSetStmtAttr, SqlReturn, StatementAttribute};
 
 use crate::failure::Failure;
-use crate::flavor::Flavor;
+use crate::flavor::{Flavor, Kind};
 
 /// The database's own name for the type of a result column, or nothing if the driver does not tell.
 pub fn type_name(statement: &mut impl AsStatementRef, column: u16) -> String {
@@ -36,8 +36,7 @@ fn judge(outcome: SqlResult<()>, statement: &impl Statement, flavor: &Flavor) ->
     Ok(outcome.on_no_data(|| ()).into_result(statement)?)
 }
 
-/// A later statement of a batch shows its error only when its
-/// result is asked for.
+/// A later statement of a batch shows its error only when its result is asked for.
 pub fn execute(connection: &odbc_api::Connection<'_>, sql: &str, flavor: &Flavor) -> Result<(), Failure> {
     let mut statement = connection.preallocate()?;
     let mut statement = statement.as_stmt_ref();
@@ -45,6 +44,10 @@ pub fn execute(connection: &odbc_api::Connection<'_>, sql: &str, flavor: &Flavor
     let mut outcome = unsafe { statement.exec_direct(&SqlText::new(sql)) };
     while !matches!(outcome, SqlResult::NoData) {
         judge(outcome, &statement, flavor)?;
+        // There a result without columns is the last, and the driver crashes if asked for more after some routines.
+        if flavor.kind == Kind::Mariadb && statement.num_result_cols().into_result(&statement)? == 0 {
+            break;
+        }
         // SAFETY: as above.
         outcome = unsafe { statement.more_results() };
     }

@@ -33,15 +33,7 @@ pub fn describe(result: &mut impl ResultSetMetadata, flavor: &Flavor) -> Result<
 }
 
 fn of_driver(odbc: Odbc, name: &str, is_unsigned: bool, kind: Kind) -> (DataType, Capacity) {
-    let fraction = |data_type, digits: i16| {
-        (
-            data_type,
-            u8::try_from(digits)
-                .ok()
-                .filter(|digits| *digits < 6)
-                .map_or(Capacity::OfItsType, Capacity::FractionDigits),
-        )
-    };
+    let fraction = |data_type, digits: i16| (data_type, Capacity::of_fraction(digits.try_into().ok()));
     let sized = |length: Option<NonZeroUsize>, sized: fn(u32) -> DataType| {
         length.and_then(|length| u32::try_from(length.get()).ok()).map_or(DataType::Text, sized)
     };
@@ -53,29 +45,14 @@ fn of_driver(odbc: Odbc, name: &str, is_unsigned: bool, kind: Kind) -> (DataType
         _ if kind == Kind::Postgres && ["varchar", "bpchar", "money", "timetz"].contains(&name) => DataType::Text,
         Odbc::Bit => DataType::Boolean,
         Odbc::TinyInt => DataType::SmallInt,
-        Odbc::SmallInt => {
-            if is_unsigned {
-                DataType::Integer
-            } else {
-                DataType::SmallInt
-            }
-        }
-        Odbc::Integer => {
-            if is_unsigned {
-                DataType::BigInt
-            } else {
-                DataType::Integer
-            }
-        }
-        Odbc::BigInt => {
-            if is_unsigned {
-                DataType::Decimal(20, 0)
-            } else {
-                DataType::BigInt
-            }
-        }
+        Odbc::SmallInt if is_unsigned => DataType::Integer,
+        Odbc::SmallInt => DataType::SmallInt,
+        Odbc::Integer if is_unsigned => DataType::BigInt,
+        Odbc::Integer => DataType::Integer,
+        Odbc::BigInt if is_unsigned => DataType::Decimal(20, 0),
+        Odbc::BigInt => DataType::BigInt,
         Odbc::Numeric { precision, scale } | Odbc::Decimal { precision, scale } => {
-            return decimal(precision as i64, scale.into());
+            return Capacity::of_decimal(precision as i64, scale.into());
         }
         // The precision of a FLOAT is in bits for some drivers and in digits for others, and a double holds any.
         Odbc::Real if name != "double" => DataType::Real,
@@ -102,11 +79,4 @@ fn of_driver(odbc: Odbc, name: &str, is_unsigned: bool, kind: Kind) -> (DataType
         _ => DataType::Text,
     };
     (data_type, Capacity::OfItsType)
-}
-
-pub fn decimal(precision: i64, scale: i64) -> (DataType, Capacity) {
-    match DataType::decimal(precision, scale) {
-        DataType::AnyDecimal if precision > 0 => (DataType::AnyDecimal, Capacity::Digits { precision, scale }),
-        other => (other, Capacity::OfItsType),
-    }
 }

@@ -89,7 +89,7 @@ impl OracleDatabase {
     }
 
     fn query(self: &Arc<Self>, select: Select) -> Result<Query> {
-        let option = if select.filter.is_some() { "where" } else { select.option() };
+        let option = select.last_option();
         let probe = select.unordered(&OracleDialect, "*", Some("1 = 0"));
         let described = self.pool.with(|connection| Ok(connection.link.describe(&probe)))?;
         let described = described.map_err(|failure| Error::from(failure).at(option))?;

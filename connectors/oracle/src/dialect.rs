@@ -1,8 +1,8 @@
 //! Oracle's SQL.
 
 use longshore_database::catalog::swap_case;
-use longshore_database::driver::{Dialect, KeyLimits, Syntax};
-use longshore_database::{TableColumn, TableId, column_list};
+use longshore_database::driver::{Dialect, KeyLimits, Syntax, quoted};
+use longshore_database::{TableColumn, TableId};
 use longshore_model::{DataType, Error, Result};
 
 /// As the SQL Language Reference lists them.
@@ -22,10 +22,6 @@ pub fn job_name(name: &str) -> String {
 /// A name of a job, as a constant to look for in the catalog.
 pub fn catalog_constant(name: &str) -> String {
     quoted(&job_name(name))
-}
-
-fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
 }
 
 /// Without a decimal mark, which is a comma in the sessions of some territories.
@@ -68,7 +64,7 @@ impl Dialect for OracleDialect {
     }
 
     fn syntax(&self) -> Syntax {
-        Syntax { q_quotes: true, blocks: true, ..Syntax::STANDARD }
+        Syntax::ORACLE
     }
 
     /// Each session sorts by bytes.
@@ -82,10 +78,6 @@ impl Dialect for OracleDialect {
 
     fn truncates_parents(&self) -> bool {
         false
-    }
-
-    fn drop_tables(&self, tables: &[&TableId]) -> Vec<String> {
-        tables.iter().map(|table| format!("DROP TABLE {}", self.table(table))).collect()
     }
 
     fn writes_block_readers(&self) -> bool {
@@ -143,10 +135,8 @@ impl Dialect for OracleDialect {
         KeyLimits { keys: 1000, values: 8000, has_row_values: true }
     }
 
-    fn insert(&self, table: &TableId, columns: &[TableColumn], direct: bool) -> String {
-        let hint = if direct { " /*+ APPEND_VALUES */" } else { "" };
-        let values = (1..=columns.len()).map(|number| format!(":{number}")).collect::<Vec<_>>().join(", ");
-        format!("INSERT{hint} INTO {} ({}) VALUES ({values})", self.table(table), column_list(self, columns))
+    fn insert_verb(&self, direct: bool) -> &'static str {
+        if direct { "INSERT /*+ APPEND_VALUES */" } else { "INSERT" }
     }
 
     fn next_values(&self, sequence: &TableId, count: usize) -> Option<String> {

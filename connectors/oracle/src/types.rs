@@ -14,7 +14,7 @@ pub fn column(Described { name, kind, precision, scale, length }: &Described) ->
         Some((before, (digits, after))) => (format!("{before}{after}"), digits.parse::<u8>().ok()),
         None => (kind.clone(), None),
     };
-    let fraction = digits.filter(|digits| *digits < 6).map_or(Capacity::OfItsType, Capacity::FractionDigits);
+    let fraction = Capacity::of_fraction(digits);
     let plain = |data_type| (data_type, Capacity::OfItsType, kind.clone());
     let (data_type, capacity, sql_type) = match (bare.as_str(), *precision, *scale) {
         ("NUMBER", precision, Some(scale)) => number(precision.unwrap_or(38), scale),
@@ -46,14 +46,13 @@ pub fn column(Described { name, kind, precision, scale, length }: &Described) ->
 }
 
 fn number(precision: i64, scale: i64) -> (DataType, Capacity, String) {
+    let (decimal, capacity) = Capacity::of_decimal(precision, scale);
     let data_type = match (precision, scale) {
         (1..=4, 0) => DataType::SmallInt,
         (5..=9, 0) => DataType::Integer,
         (10..=18, 0) => DataType::BigInt,
-        _ => DataType::decimal(precision, scale),
+        _ => decimal,
     };
-    let capacity =
-        if data_type == DataType::AnyDecimal { Capacity::Digits { precision, scale } } else { Capacity::OfItsType };
     (data_type, capacity, format!("NUMBER({precision},{scale})"))
 }
 

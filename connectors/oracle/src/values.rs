@@ -25,7 +25,10 @@ enum Column {
     Plain(ArrayRef),
 }
 
-pub struct Values(Vec<Column>, usize);
+pub struct Values {
+    columns: Vec<Column>,
+    rows: usize,
+}
 
 impl Values {
     pub fn of(columns: &[TableColumn], arrays: &[ArrayRef]) -> Result<Self> {
@@ -42,11 +45,12 @@ impl Values {
                 _ => Column::Plain(array.clone()),
             })
         };
-        Ok(Self(columns.iter().zip(arrays).map(column).collect::<Result<_>>()?, arrays.first().map_or(0, Array::len)))
+        let columns = columns.iter().zip(arrays).map(column).collect::<Result<_>>()?;
+        Ok(Self { columns, rows: arrays.first().map_or(0, Array::len) })
     }
 
     pub fn row_after_row(&self) -> Vec<Value<'_>> {
-        (0..self.1).flat_map(|row| self.0.iter().map(move |column| column.value(row))).collect()
+        (0..self.rows).flat_map(|row| self.columns.iter().map(move |column| column.value(row))).collect()
     }
 }
 

@@ -1,7 +1,7 @@
 //! SQLite's SQL.
 
-use longshore_database::driver::{Dialect, Syntax};
-use longshore_database::{TableColumn, TableId, column_list};
+use longshore_database::driver::{Dialect, Syntax, quoted};
+use longshore_database::{TableColumn, TableId};
 use longshore_model::rejects::Faults;
 use longshore_model::text::{ColumnText, Spelling, parse_column};
 use longshore_model::watermark::Floor;
@@ -21,7 +21,6 @@ pub fn stored_spelling() -> Spelling {
 
 impl Dialect for SqliteDialect {
     fn literal(&self, data_type: DataType, text: &str) -> Result<String> {
-        let quoted = |text: &str| format!("'{}'", text.replace('\'', "''"));
         // After a minus, a bare negative number would start a comment.
         let signed = |text: &str| if text.starts_with('-') { format!("({text})") } else { text.to_owned() };
         let is_float = matches!(data_type, DataType::Real | DataType::Double);
@@ -43,7 +42,7 @@ impl Dialect for SqliteDialect {
     }
 
     fn syntax(&self) -> Syntax {
-        Syntax { bracket_names: true, ..Syntax::default() }
+        Syntax::SQLITE
     }
 
     fn by_code_point(&self, expression: &str) -> String {
@@ -66,18 +65,13 @@ impl Dialect for SqliteDialect {
         tables.iter().map(|table| format!("DELETE FROM {}", self.table(table))).collect()
     }
 
-    fn drop_tables(&self, tables: &[&TableId]) -> Vec<String> {
-        tables.iter().map(|table| format!("DROP TABLE {}", self.table(table))).collect()
-    }
-
     fn pads_char(&self) -> bool {
         false
     }
 
     // OR ABORT overrides a table's ON CONFLICT IGNORE or REPLACE, which would lose rows in silence.
-    fn insert(&self, table: &TableId, columns: &[TableColumn], _direct: bool) -> String {
-        let (list, values) = (column_list(self, columns), vec!["?"; columns.len()].join(", "));
-        format!("INSERT OR ABORT INTO {} ({list}) VALUES ({values})", self.table(table))
+    fn insert_verb(&self, _direct: bool) -> &'static str {
+        "INSERT OR ABORT"
     }
 
     fn update_verb(&self) -> &'static str {

@@ -1,6 +1,7 @@
 //! The SQLite driver, type map and dialect.
 
 mod catalog;
+mod database;
 mod dialect;
 mod file;
 mod number;
@@ -14,17 +15,15 @@ mod write;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use longshore_database::driver::{Address, Bound, Database, Dialect, Driver, Loader, Session, Switch, Switching};
-use longshore_database::{Listed, Method, Select, Table, TableColumn, TableName};
-use longshore_model::connector::Source;
-use longshore_model::context::{CancellationToken, Context};
-use longshore_model::reference::{Reference, ReferenceKey};
+use longshore_database::TableColumn;
+use longshore_database::driver::{Address, Database, Driver};
+use longshore_model::context::Context;
 use longshore_model::rejects::Faults;
-use longshore_model::{Column, Error, Result};
+use longshore_model::{Error, Result};
 
+use crate::database::SqliteDatabase;
 pub use crate::dialect::SqliteDialect;
 use crate::file::File;
-use crate::read::Snapshot;
 
 const PREFIX: &str = "sqlite:";
 
@@ -42,94 +41,11 @@ impl Driver for Sqlite {
             return Err(Error::new("the URL names no file").help("write sqlite:FILE, as in sqlite:warehouse.db"));
         }
         let file = File::locate(&address.folder.join(path), address.patience, context)?;
-        Ok(Arc::new(SqliteDatabase { file, snapshot: Snapshot::default() }))
+        Ok(Arc::new(SqliteDatabase::new(file)))
     }
 }
 
 /// Finds the values that SQLite would store changed, by whichever driver they reach it.
 pub fn check_values(columns: &[TableColumn], values: &RecordBatch, faults: &mut Faults) -> Result<()> {
     write::Wire::pack(columns, values.columns(), faults).map(drop)
-}
-
-struct SqliteDatabase {
-    file: File,
-    snapshot: Snapshot,
-}
-
-impl Database for SqliteDatabase {
-    fn name(&self) -> String {
-        self.file.name.clone()
-    }
-
-    fn identity(&self) -> String {
-        format!("{PREFIX}{}", self.file.path.display())
-    }
-
-    fn dialect(&self) -> &dyn Dialect {
-        &SqliteDialect
-    }
-
-    fn find_table(&self, name: &TableName) -> Result<Option<Table>> {
-        if !self.file.path.exists() {
-            return Ok(None);
-        }
-        self.file.inspect(|connection| catalog::find_table(connection, &name.to_string()))
-    }
-
-    fn tables_beside(&self, _name: &TableName) -> Result<Vec<String>> {
-        Ok(self.tables(None)?.into_iter().map(|table| table.id.name).collect())
-    }
-
-    fn design_table(&self, name: &TableName, columns: &[Column]) -> Result<Table> {
-        catalog::design_table(name.to_string(), columns)
-    }
-
-    fn after_replace(&self, old: &Table, new: &Table) -> Result<Vec<String>> {
-        catalog::view_checks(&self.file, old, new)
-    }
-
-    fn source(self: Arc<Self>, select: Select) -> Result<Box<dyn Source>> {
-        let (query, partitions) = (read::plan(&self, select)?, self.file.context.limits.partitions);
-        let (division, count, path) = match query.division_by_column(partitions)? {
-            Some((division, words)) => (Some(division), partitions, format!("up to {partitions} readers, {words},")),
-            None => (None, 1, "one reader".to_owned()),
-        };
-        Ok(query.source(format!("{path} of {}", self.file.name), division, self.snapshot.reserve(&self.file, count)))
-    }
-
-    fn reference(self: Arc<Self>, select: Select, keys: &[ReferenceKey]) -> Result<Box<dyn Reference>> {
-        read::plan(&self, select)?.reference(keys, self.snapshot.reserve(&self.file, 1))
-    }
-
-    fn tables(&self, schema: Option<&str>) -> Result<Vec<Listed>> {
-        match schema.filter(|schema| !schema.eq_ignore_ascii_case("main")) {
-            Some(schema) => Err(Error::new(format!("there is no schema {schema:?}")).help("SQLite has no schemas")),
-            None => self.file.inspect(catalog::tables),
-        }
-    }
-
-    // SQLite has no bulk path but INSERT, so both methods are the same.
-    fn loader(self: Arc<Self>, table: &Table, columns: &[TableColumn], _method: Method) -> Result<Arc<dyn Loader>> {
-        Ok(Arc::new(write::SqliteLoader::plan(&self.file, table, columns)?))
-    }
-
-    fn check_values(&self, columns: &[TableColumn], values: &RecordBatch, faults: &mut Faults) -> Result<()> {
-        check_values(columns, values, faults)
-    }
-
-    fn check_statement(&self, statement: &Bound) -> Result<()> {
-        self.file.inspect(|connection| connection.prepare(&statement.sql).map(drop))
-    }
-
-    fn switches(&self, table: &Table, wanted: Switching) -> Result<Vec<Switch>> {
-        self.file.inspect(|connection| switches::of(connection, table, wanted))
-    }
-
-    fn begin(&self) -> Result<Box<dyn Session>> {
-        Ok(Box::new(write::SqliteSession::begin(self.file.clone())?))
-    }
-
-    fn begin_unstoppable(&self) -> Result<Box<dyn Session>> {
-        Ok(Box::new(write::SqliteSession::begin(File { stop: CancellationToken::new(), ..self.file.clone() })?))
-    }
 }

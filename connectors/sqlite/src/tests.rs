@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use arrow::array::RecordBatch;
-use longshore_database::Relation;
-use longshore_model::connector::{Discards, Progress, SourceOutput};
+use longshore_database::{Relation, Select};
+use longshore_model::connector::{Discards, Progress, Source, SourceOutput};
 use longshore_model::context::Limits;
 use longshore_model::secret::Secret;
 use rusqlite::Connection;
@@ -22,8 +22,7 @@ fn open(folder: &Path, url: &str, context: &Arc<Context>) -> Arc<dyn Database> {
 }
 
 fn source(database: &Arc<dyn Database>, query: &str) -> Box<dyn Source> {
-    let select = Select { from: Relation::Query(query.to_owned()), filter: None, order_by: Vec::new(), split: None };
-    database.clone().source(select).unwrap()
+    database.clone().source(Select::all_of(Relation::Query(query.to_owned()))).unwrap()
 }
 
 struct Count(usize);

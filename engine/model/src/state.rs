@@ -45,6 +45,10 @@ impl State {
         Self { purpose, ..Self::default() }
     }
 
+    pub fn purpose(&self) -> Purpose {
+        self.purpose
+    }
+
     /// What the stages that have been planned keep.
     pub fn opened(&self) -> Vec<Kept> {
         self.opened.lock().clone()
@@ -76,6 +80,9 @@ pub struct Kept {
     pub is_unsettled: bool,
     /// What that run would have moved it to, if it got so far as to know.
     pub pending: Option<String>,
+    /// Whether it has a file. One without a value says that its source is meant to be read from the start.
+    #[serde(skip)]
+    pub is_stored: bool,
 }
 
 /// The name of its file. It must never change for the same parts.
@@ -131,6 +138,7 @@ impl Kept {
             value: None,
             is_unsettled: false,
             pending: None,
+            is_stored: false,
         };
         kept.claim(context)?;
         let path = kept.path(context).ok().filter(|_| context.state.purpose != Purpose::Change);
@@ -141,20 +149,42 @@ impl Kept {
                 return Err(error.help("mend the column's values or type, or give the value anew with longshore state set and the job's file"));
             }
             (kept.value, kept.is_unsettled, kept.pending) = (stored.value, stored.is_unsettled, stored.pending);
+            kept.is_stored = true;
         }
         context.state.opened.lock().push(kept.clone());
         Ok(kept)
     }
 
-    /// By job, stage and source.
+    /// Those that are not blank, by job, stage and source.
     pub fn all(context: &Context) -> Result<Vec<Self>> {
-        let Some(folder) = folder(context).ok().filter(|folder| folder.is_dir()) else { return Ok(Vec::new()) };
-        let paths = fs::read_dir(&folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-        let mut paths: Vec<PathBuf> = paths.map_err(|error| unreadable(&folder, error))?;
-        paths.retain(|path| path.extension().is_some_and(|extension| extension == EXTENSION));
-        let mut all = paths.iter().filter_map(|path| Self::read(path).transpose()).collect::<Result<Vec<_>>>()?;
+        let mut all = Self::each(context)?.collect::<Result<Vec<_>>>()?;
         all.sort_by(|a, b| (&a.job, &a.stage, &a.source).cmp(&(&b.job, &b.stage, &b.source)));
         Ok(all)
+    }
+
+    /// The watermarks that its stage has of other sources, as far as their files can be read.
+    pub fn other_watermarks(&self, context: &Context) -> Result<Vec<Self>> {
+        let is_other = |other: &Self| {
+            (other.kind, &other.job, &other.stage) == (Kind::Watermark, &self.job, &self.stage) && other.id != self.id
+        };
+        let mut others: Vec<_> = Self::each(context)?.flatten().filter(is_other).collect();
+        others.sort_by(|a, b| a.source.cmp(&b.source));
+        Ok(others)
+    }
+
+    fn each(context: &Context) -> Result<impl Iterator<Item = Result<Self>>> {
+        let mut paths = Vec::<PathBuf>::new();
+        if let Some(folder) = folder(context).ok().filter(|folder| folder.is_dir()) {
+            let listed = fs::read_dir(&folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+            paths = listed.map_err(|error| unreadable(&folder, error))?;
+        }
+        paths.retain(|path| path.extension().is_some_and(|extension| extension == EXTENSION));
+        let read = paths.into_iter().filter_map(|path| Self::read(&path).transpose());
+        Ok(read.filter(|kept| !kept.as_ref().is_ok_and(Self::is_blank)))
+    }
+
+    fn is_blank(&self) -> bool {
+        self.value.is_none() && !self.is_unsettled
     }
 
     pub fn describe(&self) -> String {
@@ -176,11 +206,11 @@ impl Kept {
         Self { is_unsettled: true, pending, ..self.clone() }
     }
 
-    /// It is on disk when this returns. With nothing to keep, the file goes.
+    /// It is on disk when this returns. One that is blank has no file, unless it [is stored](Self::is_stored).
     pub fn save(&self, context: &Context) -> Result<()> {
         let save = || -> io::Result<()> {
             let (folder, path) = (folder(context)?, self.path(context)?);
-            if self.value.is_some() || self.is_unsettled {
+            if self.is_stored || !self.is_blank() {
                 let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
                 draft.write_all(&serde_json::to_vec_pretty(self)?)?;
                 draft.as_file().sync_all()?;
@@ -188,7 +218,6 @@ impl Kept {
             } else if path.exists() {
                 fs::remove_file(path)?;
             }
-            #[cfg(unix)]
             folder.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())?;
             Ok(())
         };

@@ -16,7 +16,7 @@ use serde::Deserialize;
 use crate::connector::{CommitFailure, CommitPhase, Stage, Transaction};
 use crate::context::Context;
 use crate::messages::Code;
-use crate::state::{Kept, Kind, id_of};
+use crate::state::{Kept, Kind, Purpose, id_of};
 use crate::text::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND, TIMESTAMPS, date_of, date_time_of};
 use crate::text::{ColumnText, Spelling, parse_value};
 use crate::{Column, DataType, Error, Result};
@@ -40,6 +40,16 @@ pub struct Floor {
     pub is_inclusive: bool,
 }
 
+/// What an incremental stage reads.
+pub struct Origin {
+    /// The table or query, with its condition.
+    pub rows: String,
+    /// Of the database. It is equal for all spellings that are known to be the same.
+    pub address: String,
+    /// The database, for messages.
+    pub name: String,
+}
+
 pub struct Watermark {
     pub column: Column,
     /// `None` reads everything.
@@ -58,8 +68,8 @@ pub fn spelled(value: &ArrayRef, row: usize, data_type: DataType) -> Result<Stri
 }
 
 impl Watermark {
-    /// `identity` is equal for all names of the source, and `source` is one of them. Errors point inside `options`.
-    pub fn open(options: &Incremental, column: &Column, identity: &str, source: &str, stage: &Stage) -> Result<Self> {
+    /// Errors point inside `options`.
+    pub fn open(options: &Incremental, column: &Column, origin: &Origin, stage: &Stage) -> Result<Self> {
         let (context, data_type) = (&stage.context, column.data_type);
         if matches!(data_type, DataType::Boolean | DataType::Real | DataType::Double | DataType::Time)
             || (column.native.is_some() && data_type.is_text())
@@ -69,8 +79,9 @@ impl Watermark {
                 .help("choose a column that is an integer, decimal, date, timestamp, text or binary")
                 .at("column"));
         }
-        let id = id_of(&["watermark", &context.job, &stage.name, identity, &column.name]);
-        let kept = Kept::open(stage, Kind::Watermark, id, &format!("{} in {source}", column.name), data_type)?;
+        let id = id(&context.job, &stage.name, &column.name, &origin.rows, &origin.address);
+        let source = format!("{} in {} of {}", column.name, origin.rows, origin.name);
+        let kept = Kept::open(stage, Kind::Watermark, id, &source, data_type)?;
         let standard = |text: &str| spelled(&parse_value(column, context.zone, text)?, 0, data_type);
         let initial = options.initial.as_deref().map(standard).transpose().map_err(|error| error.at("initial"))?;
         let distance = options.lookback.as_deref().map(|text| distance(text, data_type)).transpose()?;
@@ -78,8 +89,8 @@ impl Watermark {
             let help = "if the column's type has changed, give the value with longshore state set";
             Error::new(error.message()).context(kept.describe()).help(help).at("column")
         })?;
-        if mark.is_none() {
-            warn_of_other_source(&kept, context);
+        if !kept.is_stored && context.state.purpose() != Purpose::Change {
+            check_new_source(&kept, &origin.address, context)?;
         }
         let floor = match (mark, distance) {
             (Some(mark), Some(distance)) => {
@@ -112,15 +123,36 @@ impl Watermark {
     }
 }
 
-fn warn_of_other_source(kept: &Kept, context: &Context) {
-    let others = Kept::all(context).unwrap_or_default();
-    if let Some(other) =
-        others.iter().find(|other| other.job == kept.job && other.stage == kept.stage && other.id != kept.id)
-    {
-        let warning =
-            format!("this source has no watermark, and is read from its start; there is one for {}", other.source);
+fn id(job: &str, stage: &str, column: &str, rows: &str, address: &str) -> String {
+    id_of(&["watermark", job, stage, &format!("{rows} of {address}"), column])
+}
+
+/// Only its id records the address, so that is made again from each way to read its words.
+fn is_at(kept: &Kept, address: &str) -> bool {
+    kept.source.split_once(" in ").is_some_and(|(column, rest)| {
+        rest.match_indices(" of ").any(|(end, _)| id(&kept.job, &kept.stage, column, &rest[..end], address) == kept.id)
+    })
+}
+
+/// Nothing tells a database that has a new address from another one, so the user has to.
+fn check_new_source(kept: &Kept, address: &str, context: &Context) -> Result<()> {
+    let others = kept.other_watermarks(context)?;
+    if let Some(Kept { source, .. }) = others.iter().find(|other| !is_at(other, address)) {
+        let command = |verb: &str| format!("longshore state {verb} JOB.yaml {:?}", kept.stage);
+        let (carry, reset) = (command("move"), command("reset"));
+        return Err(Error::new(format!(
+            "this source has no watermark at {address}, so its rows might be read twice: the stage has one at another \
+             address, for {source}"
+        ))
+        .help(format!(
+            "with this run's parameters, run {carry} to carry that over, or {reset} to start afresh in another database"
+        )));
+    }
+    if let Some(Kept { source, .. }) = others.first() {
+        let warning = format!("this source has no watermark, and is read from its start; there is one for {source}");
         context.warnings.add(&kept.stage, Code::NewWatermark, warning);
     }
+    Ok(())
 }
 
 /// In microseconds for a column with dates.

@@ -47,7 +47,9 @@ pub trait Dialect: Send + Sync {
     }
 
     /// Drops `tables`, which come children first. It never cascades.
-    fn drop_tables(&self, tables: &[&TableId]) -> Vec<String>;
+    fn drop_tables(&self, tables: &[&TableId]) -> Vec<String> {
+        tables.iter().map(|table| format!("DROP TABLE {}", self.table(table))).collect()
+    }
 
     /// Whether any write, and not only TRUNCATE and DROP, locks out readers.
     fn writes_block_readers(&self) -> bool;
@@ -102,11 +104,16 @@ pub trait Dialect: Send + Sync {
         KeyLimits::default()
     }
 
-    /// `INSERT INTO table (columns) VALUES (placeholders)`. `direct` is set only if [`Self::has_direct_path`].
-    fn insert(&self, table: &TableId, columns: &[TableColumn], _direct: bool) -> String {
+    fn insert(&self, table: &TableId, columns: &[TableColumn], direct: bool) -> String {
         let names: Vec<_> = columns.iter().map(|column| self.quote(&column.column.name)).collect();
         let values: Vec<_> = columns.iter().zip(1..).map(|(column, number)| self.placeholder(number, column)).collect();
-        format!("INSERT INTO {} ({}) VALUES ({})", self.table(table), names.join(", "), values.join(", "))
+        let (verb, table) = (self.insert_verb(direct), self.table(table));
+        format!("{verb} INTO {table} ({}) VALUES ({})", names.join(", "), values.join(", "))
+    }
+
+    /// What an INSERT starts with. `direct` is set only if [`Self::has_direct_path`].
+    fn insert_verb(&self, _direct: bool) -> &'static str {
+        "INSERT"
     }
 
     /// What an UPDATE starts with.
@@ -146,6 +153,11 @@ pub trait Dialect: Send + Sync {
     }
 }
 
+/// `text` as a string constant of standard SQL.
+pub fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}
+
 /// [`Dialect::above`] for a database whose columns keep to their types.
 pub fn above_exactly(dialect: &(impl Dialect + ?Sized), column: &Column, floor: &Floor) -> Result<String> {
     let (name, value) = (dialect.quote(&column.name), dialect.literal(column.data_type, &floor.text)?);
@@ -174,7 +186,7 @@ impl Default for KeyLimits {
 }
 
 /// The ways of quoting that a dialect has beyond standard SQL's.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy)]
 pub struct Syntax {
     /// `$tag$...$tag$`
     pub dollar_quotes: bool,
@@ -194,6 +206,8 @@ pub struct Syntax {
     /// A statement that starts with BEGIN or DECLARE, or creates a routine, trigger, package or type, runs up to a line
     /// that has only `/` or to the end of the text, and keeps its last semicolon.
     pub blocks: bool,
+    /// BEGIN, IF, CASE and the loops hold statements up to their END, and nest, in a routine or a BEGIN NOT ATOMIC.
+    pub compounds: bool,
 }
 
 impl Syntax {
@@ -207,5 +221,12 @@ impl Syntax {
         mysql_comments: false,
         q_quotes: false,
         blocks: false,
+        compounds: false,
     };
+    pub const POSTGRES: Self =
+        Self { dollar_quotes: true, escape_strings: true, nested_comments: true, ..Self::STANDARD };
+    pub const SQLITE: Self = Self { bracket_names: true, ..Self::STANDARD };
+    pub const ORACLE: Self = Self { q_quotes: true, blocks: true, ..Self::STANDARD };
+    pub const MARIADB: Self =
+        Self { backtick_names: true, backslash_escapes: true, mysql_comments: true, compounds: true, ..Self::STANDARD };
 }

@@ -12,7 +12,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-pub use dialect::{Dialect, KeyLimits, Syntax, above_exactly};
+pub use dialect::{Dialect, KeyLimits, Syntax, above_exactly, quoted};
 pub use load::{Attempt, Change, Inserter, Keyed, Loader, Method, Packed, Refusal, Run, Tally};
 use longshore_model::connector::Source;
 use longshore_model::context::Context;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use longshore_model::Result;
 use longshore_model::connector::Stage;
-use longshore_model::watermark::{Incremental, Watermark};
+use longshore_model::watermark::{Incremental, Origin, Watermark};
 
 use crate::driver::Database;
 use crate::{Relation, Select};
@@ -23,9 +23,8 @@ pub fn narrow(
         Relation::Query(query) => format!("({query})"),
     };
     rows.extend(select.filter.iter().map(|filter| format!(" where {filter}")));
-    let (identity, source) =
-        (format!("{rows} of {}", database.lasting_identity()), format!("{rows} of {}", database.name()));
-    let watermark = Watermark::open(options, &schema.columns()[position], &identity, &source, stage)
+    let origin = Origin { rows, address: database.lasting_identity(), name: database.name() };
+    let watermark = Watermark::open(options, &schema.columns()[position], &origin, stage)
         .map_err(|error| error.at("incremental"))?;
     let condition = watermark.floor.as_ref().map(|floor| database.dialect().above(&watermark.column, floor));
     Ok((condition.transpose()?.into_iter().fold(select, Select::narrowed), Arc::new(watermark)))

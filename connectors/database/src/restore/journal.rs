@@ -183,7 +183,6 @@ fn publish(folder: &Path, name: &str, stored: &Stored) -> io::Result<(PathBuf, F
     draft.as_file().sync_all()?;
     let path = draft.path().with_extension(EXTENSION);
     let file = draft.persist(&path)?;
-    #[cfg(unix)]
     folder.ancestors().take(2).try_for_each(|folder| File::open(folder)?.sync_all())?;
     Ok((path, file))
 }

@@ -1,18 +1,20 @@
 //! The user's SQL, with its parameters filled in.
 
 mod bind;
+mod effects;
 mod scan;
 mod statements;
 
 use std::path::Path;
 
 pub use bind::bind;
+use effects::check_keeps_transaction;
+pub use effects::{is_ddl, only_adds_rows, runs_a_procedure};
 use longshore_model::context::Context;
 use longshore_model::parameters::{ParameterType, Parameters, Sql};
 use longshore_model::{DataType, Error, Result};
 use scan::{Kind, tokens};
-use statements::{check_keeps_transaction, statements};
-pub use statements::{is_ddl, runs_a_procedure};
+use statements::statements;
 
 use crate::driver::{Dialect, Syntax};
 
@@ -122,15 +124,13 @@ mod tests {
 
     use super::*;
 
-    pub const POSTGRES: Syntax =
-        Syntax { dollar_quotes: true, escape_strings: true, nested_comments: true, ..Syntax::STANDARD };
-    pub const SQLITE: Syntax = Syntax { bracket_names: true, ..Syntax::STANDARD };
-    pub const ORACLE: Syntax = Syntax { q_quotes: true, blocks: true, ..Syntax::STANDARD };
-    pub const MARIADB: Syntax =
-        Syntax { backtick_names: true, backslash_escapes: true, mysql_comments: true, ..Syntax::STANDARD };
+    pub const POSTGRES: Syntax = Syntax::POSTGRES;
+    pub const SQLITE: Syntax = Syntax::SQLITE;
+    pub const ORACLE: Syntax = Syntax::ORACLE;
+    pub const MARIADB: Syntax = Syntax::MARIADB;
 
     const SCRAPS: &str =
-        r#"([ \n;:'"`\[\]\\/*#$!{}é1eq-]|--|/\*|\*/|\$\$|\$\{v\}|:v|begin |end|create trigger ){0,20}"#;
+        r#"([ \n;:'"`\[\]\\/*#$!{}é1eq-]|--|/\*|\*/|\$\$|\$\{v\}|:v|begin |end|if |case |create trigger ){0,20}"#;
 
     fn syntaxes() -> impl Strategy<Value = Syntax> {
         prop::sample::select(vec![POSTGRES, SQLITE, ORACLE, MARIADB])

@@ -66,6 +66,11 @@ pub fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
 }
 
+/// Whether `word` is one of `known`, which has blanks between them.
+pub fn is_any(word: Option<&&str>, known: &str) -> bool {
+    word.is_some_and(|word| known.split(' ').any(|known| known.eq_ignore_ascii_case(word)))
+}
+
 fn dollar_tag(sql: &str) -> Option<&str> {
     let name = sql.bytes().skip(1).take_while(|byte| is_word(*byte)).count();
     sql.get(..name + 2).filter(|tag| tag.ends_with('$') && !tag.as_bytes()[1].is_ascii_digit())

@@ -1,13 +1,14 @@
-//! Cutting a script into statements, and telling what each does to the transaction.
+//! Cutting a script into statements.
 
 use longshore_model::{Error, Result, names};
 
-use super::scan::{Kind, tokens};
+use super::scan::{Kind, is_any, tokens};
 use crate::driver::Syntax;
 
 /// Each without what ends it. Those that have only comments are left out.
 pub fn statements(sql: &str, syntax: Syntax) -> Result<Vec<String>> {
     let (mut all, mut start, mut words) = (Vec::new(), 0, Vec::new());
+    let mut depth = 0;
     for token in tokens(sql, syntax) {
         let is_end = match (token.kind, token.text) {
             (Kind::Quoted | Kind::BlockComment, rest) if token.is_open => {
@@ -16,6 +17,13 @@ pub fn statements(sql: &str, syntax: Syntax) -> Result<Vec<String>> {
             }
             (Kind::Blank | Kind::LineComment | Kind::BlockComment, _) => continue,
             (_, ";") if syntax.blocks => !is_block(&words),
+            (_, ";") if syntax.compounds => {
+                let is_anonymous = is_any(words.first(), "begin") && is_any(words.get(1), "not");
+                if is_anonymous || creates_a_routine(&words) {
+                    depth = depth_after(depth, words.rsplit(|word| *word == ";").next().unwrap_or_default());
+                }
+                depth == 0
+            }
             (_, ";") => !is_in_a_body(&words),
             (_, "/") => syntax.blocks && (words.is_empty() || is_block(&words)) && stands_alone(sql, token.start),
             _ => false,
@@ -30,10 +38,6 @@ pub fn statements(sql: &str, syntax: Syntax) -> Result<Vec<String>> {
     }
     all.extend((!words.is_empty()).then(|| sql[start..].trim().to_owned()));
     Ok(all)
-}
-
-fn is_any(word: Option<&&str>, known: &str) -> bool {
-    word.is_some_and(|word| known.split(' ').any(|known| known.eq_ignore_ascii_case(word)))
 }
 
 fn stands_alone(sql: &str, at: usize) -> bool {
@@ -59,43 +63,33 @@ fn is_in_a_body(words: &[&str]) -> bool {
     !has_ended && creates_a_routine(words) && words.iter().any(|word| is_any(Some(word), "begin"))
 }
 
-fn first_words(statement: &str, syntax: Syntax) -> Vec<&str> {
-    let code = tokens(statement, syntax).filter(|token| token.kind == Kind::Code).map(|token| token.text);
-    code.filter(|word| !word.starts_with("/*")).take(6).collect()
-}
-
-/// Whether it commits by itself in a database whose DDL is not transactional.
-pub fn is_ddl(statement: &str, syntax: Syntax) -> bool {
-    const DDL: &str = "alter analyze associate audit cache check comment create disassociate drop flashback flush \
-        grant install noaudit optimize purge rename repair reset revoke truncate uninstall unlock";
-    let words = first_words(statement, syntax);
-    let starts = |first, second| is_any(words.first(), first) && is_any(words.get(1), second);
-    // Only Oracle's LOCK TABLE keeps the transaction.
-    let locks = starts("lock", "table tables") && !syntax.blocks;
-    (is_any(words.first(), DDL) && !is_any(words.get(1), "session temporary"))
-        || locks
-        || starts("load", "index")
-        || starts("set", "password")
-}
-
-/// Whether it runs statements that its text does not show.
-pub fn runs_a_procedure(statement: &str, syntax: Syntax) -> bool {
-    is_any(first_words(statement, syntax).first(), "begin call declare exec execute { <")
-}
-
-pub fn check_keeps_transaction(statement: &str, syntax: Syntax) -> Result<()> {
-    let words = first_words(statement, syntax);
-    let starts = |first, second| is_any(words.first(), first) && is_any(words.get(1), second);
-    let begins = matches!(&words[..], [only] if is_any(Some(only), "begin start"))
-        || starts("begin start", "transaction tran work isolation deferred immediate exclusive");
-    let ends = is_any(words.first(), "commit rollback abort end xa") || starts("prepare", "transaction");
-    let changes_mode =
-        is_any(words.first(), "set") && words.iter().any(|word| is_any(Some(word), "autocommit implicit_transactions"));
-    if begins || ends || changes_mode {
-        return Err(Error::new(format!("{} would break the job's transaction", names::quote_value(statement)))
-            .help("remove it: the job begins and commits by itself"));
+/// How many compound statements are open after `words`, which stand between two semicolons. Their keywords are also
+/// names and functions, so one counts only where a statement can start.
+fn depth_after(mut depth: usize, words: &[&str]) -> usize {
+    const BEFORE_A_STATEMENT: &str = ": begin atomic then else do loop repeat";
+    const BEFORE_A_BODY: &str = ") row deterministic data sql definer invoker found sqlexception sqlwarning";
+    let (mut awaits_body, mut brackets, mut case_expressions) = (depth == 0, 0, 0);
+    for (at, word) in words.iter().enumerate() {
+        let (before, is) = (words[..at].last(), |known| is_any(Some(word), known));
+        let starts_statement = case_expressions == 0 && (before.is_none() || is_any(before, BEFORE_A_STATEMENT));
+        let starts_body =
+            awaits_body && brackets == 0 && (is("begin") || (is_any(before, BEFORE_A_BODY) && !is("for")));
+        match word.to_ascii_lowercase().as_str() {
+            _ if is_any(before, ". @") => {}
+            "case" if is_any(before, "end") => {}
+            "begin" | "if" | "case" | "loop" | "while" | "repeat" | "for" if starts_statement || starts_body => {
+                (depth, awaits_body) = (depth + 1, false);
+            }
+            "case" => case_expressions += 1,
+            "end" if case_expressions > 0 => case_expressions -= 1,
+            "end" if starts_statement || is_any(words.get(at + 1), "repeat") => depth = depth.saturating_sub(1),
+            "handler" => awaits_body = true,
+            "(" => brackets += 1,
+            ")" => brackets -= 1,
+            _ => {}
+        }
     }
-    Ok(())
+    depth
 }
 
 #[cfg(test)]
@@ -120,22 +114,25 @@ mod tests {
     }
 
     #[test]
-    fn the_first_words_tell_what_commits() {
-        let commits = ["/* x */ TRUNCATE table t", "alter session set x = 1", "delete from t"];
-        assert_eq!(commits.map(|sql| is_ddl(sql, ORACLE)), [true, false, false]);
-        let kept = ["COMMIT", "begin", "start transaction", "begin p; end;", "select 'commit'"];
-        assert_eq!(kept.map(|sql| check_keeps_transaction(sql, ORACLE).is_ok()), [false, false, false, true, true]);
-    }
-
-    #[test]
-    fn each_database_has_its_own_implicit_commits() {
-        for sql in ["check table t", "LOCK TABLES t WRITE", "load index into cache t", "/*!40000 ALTER TABLE t x */"] {
-            assert!(is_ddl(sql, MARIADB), "{sql}");
-        }
-        assert!(!is_ddl("load data infile 'x' into table t", MARIADB));
-        assert!(is_ddl("noaudit all on t", ORACLE) && !is_ddl("lock table t in exclusive mode", ORACLE));
-        for sql in ["set @@session.autocommit = 1", "prepare transaction 'x'", "xa end 'x'"] {
-            assert!(check_keeps_transaction(sql, MARIADB).is_err(), "{sql}");
+    fn compound_statements_nest() {
+        for compound in [
+            "create procedure p() begin begin a; end; b; end",
+            "create procedure p(begin int) l: BEGIN m: begin end m; select begin, t.end from t; END l",
+            "create procedure p() begin declare exit handler for sqlstate '23000' begin a; end; b; end",
+            "create procedure p() begin declare continue handler for not found begin end; b; end",
+            "create procedure p() begin if a then begin b; end; else if (c) then d; end if; end if; e; end",
+            "create procedure p() begin drop table if exists t; set x = case when a then if(b, 1, 2) end; end",
+            "create procedure p() begin l: loop a; end loop l; repeat b; until c end repeat; end",
+            "create procedure p() while a do case b when 1 then c; else d; end case; end while",
+            "create procedure if not exists p() select repeat('x', 2) from t where (a) for update",
+            "create function f() returns int deterministic return case when a then 1 else 2 end",
+            "create trigger t before insert on a for each row if new.begin then set new.x = 1; b; end if",
+            "begin not atomic begin a; end; for i in 1..2 do b; end for; end",
+            "begin not atomic if a then b; elseif c then d; end if; end",
+            "case when a then b end",
+            "begin",
+        ] {
+            assert_eq!(statements(&format!("{compound}; x; {compound}"), MARIADB).unwrap(), [compound, "x", compound]);
         }
     }
 }

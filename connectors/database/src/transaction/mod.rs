@@ -15,9 +15,13 @@ use work::Work;
 
 use crate::schedule::{User, Writer};
 
-/// The work, once all stages are planned, and whether it may commit before the end.
 #[derive(Default)]
-pub struct Shared(Mutex<Option<Work>>, AtomicBool);
+pub struct Shared {
+    /// Set once all stages are planned.
+    work: Mutex<Option<Work>>,
+    /// Known without the lock, which a writer that is stuck holds.
+    may_commit_early: AtomicBool,
+}
 
 impl Shared {
     /// `writers` come in the order of their turns. A job that only reads has no transaction.
@@ -34,20 +38,20 @@ impl Shared {
         if work.has_upkeep() {
             all.push(Box::new(Upkeep { name, shared: self.clone() }));
         }
-        self.1.store(work.is_journalled, Relaxed);
-        *self.0.lock() = Some(work);
+        self.may_commit_early.store(work.is_journalled, Relaxed);
+        *self.work.lock() = Some(work);
         all
     }
 
     pub fn with<T>(&self, action: impl FnOnce(&mut Work) -> Result<T>) -> Result<T> {
-        action(self.0.lock().as_mut().ok_or_else(|| Error::internal("a stage runs before it is scheduled"))?)
+        action(self.work.lock().as_mut().ok_or_else(|| Error::internal("a stage runs before it is scheduled"))?)
     }
 
     fn roll_back(&self) -> Option<String> {
         // A writer may be stuck in a driver that cannot be interrupted. The end of the process then rolls back.
-        match self.0.try_lock_for(Duration::from_secs(1)) {
+        match self.work.try_lock_for(Duration::from_secs(1)) {
             Some(mut work) => work.take()?.roll_back(),
-            None => self.1.swap(false, Relaxed).then(|| {
+            None => self.may_commit_early.swap(false, Relaxed).then(|| {
                 "a statement could not be stopped, so DDL and early commits may stand: run longshore recover".to_owned()
             }),
         }

@@ -50,9 +50,12 @@ impl Trail {
             if step.is_users() {
                 self.watch(&step.sql, session, dialect)?;
             }
+            if let Trace::Immediate(sentence) = &step.trace {
+                self.note_for_good(sentence.clone());
+            }
             session.execute(&step.sql).map_err(|error| step.failure(error))?;
             match &step.trace {
-                Trace::None => {}
+                Trace::None | Trace::Immediate(_) => {}
                 Trace::NewTable(table) => self.pending.new_tables.push(table.clone()),
                 Trace::Lasting(sentence) => self.pending.say(sentence.clone()),
             }

@@ -16,15 +16,14 @@ use longshore_model::rejects::{code, reject_schema};
 use longshore_model::{Column, Result, SchemaRef, names};
 use route::Route;
 
-use crate::WriteDb;
 use crate::driver::{Bound, Inserter, Packed, Session};
 use crate::encode::Encoding;
 use crate::keyed::resolve_duplicates;
 use crate::load::{Batches, Load, Outcome};
 use crate::options::Duplicates;
 use crate::schedule::Writer;
-use crate::steps;
 use crate::transaction::{Shared, Trail};
+use crate::{WriteDb, sql, steps};
 
 pub struct TableTarget {
     writer: Arc<Writer>,
@@ -54,10 +53,6 @@ impl TableTarget {
             load.filtered_code = duplicates.filter(|rule| *rule != Duplicates::Reject).map(|_| code::DUPLICATE_KEY);
         }
         load
-    }
-
-    fn is_transactional(&self) -> bool {
-        self.writer.plan.as_ref().is_none_or(|plan| plan.is_transactional)
     }
 
     /// Writes all of `input`, with a commit after each chunk. Returns the count of rows written.
@@ -106,7 +101,7 @@ impl TableTarget {
         input: &mut Batches<'_>,
         output: &mut dyn TargetOutput,
     ) -> Result<Outcome> {
-        match self.is_transactional() {
+        match self.writer.is_transactional() {
             true => load.run(inserter, input, output),
             false => load.run(&mut guards::OneTry(inserter), input, output),
         }
@@ -158,7 +153,7 @@ impl Target for TableTarget {
             (has_ddl && !dialect.has_transactional_ddl()).then(|| "this database commits at each DDL statement".into()),
             commit_every.map(|rows| format!("it commits after each {}", names::counted(rows.get() as u64, "row"))),
             matches!(self.route, Route::Direct).then(|| "each array of the direct path commits".into()),
-            (!self.is_transactional()).then(|| "the table has no rollback".into()),
+            (!self.writer.is_transactional()).then(|| "the table has no rollback".into()),
         ];
         facts.extend(limits.into_iter().flatten().map(|limit| (NOT_ATOMIC, limit)));
         facts
@@ -170,11 +165,15 @@ impl Target for TableTarget {
     }
 
     fn rerun(&self) -> Rerun {
-        let (is_direct, plan) = (matches!(self.route, Route::Direct), self.writer.plan.as_ref());
-        let only_adds = is_direct || matches!(self.route, Route::Add(_));
+        let Writer { user, plan, .. } = &*self.writer;
+        let only_adds = match &self.route {
+            Route::Add(_) | Route::Direct => true,
+            Route::Statement(statement, _) => sql::only_adds_rows(&statement.sql, user.database.dialect().syntax()),
+            Route::Keyed(..) | Route::DeleteInsert(_) => false,
+        };
         Rerun {
-            doubles_rows: only_adds && plan.is_none_or(|plan| !plan.starts_empty),
-            publishes_early: is_direct || self.writer.commit_every.is_some() || !self.is_transactional(),
+            doubles_rows: only_adds && plan.as_ref().is_none_or(|plan| !plan.starts_empty),
+            publishes_early: self.writer.publishes_early(),
         }
     }
 

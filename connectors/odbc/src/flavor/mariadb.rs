@@ -25,7 +25,7 @@ pub const FLAVOR: Flavor = Flavor {
     // Data truncated, no default, an incorrect value, a view's check, no partition, and MySQL's and MariaDB's CHECK.
     refusals: &[1265, 1364, 1366, 1369, 1526, 3819, 4025],
     quotes: ('`', '`'),
-    syntax: Syntax { backtick_names: true, backslash_escapes: true, mysql_comments: true, ..Syntax::STANDARD },
+    syntax: Syntax::MARIADB,
     longest_name: 64,
     has_row_values: true,
     by_code_point: "CAST(CONVERT({} USING utf8mb4) AS BINARY)",

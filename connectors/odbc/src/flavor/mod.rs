@@ -52,8 +52,8 @@ pub struct Flavor {
     pub declare: fn(DataType) -> (String, DataType),
     /// Text and binary types that can be part of a key. The text may take its length.
     pub key_types: Option<[&'static str; 2]>,
-    /// Takes a table's quoted name, schema and name as `$1` to `$3`, and selects the columns that the database fills in: the name, and `Y` if it
-    /// takes no value.
+    /// Takes a table's quoted name, schema and name as `$1` to `$3`, and selects the columns that the database
+    /// fills in: the name, and `Y` if it takes no value.
     pub generated: Option<&'static str>,
     /// Takes a schema and a name as `$1` and `$2`, and selects the privilege, grantee and `YES` if it can be passed on.
     pub grants: Option<&'static str>,

@@ -12,7 +12,7 @@ pub const FLAVOR: Flavor = Flavor {
     set_up: &["SET TimeZone = 'UTC'", "SET extra_float_digits = 3", "SET statement_timeout = 0"],
     lock_timeout: Some("SET lock_timeout = '{}s'"),
     current_schema: Some("SELECT current_schema()"),
-    syntax: Syntax { dollar_quotes: true, escape_strings: true, nested_comments: true, ..Syntax::STANDARD },
+    syntax: Syntax::POSTGRES,
     longest_name: 63,
     has_transactional_ddl: true,
     has_nulls_order: true,

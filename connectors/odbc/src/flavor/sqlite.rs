@@ -13,7 +13,7 @@ pub const FLAVOR: Flavor = Flavor {
     counts_arrays: true,
     // A constraint, and a mismatch.
     refusals: &[19, 20],
-    syntax: Syntax { bracket_names: true, ..Syntax::STANDARD },
+    syntax: Syntax::SQLITE,
     longest_name: usize::MAX,
     has_sequences: false,
     has_transactional_ddl: true,

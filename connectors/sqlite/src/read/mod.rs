@@ -13,9 +13,10 @@ pub use rows::query;
 use rusqlite::{Connection, Statement};
 pub use snapshot::Snapshot;
 
+use crate::database::SqliteDatabase;
 use crate::dialect::SqliteDialect;
 use crate::file::File;
-use crate::{SqliteDatabase, types};
+use crate::types;
 
 pub fn plan(database: &Arc<SqliteDatabase>, select: Select) -> Result<Query> {
     let file = &database.file;
@@ -31,7 +32,7 @@ pub fn plan(database: &Arc<SqliteDatabase>, select: Select) -> Result<Query> {
             (statement.columns().map(column).collect(), "*".to_owned())
         }
     };
-    let option = if select.filter.is_some() { "where" } else { select.option() };
+    let option = select.last_option();
     let sql = select.unordered(&SqliteDialect, &list, None);
     let mut statement = prepare(file, &connection, &sql).map_err(|error| error.at(option))?;
     let declared: Vec<_> = columns.iter().map(|column| types::data_type(&column.sql_type)).collect();

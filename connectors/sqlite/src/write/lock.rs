@@ -81,13 +81,6 @@ pub fn lock(file: &File, made: &mut Made) -> Result<Connection> {
     }
 }
 
-#[cfg(unix)]
 fn identity(path: &Path) -> Option<u64> {
     fs::metadata(path).ok().map(|metadata| std::os::unix::fs::MetadataExt::ino(&metadata))
-}
-
-/// Elsewhere a file that is open cannot be removed.
-#[cfg(not(unix))]
-fn identity(_path: &Path) -> Option<u64> {
-    None
 }
