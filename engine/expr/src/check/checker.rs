@@ -75,6 +75,9 @@ impl<'a> Checker<'a> {
                 self.arithmetic(*operator, self.number_of(&parts[0])?, self.number_of(&parts[1])?)
             }
             Form::Negate(_) => self.invoke("Neg", parts, None),
+            Form::Compare(..) if parts.iter().any(|part| matches!(part.form, Form::Null)) => {
+                Err(Error::new("a comparison with null is never true").help("write `is null` or `is not null`"))
+            }
             Form::Compare(comparison, _) => self.comparison(*comparison, &self.check(&parts[0], None)?, &parts[1]),
             Form::Concatenate(_) => {
                 Ok(self.apply(Operation::Concatenate(self.zone()), self.each(parts)?, Some(DataType::Text)))

@@ -168,6 +168,7 @@ fn a_mistake_points_at_its_place_and_names_the_remedy() {
         ("day > '2026-02-30' or ok", "day > '2026-02-30'", "not a valid date"),
         ("Left(name)", "Left(name)", "Left(text, count)"),
         ("2026-01-31", "2026-01-31", "looks like a date"),
+        ("ok or name <> NULL", "name <> NULL", "never true"),
         ("name = 'a", "'", "never closed"),
         ("RegexMatch(name, 'a)(b')", "'a)(b'", "not a regular expression"),
         ("If ok Then day Else 1", "If ok Then day Else 1", "date, and another is integer"),
