@@ -98,7 +98,7 @@ impl Links {
                 flow = exchange.apply(flow, node.partitions, crew)?;
             }
             flows.push(match node.role {
-                Role::Target(_) => node.reshape.iter().try_fold(flow, |flow, reshape| reshape.apply(flow, crew))?,
+                Role::Target(_) => node.reshape.iter().fold(flow, |flow, reshape| reshape.apply(flow)),
                 _ if planned.is_reference => flow,
                 _ => counted(flow, &node.stage.tally, Tally::add_input),
             });
@@ -189,7 +189,7 @@ impl Links {
             let Some(mut flow) = flow else { continue };
             if port.name.is_none() {
                 flow = exchanges.drain(..).try_fold(flow, |flow, exchange| exchange.apply(flow, partitions, crew))?;
-                flow = reshape.iter().try_fold(flow, |flow, reshape| reshape.apply(flow, crew))?;
+                flow = reshape.iter().fold(flow, |flow, reshape| reshape.apply(flow));
             }
             if readers > 0 {
                 let link = stage.tally.add_link(port.name.clone().unwrap_or_default());

@@ -1,7 +1,6 @@
 //! Links at run time, and every way in which rows move between partitions.
 
 mod channel;
-mod operator;
 pub mod spill;
 mod spool;
 

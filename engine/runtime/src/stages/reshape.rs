@@ -1,17 +1,12 @@
 //! `drop` and `rename`, which any stage takes.
 
-use std::sync::Arc;
-
-use datafusion_physical_expr::PhysicalExpr;
-use datafusion_physical_expr::expressions::Column as ColumnAt;
-use datafusion_physical_plan::projection::ProjectionExec;
+use arrow::array::RecordBatch;
 use longshore_job::Common;
 use longshore_model::key::SortKey;
 use longshore_model::names::NameIndex;
 use longshore_model::{Column, Error, Result, Schema, SchemaRef};
 
 use super::{Port, Wanted};
-use crate::crew::Crew;
 use crate::flow::Flow;
 
 pub struct Reshape {
@@ -65,12 +60,11 @@ impl Reshape {
         before
     }
 
-    pub fn apply(&self, flow: Flow, crew: &Crew) -> Result<Flow> {
-        let columns = self.kept.iter().zip(self.to.names()).map(|(position, name)| {
-            let column = ColumnAt::new(&self.from.columns()[*position].name, *position);
-            (Arc::new(column) as Arc<dyn PhysicalExpr>, name.to_owned())
-        });
-        flow.through(self.from.arrow(), crew, |input| Ok(Arc::new(ProjectionExec::try_new(columns, input)?)))
+    pub fn apply(&self, flow: Flow) -> Flow {
+        flow.map(|| {
+            let (to, kept) = (self.to.clone(), self.kept.clone());
+            move |rows: RecordBatch| to.batch(kept.iter().map(|position| rows.column(*position).clone()).collect())
+        })
     }
 }
 
