@@ -233,11 +233,7 @@ fn through_fixed_widths(sandbox: &Sandbox) {
         ("packed", "record_format: rdw"),
     ];
     for (storage, options) in layouts {
-        let is_lacking = |c: char| match c {
-            // Outside UTF-8 it cannot be told from bytes that could not be read, and is refused.
-            '\u{fffd}' => options.contains("encoding"),
-            _ => options.contains("cp1140") && c != '€' && (c > 'ÿ' || c == '¤'),
-        };
+        let is_lacking = |c: char| options.contains("cp1140") && c != '€' && (c > 'ÿ' || c == '¤');
         let sample = Sample::write_only(sandbox, |kind, value| {
             let is_too_long = kind == "decimal(38,0)" || kind == "decimal(38,12)";
             !(value.ends_with(' ') || value.contains(is_lacking) || (storage == "packed" && is_too_long))

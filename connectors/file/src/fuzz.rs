@@ -53,7 +53,7 @@ fn text_that_is_written_in_any_format_and_encoding_is_read_back() {
         ("a.jsonl", json!({})),
         ("a.xml", json!({"paths": {"a": "@a"}})),
     ];
-    let rows = vec(matching("(~|[-aé,; \"'\n\r\t<&\\\\\u{feff}]{0,4})\\|(~|[-aé,\"\n ]{0,4})"), 1..4);
+    let rows = vec(matching("(~|[-aé,; \"'\n\r\t<&\\\\\u{feff}\u{fffd}]{0,4})\\|(~|[-aé,\"\n ]{0,4})"), 1..4);
     let compared = Cell::new(0);
     search(300, (select(formats), rows), |((name, mut options), rows)| {
         let rows: Vec<_> = rows.iter().map(|row| format!("k|{row}")).collect();

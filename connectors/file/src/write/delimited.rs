@@ -33,6 +33,8 @@ struct Field<'a> {
     may_be_a_formula: bool,
     /// False where no value of the batch can have a special byte, which spares looking at each.
     inspected: bool,
+    /// Whether each value of the batch is written just as it is spelled.
+    is_plain: bool,
 }
 
 impl Delimited {
@@ -112,7 +114,7 @@ impl Delimited {
     ) -> Result<()> {
         let fields =
             schema.columns().iter().zip(batch.columns()).zip(&self.manners).map(|((column, array), manner)| {
-                Ok(Field {
+                let field = Field {
                     name: &column.name,
                     text: ColumnText::new(array, column.data_type, spelling)?,
                     manner,
@@ -120,7 +122,12 @@ impl Delimited {
                         || (self.quoting == Quoting::Text && column.data_type.is_text()),
                     may_be_a_formula: self.for_spreadsheets && column.data_type.is_text(),
                     inspected: !manner.null_text.is_empty() || self.may_need_quotes(array, column.data_type, spelling),
-                })
+                    is_plain: false,
+                };
+                let is_altered = field.always_quoted || field.may_be_a_formula || manner.padding.is_some();
+                let has_empty = array.as_string_opt::<i32>().is_some_and(|all| all.offsets().lengths().any(|n| n == 0));
+                let is_plain = !(is_altered || field.inspected || has_empty) && array.null_count() == 0;
+                Ok(Field { is_plain, ..field })
             });
         let fields = fields.collect::<Result<Vec<_>>>()?;
         let mut scratch = Vec::new();
@@ -149,7 +156,9 @@ impl Delimited {
         scratch: &mut Vec<u8>,
     ) -> Result<(), &'a Field<'a>> {
         for field in fields {
-            if field.text.is_null(row) {
+            if field.is_plain {
+                field.text.write(row, out);
+            } else if field.text.is_null(row) {
                 if field.manner.rejects_null {
                     return Err(field);
                 }

@@ -1,41 +1,53 @@
 //! Exact numbers as text. Short ones are made in a register, and appended by copies of a fixed size, which need no call.
 
 const EIGHT_DIGITS: u64 = 100_000_000;
-const SHORT: usize = 16;
+/// Eight times the digit.
+pub const ZEROS: u64 = u64::from_ne_bytes([b'0'; 8]);
 
 /// The digits of a value below [`EIGHT_DIGITS`], one in each byte, from the lowest byte on.
 #[inline(always)]
-fn spread(value: u64) -> u128 {
+fn spread(value: u32) -> u64 {
     // The products stand for divisions by 100 and by 10, of all lanes at once.
-    let halves = (value / 10_000) | ((value % 10_000) << 32);
+    let halves = u64::from(value / 10_000) | (u64::from(value % 10_000) << 32);
     let hundreds = ((halves * 10_486) >> 20) & 0x7f_0000_007f;
     let pairs = hundreds | ((halves - 100 * hundreds) << 16);
     let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
-    (tens | ((pairs - 10 * tens) << 8)).into()
+    tens | ((pairs - 10 * tens) << 8)
 }
 
-/// Appends the digits at the places `from..to` of the sixteen.
+/// Appends the lowest `count` bytes.
 #[inline(always)]
-fn append(digits: u128, from: usize, to: usize, out: &mut Vec<u8>) {
-    let end = out.len() + to - from;
-    out.extend_from_slice(&((digits | u128::from_ne_bytes([b'0'; SHORT])) >> (8 * from)).to_le_bytes());
+fn append(bytes: u64, count: usize, out: &mut Vec<u8>) {
+    let end = out.len() + count;
+    out.extend_from_slice(&bytes.to_le_bytes());
     out.truncate(end);
 }
 
-/// Zeros fill it to `width`, which is from 1 to 16.
-#[inline]
-pub fn write_padded(value: u32, width: usize, out: &mut Vec<u8>) {
-    let digits = sixteen(value.into());
-    append(digits, (digits.trailing_zeros() as usize / 8).min(SHORT - width), SHORT, out);
+/// Appends all but the last `left` digits of a value of up to sixteen, and gives its last eight. Zeros fill what is
+/// appended to `width`, which is at least 1, and at most 8 with `left`.
+#[inline(always)]
+fn write_first(value: u64, width: usize, left: usize, out: &mut Vec<u8>) -> u64 {
+    let zeros = |digits: u64| digits.trailing_zeros() as usize / 8;
+    let (digits, skipped) = if value < EIGHT_DIGITS {
+        let digits = spread(value as u32);
+        (digits, zeros(digits).min(8 - left - width))
+    } else {
+        let first = spread((value / EIGHT_DIGITS) as u32);
+        append((first | ZEROS) >> (8 * zeros(first)), 8 - zeros(first), out);
+        (spread((value % EIGHT_DIGITS) as u32), 0)
+    };
+    append((digits | ZEROS) >> (8 * skipped), 8 - left - skipped, out);
+    digits | ZEROS
 }
 
-#[inline(always)]
-fn sixteen(value: u64) -> u128 {
-    if value < EIGHT_DIGITS {
-        spread(value) << 64
-    } else {
-        spread(value / EIGHT_DIGITS) | (spread(value % EIGHT_DIGITS) << 64)
+/// Zeros fill it to `width`, which is at least 1.
+#[inline]
+pub fn write_padded(value: u32, width: usize, out: &mut Vec<u8>) {
+    if width > 8 {
+        let length = value.checked_ilog10().map_or(1, |log| log as usize + 1);
+        out.resize(out.len() + width.saturating_sub(length.max(8)), b'0');
     }
+    write_first(value.into(), width.min(8), 0, out);
 }
 
 /// `value` has `scale` of its digits after the mark.
@@ -45,14 +57,12 @@ pub fn write_decimal(value: i128, scale: usize, mark: u8, out: &mut Vec<u8>) {
         out.push(b'-');
     }
     let magnitude = value.unsigned_abs();
-    if magnitude >= (EIGHT_DIGITS * EIGHT_DIGITS).into() || scale >= SHORT {
+    if magnitude >= (EIGHT_DIGITS * EIGHT_DIGITS).into() || scale >= 8 {
         return write_long(magnitude, scale, mark, out);
     }
-    let (digits, whole) = (sixteen(magnitude as u64), SHORT - scale);
-    append(digits, (digits.trailing_zeros() as usize / 8).min(whole - 1), whole, out);
+    let last = write_first(magnitude as u64, 1, scale, out);
     if scale > 0 {
-        out.push(mark);
-        append(digits, whole, SHORT, out);
+        append((last >> (64 - 8 * scale)) << 8 | u64::from(mark), scale + 1, out);
     }
 }
 

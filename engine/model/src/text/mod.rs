@@ -7,6 +7,7 @@ pub mod format;
 pub mod number;
 mod parse;
 mod pattern;
+mod plain;
 mod tags;
 pub mod temporal;
 
@@ -14,6 +15,7 @@ use chrono_tz::Tz;
 pub use format::ColumnText;
 pub use parse::{parse_binary, parse_boolean, parse_char, parse_column, parse_value, parse_varchar};
 pub use pattern::Pattern;
+pub use plain::parse_plain;
 use schemars::JsonSchema;
 use serde::Deserialize;
 

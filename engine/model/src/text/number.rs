@@ -23,8 +23,8 @@ pub const POWERS_OF_TEN: [i128; 39] = {
 /// An optional minus and up to 18 digits with an optional mark among them, as its digits and the count of those
 /// after the mark.
 #[inline(always)]
-fn short_plain(text: &str, mark: Option<DecimalMark>) -> Option<(i64, usize)> {
-    let (negative, digits) = match text.as_bytes() {
+pub(super) fn short_plain(text: &[u8], mark: Option<DecimalMark>) -> Option<(i64, usize)> {
+    let (negative, digits) = match text {
         [b'-', digits @ ..] => (true, digits),
         digits => (false, digits),
     };
@@ -47,7 +47,7 @@ fn short_plain(text: &str, mark: Option<DecimalMark>) -> Option<(i64, usize)> {
 
 #[inline(always)]
 pub fn parse_integer<T: TryFrom<i64>>(text: &str, mark: Option<DecimalMark>) -> Result<T, Misfit> {
-    let value = match short_plain(text, mark) {
+    let value = match short_plain(text.as_bytes(), mark) {
         Some((value, 0)) => value,
         _ => i64::try_from(any_spelling(text, mark, 38, 0)?).map_err(|_| Misfit::OutOfRange)?,
     };
@@ -57,7 +57,7 @@ pub fn parse_integer<T: TryFrom<i64>>(text: &str, mark: Option<DecimalMark>) -> 
 /// The value times ten to the power of `scale`.
 #[inline(always)]
 pub fn parse_decimal(text: &str, mark: Option<DecimalMark>, precision: u8, scale: u8) -> Result<i128, Misfit> {
-    match short_plain(text, mark) {
+    match short_plain(text.as_bytes(), mark) {
         Some((value, places)) if (places..=places + 18).contains(&scale.into()) => {
             within(i128::from(value) * POWERS_OF_TEN[usize::from(scale) - places], precision)
         }
@@ -127,7 +127,8 @@ impl Float for f64 {
 #[inline]
 pub fn parse_float<T: Float>(text: &str, mark: Option<DecimalMark>) -> Result<T, Misfit> {
     let read = |text: &str| text.parse::<T>().map_err(|_| Misfit::Invalid);
-    if mark != Some(DecimalMark::Comma) && text.len() <= T::SAFE_DIGITS && short_plain(text, mark).is_some() {
+    if mark != Some(DecimalMark::Comma) && text.len() <= T::SAFE_DIGITS && short_plain(text.as_bytes(), mark).is_some()
+    {
         return read(text);
     }
     if let Some(name) = not_finite(text) {

@@ -101,7 +101,7 @@ pub fn date_order_of(text: &str) -> Option<DateOrder> {
 }
 
 #[inline]
-fn iso_date(bytes: &[u8]) -> Option<(u32, u32, u32)> {
+pub(super) fn iso_date(bytes: &[u8]) -> Option<(u32, u32, u32)> {
     let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2, ..] = bytes else { return None };
     let digits = [y1, y2, y3, y4, m1, m2, d1, d2].map(|byte| u32::from(byte.wrapping_sub(b'0')));
     let [y1, y2, y3, y4, m1, m2, d1, d2] = digits;

@@ -1,20 +1,20 @@
 //! A chunk of one file into batches of rows and rejects.
 
-use std::iter::repeat_n;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, StringArray};
+use arrow::array::{ArrayRef, StringArray};
 use longshore_model::connector::SourceOutput;
 use longshore_model::rejects::Faults;
-use longshore_model::text::{Spelling, parse_column};
+use longshore_model::text::{Spelling, parse_column, parse_plain};
 use longshore_model::{Column, DataType, Result};
 use parking_lot::Mutex;
 
 use super::clues::{Clues, Habit};
 use super::cutter::Chunk;
 use super::file::TextFile;
-use super::grid::{Grid, Kind, Row};
+use super::grid::Grid;
 use super::source::Shared;
+use crate::read::{file_names, line_numbers};
 
 /// What the partitions share while they read one file.
 pub struct FileReader {
@@ -35,16 +35,18 @@ impl FileReader {
 
     fn send(&self, mut grid: Grid, output: &mut dyn SourceOutput) -> Result<()> {
         let Shared { settings, columns, schema, reject_schema } = &*self.stage;
-        let mut faults = std::mem::take(&mut grid.faults);
+        let (name, mut faults) = (&self.file.input.name, std::mem::take(&mut grid.faults));
         let arrays = columns.list.iter().enumerate().map(|(at, column)| self.parse(&grid, at, column, &mut faults));
         let mut arrays = arrays.collect::<Result<Vec<_>>>()?;
-        arrays.extend(settings.options.file_column.is_some().then(|| self.file_names(grid.rows.len())));
-        arrays.extend(settings.options.line_column.is_some().then(|| lines(grid.rows.iter())));
+        arrays.extend(settings.options.file_column.is_some().then(|| file_names(name, grid.rows.len())));
+        arrays
+            .extend(settings.options.line_column.is_some().then(|| line_numbers(grid.rows.iter().map(|row| row.line))));
         output.filtered(grid.empty_rows);
         if !faults.is_empty() {
             let rows = || faults.iter().map(|(row, _)| &grid.rows[row]);
             let records: StringArray = rows().map(|row| Some(&grid.text[row.record.clone()])).collect();
-            let arrays = vec![self.file_names(faults.len()), lines(rows()), Arc::new(records)];
+            let arrays =
+                vec![file_names(name, faults.len()), line_numbers(rows().map(|row| row.line)), Arc::new(records)];
             output.rejected(faults.describe(arrays, reject_schema)?)?;
         }
         drop(grid);
@@ -57,6 +59,10 @@ impl FileReader {
             Spelling { decimal_mark: given.decimal_mark.or(habit.mark), date_order: habit.order, ..given.clone() };
         if self.file.awaits_a_mark(at, column, &self.stage.settings) {
             self.check_late_marks(grid, at, column)?;
+        }
+        let plain = grid.ranges(at).and_then(|cells| parse_plain(column, &spelling, grid.text.as_bytes(), cells));
+        if let Some(values) = plain {
+            return Ok(values);
         }
         let is_text = column.data_type.is_text();
         let values = grid.columns[at].iter().map(
@@ -72,7 +78,7 @@ impl FileReader {
             DataType::Char(length) | DataType::Varchar(length) => grid.longest(at) <= length as usize,
             other => other == DataType::Text,
         };
-        if holds_all && (column.nullable || grid.columns[at].iter().all(|cell| cell.kind() != Kind::Null)) {
+        if holds_all && (column.nullable || grid.columns[at].iter().all(|cell| !cell.is_null())) {
             return Ok(Arc::new(grid.texts(at)?));
         }
         Ok(parse_column(column, &spelling, values, faults))
@@ -87,17 +93,9 @@ impl FileReader {
         all.merge(clues);
         all.open_question(Habit::default(), &self.file.input.name, &column.name, false).map_or(Ok(()), Err)
     }
-
-    fn file_names(&self, count: usize) -> ArrayRef {
-        Arc::new(StringArray::from_iter_values(repeat_n(&self.file.input.name, count)))
-    }
 }
 
 #[inline(always)]
 fn is_blank(value: &str) -> bool {
     value.bytes().all(|byte| byte.is_ascii_whitespace())
-}
-
-fn lines<'a>(rows: impl Iterator<Item = &'a Row>) -> ArrayRef {
-    Arc::new(Int64Array::from_iter_values(rows.map(|row| row.line.cast_signed())))
 }

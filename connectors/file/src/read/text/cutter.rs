@@ -4,10 +4,9 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
-use encoding_rs::{Encoding, UTF_8};
 use longshore_model::context::Context;
 use longshore_model::{Error, Result};
-use memchr::{memchr, memchr_iter, memchr2, memchr3, memmem};
+use memchr::{memchr, memchr_iter, memchr2, memchr3};
 
 use super::records::{Dialect, each_place};
 use crate::format::{END_OF_FILE, TextEncoding};
@@ -27,12 +26,7 @@ pub struct Chunk {
 impl Chunk {
     pub fn text(&self, file: &str) -> Result<&str> {
         let wrong_at = match simdutf8::compat::from_utf8(&self.bytes) {
-            Ok(text) if self.encoding.0 == UTF_8 => return Ok(text),
-            // A decoder leaves this character in place of what it cannot read.
-            Ok(text) => match memmem::find(&self.bytes, "\u{fffd}".as_bytes()) {
-                Some(at) => at,
-                None => return Ok(text),
-            },
+            Ok(text) => return Ok(text),
             Err(error) => error.valid_up_to(),
         };
         let line = self.first_line + count_lines(&self.bytes[..wrong_at]);
@@ -56,8 +50,7 @@ impl Cutter {
     pub fn new(input: &Input, mut bytes: Reader, encoding: TextEncoding, context: &Arc<Context>) -> Result<Self> {
         let mut start = Vec::new();
         bytes.by_ref().take(3).read_to_end(&mut start).map_err(|error| input.unreadable(&error))?;
-        let (encoding, mark) =
-            Encoding::for_bom(&start).map_or((encoding, 0), |(own, mark)| (TextEncoding(own, None), mark));
+        let (encoding, mark) = encoding.unless_marked(&start);
         let reader = encoding.reader(io::Cursor::new(start.split_off(mark)).chain(bytes));
         let (input, context) = (input.clone(), context.clone());
         Ok(Self { input, reader, encoding, context, buffer: BytesMut::new(), ended: false, line: 1 })

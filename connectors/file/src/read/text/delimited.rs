@@ -52,22 +52,22 @@ impl Delimited {
                     && fields.len() < self.width
                     && !text[record.start..record.end].trim_ascii().is_empty()
                 {
-                    fields.resize(self.width, Cell::new(0, 0, Kind::Bare));
+                    fields.resize(self.width, Cell::NULL);
                 }
-                self.add(&mut grid, record, &fields);
+                self.add(&mut grid, record, &mut fields);
             }
             each(grid)?;
         }
         Ok(())
     }
 
-    #[inline]
-    fn add(&self, grid: &mut Grid, record: Record, fields: &[Cell]) {
+    #[inline(never)]
+    fn add(&self, grid: &mut Grid, record: Record, fields: &mut [Cell]) {
         let (text, row) = (grid.text, Row { line: record.line, record: record.start..record.end });
         let is_empty = self.used > 1
-            && match fields {
+            && match &*fields {
                 [_] => text[record.start..record.end].trim_ascii().is_empty(),
-                _ => fields.iter().all(|field| field.is_void()),
+                _ => fields.iter().all(|field| field.is_null()),
             };
         if is_empty && !self.keeps_empty_rows {
             grid.empty_rows += 1;
@@ -79,27 +79,20 @@ impl Delimited {
         if is_empty || !is_sound {
             return grid.push_nulls(row, (!is_empty).then(|| self.fault(record, fields, text)));
         }
-        let null_length = self.null_text.as_ref().map_or(usize::MAX, String::len);
-        for (column, position) in grid.columns.iter_mut().zip(&self.positions) {
-            let field = fields[*position];
-            column.push(if field.kind() == Kind::Escaped || field.range().len() == null_length {
-                self.read_closely(field, text, &mut grid.unescaped)
-            } else if field.is_void() {
-                Cell::NULL
-            } else {
-                field
-            });
+        if record.has_escapes || self.null_text.is_some() {
+            fields.iter_mut().for_each(|field| *field = self.read_closely(*field, text, &mut grid.unescaped));
         }
+        grid.columns.iter_mut().zip(&self.positions).for_each(|(column, position)| column.push(fields[*position]));
         grid.rows.push(row);
     }
 
-    /// For the few fields that may be the text for NULL, or have escapes.
-    #[inline(never)]
+    /// For a field that may be the text for NULL, or have escapes.
+    #[inline]
     fn read_closely(&self, field: Cell, text: &str, unescaped: &mut String) -> Cell {
-        let value = &text[field.range()];
+        let is_spelled = |null: &String| field.range().len() == null.len() && text[field.range()] == *null;
         match field.kind() {
-            Kind::Bare if self.null_text.as_deref() == Some(value) => Cell::NULL,
-            Kind::Escaped => Grid::escaped(unescaped, |out| self.dialect.unescape(value, out)),
+            Kind::Bare if self.null_text.as_ref().is_some_and(is_spelled) => Cell::NULL,
+            Kind::Escaped => Grid::escaped(unescaped, |out| self.dialect.unescape(&text[field.range()], out)),
             _ => field,
         }
     }

@@ -12,46 +12,44 @@ use longshore_model::text::format::{SPARE_ROOM, write_part};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
-    Null,
     Bare,
     Quoted,
     /// Quoted, with escapes. In a [`Grid`] its range is in [`Grid::unescaped`].
     Escaped,
 }
 
-/// Where a value is, in one word: its kind in 2 bits, then its end and its start in 31 each. The limit on a record's size
-/// keeps a chunk far below 2 GiB.
+/// Where a value is, in one word: its kind in 2 bits, its length in 30 and its start in 32. The limit on a record's size
+/// keeps a chunk far below 1 GiB.
 #[derive(Debug, Clone, Copy)]
 pub struct Cell(u64);
 
 impl Cell {
-    pub const NULL: Self = Self::new(0, 0, Kind::Null);
+    pub const NULL: Self = Self::new(0, 0, Kind::Bare);
 
     #[inline]
     pub const fn new(start: usize, end: usize, kind: Kind) -> Self {
-        Self((kind as u64) << 62 | (end as u64) << 31 | start as u64)
+        Self((kind as u64) << 62 | ((end - start) as u64) << 32 | start as u64)
     }
 
     #[inline]
     pub fn kind(self) -> Kind {
         match self.0 >> 62 {
-            0 => Kind::Null,
-            1 => Kind::Bare,
-            2 => Kind::Quoted,
+            0 => Kind::Bare,
+            1 => Kind::Quoted,
             _ => Kind::Escaped,
         }
     }
 
     #[inline]
     pub fn range(self) -> Range<usize> {
-        const PLACE: u64 = (1 << 31) - 1;
-        (self.0 & PLACE) as usize..(self.0 >> 31 & PLACE) as usize
+        let (start, length) = (self.0 as u32 as usize, (self.0 << 2 >> 34) as usize);
+        start..start + length
     }
 
     /// Whether it has nothing at all, not even quotes.
     #[inline]
-    pub fn is_void(self) -> bool {
-        self.range().is_empty() && self.kind() == Kind::Bare
+    pub fn is_null(self) -> bool {
+        self.0 >> 32 == 0
     }
 }
 
@@ -109,7 +107,7 @@ impl<'a> Grid<'a> {
     #[inline(always)]
     pub fn value(&self, cell: Cell) -> Option<&str> {
         match cell.kind() {
-            Kind::Null => None,
+            _ if cell.is_null() => None,
             Kind::Bare | Kind::Quoted => Some(&self.text[cell.range()]),
             Kind::Escaped => Some(&self.unescaped[cell.range()]),
         }
@@ -123,6 +121,13 @@ impl<'a> Grid<'a> {
             .filter(|(_, v)| !v.is_empty())
     }
 
+    /// Where a column's values are in `text`, unless one has escapes.
+    pub fn ranges(&self, column: usize) -> Option<impl ExactSizeIterator<Item = Range<usize>>> {
+        let cells = self.columns[column].iter();
+        let is_in_text = self.unescaped.is_empty() || cells.clone().all(|cell| cell.kind() != Kind::Escaped);
+        is_in_text.then(|| cells.map(|cell| cell.range()))
+    }
+
     /// A column as it stands.
     pub fn texts(&self, column: usize) -> Result<StringArray> {
         let cells = &self.columns[column];
@@ -134,7 +139,7 @@ impl<'a> Grid<'a> {
             write_part(text.as_bytes(), cell.range(), &mut bytes);
             bytes.len() as i32
         }));
-        let nulls = NullBuffer::new(BooleanBuffer::collect_bool(cells.len(), |row| cells[row].kind() != Kind::Null));
+        let nulls = NullBuffer::new(BooleanBuffer::collect_bool(cells.len(), |row| !cells[row].is_null()));
         let nulls = Some(nulls).filter(|nulls| nulls.null_count() > 0);
         Ok(StringArray::try_new(OffsetBuffer::new(ends.into()), bytes.into(), nulls)?)
     }

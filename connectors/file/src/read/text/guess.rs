@@ -53,7 +53,7 @@ impl Guess {
     }
 
     pub fn add_delimited(&mut self, grid: &Grid, column: usize, spelling: &Spelling) {
-        self.has_text = self.has_text || grid.columns[column].iter().any(|cell| cell.kind() != Kind::Null);
+        self.has_text = self.has_text || grid.columns[column].iter().any(|cell| !cell.is_null());
         self.longest = self.longest.max(grid.longest(column));
         for (line, value) in grid.filled(column) {
             if !self.could_be_typed() {

@@ -43,6 +43,7 @@ pub struct Record {
     pub end: usize,
     pub line: u64,
     pub flaw: Option<Flaw>,
+    pub has_escapes: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -80,15 +81,19 @@ impl<'a> Records<'a> {
             return None;
         }
         fields.clear();
-        let mut record = Record { start: self.position, end: 0, line: self.line, flaw: None };
+        let mut record = Record { start: self.position, end: 0, line: self.line, flaw: None, has_escapes: false };
         let mut start = self.position;
         let end = loop {
+            if !dialect.is_spaced {
+                start = marks.take_bare_fields(start, fields);
+            }
             let mut end = marks.next();
             let mut field = Cell::new(start, end, Kind::Bare);
             if bytes.get(end) != Some(&dialect.delimiter) && marks.is_quote(end) {
                 let is_quoted = end == start;
                 if is_quoted {
                     field = self.quoted(&mut marks, start, &mut record.flaw);
+                    record.has_escapes |= field.kind() == Kind::Escaped;
                 }
                 end = marks.next();
                 while marks.is_quote(end) {
@@ -149,22 +154,54 @@ struct Marks<'a> {
     block: usize,
     /// A bit for each mark of the block that is still to come.
     bits: u64,
+    /// The same for all of its quotes and line breaks.
+    breaks: u64,
 }
 
 impl<'a> Marks<'a> {
     fn new(bytes: &'a [u8], dialect: Dialect) -> Self {
-        Self { bytes, dialect, block: 0, bits: marks_of_block(bytes, dialect) }
+        let (bits, breaks) = marks_of_block(bytes, dialect);
+        Self { bytes, dialect, block: 0, bits, breaks }
+    }
+
+    /// False after the last block.
+    #[inline(always)]
+    fn advance(&mut self) -> bool {
+        let has_more = self.block + BLOCK < self.bytes.len();
+        if has_more {
+            self.block += BLOCK;
+            (self.bits, self.breaks) = marks_of_block(&self.bytes[self.block..], self.dialect);
+        }
+        has_more
+    }
+
+    /// Takes the delimiters before the next quote or line break, which need no look at the text. Gives the start of the
+    /// field after them.
+    #[inline(always)]
+    fn take_bare_fields(&mut self, mut start: usize, fields: &mut Vec<Cell>) -> usize {
+        loop {
+            let breaks = self.bits & self.breaks;
+            let (block, mut ends) = (self.block, self.bits & !breaks & breaks.wrapping_sub(1));
+            self.bits ^= ends;
+            fields.extend((0..ends.count_ones()).map(|_| {
+                let end = block + ends.trailing_zeros() as usize;
+                ends &= ends - 1;
+                Cell::new(std::mem::replace(&mut start, end + 1), end, Kind::Bare)
+            }));
+            fields.truncate(MAX_COLUMNS + 1);
+            if breaks != 0 || !self.advance() {
+                return start;
+            }
+        }
     }
 
     /// After the last mark, the length of the text.
     #[inline(always)]
     fn next(&mut self) -> usize {
         while self.bits == 0 {
-            if self.block + BLOCK >= self.bytes.len() {
+            if !self.advance() {
                 return self.bytes.len();
             }
-            self.block += BLOCK;
-            self.bits = marks_of_block(&self.bytes[self.block..], self.dialect);
         }
         let at = self.block + self.bits.trailing_zeros() as usize;
         self.bits &= self.bits - 1;
@@ -177,9 +214,11 @@ impl<'a> Marks<'a> {
     }
 }
 
-#[inline]
-fn marks_of_block(bytes: &[u8], dialect: Dialect) -> u64 {
-    places_in_block(bytes, [dialect.delimiter, dialect.quote.unwrap_or(b'\n'), b'\n', b'\r'])
+/// All, and those that are no delimiters.
+#[inline(never)]
+fn marks_of_block(bytes: &[u8], dialect: Dialect) -> (u64, u64) {
+    let breaks = places_in_block(bytes, [dialect.quote.unwrap_or(b'\n'), b'\n', b'\r']);
+    (breaks | places_in_block(bytes, [dialect.delimiter]), breaks)
 }
 
 /// Calls `each` with every position of `byte`. Where they are many, that is faster than a search for each.

@@ -78,7 +78,7 @@ impl<'a> Sample<'a> {
             for field in &fields[1..] {
                 let is_quoted = field.kind() != Kind::Bare;
                 let has_space = bytes[field.range().start - 1 - usize::from(is_quoted)] == b' ';
-                spaces.add((has_space || !(is_quoted || field.is_void())).then_some(has_space));
+                spaces.add((has_space || !(is_quoted || field.is_null())).then_some(has_space));
             }
             let line = Line { record, next: records.position(), values: values.collect(), follows_a_gap, spaces };
             follows_a_gap = line.filled() == 0 && record.flaw.is_none();

@@ -81,6 +81,7 @@ impl<'a> Pen<'a> {
     /// After a fault, `out` has the start of a record.
     pub fn write(&mut self, row: usize, out: &mut Vec<u8>) -> Result<(), Fault> {
         self.faults.get(row).map_or(Ok(()), |fault| Err(fault.clone()))?;
+        self.check_count(row)?;
         let (RecordLayout { shape, types, ending, .. }, start) = (self.layout, out.len());
         let (mut place, mut length, mut scratch) = (0, types[self.own].length, std::mem::take(&mut self.scratch));
         out.resize(start + if shape.format == RecordFormat::Rdw { RDW_BYTES } else { 0 }, 0);
@@ -133,6 +134,18 @@ impl<'a> Pen<'a> {
             RecordFormat::Fixed => {}
         }
         Ok(())
+    }
+
+    fn check_count(&self, row: usize) -> Result<(), Fault> {
+        let Some((counter, most)) = self.fields.last().and_then(|(last, ..)| last.depends_on) else { return Ok(()) };
+        let (field, text, form) = &self.fields[counter];
+        match form {
+            Form::Number(counts) if text.is_null(row) || !(0..=most as i128).contains(&counts.value(row)) => {
+                let complaint = format!("is no count of 0 to {most}");
+                Err(Fault::of_value(code::OUT_OF_RANGE, field.name(), &text.to_text(row), complaint))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn null(&self, field: &Field, out: &mut Vec<u8>) -> Result<(), Complaint> {
