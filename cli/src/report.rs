@@ -1,7 +1,7 @@
 //! The tables that close a run, and the file of its report.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use indicatif::HumanCount;
@@ -43,6 +43,10 @@ impl Destination {
         if path == Path::new("-") {
             return Ok(Self(Box::new(io::stdout())));
         }
+        if is_other_work(path) {
+            return Err(Error::new(format!("{} is not a report, and would be overwritten", path.display()))
+                .help("give --report a file of its own, such as run.json"));
+        }
         let file = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| File::create(path));
         let cannot = |error| Error::new(format!("cannot write the report {}: {error}", path.display()));
         Ok(Self(Box::new(file.map_err(cannot)?)))
@@ -52,4 +56,13 @@ impl Destination {
         self.0.write_all((serde_json::to_string_pretty(report)? + "\n").as_bytes())?;
         self.0.flush()
     }
+}
+
+/// As when `--report` is taken for a switch, and gets the name of a job or its data.
+fn is_other_work(path: &Path) -> bool {
+    let mut start = Vec::new();
+    path.is_file()
+        && path.extension().is_none_or(|extension| extension != "json")
+        && File::open(path).and_then(|file| file.take(2).read_to_end(&mut start)).is_ok()
+        && !b"{\n".starts_with(&start)
 }

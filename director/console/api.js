@@ -17,6 +17,8 @@ async function ask(url, options) {
   return answer;
 }
 
-export const query = (fields) => new URLSearchParams(Object.entries(fields).filter(([, value]) => value));
+// An empty search is kept: it matches all runs' entries, where no search means the last run's.
+const isGiven = ([name, value]) => value || name === "search";
+export const query = (fields) => new URLSearchParams(Object.entries(fields).filter(isGiven));
 export const get = (route, fields = {}, signal) => ask(`api/${route}?${query(fields)}`, { signal });
 export const post = (route, fields, signal) => ask(`api/${route}`, { method: "POST", body: JSON.stringify(fields), signal });

@@ -85,6 +85,6 @@ export async function log(page, { search = "", level = "" }) {
   const filters = [html("label", null, "Text or code", field), choice("At least", "level", ["", "warning", "error"], level, submitForm)];
   fill(page.root, head("Log", form({ class: "row push" }, go("log"), filters)));
   field.focus();
-  const entries = await get("log", { search: search || " ", level }, page.signal);
+  const entries = await get("log", { search, level }, page.signal);
   page.root.append(card(null, logTable(entries.toReversed().slice(0, 300), true)));
 }

@@ -38,6 +38,11 @@ impl Server {
     }
 
     pub fn ask<R: Route>(&self, request: &R) -> Result<R::Answer> {
+        self.exchange(request)?
+    }
+
+    /// The inner error is the server's refusal. After the outer one, nothing tells what it did.
+    pub fn exchange<R: Route>(&self, request: &R) -> Result<Result<R::Answer>> {
         let (url, bearer) = (format!("{}/api/{}", self.url, R::NAME), format!("Bearer {}", self.token.expose()));
         let failed = |cause: &dyn std::fmt::Display| Error::new(format!("cannot ask {}: {cause}", self.url));
         let answer = if R::IS_POST {
@@ -50,8 +55,8 @@ impl Server {
         let mut answer = answer.map_err(|cause| failed(&cause))?;
         let body = answer.body_mut().with_config().limit(256 << 20).read_to_vec().map_err(|cause| failed(&cause))?;
         match (answer.status(), serde_json::from_slice::<Refusal>(&body)) {
-            (status, _) if status.is_success() => serde_json::from_slice(&body).map_err(|cause| failed(&cause)),
-            (_, Ok(refusal)) => Err(refusal.help.into_iter().fold(Error::new(refusal.error), Error::help)),
+            (status, _) if status.is_success() => serde_json::from_slice(&body).map(Ok).map_err(|cause| failed(&cause)),
+            (_, Ok(refusal)) => Ok(Err(refusal.help.into_iter().fold(Error::new(refusal.error), Error::help))),
             (status, Err(_)) => Err(failed(&format!("it answers {status}"))),
         }
     }

@@ -1,7 +1,10 @@
 //! `serve`: who may ask, its API, its schedules and its console.
 
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::os::unix::fs::symlink;
+use std::thread;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -17,6 +20,7 @@ trials! {
         it_stays_inside_its_folder,
         saving_overwrites_no_change_and_no_password,
         the_command_line_works_against_it,
+        an_unanswered_start_is_in_doubt,
         schedules_never_overlap,
         schedules_outlast_a_restart,
         the_console_works_in_chromium,
@@ -168,6 +172,22 @@ fn the_command_line_works_against_it(sandbox: &Sandbox) {
     there("purge --keep 0 --older-than 0s").succeeds().says("removed 2 runs");
     sandbox.set_env("LONGSHORE_TOKEN", "wrong");
     there("runs").exits(&[2]).says("token");
+}
+
+fn an_unanswered_start_is_in_doubt(sandbox: &Sandbox) {
+    let listener = TcpListener::bind((HOST, 0)).unwrap();
+    let run = format!("run job.yaml --server http://{}", listener.local_addr().unwrap());
+    let server = thread::spawn(move || {
+        for answer in ["", "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 2\r\n\r\n[]", ""] {
+            let (mut client, _) = listener.accept().unwrap();
+            BufReader::new(&client).lines().find(|line| line.as_ref().unwrap().is_empty());
+            client.write_all(answer.as_bytes()).unwrap();
+        }
+    });
+    sandbox.set_env("LONGSHORE_TOKEN", &new_password());
+    sandbox.run(&run).exits(&[2]).says("cannot ask");
+    sandbox.run(&run).exits(&[3]).says("may have started");
+    server.join().unwrap();
 }
 
 fn noting_schedule(sandbox: &Sandbox, options: &str) {

@@ -161,9 +161,16 @@ fn log(asking: &Asking<LogFilter>, follows: bool) -> Result<()> {
 pub fn run_on(url: &str, file: &Path, launch: Launch) -> Result<(Status, Option<serde_json::Value>)> {
     let (server, signal) = (Server::at(url)?, CancellationToken::new());
     signals::stop_on_signal(signal.clone())?;
-    let id = server
-        .ask(&StartRun { path: file.display().to_string(), parameters: launch.parameters, resume: launch.resume })?
-        .id;
+    // A server out of reach is found by a question, since an order that gets no answer may have been obeyed.
+    server.ask(&RunFilter { limit: Some(1), ..RunFilter::default() })?;
+    let order = StartRun { path: file.display().to_string(), parameters: launch.parameters, resume: launch.resume };
+    let id = match server.exchange(&order) {
+        Ok(started) => started?.id,
+        Err(error) => {
+            output::error(&error.help("the run may have started: look for it with longshore runs"), None);
+            return Ok((Status::PartlyCommitted, None));
+        }
+    };
     let (desk, mut signal) = (Desk(Some(server)), Some(signal));
     let goes_on = || {
         if signal.take_if(|own| own.is_cancelled()).is_some() {

@@ -30,7 +30,7 @@ fn warn(owner: &str, options: &Node, parameters: &Parameters, warnings: &Warning
     for name in enclosed.flat_map(|text| text.split('#')).filter(|name| parameters.0.contains_key(*name)) {
         warnings.add(
             owner,
-            Code::IgnoredOption,
+            Code::ForeignReference,
             format!("#{name}# stays as it is; write ${{{name}}} for the parameter"),
         );
     }

@@ -23,6 +23,8 @@ pub enum Code {
     UnreadRows,
     /// An option has no effect where it stands.
     IgnoredOption,
+    /// DataStage's `#name#` stands where `${name}` may be meant.
+    ForeignReference,
     /// A result depends on the order of rows that have none.
     UnorderedRows,
     /// Rows had the key of another row.
@@ -43,7 +45,7 @@ pub enum Code {
     SkippedTitle,
     /// A file's header looks like a row, or as if it had another delimiter or quote.
     DoubtfulHeader,
-    /// `row` or a column's path finds nothing in an XML file.
+    /// `row` or a column's path finds nothing in an XML file, or a column is in no object at the start of JSON Lines.
     PathNotFound,
     /// The target cannot tell an empty value from NULL.
     EmptyAsNull,
