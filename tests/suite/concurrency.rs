@@ -14,8 +14,9 @@ trials! {
 }
 
 fn two_jobs_with_long_similar_names_share_nothing(sandbox: &Sandbox) {
-    // 63 bytes, the most that PostgreSQL keeps of a name.
-    let tables = [1, 2].map(|job| (job, format!("{}{job}", "t".repeat(62))));
+    // 63 bytes, the most that PostgreSQL keeps of a name. It names a table's array type after the first 62, and two
+    // sessions can pick the same, so those differ.
+    let tables = [1, 2].map(|job| (job, format!("{}{job}t", "t".repeat(61))));
     for (job, table) in &tables {
         sandbox.db().execute(&format!("create table {table} (job integer)"));
         sandbox.write_rows(&format!("{job}.csv"), "job", vec![job.to_string(); 20_000]);
