@@ -1,7 +1,8 @@
 //! The stream under tokio-postgres, which looks at the header of each message from the server.
 //!
 //! tokio-postgres tells of an error in `COPY FROM` only when all data has been sent, and buffers a row of any size.
-//! The headers show both at once.
+//! The headers show both at once. It also spends as much on handing over a message as we do on decoding its row, so
+//! the rows of a `COPY TO` that arrive together are joined into one.
 
 use std::convert::Infallible;
 use std::future::{Ready, ready};
@@ -59,6 +60,25 @@ impl Headers {
     /// A kind, and a length that counts itself.
     const SIZE: usize = 5;
 
+    /// Makes one message of the whole `CopyData` messages that come next, and gives the length of what is left.
+    fn join_rows(&self, bytes: &mut [u8]) -> usize {
+        let first = self.body_left;
+        let body_at = |bytes: &[u8], at: usize| {
+            let ([b'd', length @ ..], _) = bytes.get(at..)?.split_first_chunk::<{ Self::SIZE }>()? else { return None };
+            let body = at + Self::SIZE..at + 1 + u32::from_be_bytes(*length) as usize;
+            (bytes.get(body.clone()).is_some() && body.end - first <= self.row_bytes).then_some(body)
+        };
+        let Some(body) = body_at(bytes, first).filter(|_| self.partial.is_empty()) else { return bytes.len() };
+        let (mut read, mut written) = (body.end, body.end);
+        while let Some(body) = body_at(bytes, read) {
+            bytes.copy_within(body.clone(), written);
+            (read, written) = (body.end, written + body.len());
+        }
+        bytes[first + 1..first + Self::SIZE].copy_from_slice(&((written - first - 1) as u32).to_be_bytes());
+        bytes.copy_within(read.., written);
+        bytes.len() - (read - written)
+    }
+
     fn scan(&mut self, mut bytes: &[u8]) -> io::Result<()> {
         while let Some(rest) = bytes.get(self.body_left..) {
             self.body_left = 0;
@@ -92,6 +112,8 @@ impl AsyncRead for Wire {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let before = buffer.filled().len();
         ready!(Pin::new(&mut self.stream).poll_read(cx, buffer))?;
+        let length = self.headers.join_rows(&mut buffer.filled_mut()[before..]);
+        buffer.set_filled(before + length);
         Poll::Ready(self.headers.scan(&buffer.filled()[before..]))
     }
 }
@@ -145,6 +167,35 @@ mod tests {
             assert_eq!(scan(harmless), (true, false));
             assert_eq!(scan(b"E\0\0\0\x05\0"), (true, true));
             assert!(!scan(b"d\0\0\0\x0a").0);
+        }
+    }
+
+    #[test]
+    fn rows_are_joined_whole_wherever_the_reads_end() {
+        let sent = b"d\0\0\0\x06a.d\0\0\0\x0ad\0\0\0\x04.N\0\0\0\x06n.d\0\0\0\x06b.d\0\0\0\x07cc.d\0\0\0\x06e.";
+        let received = |size: usize, row_bytes: usize| {
+            let (mut headers, mut stream) = (Headers { row_bytes, ..Headers::default() }, Vec::new());
+            for read in sent.to_vec().chunks_mut(size) {
+                let length = headers.join_rows(read);
+                headers.scan(&read[..length]).unwrap();
+                stream.extend_from_slice(&read[..length]);
+            }
+            let (mut rest, mut messages) = (&stream[..], Vec::new());
+            while let [kind, 0, 0, 0, length, after @ ..] = rest {
+                let body;
+                (body, rest) = after.split_at(usize::from(length - 4));
+                messages.push((*kind, body.to_vec()));
+            }
+            assert!(rest.is_empty());
+            messages
+        };
+        assert_eq!(received(sent.len(), 100)[0].1, b"a.d\0\0\0\x04.");
+        for (size, row_bytes) in (1..=sent.len()).flat_map(|size| [(size, 6), (size, 15), (size, 100)]) {
+            let messages = received(size, row_bytes);
+            assert!(messages.iter().all(|(_, body)| body.ends_with(b".")));
+            assert!(messages.contains(&(b'N', b"n.".to_vec())));
+            let bodies: Vec<u8> = messages.into_iter().flat_map(|(_, body)| body).collect();
+            assert_eq!(bodies, b"a.d\0\0\0\x04.n.b.cc.e.");
         }
     }
 }

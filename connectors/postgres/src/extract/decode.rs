@@ -1,4 +1,4 @@
-//! The messages of a binary COPY, one for each row, into batches.
+//! The messages of a binary COPY, each of whole rows, into batches.
 
 use arrow::array::RecordBatch;
 use longshore_database::batch_of;
@@ -30,24 +30,24 @@ impl Decoder {
         self.rows >= self.limits.batch_rows || self.bytes >= self.limits.batch_bytes
     }
 
-    pub fn take(&mut self, mut message: &[u8]) -> Result<()> {
+    /// Takes rows until the batch is full, and gives what is left of the message.
+    pub fn take<'a>(&mut self, mut rest: &'a [u8]) -> Result<&'a [u8]> {
         if !self.has_header {
-            message = message.strip_prefix(COPY_HEADER).ok_or_else(malformed)?;
+            rest = rest.strip_prefix(COPY_HEADER).ok_or_else(malformed)?;
             self.has_header = true;
         }
-        if message == COPY_TRAILER {
-            self.has_trailer = true;
-        } else if !message.is_empty() {
-            let mut rest = message.get(2..).ok_or_else(malformed)?;
+        while !rest.is_empty() && !self.is_full() {
+            if rest == COPY_TRAILER {
+                self.has_trailer = true;
+                return Ok(&[]);
+            }
+            rest = rest.strip_prefix(&(self.builders.len() as u16).to_be_bytes()).ok_or_else(malformed)?;
             self.take_fields(std::iter::from_fn(|| {
                 let length = usize::try_from(i32::from_be_bytes(rest.split_off(..4)?.try_into().ok()?));
                 Some(length.map_or(Some(None), |length| rest.split_off(..length).map(Some)))
             }))?;
-            if !rest.is_empty() {
-                return Err(malformed());
-            }
         }
-        Ok(())
+        Ok(rest)
     }
 
     /// One row. A field is `None` if it is damaged, and `Some(None)` for NULL.
@@ -111,7 +111,7 @@ mod tests {
             let decode = |message: &[u8]| {
                 let column = Column::new("c", data_type.parse().unwrap());
                 let mut decoder = Decoder::new([column].into_iter(), Limits::new(1 << 30, 1, 1, None));
-                decoder.take(message).and_then(|()| decoder.finish_batch()).ok()
+                decoder.take(message).and_then(|_| decoder.finish_batch()).ok()
             };
             let message = [COPY_HEADER, &[0, 1], &(field.len() as u32).to_be_bytes(), &field].concat();
             if let Some((batch, faults)) = decode(&message) {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use futures::TryStreamExt;
 use longshore_database::emit;
 use longshore_model::connector::{Progress, SourceOutput, Split};
@@ -25,12 +26,17 @@ impl CopySplit {
         let schema = &self.source.query.schema;
         let mut decoder = Decoder::new(schema.columns().iter().cloned(), self.source.snapshot.server.context.limits);
         let mut messages = Box::pin(connection.run(async |client| client.copy_out(&self.sql).await)?);
+        let mut message = Bytes::new();
         loop {
             let has_ended = connection.run(async |_| {
                 while !decoder.is_full() {
-                    let Some(message) = messages.try_next().await? else { return Ok(decoder.end().map(|()| true)) };
-                    if let Err(error) = decoder.take(&message) {
-                        return Ok(Err(error));
+                    if message.is_empty() {
+                        let Some(next) = messages.try_next().await? else { return Ok(decoder.end().map(|()| true)) };
+                        message = next;
+                    }
+                    match decoder.take(&message) {
+                        Ok(rest) => message = message.slice_ref(rest),
+                        Err(error) => return Ok(Err(error)),
                     }
                 }
                 Ok(Ok(false))
