@@ -20,11 +20,11 @@ pub fn budget(context: &Context) -> usize {
     (context.limits.memory / 8).min(256 << 20)
 }
 
+/// It keeps only the rows, which take half the room, and encodes them again while the database works.
 pub struct Replay<'a> {
     context: &'a Context,
-    in_memory: Vec<Encoded<Packed>>,
+    in_memory: Vec<RecordBatch>,
     bytes: usize,
-    /// Only the rows: they are encoded again.
     on_disk: Option<StreamWriter<BufWriter<File>>>,
 }
 
@@ -33,13 +33,13 @@ impl<'a> Replay<'a> {
         Self { context, in_memory: Vec::new(), bytes: 0, on_disk: None }
     }
 
-    pub fn push(&mut self, batch: Encoded<Packed>) -> Result<()> {
-        self.bytes += crate::load::held_bytes(&batch);
+    pub fn push(&mut self, rows: RecordBatch) -> Result<()> {
+        self.bytes += rows.get_array_memory_size();
         if self.bytes <= budget(self.context) {
-            self.in_memory.push(batch);
+            self.in_memory.push(rows);
             return Ok(());
         }
-        self.spill(&batch.rows).map_err(|error| self.context.spill_error(error))
+        self.spill(&rows).map_err(|error| self.context.spill_error(error))
     }
 
     fn spill(&mut self, rows: &RecordBatch) -> arrow::error::Result<()> {
@@ -66,18 +66,15 @@ impl<'a> Replay<'a> {
             StreamReader::try_new_buffered(file, None)
         };
         let spilled = self.on_disk.map(reopen).transpose().map_err(|error| context.spill_error(error))?;
-        let spilled = spilled.into_iter().flatten().map(move |rows| {
-            let (rows, mut faults) = (rows.map_err(|error| context.spill_error(error))?, Faults::default());
-            let piece = encoding.encode(&rows, &mut faults)?;
-            Ok(Encoded { rows, faults, piece })
-        });
+        let spilled = spilled.into_iter().flatten().map(|rows| rows.map_err(|error| context.spill_error(error)));
         let mut numbers = 0..;
-        Ok(self.in_memory.into_iter().map(Ok).chain(spilled).map(move |batch: Result<Encoded<Packed>>| {
-            let mut batch = batch?;
-            for (row, number) in (0..batch.rows.num_rows()).zip(&mut numbers) {
-                fault_of(number).into_iter().for_each(|fault| batch.faults.add(row, fault));
+        Ok(self.in_memory.into_iter().map(Ok).chain(spilled).map(move |rows| {
+            let (rows, mut faults) = (rows?, Faults::default());
+            let piece = encoding.encode(&rows, &mut faults)?;
+            for (row, number) in (0..rows.num_rows()).zip(&mut numbers) {
+                fault_of(number).into_iter().for_each(|fault| faults.add(row, fault));
             }
-            Ok(batch)
+            Ok(Encoded { rows, faults, piece })
         }))
     }
 }

@@ -42,7 +42,7 @@ pub fn resolve_duplicates<'a>(
             log.add(hash, (rows_before + row) as u64).map_err(|error| context.spill_error(error))?;
         }
         rows_before += batch.rows.num_rows();
-        replay.push(batch)?;
+        replay.push(batch.rows)?;
     }
 
     let mut losers = BooleanBufferBuilder::new(rows_before);
@@ -97,7 +97,7 @@ impl KeyLog {
     ) -> io::Result<()> {
         let count = (self.count * Self::KEY_BYTES).div_ceil(memory.max(1)).min(Self::MOST_PARTS);
         if count <= 1 {
-            return self.judge(last_wins, losers);
+            return self.judge(last_wins, memory, losers);
         }
         let (whole, router) = (self.count, RandomState::new());
         let mut parts: Vec<_> = (0..count.max(8)).map(|_| Self::new(0, folder)).collect();
@@ -107,13 +107,13 @@ impl KeyLog {
         })?;
         // A part that has hardly shrunk is mostly one key, which takes no room.
         parts.into_iter().try_for_each(|part| match part.count > whole / 10 * 9 {
-            true => part.judge(last_wins, losers),
+            true => part.judge(last_wins, memory, losers),
             false => part.find_losers(last_wins, memory, folder, losers),
         })
     }
 
-    fn judge(self, last_wins: bool, losers: &mut BooleanBufferBuilder) -> io::Result<()> {
-        let mut latest = HashMap::new();
+    fn judge(self, last_wins: bool, memory: usize, losers: &mut BooleanBufferBuilder) -> io::Result<()> {
+        let mut latest = HashMap::with_capacity(self.count.min(memory / Self::KEY_BYTES));
         self.each(|hash, row| {
             if let Some(earlier) = latest.insert(hash, row) {
                 losers.set_bit(if last_wins { earlier } else { row } as usize, true);

@@ -33,7 +33,7 @@ struct Kept {
     refused: BTreeMap<usize, Refusal>,
 }
 
-pub fn held_bytes(Encoded { rows, faults, piece }: &Encoded<Packed>) -> usize {
+fn held_bytes(Encoded { rows, faults, piece }: &Encoded<Packed>) -> usize {
     let mut arrays: Vec<_> = rows.columns().iter().chain(piece.values.columns()).collect();
     arrays.sort_unstable_by_key(|array| Arc::as_ptr(array).addr());
     arrays.dedup_by(|a, b| Arc::ptr_eq(a, b));

@@ -9,7 +9,6 @@ mod pace;
 mod tests;
 
 use backlog::Backlog;
-pub use backlog::held_bytes;
 use ledger::Ledger;
 use longshore_model::connector::{Encoded, TargetOutput};
 use longshore_model::context::Context;

@@ -38,7 +38,7 @@ impl TableTarget {
             let rows =
                 batch.faults.good_rows(&numbered.batch(vec![Arc::new(Int64Array::from_iter_values(numbers))])?)?;
             let piece = deletion.keys.encode(&batch.faults.good_rows(&batch.rows)?, &mut faults)?;
-            replay.push(batch)?;
+            replay.push(batch.rows)?;
             Ok(Encoded { rows, faults, piece })
         });
 
