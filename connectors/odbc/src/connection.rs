@@ -34,11 +34,21 @@ impl Connection {
     pub fn new(handle: odbc_api::Connection<'static>, flavor: &'static Flavor, context: &Arc<Context>) -> Result<Self> {
         let handle = Closing::new(handle);
         let mut connection = Self { handle, flavor, context: context.clone(), packet_bytes: usize::MAX };
+        if flavor.kind == Kind::Postgres {
+            connection.check_encoding()?;
+        }
         flavor.set_up.iter().try_for_each(|sql| connection.execute(sql))?;
         for [bytes] in flavor.packet_bytes.map(|sql| ask(&mut connection, sql)).transpose()?.unwrap_or_default() {
             connection.packet_bytes = bytes.parse().unwrap_or(usize::MAX);
         }
         Ok(connection)
+    }
+
+    /// psqlODBC looks for quotes by the encoding that it connected with. In some, a byte of UTF-8 would hide the next.
+    fn check_encoding(&mut self) -> Result<()> {
+        let Some([encoding]) = ask(self, sql!("postgres/clashing_encoding"))?.pop() else { return Ok(()) };
+        Err(Error::new(format!("the ODBC driver is set to the encoding {encoding}, in which it cannot pass on UTF-8"))
+            .help("set PGCLIENTENCODING=UTF8 in the environment, and no client_encoding in ConnSettings"))
     }
 
     pub fn execute(&self, sql: &str) -> Result<(), Failure> {

@@ -171,8 +171,9 @@ impl Sandbox {
     pub fn spawn(&self, mut command: Command, arguments: &str) -> Running {
         for (name, _) in env::vars_os() {
             let upper = name.to_string_lossy().to_uppercase();
-            let is_setting =
-                ["PG", "LONGSHORE_", "TNS_", "ORACLE_", "AWS_"].iter().any(|start| upper.starts_with(start));
+            let is_setting = ["PG", "LONGSHORE_", "TNS_", "ORACLE_", "AWS_", "LANG", "LC_"]
+                .iter()
+                .any(|start| upper.starts_with(start));
             if is_setting || upper.ends_with("_PROXY") {
                 command.env_remove(name);
             }

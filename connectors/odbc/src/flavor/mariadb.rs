@@ -7,11 +7,16 @@ use super::{Flavor, Kind, STANDARD, standard_type};
 
 pub const FLAVOR: Flavor = Flavor {
     kind: Kind::Mariadb,
-    // The last two make the drivers that can do so stream a result.
-    settings: &[("CHARSET", "utf8mb4"), ("NO_CACHE", "1"), ("FORWARDONLY", "1")],
+    // They make the drivers that can do so stream a result.
+    settings: &[("NO_CACHE", "1"), ("FORWARDONLY", "1")],
     // A connection that the driver makes again has lost its settings, and commits each statement.
-    fixed_settings: &[("AUTO_RECONNECT", "0")],
-    set_up: &["SET time_zone = '+00:00', net_write_timeout = 86400, sql_select_limit = 18446744073709551615"],
+    fixed_settings: &[("AUTO_RECONNECT", "0"), ("CHARSET", "utf8mb4")],
+    set_up: &[
+        "SET time_zone = '+00:00', net_write_timeout = 86400, sql_select_limit = 18446744073709551615",
+        // The server's `init_connect` and the driver's `INITSTMT` come after `CHARSET`.
+        "SET character_set_client = utf8mb4, character_set_results = utf8mb4, collation_connection = \
+         IF(@@character_set_connection = 'utf8mb4', @@collation_connection, 'utf8mb4_general_ci')",
+    ],
     set_up_writer: &[
         "SET sql_mode = CONCAT(REPLACE(@@sql_mode, 'EMPTY_STRING_IS_NULL', ''), \
          ',STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')",

@@ -17,7 +17,7 @@ pub struct Flavor {
     pub settings: &'static [(&'static str, &'static str)],
     /// For the connection string, whatever it or the DSN has.
     pub fixed_settings: &'static [(&'static str, &'static str)],
-    /// For each new connection. They make it strict, and put it in UTC.
+    /// For each new connection. They make it strict, and put it in UTC and UTF-8.
     pub set_up: &'static [&'static str],
     /// For the connection that writes.
     pub set_up_writer: &'static [&'static str],

@@ -9,9 +9,16 @@ pub const FLAVOR: Flavor = Flavor {
     kind: Kind::Postgres,
     // Results stream, values stay as they are, and the driver neither sets savepoints nor rolls back by itself.
     settings: &[("UseDeclareFetch", "1"), ("Fetch", "1000"), ("LFConversion", "0"), ("Protocol", "7.4-0")],
-    set_up: &["SET TimeZone = 'UTC'", "SET extra_float_digits = 3", "SET statement_timeout = 0"],
+    set_up: &[
+        "SET client_encoding = 'UTF8'",
+        "SET TimeZone = 'UTC'",
+        "SET extra_float_digits = 3",
+        "SET statement_timeout = 0",
+    ],
     lock_timeout: Some("SET lock_timeout = '{}s'"),
     current_schema: Some("SELECT current_schema()"),
+    // The driver would take UTF-16 through the locale, of which a job under cron has none. Bytes it passes on.
+    has_wide_text: false,
     syntax: Syntax::POSTGRES,
     longest_name: 63,
     has_transactional_ddl: true,
