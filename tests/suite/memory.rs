@@ -12,6 +12,7 @@ const ROWS: usize = 250;
 const WIDTH: usize = 1_000_000;
 
 fn wide_rows_stay_within_the_budget(sandbox: &Sandbox) {
+    use_small_pages(sandbox);
     sandbox.db().execute("create table t (id integer, note text)");
     let peaks = |rows: usize, width: usize| {
         sandbox.write_rows("in.csv", "id,note", (0..rows).map(|id| format!("{id},{}", "x".repeat(width))));
