@@ -98,9 +98,9 @@ fn a_killed_run_has_crashed_and_is_cleaned(sandbox: &Sandbox) {
     running.wait();
     let run = sandbox.ask("status");
     assert_eq!((&run["status"], &run["is_in_doubt"]), (&json!("crashed"), &json!(false)));
-    // Where the file system has no unnamed files, the unfinished outputs are among them too.
-    let removed = sandbox.ask("clean")["removed"].to_string();
-    assert!(removed.contains("-download") && removed.contains(".lock"), "{removed}");
+    // Where the file system has no unnamed files, each unfinished output goes too, with the link to it.
+    let unfinished = sandbox.files().iter().filter(|name| name.ends_with(".tmp")).count();
+    assert_eq!(sandbox.ask("clean")["removed"].as_array().unwrap().len(), 2 + 2 * unfinished);
     assert_eq!(sandbox.files(), ["in.csv", "job.yaml", "longshore-1-download"]);
 }
 
