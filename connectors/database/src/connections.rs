@@ -7,13 +7,13 @@ use longshore_model::context::Context;
 use longshore_model::secret::Secret;
 use longshore_model::{Error, Result, names};
 
-use crate::driver::{Address, Database, Driver, Patience};
-use crate::options::Timeouts;
+use crate::driver::{Address, Database, Driver, Timeouts};
+use crate::options::TimeoutOptions;
 
 /// Opens each URL of a job once.
 pub struct Connections {
     drivers: Vec<Box<dyn Driver>>,
-    opened: Vec<(Login, Arc<Patience>, Arc<dyn Database>)>,
+    opened: Vec<(Login, Arc<Timeouts>, Arc<dyn Database>)>,
 }
 
 #[derive(PartialEq)]
@@ -28,11 +28,11 @@ impl Connections {
         Self { drivers, opened: Vec::new() }
     }
 
-    pub fn open(&mut self, db: &str, timeouts: Timeouts, context: &Arc<Context>) -> Result<Arc<dyn Database>> {
+    pub fn open(&mut self, db: &str, options: TimeoutOptions, context: &Arc<Context>) -> Result<Arc<dyn Database>> {
         let login = login(db, context)?;
         let known = self.opened.iter().find(|(known, ..)| *known == login);
-        let patience = known.map_or_else(Arc::default, |(_, patience, _)| patience.clone());
-        patience.limit(timeouts.connect.map(|limit| limit.0), timeouts.lock.map(|limit| limit.0), timeouts.retries);
+        let timeouts = known.map_or_else(Arc::default, |(_, timeouts, _)| timeouts.clone());
+        timeouts.limit(options.connect.map(|limit| limit.0), options.lock.map(|limit| limit.0), options.retries);
         if let Some((.., database)) = known {
             return Ok(database.clone());
         }
@@ -44,10 +44,10 @@ impl Connections {
             url: &login.url,
             password: login.password.clone(),
             folder: &login.folder,
-            patience: patience.clone(),
+            timeouts: timeouts.clone(),
         };
         let database = driver.open(address, context)?;
-        self.opened.push((login, patience, database.clone()));
+        self.opened.push((login, timeouts, database.clone()));
         Ok(database)
     }
 

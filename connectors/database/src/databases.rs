@@ -13,7 +13,7 @@ use longshore_model::{Column, Error, Result, Schema, SchemaRef};
 use crate::columns::find_keys;
 use crate::connections::Connections;
 use crate::driver::{Database, Driver};
-use crate::options::Timeouts;
+use crate::options::TimeoutOptions;
 use crate::plan;
 use crate::read::{TableSource, incremental};
 use crate::restore::{self, Recovery};
@@ -38,15 +38,15 @@ impl Databases {
 
     /// The tables and views of `schema`, or of where a bare name is looked for.
     pub fn tables(&mut self, db: &str, schema: Option<&str>, context: &Arc<Context>) -> Result<Vec<Listed>> {
-        self.connections.open(db, Timeouts::default(), context)?.tables(schema)
+        self.connections.open(db, TimeoutOptions::default(), context)?.tables(schema)
     }
 
     /// Restores what runs that have ended left switched off in `db`.
     pub fn recover(&mut self, db: &str, context: &Arc<Context>) -> Result<Recovery> {
-        restore::recover(&*self.connections.open(db, Timeouts::default(), context)?, context)
+        restore::recover(&*self.connections.open(db, TimeoutOptions::default(), context)?, context)
     }
 
-    fn open(&mut self, db: &str, timeouts: Timeouts, stage: &Stage) -> Result<Arc<dyn Database>> {
+    fn open(&mut self, db: &str, timeouts: TimeoutOptions, stage: &Stage) -> Result<Arc<dyn Database>> {
         self.connections.open(db, timeouts, &stage.context).map_err(|error| error.at("db"))
     }
 
@@ -61,7 +61,7 @@ impl Databases {
 
     /// For a stage of the engine.
     fn open_to_read(&mut self, db: &str, stage: &Stage) -> Result<Arc<dyn Database>> {
-        let database = self.open(db, Timeouts::default(), stage)?;
+        let database = self.open(db, TimeoutOptions::default(), stage)?;
         let readers = &mut self.users_of(&*database, &stage.context).readers;
         if !readers.iter().any(|reader| reader.stage.name == stage.name) {
             readers.push(User { stage: stage.clone(), database: database.clone(), hooks: Hooks::default() });

@@ -8,7 +8,7 @@ use std::time::Duration;
 use longshore_model::context::Context;
 use longshore_model::{Error, Result};
 
-use crate::driver::{ConnectFailure, Patience};
+use crate::driver::{ConnectFailure, Timeouts};
 
 type Connect<C> = Box<dyn Fn() -> Result<C, ConnectFailure> + Send + Sync>;
 
@@ -42,11 +42,11 @@ impl<C: Send + 'static> r2d2::ManageConnection for Slots<C> {
 impl<C: Send + 'static> Pool<C> {
     /// Makes the first connection, with retries, and keeps it.
     pub fn open(
-        patience: &Patience,
+        timeouts: &Timeouts,
         context: &Arc<Context>,
         connect: impl Fn() -> Result<C, ConnectFailure> + Send + Sync + 'static,
     ) -> Result<Self> {
-        let first = patience.first_connection(context, &connect)?;
+        let first = timeouts.first_connection(context, &connect)?;
         let builder = r2d2::Pool::builder().min_idle(Some(0)).idle_timeout(None).max_lifetime(None);
         let most = u32::try_from(context.limits.partitions).unwrap_or(u32::MAX).saturating_add(2);
         let slots = builder.max_size(most).build_unchecked(Slots(PhantomData));

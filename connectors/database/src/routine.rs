@@ -11,7 +11,7 @@ use longshore_model::{Error, Result, names};
 
 use crate::connections::Connections;
 use crate::driver::Driver;
-use crate::options::Timeouts;
+use crate::options::TimeoutOptions;
 use crate::{Relation, Select, sql};
 
 pub fn execute(
@@ -23,7 +23,7 @@ pub fn execute(
 ) -> Result<(), CommitFailure> {
     let mut has_committed = false;
     let prepared = || {
-        let database = Connections::new(drivers).open(db, Timeouts::default(), context)?;
+        let database = Connections::new(drivers).open(db, TimeoutOptions::default(), context)?;
         let (dialect, mut session) = (database.dialect(), database.begin()?);
         for statement in sql::script("sql", given, None, dialect, context)? {
             if !has_committed && !dialect.has_transactional_ddl() && sql::is_ddl(&statement, dialect.syntax()) {
@@ -51,7 +51,7 @@ pub fn execute(
 
 /// In its standard spelling. `None` is NULL, or no row.
 pub fn query(drivers: Vec<Box<dyn Driver>>, db: &str, query: &Sql, context: &Arc<Context>) -> Result<Option<String>> {
-    let database = Connections::new(drivers).open(db, Timeouts::default(), context)?;
+    let database = Connections::new(drivers).open(db, TimeoutOptions::default(), context)?;
     let source =
         database.clone().source(Select::all_of(Relation::Query(sql::render(query, database.dialect(), context)?)))?;
     let (schema, mut only) = (source.schema(), OnlyRow(None));

@@ -7,7 +7,7 @@ use arrow::array::RecordBatch;
 use longshore_database::array::ArrayLoader;
 use longshore_database::catalog::ask;
 use longshore_database::driver::{
-    ConnectFailure, Database, Dialect, Loader, Patience, Reader, Session, Switch, Switching,
+    ConnectFailure, Database, Dialect, Loader, Reader, Session, Switch, Switching, Timeouts,
 };
 use longshore_database::pool::Pool;
 use longshore_database::{Listed, Method, Query, Readers, Relation, Select, Table, TableColumn, TableId, TableName};
@@ -30,7 +30,7 @@ pub struct OdbcDatabase {
     name: String,
     flavor: &'static Flavor,
     pool: Pool<Connection>,
-    patience: Arc<Patience>,
+    timeouts: Arc<Timeouts>,
     context: Arc<Context>,
     /// Where a bare name is looked for, if the database tells.
     schema: Option<String>,
@@ -40,14 +40,14 @@ pub struct OdbcDatabase {
 }
 
 impl OdbcDatabase {
-    pub fn open(login: Login, patience: &Arc<Patience>, context: &Arc<Context>) -> Result<Self> {
+    pub fn open(login: Login, timeouts: &Arc<Timeouts>, context: &Arc<Context>) -> Result<Self> {
         // The first connection only tells which database this is, and so which settings the others need.
-        let first = patience.first_connection(context, || login.connect(patience))?;
+        let first = timeouts.first_connection(context, || login.connect(timeouts))?;
         let flavor = Flavor::of(&first.database_management_system_name().map_err(Failure::from)?);
         drop(first);
         let (name, login) = (login.name(), login.with_defaults(flavor.settings).with_fixed(flavor.fixed_settings));
-        let (limits, job) = (patience.clone(), context.clone());
-        let pool = Pool::open(&Patience::default(), context, move || {
+        let (limits, job) = (timeouts.clone(), context.clone());
+        let pool = Pool::open(&Timeouts::default(), context, move || {
             // SQLite's driver waits for locks by itself.
             let wait =
                 limits.lock_timeout().filter(|_| flavor.kind == Kind::Sqlite).map(|wait| wait.as_millis().to_string());
@@ -61,7 +61,7 @@ impl OdbcDatabase {
             flavor,
             packet_bytes: pool.with(|connection| Ok(connection.packet_bytes))?,
             pool,
-            patience: patience.clone(),
+            timeouts: timeouts.clone(),
             context: context.clone(),
             schema,
             snapshot: Mutex::default(),
@@ -71,7 +71,7 @@ impl OdbcDatabase {
     /// A connection of the caller's own, after `statements`, in a transaction.
     fn take(&self, statements: &[&str]) -> Result<Connection> {
         let connection = self.pool.take()?;
-        let limit = self.patience.lock_timeout().and_then(|limit| self.flavor.lock_timeout_statement(limit));
+        let limit = self.timeouts.lock_timeout().and_then(|limit| self.flavor.lock_timeout_statement(limit));
         statements.iter().copied().chain(limit.as_deref()).try_for_each(|sql| connection.execute(sql))?;
         connection.handle.set_autocommit(false).map_err(Failure::from)?;
         Ok(connection)

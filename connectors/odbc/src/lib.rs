@@ -36,6 +36,6 @@ impl Driver for Odbc {
     }
 
     fn open(&self, address: Address<'_>, context: &Arc<Context>) -> Result<Arc<dyn Database>> {
-        Ok(Arc::new(database::OdbcDatabase::open(login::Login::parse(&address)?, &address.patience, context)?))
+        Ok(Arc::new(database::OdbcDatabase::open(login::Login::parse(&address)?, &address.timeouts, context)?))
     }
 }

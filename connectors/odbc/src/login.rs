@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use longshore_database::driver::{Address, ConnectFailure, Patience};
+use longshore_database::driver::{Address, ConnectFailure, Timeouts};
 use longshore_model::secret::Secret;
 use longshore_model::{Error, Result, names};
 use odbc_api::ConnectionOptions;
@@ -84,9 +84,9 @@ impl Login {
         format!("{PREFIX}{}", self.text(|keyword| !is_secret(keyword)))
     }
 
-    pub fn connect(&self, patience: &Patience) -> Result<odbc_api::Connection<'static>, ConnectFailure> {
+    pub fn connect(&self, timeouts: &Timeouts) -> Result<odbc_api::Connection<'static>, ConnectFailure> {
         let own = self.clone();
-        patience.connect_in_time(&self.name(), move |timeout| own.log_in(timeout))
+        timeouts.connect_in_time(&self.name(), move |timeout| own.log_in(timeout))
     }
 
     fn log_in(&self, timeout: Option<Duration>) -> Result<odbc_api::Connection<'static>, ConnectFailure> {
@@ -119,7 +119,7 @@ mod tests {
 
     fn parsed(url: &str, password: Option<&str>) -> Result<Login> {
         let password = password.map(Secret::new);
-        Login::parse(&Address { url: &Secret::new(url), password, folder: "".as_ref(), patience: Default::default() })
+        Login::parse(&Address { url: &Secret::new(url), password, folder: "".as_ref(), timeouts: Default::default() })
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use longshore_database::array::ArrayLoader;
 use longshore_database::catalog::ask;
-use longshore_database::driver::{ConnectFailure, Database, Dialect, Loader, Patience, Session, Switch, Switching};
+use longshore_database::driver::{ConnectFailure, Database, Dialect, Loader, Session, Switch, Switching, Timeouts};
 use longshore_database::pool::Pool;
 use longshore_database::{Listed, Method, Query, Relation, Select, Table, TableColumn, TableId, TableName};
 use longshore_model::connector::Source;
@@ -30,7 +30,7 @@ pub struct OracleDatabase {
     name: String,
     pool: Arc<Pool<Connection>>,
     snapshot: Arc<Snapshot>,
-    patience: Arc<Patience>,
+    timeouts: Arc<Timeouts>,
     context: Arc<Context>,
     /// Where a bare name is looked for.
     schema: String,
@@ -41,19 +41,19 @@ pub struct OracleDatabase {
 impl OracleDatabase {
     pub fn open(
         name: String,
-        patience: &Arc<Patience>,
+        timeouts: &Arc<Timeouts>,
         context: &Arc<Context>,
         connect: impl Fn() -> Result<Box<dyn Link>, ConnectFailure> + Send + Sync + 'static,
     ) -> Result<Arc<dyn Database>> {
         let job = context.clone();
         let connect = move || Connection::new(connect()?, &job).map_err(ConnectFailure::Refused);
-        let pool = Arc::new(Pool::open(patience, context, connect)?);
+        let pool = Arc::new(Pool::open(timeouts, context, connect)?);
         let (profile, version) =
             pool.with(|connection| Ok((ask(connection, PROFILE)?.pop(), connection.link.version()?)))?;
         let [schema, charset] = profile.ok_or_else(|| Error::new("the server does not name its character set"))?;
         let (schema, charset, snapshot) = (job_name(&schema), Charset::new(&charset), Snapshot::new(&pool, context));
-        let (patience, context) = (patience.clone(), context.clone());
-        Ok(Arc::new(Self { name, pool, snapshot, patience, context, schema, charset, version }))
+        let (timeouts, context) = (timeouts.clone(), context.clone());
+        Ok(Arc::new(Self { name, pool, snapshot, timeouts, context, schema, charset, version }))
     }
 
     fn schema(&self, named: Option<&str>) -> Result<String> {
@@ -104,7 +104,7 @@ impl OracleDatabase {
 
     fn session(&self, stop: CancellationToken) -> Result<Box<dyn Session>> {
         let mut connection = self.pool.take()?;
-        connection.prepare_to_write(self.patience.lock_timeout())?;
+        connection.prepare_to_write(self.timeouts.lock_timeout())?;
         Ok(Box::new(OracleSession { connection, stop }))
     }
 }

@@ -38,11 +38,11 @@ impl Driver for Oracle {
     }
 
     fn open(&self, address: Address<'_>, context: &Arc<Context>) -> Result<Arc<dyn Database>> {
-        let (login, patience) = (Arc::new(Login::parse(&address)?), address.patience.clone());
+        let (login, timeouts) = (Arc::new(Login::parse(&address)?), address.timeouts.clone());
         let name = login.name();
-        OracleDatabase::open(name, &address.patience, context, move || {
+        OracleDatabase::open(name, &address.timeouts, context, move || {
             let own = login.clone();
-            patience.connect_in_time(&login.name(), move |timeout| link::connect(&own, timeout))
+            timeouts.connect_in_time(&login.name(), move |timeout| link::connect(&own, timeout))
         })
     }
 }

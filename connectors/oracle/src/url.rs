@@ -104,7 +104,7 @@ mod tests {
             url: &Secret::new(url),
             password: None,
             folder: "/job".as_ref(),
-            patience: Default::default(),
+            timeouts: Default::default(),
         })
     }
 

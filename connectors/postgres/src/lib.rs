@@ -41,8 +41,8 @@ impl Driver for Postgres {
         let home = dirs::home_dir().unwrap_or_else(|| "/nonexistent".into());
         let values = settings::gather(&address, &home, |name| std::env::var(name).ok())?;
         let settings = Settings::new(&values, &home, &context.warnings)?;
-        let (settings, tls, patience) = (Arc::new(settings), Tls::new(&values, &home)?, &address.patience);
-        let server = patience.first_connection(context, || Server::find(&settings, tls.as_ref(), patience, context))?;
+        let (settings, tls, timeouts) = (Arc::new(settings), Tls::new(&values, &home)?, &address.timeouts);
+        let server = timeouts.first_connection(context, || Server::find(&settings, tls.as_ref(), timeouts, context))?;
         Ok(Arc::new(database::PostgresDatabase::new(server)))
     }
 }

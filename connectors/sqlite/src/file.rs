@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use longshore_database::driver::Patience;
+use longshore_database::driver::Timeouts;
 use longshore_model::context::{CancellationToken, Context};
 use longshore_model::key::caseless;
 use longshore_model::{Error, Result};
@@ -27,18 +27,18 @@ pub struct File {
     /// For messages.
     pub name: String,
     pub context: Arc<Context>,
-    pub patience: Arc<Patience>,
+    pub timeouts: Arc<Timeouts>,
     pub stop: CancellationToken,
 }
 
 impl File {
-    pub fn locate(given: &Path, patience: Arc<Patience>, context: &Arc<Context>) -> Result<Self> {
+    pub fn locate(given: &Path, timeouts: Arc<Timeouts>, context: &Arc<Context>) -> Result<Self> {
         let name = format!("{PREFIX}{}", given.display());
         let path = resolve(given).map_err(|error| Error::new(format!("cannot open {name}: {error}")))?;
         if path.is_dir() {
             return Err(Error::new(format!("{name} is a folder")).help("name the database file"));
         }
-        let file = Self { path, name, context: context.clone(), patience, stop: context.cancel.clone() };
+        let file = Self { path, name, context: context.clone(), timeouts, stop: context.cancel.clone() };
         if file.path.exists() {
             file.inspect(read_schema)?;
         }
@@ -76,7 +76,7 @@ impl File {
     }
 
     fn lock_timeout(&self) -> Duration {
-        self.patience.lock_timeout().unwrap_or(LOCK_TIMEOUT)
+        self.timeouts.lock_timeout().unwrap_or(LOCK_TIMEOUT)
     }
 
     /// Makes `cancel` end a statement, and a wait for a lock.

@@ -40,7 +40,7 @@ impl Driver for Sqlite {
         if matches!(path, "" | ":memory:") {
             return Err(Error::new("the URL names no file").help("write sqlite:FILE, as in sqlite:warehouse.db"));
         }
-        let file = File::locate(&address.folder.join(path), address.patience, context)?;
+        let file = File::locate(&address.folder.join(path), address.timeouts, context)?;
         Ok(Arc::new(SqliteDatabase::new(file)))
     }
 }

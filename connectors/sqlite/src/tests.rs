@@ -17,7 +17,7 @@ fn context() -> Arc<Context> {
 
 fn open(folder: &Path, url: &str, context: &Arc<Context>) -> Arc<dyn Database> {
     Sqlite
-        .open(Address { url: &Secret::new(url), password: None, folder, patience: Default::default() }, context)
+        .open(Address { url: &Secret::new(url), password: None, folder, timeouts: Default::default() }, context)
         .unwrap()
 }
 

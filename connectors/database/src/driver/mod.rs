@@ -5,8 +5,8 @@
 
 mod dialect;
 mod load;
-mod patience;
 mod session;
+mod timeouts;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -20,8 +20,8 @@ use longshore_model::reference::{Reference, ReferenceKey};
 use longshore_model::rejects::Faults;
 use longshore_model::secret::Secret;
 use longshore_model::{Column, Error, Result};
-pub use patience::{ConnectFailure, Patience};
 pub use session::{Bound, Found, Reader, Savepoint, Session, Switch, SwitchKind, Switching};
+pub use timeouts::{ConnectFailure, Timeouts};
 
 use crate::{Select, Table, TableColumn, TableId, TableName};
 
@@ -39,8 +39,8 @@ pub struct Address<'a> {
     pub password: Option<Secret>,
     /// Where a relative path in the URL starts.
     pub folder: &'a Path,
-    /// The time-outs. Make the first connection through [`Patience::first_connection`].
-    pub patience: Arc<Patience>,
+    /// The time-outs. Make the first connection through [`Timeouts::first_connection`].
+    pub timeouts: Arc<Timeouts>,
 }
 
 /// One database, for the length of one job. All but [`Self::begin`] serve planning: they change nothing and keep no lock.

@@ -34,7 +34,7 @@ impl TryFrom<String> for Timeout {
 
 /// A stage's options for waiting.
 #[derive(Default, Clone, Copy)]
-pub struct Timeouts {
+pub struct TimeoutOptions {
     pub connect: Option<Timeout>,
     pub lock: Option<Timeout>,
     pub retries: u32,

@@ -9,7 +9,7 @@ use longshore_model::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Timeout, Timeouts};
+use super::{Timeout, TimeoutOptions};
 use crate::TableName;
 use crate::split::SplitBy;
 
@@ -70,8 +70,8 @@ pub enum SplitMethod {
 }
 
 impl ReadDb {
-    pub(crate) fn timeouts(&self) -> Timeouts {
-        Timeouts { connect: self.connect_timeout, lock: self.lock_timeout, retries: self.connect_retries }
+    pub(crate) fn timeouts(&self) -> TimeoutOptions {
+        TimeoutOptions { connect: self.connect_timeout, lock: self.lock_timeout, retries: self.connect_retries }
     }
 
     pub(crate) fn split(&self) -> Result<Option<SplitBy>> {

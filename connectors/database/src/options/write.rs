@@ -8,7 +8,7 @@ use longshore_model::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Timeout, Timeouts};
+use super::{Timeout, TimeoutOptions};
 use crate::driver::Change;
 use crate::{Table, TableName};
 
@@ -180,8 +180,8 @@ impl WriteMethod {
 }
 
 impl WriteDb {
-    pub(crate) fn timeouts(&self) -> Timeouts {
-        Timeouts { connect: self.connect_timeout, lock: self.lock_timeout, retries: self.connect_retries }
+    pub(crate) fn timeouts(&self) -> TimeoutOptions {
+        TimeoutOptions { connect: self.connect_timeout, lock: self.lock_timeout, retries: self.connect_retries }
     }
 
     /// Refuses an option that would have no effect, since something else is then likely to be missing.

@@ -39,7 +39,7 @@ fn a_block_that_has_committed_is_reported() {
 #[test]
 fn the_server_tells_whether_it_takes_long_names() {
     let site = Site::new();
-    let address = Address { url: &Secret::new(URL), password: None, folder: "".as_ref(), patience: Default::default() };
+    let address = Address { url: &Secret::new(URL), password: None, folder: "".as_ref(), timeouts: Default::default() };
     let database = site.server.open(address, &site.context()).unwrap();
     let takes = |bytes| {
         let name = TableName { schema: None, name: "n".repeat(bytes) };

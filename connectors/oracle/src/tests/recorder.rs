@@ -67,7 +67,7 @@ impl Driver for Recorder {
 
     fn open(&self, address: Address<'_>, context: &Arc<Context>) -> longshore_model::Result<Arc<dyn Database>> {
         let server = self.clone();
-        OracleDatabase::open(super::URL.to_owned(), &address.patience, context, move || Ok(Box::new(server.clone())))
+        OracleDatabase::open(super::URL.to_owned(), &address.timeouts, context, move || Ok(Box::new(server.clone())))
     }
 }
 

@@ -60,7 +60,7 @@ impl Connection {
             let halves = route.login().connect_raw(wire, Negotiated).await.map_err(|error| turned_away(&error))?;
             Ok::<_, NoEntry>((halves, seen))
         };
-        let limit = route.patience.connect_timeout().or(route.settings.connect_timeout).unwrap_or(Duration::MAX);
+        let limit = route.timeouts.connect_timeout().or(route.settings.connect_timeout).unwrap_or(Duration::MAX);
         let ((client, connection), seen) = runtime
             .block_on(async { stop.run_until_cancelled(timeout(limit, log_in)).await })?
             .ok_or_else(Error::cancelled)?

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use longshore_database::driver::Patience;
+use longshore_database::driver::Timeouts;
 use socket2::SockRef;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpStream, UnixStream};
@@ -33,13 +33,13 @@ pub struct Route {
     pub host: Host,
     pub endpoint: Endpoint,
     pub tls: Option<Tls>,
-    pub patience: Arc<Patience>,
+    pub timeouts: Arc<Timeouts>,
 }
 
 impl Route {
     /// The statement that sets the job's time-out, if it has one.
     pub fn lock_timeout(&self) -> String {
-        let limit = self.patience.lock_timeout();
+        let limit = self.timeouts.lock_timeout();
         limit.map(|limit| format!("SET lock_timeout = {}", limit.as_millis())).unwrap_or_default()
     }
 

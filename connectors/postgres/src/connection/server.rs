@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 
-use longshore_database::driver::{ConnectFailure, Patience};
+use longshore_database::driver::{ConnectFailure, Timeouts};
 use longshore_model::context::{CancellationToken, Context};
 use longshore_model::{Error, Result};
 use parking_lot::Mutex;
@@ -59,7 +59,7 @@ impl Server {
     pub fn find(
         settings: &Arc<Settings>,
         tls: Option<&Tls>,
-        patience: &Arc<Patience>,
+        timeouts: &Arc<Timeouts>,
         context: &Arc<Context>,
     ) -> Result<Self, ConnectFailure> {
         let mut hosts = settings.hosts.clone();
@@ -69,7 +69,7 @@ impl Server {
         }
         let (mut second_best, mut failures) = (None, Vec::new());
         for host in hosts {
-            let failure = match Self::at(settings, &host, tls, patience, context) {
+            let failure = match Self::at(settings, &host, tls, timeouts, context) {
                 Ok(server) if server.profile.is(settings.wanted) => return Ok(server),
                 Ok(server) if settings.wanted == Wanted::PreferStandby => {
                     second_best = second_best.or(Some(server));
@@ -91,7 +91,7 @@ impl Server {
         settings: &Arc<Settings>,
         host: &Host,
         tls: Option<&Tls>,
-        patience: &Arc<Patience>,
+        timeouts: &Arc<Timeouts>,
         context: &Arc<Context>,
     ) -> Result<Self, NoEntry> {
         let ways = match tls.filter(|_| host.socket().is_none()) {
@@ -107,7 +107,7 @@ impl Server {
                     host: host.clone(),
                     endpoint: endpoint.clone(),
                     tls: tls.cloned(),
-                    patience: patience.clone(),
+                    timeouts: timeouts.clone(),
                 };
                 match Connection::open(&route, context, context.cancel.clone()) {
                     Ok(mut connection) => {
@@ -145,7 +145,7 @@ impl Server {
     }
 
     pub fn has_lock_timeout(&self) -> bool {
-        self.route.patience.lock_timeout().is_some()
+        self.route.timeouts.lock_timeout().is_some()
     }
 
     fn connect(&self) -> Result<Connection> {

@@ -200,7 +200,7 @@ mod tests {
         std::fs::write(home.path().join(".pg_service.conf"), services).unwrap();
         let variable = |name: &str| environment.iter().find(|(key, _)| *key == name).map(|(_, value)| (*value).into());
         let address =
-            Address { url: &Secret::new(url), password: None, folder: Path::new(""), patience: Default::default() };
+            Address { url: &Secret::new(url), password: None, folder: Path::new(""), timeouts: Default::default() };
         let settings = Settings::new(&gather(&address, home.path(), variable)?, home.path(), &Warnings::default())?;
         Ok(settings.hosts.iter().map(|host| settings.name(host)).collect())
     }

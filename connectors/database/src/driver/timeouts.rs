@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 /// The time-outs of one URL. Any stage that uses it may shorten them while the job is planned, so read each when it is
 /// needed. `None` leaves it to the URL, and then to the driver's default.
 #[derive(Debug, Default)]
-pub struct Patience {
+pub struct Timeouts {
     connect: Mutex<Option<Duration>>,
     lock: Mutex<Option<Duration>>,
     retries: Mutex<u32>,
@@ -30,7 +30,7 @@ impl From<ConnectFailure> for Error {
     }
 }
 
-impl Patience {
+impl Timeouts {
     pub fn connect_timeout(&self) -> Option<Duration> {
         *self.connect.lock()
     }
