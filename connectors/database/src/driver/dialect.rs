@@ -185,7 +185,7 @@ impl Default for KeyLimits {
     }
 }
 
-/// The ways of quoting that a dialect has beyond standard SQL's.
+/// Where a dialect's quotes and grammar differ from standard SQL's.
 #[derive(Debug, Clone, Copy)]
 pub struct Syntax {
     /// `$tag$...$tag$`
@@ -208,6 +208,12 @@ pub struct Syntax {
     pub blocks: bool,
     /// BEGIN, IF, CASE and the loops hold statements up to their END, and nest, in a routine or a BEGIN NOT ATOMIC.
     pub compounds: bool,
+    /// SQL Server's batches and blocks. An ORDER BY in a derived table needs TOP or OFFSET.
+    pub transact_sql: bool,
+    /// WITH may start a statement, but not a derived table.
+    pub outer_with: bool,
+    /// An ORDER BY in a derived table is ignored unless it has a LIMIT.
+    pub drops_inner_order: bool,
 }
 
 impl Syntax {
@@ -222,11 +228,22 @@ impl Syntax {
         q_quotes: false,
         blocks: false,
         compounds: false,
+        transact_sql: false,
+        outer_with: false,
+        drops_inner_order: false,
     };
     pub const POSTGRES: Self =
         Self { dollar_quotes: true, escape_strings: true, nested_comments: true, ..Self::STANDARD };
     pub const SQLITE: Self = Self { bracket_names: true, ..Self::STANDARD };
     pub const ORACLE: Self = Self { q_quotes: true, blocks: true, ..Self::STANDARD };
-    pub const MARIADB: Self =
-        Self { backtick_names: true, backslash_escapes: true, mysql_comments: true, compounds: true, ..Self::STANDARD };
+    pub const MARIADB: Self = Self {
+        backtick_names: true,
+        backslash_escapes: true,
+        mysql_comments: true,
+        compounds: true,
+        drops_inner_order: true,
+        ..Self::STANDARD
+    };
+    pub const SQL_SERVER: Self =
+        Self { bracket_names: true, nested_comments: true, transact_sql: true, outer_with: true, ..Self::STANDARD };
 }
