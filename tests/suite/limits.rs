@@ -44,7 +44,7 @@ fn the_most_columns_or_a_refusal(sandbox: &Sandbox) {
     sandbox.db().execute("create table t (id integer); insert into t values (7)");
     write_wide(sandbox, 1600, [1, 2], |_| "true".into());
     let outcome = sandbox.run("copy in.csv $DB --table t --mode replace --method insert_new --keys id");
-    let (status, ids) = match sandbox.profile().name() {
+    let (status, ids) = match sandbox.profile().base().name() {
         "oracle" | "mariadb" => (2, &["7"][..]),
         _ => (0, &["1", "2"][..]),
     };

@@ -39,7 +39,8 @@ pub fn trials() -> Vec<Trial> {
             None => Ok(attempt(|| run_apart(&name))?),
         })
     };
-    Profile::ALL.map(trial).into()
+    // A variant commits as its base does, so a campaign of its own would only take time.
+    Profile::ALL.into_iter().filter(|profile| profile.base() == *profile).map(trial).collect()
 }
 
 fn run_apart(name: &str) {

@@ -7,6 +7,7 @@ use libtest_mimic::{Arguments, Trial};
 
 use super::database::oracle_is_emulated;
 use super::sandbox::files_under;
+use super::trials::name_on;
 use super::{Profile, repository};
 
 pub struct Exceptions(Vec<Exception>);
@@ -17,6 +18,17 @@ pub struct Exception {
     pub tests: Vec<String>,
     /// One that does not apply to this run must still name real tests.
     pub applies: bool,
+}
+
+impl Exception {
+    /// An exception of a profile holds for its variants too.
+    fn covers(&self, test: &str) -> bool {
+        let on_base = test.rsplit_once("::").and_then(|(name, last)| {
+            let profile = Profile::ALL.into_iter().find(|profile| profile.name() == last)?;
+            Some(name_on(name, Some(profile.base())))
+        });
+        self.tests.iter().any(|excepted| excepted == test || Some(excepted) == on_base.as_ref())
+    }
 }
 
 impl Exceptions {
@@ -40,17 +52,17 @@ impl Exceptions {
     pub fn apply(&self, trials: Vec<Trial>) -> Vec<Trial> {
         let faults = self.faults(&trials);
         let judge = move || if faults.is_empty() { Ok(()) } else { Err(faults.join("\n").into()) };
-        let excepted: HashSet<_> = self.applying().flat_map(|exception| &exception.tests).map(String::as_str).collect();
-        let mark = |trial: Trial| if excepted.contains(trial.name()) { trial.with_ignored_flag(true) } else { trial };
+        let is_excepted = |trial: &Trial| self.applying().any(|exception| exception.covers(trial.name()));
+        let mark = |trial: Trial| if is_excepted(&trial) { trial.with_ignored_flag(true) } else { trial };
         trials.into_iter().map(mark).chain([Trial::test("profiles::each_exception_names_a_test", judge)]).collect()
     }
 
     /// The reasons for the tests that this run leaves out, to follow its results.
     pub fn describe(&self, trials: &[Trial], arguments: &Arguments) -> String {
         let left_out = trials.iter().filter(|trial| !arguments.is_filtered_out(trial) && arguments.is_ignored(trial));
-        let left_out: HashSet<_> = left_out.map(Trial::name).filter(|_| !arguments.list).collect();
+        let left_out: Vec<_> = left_out.map(Trial::name).filter(|_| !arguments.list).collect();
         let describe = |exception: &Exception| {
-            let tests = exception.tests.iter().filter(|test| left_out.contains(test.as_str()));
+            let tests = left_out.iter().filter(|test| exception.covers(test));
             let tests: String = tests.map(|test| format!("    {test}\n")).collect();
             (!tests.is_empty()).then(|| format!("Not run: {}\n{tests}", exception.reason))
         };

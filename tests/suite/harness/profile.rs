@@ -4,7 +4,7 @@ use std::env;
 use std::path::Path;
 
 use super::database::{Database, Mariadb, Oracle, Postgres, Sqlite};
-use super::server::{MARIADB, MIRROR, POSTGRES, Server};
+use super::server::{MARIADB, MIRROR, POSTGRES, POSTGRES_18, Server};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Profile {
@@ -14,6 +14,7 @@ pub enum Profile {
     Mariadb,
     OdbcPostgres,
     OdbcSqlite,
+    Postgres18,
 }
 
 pub enum Constraint {
@@ -23,9 +24,15 @@ pub enum Constraint {
 }
 
 impl Profile {
-    pub const ALL: [Self; 6] =
-        [Self::Sqlite, Self::Postgres, Self::Oracle, Self::Mariadb, Self::OdbcPostgres, Self::OdbcSqlite];
-    pub const ODBC: [Self; 3] = [Self::Mariadb, Self::OdbcPostgres, Self::OdbcSqlite];
+    pub const ALL: [Self; 7] = [
+        Self::Sqlite,
+        Self::Postgres,
+        Self::Oracle,
+        Self::Mariadb,
+        Self::OdbcPostgres,
+        Self::OdbcSqlite,
+        Self::Postgres18,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -35,18 +42,36 @@ impl Profile {
             Self::Mariadb => "mariadb",
             Self::OdbcPostgres => "odbc_postgres",
             Self::OdbcSqlite => "odbc_sqlite",
+            Self::Postgres18 => "postgres18",
         }
     }
 
-    /// The profile of this name, or all three for `odbc`.
-    pub fn named(name: &str) -> Option<Vec<Self>> {
-        let one = Self::ALL.into_iter().find(|profile| profile.name() == name).map(|profile| vec![profile]);
-        one.or_else(|| (name == "odbc").then(|| Self::ODBC.to_vec()))
+    /// A variant is a profile on another release of its server. It runs the cases of its base, and shares its
+    /// exceptions. Any other profile is its own base.
+    pub fn base(self) -> Self {
+        match self {
+            Self::Postgres18 => Self::Postgres,
+            other => other,
+        }
     }
 
-    /// The first profile that has the same database behind it.
+    pub fn is_odbc(self) -> bool {
+        matches!(self.base(), Self::Mariadb | Self::OdbcPostgres | Self::OdbcSqlite)
+    }
+
+    /// The profile of this name with its variants, or for `odbc` all that go through ODBC.
+    pub fn named(name: &str) -> Option<Vec<Self>> {
+        let is_named = |profile: &Self| match name {
+            "odbc" => profile.is_odbc(),
+            _ => profile.name() == name || profile.base().name() == name,
+        };
+        let named: Vec<_> = Self::ALL.into_iter().filter(is_named).collect();
+        (!named.is_empty()).then_some(named)
+    }
+
+    /// The first profile that has the same kind of database behind it.
     pub fn database(self) -> Self {
-        match self {
+        match self.base() {
             Self::OdbcPostgres => Self::Postgres,
             Self::OdbcSqlite => Self::Sqlite,
             other => other,
@@ -60,6 +85,7 @@ impl Profile {
             Self::Postgres | Self::OdbcPostgres => Some(&POSTGRES),
             Self::Oracle => Some(&MIRROR),
             Self::Mariadb => Some(&MARIADB),
+            Self::Postgres18 => Some(&POSTGRES_18),
         }
     }
 
@@ -87,14 +113,14 @@ impl Profile {
 
     /// The mode that empties a table inside the load's transaction. Oracle and MariaDB commit a TRUNCATE.
     pub fn atomic_emptying(self) -> &'static str {
-        if matches!(self, Self::Oracle | Self::Mariadb) { "clear" } else { "truncate" }
+        if matches!(self.base(), Self::Oracle | Self::Mariadb) { "clear" } else { "truncate" }
     }
 
     /// The database's own code for a row that breaks such a constraint.
     pub fn code_for(self, broken: Constraint) -> &'static str {
         let [check, foreign_key, unique] = match self {
             Self::Sqlite => ["SQLITE_CONSTRAINT_CHECK", "SQLITE_CONSTRAINT_FOREIGNKEY", "SQLITE_CONSTRAINT_UNIQUE"],
-            Self::Postgres | Self::OdbcPostgres => ["23514", "23503", "23505"],
+            Self::Postgres | Self::OdbcPostgres | Self::Postgres18 => ["23514", "23503", "23505"],
             Self::Oracle => ["ORA-02290", "ORA-02291", "ORA-00001"],
             Self::Mariadb => ["23000"; 3],
             Self::OdbcSqlite => ["HY000"; 3],
@@ -107,10 +133,11 @@ impl Profile {
     }
 
     pub fn create(self, folder: &Path) -> Box<dyn Database> {
-        let through_odbc = Self::ODBC.contains(&self);
+        let through_odbc = self.is_odbc();
         match self {
             Self::Sqlite | Self::OdbcSqlite => Box::new(Sqlite { path: folder.join("test.db"), through_odbc }),
-            Self::Postgres | Self::OdbcPostgres => Box::new(Postgres::create(through_odbc)),
+            Self::Postgres | Self::OdbcPostgres => Box::new(Postgres::create(&POSTGRES, through_odbc)),
+            Self::Postgres18 => Box::new(Postgres::create(&POSTGRES_18, through_odbc)),
             Self::Oracle => Box::new(Oracle::create()),
             Self::Mariadb => Box::new(Mariadb::create()),
         }

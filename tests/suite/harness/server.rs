@@ -25,6 +25,8 @@ pub const HOST: &str = "127.0.0.1";
 const CRASHED: &str = "serve-locally: crashed";
 
 pub static POSTGRES: Server = Server::new("postgres", 5432, "database system is ready to accept connections");
+/// It never runs in a container.
+pub static POSTGRES_18: Server = Server::new("postgres18", 0, "database system is ready to accept connections");
 pub static MARIADB: Server = Server::new("mariadb", 3306, "ready for connections");
 pub static MIRROR: Server = Server::new("oracle", 1521, "Mirror listening on");
 /// Oracle's own image, or gvenzl/oracle-free. It runs only in a container.
@@ -55,7 +57,7 @@ enum Home {
 }
 
 pub fn stop_all() {
-    for server in [&POSTGRES, &MARIADB, &MIRROR, &ORACLE_FREE, &FTP, &SFTP, &S3] {
+    for server in [&POSTGRES, &POSTGRES_18, &MARIADB, &MIRROR, &ORACLE_FREE, &FTP, &SFTP, &S3] {
         if let Some(Ok(started)) = server.started.get() {
             started.home.lock().unwrap_or_else(PoisonError::into_inner).take();
         }
@@ -167,6 +169,7 @@ impl Server {
             .arg(folder.path().join("server"))
             .arg(port.to_string())
             .env("ADMIN_PASSWORD", admin_password)
+            .env("FETCHED", fetched(""))
             .env("MIRROR_PYTHON", fetched("oracle-venv/bin/python"))
             .stdin(Stdio::piped())
             .stdout(Stdio::null())

@@ -9,7 +9,6 @@ use serde_json::Value;
 use super::Sandbox;
 use super::csv::{Table, assert_same_rows};
 use super::process::Outcome;
-use super::server::POSTGRES;
 
 pub enum Step {
     File { name: String, escaped: bool, compression: Option<Compression> },
@@ -88,8 +87,9 @@ impl Step {
                 sandbox.write_bytes(name, &whole[..whole.len() - bytes]);
             }
             Self::Certificates => {
+                let server = sandbox.profile().server().expect("the profile has no server");
                 for name in ["ca.crt", "other-ca.crt", "client.crt", "client.key"] {
-                    sandbox.write_bytes(name, &POSTGRES.file(&format!("tls/{name}")));
+                    sandbox.write_bytes(name, &server.file(&format!("tls/{name}")));
                 }
             }
             Self::Env => {

@@ -34,6 +34,8 @@ pub enum Needs {
     Oracle,
     Mariadb,
     OdbcPostgres,
+    /// Each release of PostgreSQL, and through ODBC too.
+    EachPostgres,
 }
 
 impl Needs {
@@ -47,6 +49,7 @@ impl Needs {
             Self::Oracle => &[Profile::Oracle],
             Self::Mariadb => &[Profile::Mariadb],
             Self::OdbcPostgres => &[Profile::OdbcPostgres],
+            Self::EachPostgres => &[Profile::Postgres, Profile::Postgres18, Profile::OdbcPostgres],
         };
         profiles.iter().copied().map(Some).collect()
     }

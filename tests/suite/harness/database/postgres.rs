@@ -6,23 +6,24 @@ use postgres::{Client, Config, Error, NoTls, SimpleQueryMessage};
 
 use super::{Database, Login, Row};
 use crate::harness::PATIENCE;
-use crate::harness::server::{HOST, POSTGRES};
+use crate::harness::server::{HOST, Server};
 
 /// A database and its owner, an ordinary role of the same name.
 pub struct Postgres {
+    server: &'static Server,
     login: Login,
     through_odbc: bool,
     client: RefCell<Client>,
 }
 
 impl Postgres {
-    pub fn create(through_odbc: bool) -> Self {
-        let login = Login::new(POSTGRES.port());
-        let (Login { user, password, .. }, mut admin) = (&login, admin().unwrap());
+    pub fn create(server: &'static Server, through_odbc: bool) -> Self {
+        let login = Login::new(server.port());
+        let (Login { user, password, .. }, mut admin) = (&login, admin(server).unwrap());
         admin.batch_execute(&format!("create role {user} login password '{password}'")).unwrap();
         admin.batch_execute(&format!("create database {user} owner {user}")).unwrap();
         let client = RefCell::new(open_session(&login));
-        Self { login, through_odbc, client }
+        Self { server, login, through_odbc, client }
     }
 
     /// Another connection, for a test that works beside the product.
@@ -70,16 +71,16 @@ impl Postgres {
     }
 }
 
-fn connect(user: &str, password: &str) -> Result<Client, Error> {
-    Config::new().host(HOST).port(POSTGRES.port()).user(user).password(password).dbname(user).connect(NoTls)
+fn connect(port: u16, user: &str, password: &str) -> Result<Client, Error> {
+    Config::new().host(HOST).port(port).user(user).password(password).dbname(user).connect(NoTls)
 }
 
-fn admin() -> Result<Client, Error> {
-    connect("postgres", POSTGRES.admin_password())
+fn admin(server: &Server) -> Result<Client, Error> {
+    connect(server.port(), "postgres", server.admin_password())
 }
 
 fn open_session(login: &Login) -> Client {
-    let mut client = connect(&login.user, &login.password).unwrap();
+    let mut client = connect(login.port, &login.user, &login.password).unwrap();
     client.batch_execute(&format!("set statement_timeout = {}", PATIENCE.as_millis())).unwrap();
     client
 }
@@ -127,6 +128,6 @@ impl Drop for Postgres {
     fn drop(&mut self) {
         // Only to free the space: the whole server is thrown away at the end.
         let drop_it = format!("drop database {} with (force)", self.login.database);
-        let _ = admin().and_then(|mut admin| admin.batch_execute(&drop_it));
+        let _ = admin(self.server).and_then(|mut admin| admin.batch_execute(&drop_it));
     }
 }
