@@ -223,6 +223,9 @@ pub trait Target: Send + 'static {
         false
     }
 
+    /// Called before all else if its input has no order, so that no row may win over another by coming first or last.
+    fn expect_unordered_rows(&mut self) {}
+
     /// One for each partition. Encoding does no I/O.
     fn encoder(&self, partition: usize) -> Encoder<Self::Piece>;
 

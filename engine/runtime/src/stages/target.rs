@@ -11,6 +11,9 @@ use crate::crew::wait;
 use crate::flow::Flow;
 
 pub fn design(mut target: impl Target, input: &Port) -> Result<Design> {
+    if !input.is_ordered {
+        target.expect_unordered_rows();
+    }
     Ok(Design {
         placement: if target.keeps_arrangement(&input.sorted_by) {
             Placement::Seen
