@@ -30,6 +30,7 @@ mod sequences;
 mod serving;
 mod sets;
 mod splits;
+mod stalling;
 mod state;
 mod stopping;
 mod waiting;
@@ -69,6 +70,7 @@ fn main() -> ExitCode {
         serving::trials,
         sets::trials,
         splits::trials,
+        stalling::trials,
         state::trials,
         stopping::trials,
         waiting::trials,

@@ -35,7 +35,10 @@ impl Ends {
             (_, 0) => return Err(self.misplaced(side, option)),
             ("table", 2) if has_query => sides = vec![Side::To],
             // --rejects collects both ends' rejects, so its limit holds for both.
-            ("table" | "max_rejects" | "connect_timeout" | "connect_retries" | "lock_timeout", _) => {}
+            (
+                "table" | "max_rejects" | "connect_timeout" | "connect_retries" | "lock_timeout" | "silence_timeout",
+                _,
+            ) => {}
             _ => sides.truncate(1),
         }
         Ok(sides)

@@ -31,8 +31,11 @@ impl Connections {
     pub fn open(&mut self, db: &str, options: TimeoutOptions, context: &Arc<Context>) -> Result<Arc<dyn Database>> {
         let login = login(db, context)?;
         let known = self.opened.iter().find(|(known, ..)| *known == login);
-        let timeouts = known.map_or_else(Arc::default, |(_, timeouts, _)| timeouts.clone());
-        timeouts.limit(options.connect.map(|limit| limit.0), options.lock.map(|limit| limit.0), options.retries);
+        let timeouts = match known {
+            Some((_, timeouts, _)) => timeouts.clone(),
+            None => Arc::new(Timeouts::from_environment()?),
+        };
+        timeouts.limit(options);
         if let Some((.., database)) = known {
             return Ok(database.clone());
         }

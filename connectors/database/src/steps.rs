@@ -44,6 +44,11 @@ impl Step {
         self.origin.is_some()
     }
 
+    /// What to say of it when its answer was lost.
+    pub fn doubt(&self) -> String {
+        format!("the request to {} was not answered, and the server may have carried it out", self.purpose)
+    }
+
     pub fn failure(&self, error: Error) -> Error {
         let error = error.context(format!("cannot {}", self.purpose));
         self.origin.iter().fold(error, |error, (stage, option)| error.at(option).in_stage(stage))

@@ -4,6 +4,7 @@ use arrow::array::AsArray;
 use longshore_database::catalog::{ask, filled};
 use longshore_database::driver::Dialect;
 use longshore_database::{Capacity, Listed, Table, TableColumn, TableId};
+use longshore_model::context::Context;
 use longshore_model::{Column, DataType, Result};
 use odbc_api::Cursor;
 
@@ -12,10 +13,41 @@ use crate::failure::Failure;
 use crate::fetch::fetch;
 use crate::flavor::{Flavor, Kind};
 
+/// One of the driver's catalog functions. Each is about a catalog, a schema and a table's name.
+#[derive(Clone, Copy)]
+enum Listing {
+    Tables,
+    Columns,
+    PrimaryKey,
+    Children,
+    Parents,
+}
+
+type Rows<const N: usize> = Vec<[Option<String>; N]>;
+
 /// The first `N` columns of a catalog function's result.
-fn rows<const N: usize>(connection: &Connection, cursor: impl Cursor) -> Result<Vec<[Option<String>; N]>, Failure> {
+fn rows<const N: usize>(connection: &Connection, listing: Listing, place: [&str; 3]) -> Result<Rows<N>, Failure> {
+    let [catalog, schema, name] = place.map(str::to_owned);
+    let (flavor, context) = (connection.flavor, connection.context.clone());
+    connection.handle.call(move |handle| {
+        let mut statement = handle.preallocate()?;
+        let cursor = match listing {
+            Listing::Tables => statement.tables_cursor(&catalog, &schema, &name, "")?,
+            Listing::Columns => statement.columns_cursor(&catalog, &schema, &name, "%")?,
+            Listing::PrimaryKey => {
+                let [catalog, schema] = [&catalog, &schema].map(|part| (!part.is_empty()).then_some(part.as_str()));
+                statement.primary_keys_cursor(catalog, schema, &name)?
+            }
+            Listing::Children => statement.foreign_keys_cursor(&catalog, &schema, &name, "", "", "")?,
+            Listing::Parents => statement.foreign_keys_cursor("", "", "", &catalog, &schema, &name)?,
+        };
+        texts(cursor, flavor, &context)
+    })
+}
+
+fn texts<const N: usize>(cursor: impl Cursor, flavor: &Flavor, context: &Context) -> Result<Rows<N>, Failure> {
     let (columns, mut rows) = (vec![TableColumn::new(Column::new("", DataType::Text), ""); N], Vec::new());
-    fetch(cursor, &columns, connection.flavor, &connection.context, &mut |found, _| {
+    fetch(cursor, &columns, flavor, context, &mut |found, _| {
         let mut columns = found.columns().iter().map(|column| column.as_string::<i32>().iter()).collect::<Vec<_>>();
         rows.extend(
             (0..found.num_rows()).map(|_| std::array::from_fn(|at| columns[at].next().flatten().map(str::to_owned))),
@@ -60,9 +92,8 @@ impl Flavor {
 pub fn tables(connection: &Connection, schema: Option<&str>) -> Result<Vec<Listed>, Failure> {
     let flavor = connection.flavor;
     let (catalog, _) = flavor.place(schema);
-    let mut statement = connection.handle.preallocate()?;
     let any_schema = if matches!(flavor.kind, Kind::Mariadb | Kind::Sqlite) { "" } else { "%" };
-    let all = rows(connection, statement.tables_cursor(&catalog, any_schema, "%", "")?)?;
+    let all = rows(connection, Listing::Tables, [&catalog, any_schema, "%"])?;
     let listed = all.iter().filter_map(|[catalog, own_schema, name, kind]| {
         let (id, kind) = (flavor.id([catalog, own_schema, name]), kind.as_deref()?);
         let is_wanted =
@@ -79,13 +110,13 @@ pub fn describe(connection: &mut Connection, Listed { id, is_view }: Listed) -> 
     let columns = connection.describe(&format!("SELECT * FROM {} WHERE 1 = 0", flavor.table(&id)))?;
     let mut table = Table { is_view, ..Table::new(id.clone(), columns) };
     let ((catalog, schema), name) = (flavor.place(id.schema.as_deref()), flavor.job_name(&id.name));
-    let mut statement = connection.handle.preallocate()?;
+    let place = [catalog.as_str(), &schema, &name];
     let position = |table: &Table, column: &Option<String>| {
         table.names().position(|own| Some(&*flavor.job_name(own)) == column.as_deref())
     };
 
     // The name is a pattern here, so other tables may answer too.
-    for row in rows::<13>(connection, statement.columns_cursor(&catalog, &schema, &name, "%")?)? {
+    for row in rows::<13>(connection, Listing::Columns, place)? {
         let Some(at) = position(&table, &row[3]).filter(|_| flavor.id([&row[0], &row[1], &row[2]]) == id) else {
             continue;
         };
@@ -93,15 +124,12 @@ pub fn describe(connection: &mut Connection, Listed { id, is_view }: Listed) -> 
         own.column.nullable = row[10].as_deref() != Some("0");
         own.has_default = row[12].as_deref().is_some_and(|default| !default.is_empty() && default != "NULL");
     }
-    let wanted = |part: &'_ String| Some(part.clone()).filter(|part| !part.is_empty());
-    let cursor = statement.primary_keys_cursor(wanted(&catalog).as_deref(), wanted(&schema).as_deref(), &name)?;
-    let mut key = rows::<5>(connection, cursor)?;
+    let mut key = rows::<5>(connection, Listing::PrimaryKey, place)?;
     key.sort_by_key(|row| row[4].as_ref().and_then(|place| place.parse::<u32>().ok()));
     table.primary_key = key.iter().filter_map(|row| position(&table, &row[3])).collect();
 
-    let mut links = rows::<7>(connection, statement.foreign_keys_cursor(&catalog, &schema, &name, "", "", "")?)?;
-    links.extend(rows(connection, statement.foreign_keys_cursor("", "", "", &catalog, &schema, &name)?)?);
-    drop(statement);
+    let mut links = rows::<7>(connection, Listing::Children, place)?;
+    links.extend(rows(connection, Listing::Parents, place)?);
     for row in &links {
         let (parent, child) = (flavor.id([&row[0], &row[1], &row[2]]), flavor.id([&row[4], &row[5], &row[6]]));
         let (list, other) = if child == id { (&mut table.parents, parent) } else { (&mut table.children, child) };

@@ -1,11 +1,14 @@
 //! A connection with its session set up, in the terms of the shared database layer.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use longshore_database::TableColumn;
 use longshore_database::catalog::ask;
-use longshore_database::driver::{Attempt, Bound, Found, Reader, Refusal};
+use longshore_database::driver::{
+    Attempt, Bound, ConnectFailure, Found, Reader, Refusal, Threaded, Timeouts, Watchdog,
+};
 use longshore_model::context::Context;
 use longshore_model::rejects::Fault;
 use longshore_model::{Error, Result};
@@ -16,14 +19,16 @@ use crate::closing::Closing;
 use crate::failure::Failure;
 use crate::fetch::fetch;
 use crate::flavor::{Flavor, Kind};
+use crate::login::Login;
 use crate::raw::{self, Sent};
-use crate::types;
+use crate::{probe, types};
 
 /// Each value of an array takes the room of the longest, so an array ends early where that would be more than this.
 const ARRAY_BYTES: usize = 4 << 20;
 
 pub struct Connection {
-    pub handle: Closing<odbc_api::Connection<'static>>,
+    /// A driver's calls cannot be interrupted, so they run on a thread that can be left behind.
+    pub handle: Threaded<Handle>,
     pub flavor: &'static Flavor,
     pub context: Arc<Context>,
     /// The server closes the connection on a larger message.
@@ -31,8 +36,23 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(handle: odbc_api::Connection<'static>, flavor: &'static Flavor, context: &Arc<Context>) -> Result<Self> {
-        let handle = Closing::new(handle);
+    pub fn open(
+        login: &Login,
+        flavor: &'static Flavor,
+        timeouts: &Arc<Timeouts>,
+        context: &Arc<Context>,
+    ) -> Result<Self, ConnectFailure> {
+        let login_of_probe = login.clone();
+        let (handle, probe) = login.connect(timeouts, move |raw| {
+            let probe = probe::of_session(&raw, login_of_probe, flavor);
+            (Handle { raw: Closing::new(raw), flavor }, probe)
+        })?;
+        let watchdog = Watchdog::new(login.name(), timeouts, context, probe);
+        let connection = Threaded::start(handle, watchdog).and_then(|handle| Self::set_up(handle, flavor, context));
+        connection.map_err(ConnectFailure::Refused)
+    }
+
+    fn set_up(handle: Threaded<Handle>, flavor: &'static Flavor, context: &Arc<Context>) -> Result<Self> {
         let mut connection = Self { handle, flavor, context: context.clone(), packet_bytes: usize::MAX };
         if flavor.kind == Kind::Postgres {
             connection.check_encoding()?;
@@ -52,15 +72,40 @@ impl Connection {
     }
 
     pub fn execute(&self, sql: &str) -> Result<(), Failure> {
-        raw::execute(&self.handle, sql, self.flavor)
+        let sql = sql.to_owned();
+        self.handle.call(move |handle| raw::execute(handle, &sql, handle.flavor))
     }
 
     /// The columns of a query that has no rows.
     pub fn describe(&self, sql: &str) -> Result<Vec<TableColumn>, Failure> {
-        let mut result = Closing::new(self.handle.execute(sql, (), None)?.ok_or_else(no_result)?);
-        types::describe(&mut *result, self.flavor)
+        let sql = sql.to_owned();
+        self.handle.call(move |handle| {
+            let mut result = Closing::new(handle.execute(&sql, (), None)?.ok_or_else(no_result)?);
+            types::describe(&mut *result, handle.flavor)
+        })
     }
 
+    pub fn execute_rows(&self, statement: &Bound, rows: &RecordBatch) -> Result<Attempt> {
+        let (statement, rows, packet_bytes) = (statement.clone(), rows.clone(), self.packet_bytes);
+        self.handle.call(move |handle| handle.execute_rows(&statement, &rows, packet_bytes))
+    }
+}
+
+/// The driver's connection, as its own thread has it.
+pub struct Handle {
+    raw: Closing<odbc_api::Connection<'static>>,
+    flavor: &'static Flavor,
+}
+
+impl Deref for Handle {
+    type Target = odbc_api::Connection<'static>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.raw
+    }
+}
+
+impl Handle {
     fn values(&self, statement: &Bound, arrays: &[ArrayRef]) -> Result<Vec<Values>> {
         statement
             .parameters
@@ -72,7 +117,7 @@ impl Connection {
 
     /// Of an array, MariaDB's driver does not even warn where the server's error has the SQLSTATE of a warning.
     fn hidden_error(&self) -> Result<(), Failure> {
-        let asked = (self.flavor.kind == Kind::Mariadb).then(|| self.handle.execute("SHOW ERRORS", (), None));
+        let asked = (self.flavor.kind == Kind::Mariadb).then(|| self.raw.execute("SHOW ERRORS", (), None));
         let Some(mut errors) = asked.transpose()?.flatten() else { return Ok(()) };
         let Some(mut error) = errors.next_row()? else { return Ok(()) };
         let (mut native, mut message) = (0, Vec::new());
@@ -85,14 +130,14 @@ impl Connection {
         })
     }
 
-    pub fn execute_rows(&self, statement: &Bound, rows: &RecordBatch) -> Result<Attempt> {
+    fn execute_rows(&self, statement: &Bound, rows: &RecordBatch, packet_bytes: usize) -> Result<Attempt> {
         let (values, count) = (self.values(statement, rows.columns())?, rows.num_rows());
         // psqlODBC puts the rows of an array on one line, where a closing comment would hide all but the first.
-        let mut prepared = self.handle.prepare(&format!("{}\n", statement.sql)).map_err(Failure::from)?;
+        let mut prepared = self.raw.prepare(&format!("{}\n", statement.sql)).map_err(Failure::from)?;
         // SQLite's driver would give each binary value of an array the length of the first.
         let one_at_a_time =
             self.flavor.kind == Kind::Sqlite && values.iter().any(|own| matches!(own, Values::Bytes(_)));
-        let (mut start, mut changed, most_bytes) = (0, 0, ARRAY_BYTES.min(self.packet_bytes / 2));
+        let (mut start, mut changed, most_bytes) = (0, 0, ARRAY_BYTES.min(packet_bytes / 2));
         while start < count {
             let (end, sizes) = next_array(&values, start, if one_at_a_time { start + 1 } else { count }, most_bytes);
             let descriptions = values.iter().zip(&sizes).map(|(values, size)| values.description(*size));
@@ -143,17 +188,24 @@ fn next_array(values: &[Values], start: usize, count: usize, most_bytes: usize) 
 
 impl Reader for Connection {
     fn query(&mut self, sql: &Bound, keys: &[ArrayRef], columns: &[TableColumn], found: &mut Found<'_>) -> Result<()> {
-        let (values, count) = (self.values(sql, keys)?, keys.first().map_or(0, |keys| keys.len()));
-        let parameters: Vec<_> =
-            (0..count).flat_map(|row| values.iter().map(move |values| values.single(row))).collect();
-        let cursor = self.handle.execute(&sql.sql, parameters.as_slice(), None).map_err(Failure::from)?;
-        Ok(fetch(cursor.ok_or_else(no_result)?, columns, self.flavor, &self.context, found)?)
+        let (sql, keys, columns, context) = (sql.clone(), keys.to_vec(), columns.to_vec(), self.context.clone());
+        self.handle.stream(
+            move |handle, emit| {
+                let (values, count) = (handle.values(&sql, &keys)?, keys.first().map_or(0, |keys| keys.len()));
+                let parameters: Vec<_> =
+                    (0..count).flat_map(|row| values.iter().map(move |values| values.single(row))).collect();
+                let cursor = handle.execute(&sql.sql, parameters.as_slice(), None).map_err(Failure::from)?;
+                let mut hand_over = |rows, faults| emit((rows, faults));
+                Ok(fetch(cursor.ok_or_else(no_result)?, &columns, handle.flavor, &context, &mut hand_over)?)
+            },
+            &mut |(rows, faults)| found(rows, faults),
+        )
     }
 }
 
-impl Drop for Connection {
+impl Drop for Handle {
     fn drop(&mut self) {
         // Some drivers commit when they disconnect.
-        let _ = self.handle.rollback();
+        let _ = self.raw.rollback();
     }
 }

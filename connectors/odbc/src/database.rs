@@ -6,9 +6,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use longshore_database::array::ArrayLoader;
 use longshore_database::catalog::ask;
-use longshore_database::driver::{
-    ConnectFailure, Database, Dialect, Loader, Reader, Session, Switch, Switching, Timeouts,
-};
+use longshore_database::driver::{Database, Dialect, Loader, Reader, Session, Switch, Switching, Timeouts};
 use longshore_database::pool::Pool;
 use longshore_database::{Listed, Method, Query, Readers, Relation, Select, Table, TableColumn, TableId, TableName};
 use longshore_model::connector::Source;
@@ -19,6 +17,7 @@ use longshore_model::rejects::Faults;
 use longshore_model::{Column, Error, Result};
 use parking_lot::Mutex;
 
+use crate::closing::Closing;
 use crate::connection::Connection;
 use crate::failure::Failure;
 use crate::flavor::{Flavor, Kind};
@@ -42,9 +41,8 @@ pub struct OdbcDatabase {
 impl OdbcDatabase {
     pub fn open(login: Login, timeouts: &Arc<Timeouts>, context: &Arc<Context>) -> Result<Self> {
         // The first connection only tells which database this is, and so which settings the others need.
-        let first = timeouts.first_connection(context, || login.connect(timeouts))?;
-        let flavor = Flavor::of(&first.database_management_system_name().map_err(Failure::from)?);
-        drop(first);
+        let ask_name = || login.connect(timeouts, |first| Closing::new(first).database_management_system_name());
+        let flavor = Flavor::of(&timeouts.first_connection(context, ask_name)?.map_err(Failure::from)?);
         let (name, login) = (login.name(), login.with_defaults(flavor.settings).with_fixed(flavor.fixed_settings));
         let (limits, job) = (timeouts.clone(), context.clone());
         let pool = Pool::open(&Timeouts::default(), context, move || {
@@ -52,7 +50,7 @@ impl OdbcDatabase {
             let wait =
                 limits.lock_timeout().filter(|_| flavor.kind == Kind::Sqlite).map(|wait| wait.as_millis().to_string());
             let login = login.clone().with_defaults(wait.as_deref().map(|wait| ("Timeout", wait)).as_slice());
-            Connection::new(login.connect(&limits)?, flavor, &job).map_err(ConnectFailure::Refused)
+            Connection::open(&login, flavor, &limits, &job)
         })?;
         let schema = flavor.current_schema.map(|sql| pool.with(|connection| ask(connection, sql))).transpose()?;
         let schema = schema.into_iter().flatten().map(|[name]| flavor.job_name(&name)).find(|name| !name.is_empty());
@@ -73,7 +71,7 @@ impl OdbcDatabase {
         let connection = self.pool.take()?;
         let limit = self.timeouts.lock_timeout().and_then(|limit| self.flavor.lock_timeout_statement(limit));
         statements.iter().copied().chain(limit.as_deref()).try_for_each(|sql| connection.execute(sql))?;
-        connection.handle.set_autocommit(false).map_err(Failure::from)?;
+        connection.handle.call(|handle| handle.set_autocommit(false).map_err(Failure::from))?;
         Ok(connection)
     }
 
@@ -255,6 +253,8 @@ impl Database for OdbcDatabase {
     }
 
     fn begin_unstoppable(&self) -> Result<Box<dyn Session>> {
-        Ok(Box::new(OdbcSession { connection: self.take(self.flavor.set_up_writer)?, stop: CancellationToken::new() }))
+        let mut connection = self.take(self.flavor.set_up_writer)?;
+        connection.handle.make_unstoppable();
+        Ok(Box::new(OdbcSession { connection, stop: CancellationToken::new() }))
     }
 }

@@ -26,6 +26,12 @@ impl Failure {
             if (self.is_connection_lost() || state == "HY000") && !is_login(&message.to_lowercase()))
     }
 
+    /// Whether the server has answered that it takes no more connections. Drivers give that the state of a silent one.
+    pub fn is_server_full(&self) -> bool {
+        let signs = ["too many", "connection slots", "shutting down"];
+        matches!(self, Self::Driver { message, .. } if signs.iter().any(|sign| message.to_lowercase().contains(sign)))
+    }
+
     pub fn lacks_driver(&self) -> bool {
         matches!(self, Self::Driver { state, message, .. } if state.starts_with("IM") || message.contains("Can't open lib"))
     }
@@ -81,10 +87,12 @@ impl From<Error> for Failure {
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
-        match failure {
+        let is_unanswered = failure.is_connection_lost();
+        let error = match failure {
             Failure::Driver { state, message, .. } => Self::new(format!("{message} (SQLSTATE {state})")),
             Failure::Other(error) => error,
-        }
+        };
+        if is_unanswered { error.unanswered() } else { error }
     }
 }
 

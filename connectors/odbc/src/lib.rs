@@ -17,6 +17,7 @@ mod failure;
 mod fetch;
 mod flavor;
 mod login;
+mod probe;
 mod raw;
 mod session;
 mod switches;

@@ -84,19 +84,28 @@ impl Login {
         format!("{PREFIX}{}", self.text(|keyword| !is_secret(keyword)))
     }
 
-    pub fn connect(&self, timeouts: &Timeouts) -> Result<odbc_api::Connection<'static>, ConnectFailure> {
-        let own = self.clone();
-        timeouts.connect_in_time(&self.name(), move |timeout| own.log_in(timeout))
+    /// `first_use` shares the time-out of the login, since no watchdog knows the session yet.
+    pub fn connect<T: Send + 'static>(
+        &self,
+        timeouts: &Timeouts,
+        first_use: impl FnOnce(odbc_api::Connection<'static>) -> T + Send + 'static,
+    ) -> Result<T, ConnectFailure> {
+        let login = self.clone();
+        timeouts.connect_in_time(&self.name(), move |timeout| login.log_in(timeout).map(first_use))
     }
 
-    fn log_in(&self, timeout: Option<Duration>) -> Result<odbc_api::Connection<'static>, ConnectFailure> {
+    pub fn log_in(&self, timeout: Option<Duration>) -> Result<odbc_api::Connection<'static>, ConnectFailure> {
         let seconds = timeout.and_then(|timeout| timeout.as_secs().try_into().ok());
         let options = ConnectionOptions { login_timeout_sec: seconds, ..Default::default() };
         let environment = odbc_api::environment().map_err(|error| ConnectFailure::Refused(Error::new(error)))?;
         // MariaDB's driver reads on past the length that it is given.
         environment.connect_with_connection_string(&(self.text(|_| true) + "\0"), options).map_err(|error| {
             let failure = Failure::from(error);
-            let kind = if failure.may_pass() { ConnectFailure::Unreachable } else { ConnectFailure::Refused };
+            let kind = match failure.may_pass() {
+                true if failure.is_server_full() => ConnectFailure::Busy,
+                true => ConnectFailure::Unreachable,
+                false => ConnectFailure::Refused,
+            };
             let lacks_driver = failure.lacks_driver();
             let error = Error::from(failure).context(format!("no connection to {}", self.name()));
             if !lacks_driver {

@@ -76,8 +76,7 @@ impl Session for OdbcSession {
     }
 
     fn checkpoint(&mut self) -> Result<(), CommitFailure> {
-        self.connection.handle.commit().map_err(|error| {
-            let failure = Failure::from(error);
+        self.connection.handle.end_transaction(|handle| handle.commit().map_err(Failure::from)).map_err(|failure| {
             if failure.has_rolled_back() {
                 return CommitFailure::NotCommitted(failure.into());
             }
@@ -93,5 +92,8 @@ impl Session for OdbcSession {
         self.checkpoint()
     }
 
-    fn roll_back(self: Box<Self>) {}
+    fn roll_back(self: Box<Self>) {
+        // Closing would roll back too, but without waiting until the locks are free.
+        let _ = self.connection.handle.end_transaction(|handle| handle.rollback().map_err(Failure::from));
+    }
 }

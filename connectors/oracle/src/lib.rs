@@ -21,6 +21,7 @@ mod tests;
 mod types;
 mod url;
 mod values;
+mod watched;
 
 use std::sync::Arc;
 
@@ -40,9 +41,7 @@ impl Driver for Oracle {
     fn open(&self, address: Address<'_>, context: &Arc<Context>) -> Result<Arc<dyn Database>> {
         let (login, timeouts) = (Arc::new(Login::parse(&address)?), address.timeouts.clone());
         let name = login.name();
-        OracleDatabase::open(name, &address.timeouts, context, move || {
-            let own = login.clone();
-            timeouts.connect_in_time(&login.name(), move |timeout| link::connect(&own, timeout))
-        })
+        let job = context.clone();
+        OracleDatabase::open(name, &address.timeouts, context, move || watched::connect(&login, &timeouts, &job))
     }
 }

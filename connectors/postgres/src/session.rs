@@ -52,10 +52,7 @@ impl PostgresSession {
         // The server answers the COMMIT of a failed transaction with a quiet rollback, which preparing rules out.
         let unprepared = || CommitFailure::NotCommitted(Error::internal("a commit was not prepared"));
         let id = self.id.take().ok_or_else(unprepared)?;
-        let stop = self.connection.stop_with(CancellationToken::new());
-        let outcome = self.connection.script(statement);
-        self.connection.stop_with(stop);
-        let lost = match outcome {
+        let lost = match self.connection.commit(statement) {
             Ok(()) => return Ok(()),
             Err(refusal @ Failure::Statement(_)) => return Err(CommitFailure::NotCommitted(refusal.into())),
             Err(Failure::Other(lost)) => lost,

@@ -21,6 +21,7 @@ struct Details {
     option: Vec<String>,
     span: Option<(usize, usize)>,
     cancelled: bool,
+    unanswered: bool,
 }
 
 impl Error {
@@ -38,6 +39,12 @@ impl Error {
     /// A broken assumption of our own.
     pub fn internal(what: impl Display) -> Self {
         Self::new(format!("internal error: {what}")).help("this is a fault in Longshore; please report it")
+    }
+
+    /// Marks the failure of a request whose answer never came, so that the server may have carried it out.
+    pub fn unanswered(mut self) -> Self {
+        self.0.unanswered = true;
+        self
     }
 
     pub fn help(mut self, help: impl Display) -> Self {
@@ -96,6 +103,10 @@ impl Error {
 
     pub fn is_cancelled(&self) -> bool {
         self.0.cancelled
+    }
+
+    pub fn is_unanswered(&self) -> bool {
+        self.0.unanswered
     }
 }
 

@@ -2,11 +2,14 @@
 //!
 //! Every call blocks. One that waits for the database gives up with `Error::cancelled` when the job is stopped, and
 //! tells the database to stop too, where the driver can; [`Session::commit`] and [`Session::roll_back`] go on.
+//! Every wait for a server is under a [`Watchdog`], which a driver that cannot be interrupted gets through [`Threaded`].
 
 mod dialect;
 mod load;
 mod session;
+mod threaded;
 mod timeouts;
+mod watchdog;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -21,7 +24,9 @@ use longshore_model::rejects::Faults;
 use longshore_model::secret::Secret;
 use longshore_model::{Column, Error, Result};
 pub use session::{Bound, Found, Reader, Savepoint, Session, Switch, SwitchKind, Switching};
+pub use threaded::{Emit, Threaded};
 pub use timeouts::{ConnectFailure, Timeouts};
+pub use watchdog::{Activity, Call, Probe, ProbeRequest, Wait, Watchdog};
 
 use crate::{Select, Table, TableColumn, TableId, TableName};
 

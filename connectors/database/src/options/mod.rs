@@ -1,53 +1,18 @@
 //! The options of `read_db` and `write_db`. Their doc comments are the job reference and the help of `copy`.
 
 mod read;
+pub mod timeout;
 mod write;
 
-use std::time::Duration;
-
-use longshore_model::{Error, Result};
+use crate::options::timeout::Timeout;
 pub use read::ReadDb;
-use schemars::JsonSchema;
-use serde::Deserialize;
 pub use write::{Constraints, Duplicates, Indexes, Mode, Statistics, WriteDb, WriteMethod};
-
-/// A time-out, from one second to a week.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-#[schemars(with = "String", inline)]
-pub struct Timeout(pub Duration);
-
-impl TryFrom<String> for Timeout {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self> {
-        const WEEK: u64 = 7 * 24 * 3600;
-        let unit = |(suffix, seconds)| Some((text.trim().strip_suffix(suffix)?, seconds));
-        let (count, unit) = [('s', 1), ('m', 60), ('h', 3600)].into_iter().find_map(unit).unwrap_or((&text, 1));
-        let seconds = count.trim().parse::<u64>().ok().and_then(|count| count.checked_mul(unit));
-        seconds.filter(|seconds| (1..=WEEK).contains(seconds)).map(Duration::from_secs).map(Self).ok_or_else(|| {
-            Error::new(format!("{text:?} is not a time-out"))
-                .help("write whole seconds, minutes or hours, as in 30s, 5m or 2h, from a second to a week")
-        })
-    }
-}
 
 /// A stage's options for waiting.
 #[derive(Default, Clone, Copy)]
 pub struct TimeoutOptions {
     pub connect: Option<Timeout>,
     pub lock: Option<Timeout>,
+    pub silence: Option<Timeout>,
     pub retries: u32,
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_time_out_has_a_unit_or_is_seconds() {
-        let seconds = |text: &str| Timeout::try_from(text.to_owned()).ok().map(|timeout| timeout.0.as_secs());
-        assert_eq!(["30", "30s", "5 m", "2h"].map(seconds), [30, 30, 300, 7200].map(Some));
-        assert_eq!(["0", "-1", "1.5s", "500ms", "169h", "18446744073709551615h", ""].map(seconds), [None; 7]);
-    }
 }

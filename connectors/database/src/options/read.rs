@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::options::timeout::Timeout;
 use longshore_model::key::SortKey;
 use longshore_model::parameters::Sql;
 use longshore_model::watermark::Incremental;
@@ -9,7 +10,7 @@ use longshore_model::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Timeout, TimeoutOptions};
+use super::TimeoutOptions;
 use crate::TableName;
 use crate::split::SplitBy;
 
@@ -47,13 +48,17 @@ pub struct ReadDb {
     pub after_sql: Vec<Sql>,
     /// A file of such statements, in place of `after_sql`.
     pub after_sql_file: Option<PathBuf>,
-    /// How long to wait for a connection, as in `30s` or `5m`.
+    /// How long to wait for a connection, as in `30s` or `5m`. The default is `30s`.
     pub connect_timeout: Option<Timeout>,
     /// How often to try again if the database cannot be reached at the start. The default is 0.
     #[serde(default)]
     pub connect_retries: u32,
-    /// How long a statement waits for another session's lock, as in `30s` or `5m`.
+    /// How long a statement waits for another session's lock. The default is `1h`, or the database's own limit if
+    /// that is shorter.
     pub lock_timeout: Option<Timeout>,
+    /// How long the server may be silent before it is asked whether it is still at work. If it is not, the job fails.
+    /// The default is `1m`.
+    pub silence_timeout: Option<Timeout>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -71,7 +76,12 @@ pub enum SplitMethod {
 
 impl ReadDb {
     pub(crate) fn timeouts(&self) -> TimeoutOptions {
-        TimeoutOptions { connect: self.connect_timeout, lock: self.lock_timeout, retries: self.connect_retries }
+        TimeoutOptions {
+            connect: self.connect_timeout,
+            lock: self.lock_timeout,
+            silence: self.silence_timeout,
+            retries: self.connect_retries,
+        }
     }
 
     pub(crate) fn split(&self) -> Result<Option<SplitBy>> {

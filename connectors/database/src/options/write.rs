@@ -3,12 +3,13 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use crate::options::timeout::Timeout;
 use longshore_model::parameters::Sql;
 use longshore_model::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Timeout, TimeoutOptions};
+use super::TimeoutOptions;
 use crate::driver::Change;
 use crate::{Table, TableName};
 
@@ -63,13 +64,17 @@ pub struct WriteDb {
     /// Loads past Oracle's buffer cache, with APPEND_VALUES. Each array of rows commits, so the load is not atomic.
     #[serde(default)]
     pub direct_path: bool,
-    /// How long to wait for a connection, as in `30s` or `5m`.
+    /// How long to wait for a connection, as in `30s` or `5m`. The default is `30s`.
     pub connect_timeout: Option<Timeout>,
     /// How often to try again if the database cannot be reached at the start. The default is 0.
     #[serde(default)]
     pub connect_retries: u32,
-    /// How long a statement waits for another session's lock, as in `30s` or `5m`.
+    /// How long a statement waits for another session's lock. The default is `1h`, or the database's own limit if
+    /// that is shorter.
     pub lock_timeout: Option<Timeout>,
+    /// How long the server may be silent before it is asked whether it is still at work. If it is not, the job fails.
+    /// The default is `1m`.
+    pub silence_timeout: Option<Timeout>,
     /// The table to make, where a stage of the engine has designed it.
     #[serde(skip)]
     pub(crate) designed: Option<Table>,
@@ -181,7 +186,12 @@ impl WriteMethod {
 
 impl WriteDb {
     pub(crate) fn timeouts(&self) -> TimeoutOptions {
-        TimeoutOptions { connect: self.connect_timeout, lock: self.lock_timeout, retries: self.connect_retries }
+        TimeoutOptions {
+            connect: self.connect_timeout,
+            lock: self.lock_timeout,
+            silence: self.silence_timeout,
+            retries: self.connect_retries,
+        }
     }
 
     /// Refuses an option that would have no effect, since something else is then likely to be missing.

@@ -162,6 +162,13 @@ impl Journal {
         recovery
     }
 
+    /// For when a statement that is still at work may switch something off after it has been found to be on.
+    pub fn restore_and_keep(self, database: &dyn Database) -> Recovery {
+        let mut recovery = Recovery::default();
+        recovery.restore(&self.journalled.stored.switches, database);
+        recovery
+    }
+
     pub(super) fn restore_into(self, recovery: &mut Recovery, database: &dyn Database) {
         if recovery.restore(&self.journalled.stored.switches, database) {
             self.discard();

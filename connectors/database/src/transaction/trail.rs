@@ -19,6 +19,8 @@ pub struct Trail {
     committed: Marks,
     /// Whether anything has committed before the end.
     pub has_committed: bool,
+    /// Whether DDL that commits got no answer, so that the server may have done it, or may do it yet.
+    pub has_unanswered_ddl: bool,
     /// Whether the open transaction has the [`WITNESS`].
     has_witness: bool,
 }
@@ -53,7 +55,13 @@ impl Trail {
             if let Trace::Immediate(sentence) = &step.trace {
                 self.note_for_good(sentence.clone());
             }
-            session.execute(&step.sql).map_err(|error| step.failure(error))?;
+            if let Err(error) = session.execute(&step.sql) {
+                if commits && error.is_unanswered() {
+                    self.has_unanswered_ddl = true;
+                    self.note_for_good(step.doubt());
+                }
+                return Err(step.failure(error));
+            }
             match &step.trace {
                 Trace::None | Trace::Immediate(_) => {}
                 Trace::NewTable(table) => self.pending.new_tables.push(table.clone()),

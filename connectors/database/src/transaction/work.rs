@@ -208,9 +208,13 @@ impl Work {
     /// Undoes what it can, and describes the rest.
     pub fn roll_back(mut self) -> Option<String> {
         self.session.into_iter().for_each(|session| self.trail.roll_back(session));
-        let has_committed = self.trail.has_committed;
+        let Trail { has_committed, has_unanswered_ddl, .. } = self.trail;
         let (mut left, new_tables) = self.trail.into_committed();
         match self.journal {
+            Some(journal) if has_unanswered_ddl => {
+                left.extend(journal.restore_and_keep(&*self.database).troubles().map(|error| error.to_string()));
+                left.push("an index or constraint may yet go off: run longshore recover".to_owned());
+            }
             Some(journal) if has_committed => {
                 left.extend(journal.restore(&*self.database).troubles().map(|error| error.to_string()));
             }

@@ -1,17 +1,19 @@
 //! Opens a connection, and sets up its session so that no default of the server changes a value.
 
 use std::io::ErrorKind;
-use std::time::Duration;
+use std::sync::Arc;
 
+use longshore_database::driver::{ConnectFailure, Timeouts, Watchdog};
 use longshore_model::context::{CancellationToken, Context};
 use longshore_model::{Error, MAX_COLUMNS};
 use tokio::time::timeout;
+use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
 
 use super::failure::cause;
 use super::route::Route;
-use super::wire::Negotiated;
-use super::{Connection, Pump, Runtime};
+use super::wire::{Negotiated, Seen, Wire};
+use super::{Connection, Pump, Runtime, probe};
 
 const OLDEST_VERSION: u32 = 12;
 
@@ -36,6 +38,8 @@ pub struct NoEntry {
     pub depends_on_tls: bool,
     /// Whether trying again later may help.
     pub may_pass: bool,
+    /// Whether it was the server that said no.
+    pub is_answer: bool,
 }
 
 impl NoEntry {
@@ -46,21 +50,39 @@ impl NoEntry {
 
 impl From<Error> for NoEntry {
     fn from(error: Error) -> Self {
-        Self { error, depends_on_tls: false, may_pass: false }
+        Self { error, depends_on_tls: false, may_pass: false, is_answer: false }
+    }
+}
+
+impl From<NoEntry> for ConnectFailure {
+    fn from(failure: NoEntry) -> Self {
+        match failure {
+            NoEntry { error, may_pass: false, .. } => Self::Refused(error),
+            NoEntry { error, is_answer: true, .. } => Self::Busy(error),
+            NoEntry { error, .. } => Self::Unreachable(error),
+        }
+    }
+}
+
+type Halves = (Client, tokio_postgres::Connection<Wire, Wire>);
+
+impl Route {
+    /// `row_bytes` limits the rows of a COPY.
+    pub(super) async fn log_in(&self, row_bytes: usize) -> Result<(Halves, Arc<Seen>), NoEntry> {
+        let wire = self.dial(row_bytes).await.map_err(unreachable)?;
+        let seen = wire.seen();
+        let halves = self.login().connect_raw(wire, Negotiated).await.map_err(|error| turned_away(&error))?;
+        Ok((halves, seen))
     }
 }
 
 impl Connection {
     pub fn open(route: &Route, context: &Context, stop: CancellationToken) -> Result<Self, NoEntry> {
         let runtime = Runtime::new()?;
-        let log_in = async {
-            // The decoder has the exact limit. This one leaves room for the length of each field.
-            let wire = route.dial(context.limits.row_bytes + 8 * MAX_COLUMNS).await.map_err(unreachable)?;
-            let seen = wire.seen();
-            let halves = route.login().connect_raw(wire, Negotiated).await.map_err(|error| turned_away(&error))?;
-            Ok::<_, NoEntry>((halves, seen))
-        };
-        let limit = route.timeouts.connect_timeout().or(route.settings.connect_timeout).unwrap_or(Duration::MAX);
+        // The decoder has the exact limit. This one leaves room for the length of each field.
+        let log_in = route.log_in(context.limits.row_bytes + 8 * MAX_COLUMNS);
+        let limit =
+            route.timeouts.connect_timeout().or(route.settings.connect_timeout).unwrap_or(Timeouts::DEFAULT_CONNECT);
         let ((client, connection), seen) = runtime
             .block_on(async { stop.run_until_cancelled(timeout(limit, log_in)).await })?
             .ok_or_else(Error::cancelled)?
@@ -72,8 +94,19 @@ impl Connection {
             Error::new(format!("the server is PostgreSQL {version}, and {OLDEST_VERSION} is the oldest supported"))
         })?;
         let pump = Pump { connection: Some(connection), last_words: None };
-        let mut connection =
-            Self { client, pump, runtime, route: route.clone(), seen, limits: context.limits, stop, major_version };
+        let probe = probe::of_session(route.clone(), seen.process());
+        let watchdog = Watchdog::new(route.name(), &route.timeouts, context, probe);
+        let mut connection = Self {
+            client,
+            pump,
+            runtime,
+            route: route.clone(),
+            watchdog,
+            seen,
+            limits: context.limits,
+            stop,
+            major_version,
+        };
 
         // Connection poolers pass these on, unlike options at login.
         let known = SESSION_SETTINGS.iter().filter(|(since, _)| major_version >= *since);
@@ -90,7 +123,7 @@ fn unreachable(cause: std::io::Error) -> NoEntry {
     } else {
         "check the host and port, and that the server is running"
     };
-    NoEntry { error: Error::new(cause).help(help), depends_on_tls, may_pass: !depends_on_tls }
+    NoEntry { error: Error::new(cause).help(help), depends_on_tls, may_pass: !depends_on_tls, is_answer: false }
 }
 
 fn turned_away(error: &tokio_postgres::Error) -> NoEntry {
@@ -100,6 +133,7 @@ fn turned_away(error: &tokio_postgres::Error) -> NoEntry {
         || error
             .code()
             .is_some_and(|code| [SqlState::CANNOT_CONNECT_NOW, SqlState::TOO_MANY_CONNECTIONS].contains(code));
+    let is_answer = error.code().is_some();
     let error = match cause(error) {
         cause if cause == "password missing" => Error::new("the server asks for a password").help(PASSWORDS),
         cause if error.code() == Some(&SqlState::INVALID_PASSWORD) => Error::new(cause).help(PASSWORDS),
@@ -107,5 +141,5 @@ fn turned_away(error: &tokio_postgres::Error) -> NoEntry {
         cause if cause.contains("alert") => Error::new(format!("the server refused the client certificate: {cause}")),
         cause => Error::new(cause),
     };
-    NoEntry { error, depends_on_tls, may_pass }
+    NoEntry { error, depends_on_tls, may_pass, is_answer }
 }

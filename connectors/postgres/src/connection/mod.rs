@@ -4,6 +4,7 @@
 
 mod failure;
 mod login;
+mod probe;
 mod route;
 mod server;
 mod tls;
@@ -20,6 +21,7 @@ use failure::cause;
 pub use failure::{Failure, reason};
 use futures::FutureExt;
 use login::NoEntry;
+use longshore_database::driver::{Call, Wait, Watchdog};
 use longshore_model::context::{CancellationToken, Limits};
 use longshore_model::{Error, Result};
 use route::Route;
@@ -31,7 +33,7 @@ use tokio_postgres::{CancelToken, Client};
 use wire::{Negotiated, Seen, Wire};
 
 /// How long a stopped job waits for the server to stop too.
-const PATIENCE: Duration = Duration::from_secs(3);
+const STOPPING_TIME: Duration = Duration::from_secs(3);
 
 pub type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
 
@@ -41,6 +43,7 @@ pub struct Connection {
     pump: Pump,
     runtime: Runtime,
     route: Route,
+    watchdog: Watchdog,
     seen: Arc<Seen>,
     limits: Limits,
     stop: CancellationToken,
@@ -53,25 +56,48 @@ impl Connection {
         &mut self,
         work: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
     ) -> Result<T, Failure> {
+        // This driver heeds a stop by itself, so to the watchdog all its statements are of the kind that goes on.
+        self.run_as(Call::Cleanup, work)
+    }
+
+    /// Runs a statement that commits, also if the job is stopped meanwhile.
+    pub fn commit(&mut self, sql: &str) -> Result<(), Failure> {
+        let stop = self.stop_with(CancellationToken::new());
+        let outcome = self.run_as(Call::EndOfTransaction, async |client| client.batch_execute(sql).await);
+        self.stop_with(stop);
+        outcome
+    }
+
+    fn run_as<T>(
+        &mut self,
+        call: Call,
+        work: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
+    ) -> Result<T, Failure> {
         if self.stop.is_cancelled() {
             return Err(Error::cancelled().into());
         }
-        let Self { client, pump, runtime, route, stop, .. } = self;
+        let Self { client, pump, runtime, route, watchdog, seen, stop, .. } = self;
         let outcome = runtime.block_on(async {
             let mut work = pin!(pump.drive(work(client)));
-            let outcome = stop.run_until_cancelled(&mut work).await;
+            let outcome = stop.run_until_cancelled(watched(&mut work, watchdog.watch(call), seen)).await;
             if outcome.is_none() {
                 // A request that overtakes its statement has no effect, so it is repeated.
                 let insist = async {
                     while request_cancel(route, client.cancel_token()).await.is_some()
-                        && timeout(PATIENCE / 10, &mut work).await.is_err()
+                        && timeout(STOPPING_TIME / 10, &mut work).await.is_err()
                     {}
                 };
-                let _ = timeout(PATIENCE, insist).await;
+                let _ = timeout(STOPPING_TIME, insist).await;
             }
             outcome
         })?;
-        outcome.ok_or_else(Error::cancelled)?.map_err(|error| self.explain(&error))
+        match outcome.ok_or_else(Error::cancelled)? {
+            Ok(answer) => answer.map_err(|error| self.explain(&error)),
+            Err(given_up) => {
+                self.pump.connection = None;
+                Err(given_up.into())
+            }
+        }
     }
 
     fn explain(&mut self, error: &tokio_postgres::Error) -> Failure {
@@ -83,7 +109,7 @@ impl Connection {
             return self.limits.row_too_large("a row").into();
         }
         let why = self.pump.last_words.clone().filter(|_| error.is_closed()).unwrap_or_else(|| cause(error));
-        Error::new(format!("the connection to {} was lost: {why}", self.route.name())).into()
+        Error::new(format!("the connection to {} was lost: {why}", self.route.name())).unanswered().into()
     }
 
     /// Statements of our own, in one round trip.
@@ -111,20 +137,37 @@ impl Connection {
     }
 
     /// Makes `stop` the token that ends its calls, and returns the one that did.
-    pub fn stop_with(&mut self, stop: CancellationToken) -> CancellationToken {
+    fn stop_with(&mut self, stop: CancellationToken) -> CancellationToken {
         std::mem::replace(&mut self.stop, stop)
     }
 
     /// Ends a statement whose rows are no longer wanted. The server would notice only when it next sends one.
     pub fn abandon(self) {
         let request = request_cancel(&self.route, self.client.cancel_token());
-        let _ = self.runtime.block_on(async { timeout(PATIENCE, request).await });
+        let _ = self.runtime.block_on(async { timeout(STOPPING_TIME, request).await });
     }
 
     /// Waits briefly, so that the locks are gone when the job ends. Closing rolls back in any case.
     pub fn roll_back(mut self) {
         self.stop_with(CancellationToken::new());
-        let _ = self.run(async |client| timeout(PATIENCE, client.batch_execute("ROLLBACK")).await.unwrap_or(Ok(())));
+        let is_late =
+            self.run(async |client| Ok(timeout(STOPPING_TIME, client.batch_execute("ROLLBACK")).await.is_err()));
+        if matches!(is_late, Ok(true)) {
+            self.watchdog.end_session();
+        }
+    }
+}
+
+/// The outcome of `work`, unless the watchdog gives it up first.
+async fn watched<T>(mut work: impl Future<Output = T> + Unpin, mut wait: Wait<'_>, seen: &Seen) -> Result<T> {
+    loop {
+        if let Ok(outcome) = timeout(Watchdog::TICK, &mut work).await {
+            return Ok(outcome);
+        }
+        if seen.traffic.swap(false, Relaxed) {
+            wait.heard();
+        }
+        wait.check()?;
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use longshore_database::driver::Timeouts;
 use socket2::SockRef;
@@ -34,6 +34,8 @@ pub struct Route {
     pub endpoint: Endpoint,
     pub tls: Option<Tls>,
     pub timeouts: Arc<Timeouts>,
+    /// That of the server which the first connection found.
+    pub identity: Arc<OnceLock<String>>,
 }
 
 impl Route {

@@ -81,10 +81,7 @@ impl Server {
             failures.push(NoEntry { error: unreached(&settings.name(&host), failure.error), ..failure });
             context.check_cancelled().map_err(ConnectFailure::Refused)?;
         }
-        second_best.ok_or_else(|| match together(&failures) {
-            NoEntry { error, may_pass: true, .. } => ConnectFailure::Unreachable(error),
-            NoEntry { error, .. } => ConnectFailure::Refused(error),
-        })
+        second_best.ok_or_else(|| together(&failures).into())
     }
 
     fn at(
@@ -108,10 +105,12 @@ impl Server {
                     endpoint: endpoint.clone(),
                     tls: tls.cloned(),
                     timeouts: timeouts.clone(),
+                    identity: Arc::default(),
                 };
                 match Connection::open(&route, context, context.cancel.clone()) {
                     Ok(mut connection) => {
                         let profile = Profile::of(&mut connection)?;
+                        route.identity.get_or_init(|| profile.identity.clone());
                         return Ok(Self { route, context: context.clone(), profile, spare: Some(connection).into() });
                     }
                     Err(failure) => {

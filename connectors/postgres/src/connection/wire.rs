@@ -9,7 +9,7 @@ use std::future::{Ready, ready};
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
@@ -30,6 +30,16 @@ impl TlsStream for Box<dyn Socket> {
 pub struct Seen {
     pub error: AtomicBool,
     pub oversized_row: AtomicBool,
+    /// Whether any byte has come or gone since this was cleared.
+    pub traffic: AtomicBool,
+    process: AtomicU32,
+}
+
+impl Seen {
+    /// The number of the session's process, as the login gave it.
+    pub fn process(&self) -> u32 {
+        self.process.load(Relaxed)
+    }
 }
 
 pub struct Wire {
@@ -54,6 +64,8 @@ struct Headers {
     /// The start of a header that a read has cut.
     partial: Vec<u8>,
     body_left: usize,
+    /// How many bytes of the process number, which starts the message `BackendKeyData`, are still to come.
+    process_bytes_left: usize,
 }
 
 impl Headers {
@@ -79,7 +91,16 @@ impl Headers {
         bytes.len() - (read - written)
     }
 
+    /// `body` is what comes next of the current message.
+    fn note_process(&mut self, body: &[u8]) {
+        for byte in body.iter().take(self.process_bytes_left) {
+            self.seen.process.store(self.seen.process() << 8 | u32::from(*byte), Relaxed);
+            self.process_bytes_left -= 1;
+        }
+    }
+
     fn scan(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        self.note_process(bytes);
         while let Some(rest) = bytes.get(self.body_left..) {
             self.body_left = 0;
             let Some((end, after)) = rest.split_at_checked(Self::SIZE - self.partial.len()) else {
@@ -97,6 +118,9 @@ impl Headers {
             self.body_left = (length as usize).saturating_sub(4);
             if kind == b'E' {
                 self.seen.error.store(true, Relaxed);
+            } else if kind == b'K' {
+                self.process_bytes_left = self.body_left.min(4);
+                self.note_process(after);
             } else if kind == b'd' && self.body_left > self.row_bytes {
                 self.seen.oversized_row.store(true, Relaxed);
                 return Err(io::Error::other("a row is too large"));
@@ -112,6 +136,7 @@ impl AsyncRead for Wire {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let before = buffer.filled().len();
         ready!(Pin::new(&mut self.stream).poll_read(cx, buffer))?;
+        self.headers.seen.traffic.store(true, Relaxed);
         let length = self.headers.join_rows(&mut buffer.filled_mut()[before..]);
         buffer.set_filled(before + length);
         Poll::Ready(self.headers.scan(&buffer.filled()[before..]))
@@ -120,7 +145,9 @@ impl AsyncRead for Wire {
 
 impl AsyncWrite for Wire {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.stream).poll_write(cx, bytes)
+        let written = ready!(Pin::new(&mut self.stream).poll_write(cx, bytes));
+        self.headers.seen.traffic.store(true, Relaxed);
+        Poll::Ready(written)
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -165,8 +192,10 @@ mod tests {
                 (scanned.is_ok(), headers.seen.error.load(Relaxed))
             };
             assert_eq!(scan(harmless), (true, false));
+            assert_eq!(scan(b"K\0\0\0\x0c\0\0\x01\x02keys"), (true, false));
             assert_eq!(scan(b"E\0\0\0\x05\0"), (true, true));
             assert!(!scan(b"d\0\0\0\x0a").0);
+            assert_eq!(headers.seen.process(), 258);
         }
     }
 
