@@ -49,7 +49,7 @@ impl Eval {
                 value.spelled(self.time_zone)
             }
         };
-        match value.and_then(|value| output::print(&(shown(value) + "\n"))) {
+        match value.and_then(|value| output::print_value(&(shown(value) + "\n"))) {
             Ok(()) => Status::Committed,
             Err(error) => {
                 output::error(&error, None);

@@ -57,7 +57,7 @@ pub fn answer() -> Result<()> {
     }
     // The rows are data, which is shown as it is.
     let preview = inspection.preview.take();
-    let mut answer = secrets.cover_all(&inspection);
+    let mut answer = secrets.mask_all(&inspection);
     answer["preview"] = serde_json::json!(preview);
     output::print(&answer.to_string())
 }

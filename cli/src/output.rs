@@ -1,16 +1,16 @@
-//! Everything that is printed. Messages go to standard error, with passwords masked.
+//! Everything that is printed. Messages go to standard error, with secrets masked, and nothing that a
+//! file or a database has supplied can steer the terminal.
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::OnceLock;
 
 use comfy_table::{CellAlignment, Table};
-use longshore_director::Secrets;
 use longshore_director::report::{Status, cause};
 use longshore_model::context::Context;
 use longshore_model::messages::Level;
-use longshore_model::secret::mask;
-use longshore_model::{Error, Result};
+use longshore_model::secret::Secrets;
+use longshore_model::{Error, Result, names};
 
 use crate::script::Script;
 
@@ -19,6 +19,15 @@ pub static SECRETS: OnceLock<Secrets> = OnceLock::new();
 
 /// To standard output, whose reader is free to stop early.
 pub fn print(text: &str) -> Result<()> {
+    write_output(&names::printable(text))
+}
+
+/// The same for a value, which another program must get exactly.
+pub fn print_value(text: &str) -> Result<()> {
+    if io::stdout().is_terminal() { print(text) } else { write_output(text) }
+}
+
+fn write_output(text: &str) -> Result<()> {
     let mut output = io::stdout().lock();
     match output.write_all(text.as_bytes()).and_then(|()| output.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -29,12 +38,16 @@ pub fn print(text: &str) -> Result<()> {
 }
 
 pub fn say(text: &str) {
+    write_message(&names::printable(&covered(text)));
+}
+
+fn write_message(text: &str) {
     // With standard error closed there is no one to tell, and the exit status must still be true.
-    let _ = writeln!(io::stderr(), "{}", covered(text));
+    let _ = writeln!(io::stderr(), "{text}");
 }
 
 pub fn covered(text: &str) -> String {
-    SECRETS.get().map_or_else(|| mask(text).into_owned(), |own| own.cover(text))
+    SECRETS.get().unwrap_or(&Secrets::default()).mask(text)
 }
 
 pub fn warnings(context: &Context) {
@@ -56,8 +69,10 @@ pub fn error(error: &Error, script: Option<&Script>) {
     say(&format!("error: {cause}"));
     let in_color = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let file = script.filter(|script| script.ends.is_none());
-    if let Some(excerpt) = file.and_then(|script| script.document.excerpt(error, in_color)) {
-        say(&excerpt);
+    let secrets = SECRETS.get().cloned().unwrap_or_default();
+    // The excerpt is masked and harmless as it comes, and its own escapes are its colors.
+    if let Some(excerpt) = file.and_then(|script| script.document.excerpt(error, &secrets, in_color)) {
+        write_message(&excerpt);
     }
     help.iter().for_each(|help| say(&format!("help: {help}")));
 }

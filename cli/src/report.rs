@@ -2,11 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use indicatif::HumanCount;
 use longshore_director::report::StageReport;
 use longshore_director::sequence::StepRecord;
+use longshore_model::footprint::{FileUse, Role};
 use longshore_model::{Error, Result};
 
 use crate::output;
@@ -36,33 +37,51 @@ pub fn table_of_steps(steps: &[StepRecord]) -> String {
 }
 
 /// Opened before the run, so that a wrong path is found in time and a killed run leaves no earlier run's report.
-pub struct Destination(Box<dyn Write>);
+pub struct Destination {
+    writer: Box<dyn Write>,
+    /// `None` for standard output.
+    pub file: Option<FileUse>,
+    /// The file, if there was none before.
+    created: Option<PathBuf>,
+}
 
 impl Destination {
     pub fn open(path: &Path) -> Result<Self> {
         if path == Path::new("-") {
-            return Ok(Self(Box::new(io::stdout())));
+            return Ok(Self { writer: Box::new(io::stdout()), file: None, created: None });
         }
         if is_other_work(path) {
             return Err(Error::new(format!("{} is not a report, and would be overwritten", path.display()))
                 .help("give --report a file of its own, such as run.json"));
         }
-        let file = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| File::create(path));
+        let created = path.symlink_metadata().is_err().then(|| path.to_owned());
+        let writer = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| File::create(path));
         let cannot = |error| Error::new(format!("cannot write the report {}: {error}", path.display()));
-        Ok(Self(Box::new(file.map_err(cannot)?)))
+        let writer = Box::new(writer.map_err(cannot)?);
+        Ok(Self { writer, file: Some(FileUse::local(path, Role::Output, "the report")), created })
     }
 
     pub fn write(mut self, report: &serde_json::Value) -> io::Result<()> {
-        self.0.write_all((serde_json::to_string_pretty(report)? + "\n").as_bytes())?;
-        self.0.flush()
+        self.writer.write_all((serde_json::to_string_pretty(report)? + "\n").as_bytes())?;
+        self.writer.flush()
+    }
+
+    /// For a run that has no report to write there.
+    pub fn discard(self) -> io::Result<()> {
+        self.created.map_or(Ok(()), fs::remove_file)
     }
 }
 
-/// As when `--report` is taken for a switch, and gets the name of a job or its data.
+/// Whether the file has anything but a report, or the start of one. The report is opened before the run's inputs are
+/// known, so this is what keeps it off them.
 fn is_other_work(path: &Path) -> bool {
+    // Those of a run and of an import, without their white space.
+    const STARTS: [&[u8]; 2] = [br#"{"version":1,"run":"#, br#"{"version":1,"whole":"#];
+    if !path.is_file() {
+        return false;
+    }
     let mut start = Vec::new();
-    path.is_file()
-        && path.extension().is_none_or(|extension| extension != "json")
-        && File::open(path).and_then(|file| file.take(2).read_to_end(&mut start)).is_ok()
-        && !b"{\n".starts_with(&start)
+    let is_read = File::open(path).and_then(|file| file.take(100).read_to_end(&mut start)).is_ok();
+    start.retain(|byte| !byte.is_ascii_whitespace());
+    !is_read || !STARTS.iter().any(|report| start.starts_with(report) || report.starts_with(&start))
 }

@@ -1,5 +1,6 @@
 //! `run` and `copy`: plan, move, commit, record, and say how it went.
 
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
@@ -13,6 +14,7 @@ use longshore_director::{Graph, Host, Launch, Resume, unless_stopped};
 use longshore_job::{Job, Sequence};
 use longshore_model::connector::NOT_ATOMIC;
 use longshore_model::context::Context;
+use longshore_model::footprint::FileUse;
 use longshore_model::state::Purpose;
 use longshore_model::{Error, Result};
 use longshore_runtime::{Failure, Plan, PlannedStage};
@@ -58,12 +60,13 @@ impl RunFile {
             return Launch::from_standard_input();
         }
         let resume = self.resume.then(|| Resume { run: None, skip: self.skip.clone(), redo: self.redo.clone() });
-        Ok(Launch { parameters: self.job.arguments()?, resume, ..Launch::default() })
+        let files = self.job.parameter_file().into_iter().collect();
+        Ok(Launch { parameters: self.job.arguments()?, resume, files, ..Launch::default() })
     }
 
     pub fn run(&self) -> Status {
         let file = &self.job.path;
-        with_report(&self.report, || {
+        with_report(&self.report, |report_file| {
             if let Some(server) = &self.server {
                 return self
                     .launch()
@@ -78,25 +81,38 @@ impl RunFile {
                 }
                 Script::at(file, launch.parameters.clone())
             });
-            Course { file: Some(file), launch: &launch, resumed, resources: &self.resources, cluster: &self.cluster }
-                .take(&script)
+            // A step's report is a temporary file of its sequence, which has a report of its own.
+            let report_file = report_file.filter(|_| !self.launch);
+            Course {
+                file: Some(file),
+                launch: &launch,
+                resumed,
+                resources: &self.resources,
+                cluster: &self.cluster,
+                report_file,
+            }
+            .take(&script)
         })
     }
 }
 
 pub fn copy(script: &Result<Script>, resources: &Resources, cluster: &Cluster, report: &ReportFile) -> Status {
-    with_report(report, || {
-        Course { file: None, launch: &Launch::default(), resumed: None, resources, cluster }.take(script)
+    with_report(report, |report_file| {
+        Course { file: None, launch: &Launch::default(), resumed: None, resources, cluster, report_file }.take(script)
     })
 }
 
-fn with_report(file: &ReportFile, run: impl FnOnce() -> (Status, Option<serde_json::Value>)) -> Status {
+fn with_report(file: &ReportFile, run: impl FnOnce(Option<&FileUse>) -> (Status, Option<serde_json::Value>)) -> Status {
     let destination = match file.report.as_deref().map(Destination::open).transpose() {
         Ok(destination) => destination,
         Err(error) => return output::refuse(&error, None),
     };
-    let (status, report) = run();
-    if let Some(Err(error)) = destination.zip(report).map(|(destination, report)| destination.write(&report)) {
+    let (status, report) = run(destination.as_ref().and_then(|destination| destination.file.as_ref()));
+    let written = destination.map(|destination| match &report {
+        Some(report) => destination.write(report),
+        None => destination.discard(),
+    });
+    if let Some(Err(error)) = written {
         output::say(&format!("warning: the report could not be written: {error}"));
     }
     status
@@ -108,6 +124,7 @@ struct Course<'a> {
     resumed: Option<Resumed>,
     resources: &'a Resources,
     cluster: &'a Cluster,
+    report_file: Option<&'a FileUse>,
 }
 
 impl Course<'_> {
@@ -121,10 +138,17 @@ impl Course<'_> {
         let name =
             context.as_ref().map(|context| context.job.clone()).or(script.map(|script| script.default_name.clone()));
         let recording = self.record(name.as_deref(), script, context.as_deref());
-        output::SECRETS.get_or_init(|| recording.secrets().clone());
+        output::SECRETS.get_or_init(|| recording.secrets());
 
         let mut stages = Vec::new();
-        let ending = loaded.and_then(|(loaded, context)| match loaded {
+        let admitted = loaded.and_then(|(loaded, context)| {
+            recording.check_overlap()?;
+            for file in self.launch.files.iter().chain(self.report_file) {
+                context.files.add(file.clone())?;
+            }
+            Ok((loaded, context))
+        });
+        let ending = admitted.and_then(|(loaded, context)| match loaded {
             _ if self.resumed.is_some() && recording.id().is_none() => {
                 Err(Error::new("a run cannot be resumed unless that is recorded")
                     .help("another process may have resumed it just now"))
@@ -170,7 +194,8 @@ impl Course<'_> {
         if status != Status::Refused {
             output::say(&closing);
         }
-        (status, Some(covered))
+        let is_misplaced = context.zip(self.report_file).is_some_and(|(context, file)| context.files.has_refused(file));
+        (status, Some(covered).filter(|_| !is_misplaced))
     }
 
     fn record(&self, name: Option<&str>, script: Option<&Script>, context: Option<&Context>) -> Recording {
@@ -179,15 +204,22 @@ impl Course<'_> {
             // Its mistake may quote a default that is a secret.
             None => script.map(Script::defaults).unwrap_or_default(),
         };
+        let is_sequence = script.is_some_and(|script| script.document.is_sequence());
+        let max_runs = script.and_then(|script| script.document.max_runs());
+        let mut secrets = script.map(Script::secrets).unwrap_or_default();
+        secrets.extend(context.map(|context| context.parameters.secrets()).unwrap_or_default());
         let start = Start {
             job: name.or(self.file.and_then(|file| file.file_stem()?.to_str())).unwrap_or("copy"),
             file: self.file,
             kind: match self.file {
                 None => RunKind::Copy,
-                Some(_) if script.is_some_and(|script| script.document.is_sequence()) => RunKind::Sequence,
+                Some(_) if is_sequence => RunKind::Sequence,
                 Some(_) => RunKind::Job,
             },
             parameters: defaults.into_iter().chain(self.launch.parameters.clone()).collect(),
+            plain_parameters: script.map(|script| script.document.plain_parameters()).unwrap_or_default(),
+            secrets,
+            max_runs: max_runs.or(is_sequence.then_some(NonZeroUsize::MIN)),
             launch: self.launch,
             resumed: self.resumed.as_ref(),
             spill_folder: self.resources.spill_folder().unwrap_or_default(),
@@ -244,7 +276,12 @@ fn run_job(
                 (Some(context.warnings.verdict().err().filter(|_| error.is_cancelled()).unwrap_or(error)), published)
             }
         };
-        Ok(Ending { totals: Totals::of(stages), failure, published, ..Ending::default() })
+        let mut totals = Totals::of(stages);
+        if failure.is_some() && published.is_empty() {
+            // What the targets had taken has been rolled back.
+            totals.rows_written = 0;
+        }
+        Ok(Ending { totals, failure, published, ..Ending::default() })
     };
     recording.watching(context, work)?
 }

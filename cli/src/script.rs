@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use longshore_director::Secrets;
-use longshore_job::{Arguments, Document, Job, Outline, Sequence, read_connections, to_yaml};
+use longshore_job::{Arguments, CONNECTIONS_FILE, Document, Job, Outline, Sequence, read_connections, to_yaml};
 use longshore_model::context::{Context, Limits, NamedConnection};
+use longshore_model::footprint::{FileUse, Role};
 use longshore_model::messages::Warnings;
+use longshore_model::secret::Secrets;
 use longshore_model::state::{Purpose, State};
 use longshore_model::{Result, names};
 use serde_json::Value;
@@ -21,6 +22,8 @@ pub struct Script {
     /// Where relative paths start.
     pub folder: PathBuf,
     pub arguments: Arguments,
+    /// Its own file, and those that the command line names beside it.
+    pub files: Vec<FileUse>,
     /// Set where `copy` wrote the text. The user has never seen it, so errors speak of flags.
     pub ends: Option<Ends>,
 }
@@ -32,7 +35,9 @@ pub enum Loaded {
 
 impl Script {
     pub fn of_file(file: &JobFile) -> Result<Self> {
-        Self::at(&file.path, file.arguments()?)
+        let mut script = Self::at(&file.path, file.arguments()?)?;
+        script.files.extend(file.parameter_file());
+        Ok(script)
     }
 
     pub fn at(path: &Path, arguments: Arguments) -> Result<Self> {
@@ -49,13 +54,21 @@ impl Script {
             default_name: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             folder: path.parent().map(Path::to_owned).unwrap_or_default(),
             arguments,
+            files: vec![FileUse::local(path, Role::Definition, "the file of the job or its sequence")],
             ends: None,
         }
     }
 
     /// One that stands in no file.
     pub fn of_text(document: Document, ends: Option<Ends>) -> Self {
-        Self { document, default_name: "copy".to_owned(), folder: PathBuf::new(), arguments: Arguments::new(), ends }
+        Self {
+            document,
+            default_name: "copy".to_owned(),
+            folder: PathBuf::new(),
+            arguments: Arguments::new(),
+            files: Vec::new(),
+            ends,
+        }
     }
 
     /// The job that a command stands for.
@@ -70,7 +83,27 @@ impl Script {
     }
 
     pub fn secrets(&self) -> Secrets {
-        Secrets::default().and(&self.defaults()).and(&self.arguments)
+        self.document.secrets(&self.arguments)
+    }
+
+    /// Keeps the run's outputs off the files that the script was read from, and off those that Longshore keeps.
+    fn add_files(&self, context: &Context) -> Result<()> {
+        for file in &self.files {
+            context.files.add(file.clone())?;
+        }
+        for file in self.document.other_files() {
+            context.files.add_definition(&file, "a file that the job includes")?;
+        }
+        for folder in [&self.folder].into_iter().chain(&context.home) {
+            context.files.add_definition(&folder.join(CONNECTIONS_FILE), "the file of named connections")?;
+        }
+        if let Some(home) = &context.home {
+            for kept in ["history/runs.db*", "journal/*.json", "state/*.json"] {
+                let files = FileUse::local_glob(home, kept, Role::Definition, "what Longshore keeps between runs");
+                context.files.add(files)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn load(&self, resources: &Resources, purpose: Purpose) -> Result<(Job, Arc<Context>)> {
@@ -86,6 +119,7 @@ impl Script {
             warnings: Warnings::new(job.messages.clone(), job.max_warnings),
             ..context_in(&self.folder)?
         };
+        self.add_files(&context)?;
         job.warn_of_foreign_references(&context.warnings);
         Ok((job, Arc::new(context)))
     }
@@ -103,8 +137,15 @@ impl Script {
             spill_folder: resources.spill_folder()?,
             ..context_in(&self.folder)?
         };
+        self.add_files(&context)?;
         sequence.warn_of_foreign_references(&context.warnings);
         Ok((Loaded::Sequence(sequence), Arc::new(context)))
+    }
+}
+
+impl JobFile {
+    pub fn parameter_file(&self) -> Option<FileUse> {
+        self.parameter_file.as_deref().map(|path| FileUse::local(path, Role::Definition, "the file of parameters"))
     }
 }
 

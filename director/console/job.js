@@ -7,7 +7,8 @@ import { drawGraph } from "./graph.js";
 import { drawLineage } from "./lineage.js";
 import { live } from "./lists.js";
 import {
-  badge, button, card, choice, dataTable, duration, empty, facts, fill, form, head, html, linkName, message, runTable, short, soft,
+  badge, button, card, choice, dataTable, duration, empty, facts, fill, form, head, html, linkName, message, once, runTable, short,
+  soft,
 } from "./widgets.js";
 
 const TYPING_PAUSE = 450;
@@ -29,7 +30,7 @@ function parameterFields({ path, file }, onchange) {
   const values = entered.get(path);
   return Object.entries(file.parameters).map(([name, own]) => {
     const oninput = ({ target }) => (target.value ? (values[name] = target.value) : delete values[name]);
-    const type = /passw|pwd|secret|token$/i.test(name) ? "password" : "text";
+    const type = own.secret ? "password" : "text";
     const field = html("input", { name, type, value: values[name], placeholder: own.default ?? own.type, required: own.default == null, oninput, onchange });
     return html("label", null, name, field);
   });
@@ -45,10 +46,10 @@ async function overview(job) {
     fill(found, diagnostics(inspection));
     fill(picture, inspection.graph && card(null, drawGraph(inspection.graph, { onNode })));
   };
-  const start = async () => {
+  const start = once(async () => {
     const run = await post("run", { path, parameters: entered.get(path) });
     location.hash = `#/run?id=${run.id}`;
-  };
+  });
   const history = (runs) => [
     html(
       "div",

@@ -7,6 +7,7 @@ import {
 } from "./widgets.js";
 
 const PAGE = 50;
+const MOST_ENTRIES = 300;
 const STATUSES = ["", "running", "committed", "failed", "partly_committed", "refused", "stopped", "crashed"];
 const NEW_JOB = `stages:
   rows: {type: generate, rows: 3, columns: {id: "@INROWNUM"}}
@@ -86,5 +87,6 @@ export async function log(page, { search = "", level = "" }) {
   fill(page.root, head("Log", form({ class: "row push" }, go("log"), filters)));
   field.focus();
   const entries = await get("log", { search, level }, page.signal);
-  page.root.append(card(null, logTable(entries.toReversed().slice(0, 300), true)));
+  const cut = entries.length > MOST_ENTRIES && html("p", null, soft(`These are the newest ${MOST_ENTRIES} that match.`));
+  page.root.append(card(null, cut, logTable(entries.toReversed().slice(0, MOST_ENTRIES), true)));
 }

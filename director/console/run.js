@@ -4,17 +4,28 @@ import { get, post } from "./api.js";
 import { drawGraph } from "./graph.js";
 import {
   badge, button, card, count, dataTable, duration, facts, fill, form, head, html, jobLink, linkName, logTable, message,
-  moment, runBadge, runLink, short, soft, table,
+  moment, once, runBadge, runLink, short, soft, table,
 } from "./widgets.js";
 
 const LOG_PAGE = 1000;
+const MOST_ROWS = 500;
+
+/** The rows that a job's targets have taken are in them only once it has committed. */
+function writtenTitle(run) {
+  if (run.kind === "sequence") return "Written";
+  if (run.status === "running") return "Written, not yet committed";
+  return run.status === "partly_committed" || run.is_in_doubt ? "Written, perhaps not committed" : "Written";
+}
+
+/** A long list shows its end, and says so. */
+const lastOf = (all, draw) => [all.length > MOST_ROWS && html("p", null, soft(`The last ${MOST_ROWS} of ${count(all.length)}.`)), draw(all.slice(-MOST_ROWS))];
 
 function figures(run) {
   const all = [
     ["Started", moment(run.started_at)],
     ["Duration", duration(run.seconds)],
     ["Read", count(run.rows_read)],
-    ["Written", count(run.rows_written)],
+    [writtenTitle(run), count(run.rows_written)],
     ["Rejected", count(run.rejected)],
     run.parent && ["Step", [run.step, " of ", runLink(run.parent)]],
     run.resumes && ["Resumes", runLink(run.resumes)],
@@ -26,18 +37,18 @@ function figures(run) {
 }
 
 function trouble(run) {
-  const { message: cause = run.error, help, published = [] } = run.report?.error ?? {};
+  const { message: cause = run.error, help } = run.report?.error ?? {};
   const crash = run.status === "crashed" && `Its process ended without a word${run.is_in_doubt ? ", after it had begun to commit" : ""}.`;
-  const lines = [message(cause ?? crash), help && soft(help), published.length && soft(`But ${published.slice(-5).join(", and ")}.`)];
+  const lines = [message(cause ?? crash), help && soft(help), ...run.committed.map((what) => message(what))];
   return (cause || crash) && html("section", { class: `card trouble ${run.status}` }, lines.filter(Boolean).map((line) => html("p", null, line)));
 }
 
 function resumeForm(run, path) {
-  const resume = async ({ decision, ...secrets }) => {
+  const resume = once(async ({ decision, ...secrets }) => {
     const [verb, step] = decision?.split(" ") ?? [];
     const next = await post("run", { path, parameters: secrets, resume: { run: run.id, ...(step && { [verb]: [step] }) } });
     location.hash = `#/run?id=${next.id}`;
-  };
+  });
   const unfinished = new Set(run.steps.filter((step) => ["failed", "stopped"].includes(step.status)).map((step) => step.key));
   const options = [...unfinished].flatMap((name) => [
     html("option", { value: `skip ${name}` }, `count ${name} as done`),
@@ -100,7 +111,7 @@ function ofSequence(run, _before, chosen) {
     ["Run", (step) => step.run && runLink(step.run)],
     ["Outcome", (step) => message(step.error ?? step.values.output?.text?.slice(-300))],
   ];
-  return { graph: { ofNode }, list: card("Steps", table(columns, run.steps.slice(-500), "No step has started.")) };
+  return { graph: { ofNode }, list: card("Steps", lastOf(run.steps, (steps) => table(columns, steps, "No step has started."))) };
 }
 
 export async function run(page, { id }) {
@@ -113,7 +124,7 @@ export async function run(page, { id }) {
 
   const drawLog = () => {
     const has = (entry) => [entry.text, entry.stage, entry.code].join(" ").toLowerCase().includes(filter.value.toLowerCase());
-    fill(logged, logTable(entries.filter(has).slice(-500)));
+    fill(logged, lastOf(entries.filter(has), logTable));
   };
   const drawTop = (own) => {
     const path = own.file?.startsWith(`${folder}/`) && own.file.slice(folder.length + 1);

@@ -60,6 +60,21 @@ export function form(attributes, submit, ...children) {
   return html("form", { ...attributes, onsubmit }, children);
 }
 
+/** An action that further clicks do not repeat, unless it has failed. */
+export function once(action) {
+  let isTaken = false;
+  return async (...given) => {
+    if (isTaken) return;
+    isTaken = true;
+    try {
+      await action(...given);
+    } catch (error) {
+      isTaken = false;
+      throw error;
+    }
+  };
+}
+
 export function choice(words, name, options, chosen, onchange, spell = (own) => own) {
   const option = (own) => html("option", { value: own, selected: own === chosen }, spell(own) || "any");
   return html("label", null, words, html("select", { name, onchange }, options.map(option)));

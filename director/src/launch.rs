@@ -6,12 +6,13 @@ use std::process::{Child, Command, Stdio};
 use std::thread;
 
 use longshore_job::Arguments;
+use longshore_model::footprint::FileUse;
+use longshore_model::secret::Secrets;
 use longshore_model::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::history::History;
 use crate::process::{self, last_words};
-use crate::secrets::Secrets;
 use crate::waiting::TICK;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -26,6 +27,8 @@ pub struct Launch {
     pub schedule: Option<String>,
     /// Those of the sequences that it is inside.
     pub secrets: Secrets,
+    /// The files that the command line names, and those of the sequences that it is inside.
+    pub files: Vec<FileUse>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -8,7 +8,6 @@ mod launch;
 mod process;
 pub mod report;
 mod schedule;
-mod secrets;
 pub mod sequence;
 pub mod serve;
 mod span;
@@ -25,7 +24,6 @@ use longshore_model::connector::CommitFailure;
 use longshore_model::context::Context;
 use longshore_model::parameters::Sql;
 use longshore_runtime::Registry;
-pub use secrets::Secrets;
 pub use waiting::unless_stopped;
 
 /// What the program lends the Director, which knows no connector.

@@ -119,7 +119,7 @@ impl Schedule {
             Ok((
                 name.clone(),
                 times
-                    .substitute(own)
+                    .substitute_in_address(own)
                     .map_err(|error| error.help("a schedule has ${date}, ${previous_date} and ${time}"))?,
             ))
         };

@@ -1,9 +1,8 @@
 //! Credentials are taken out of an export as soon as it is read, so that nothing can carry them over.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use longshore_model::secret::{names_a_secret, passwords_in};
 
 use crate::draft::sole_reference;
 use crate::model::{Export, Job, JobKind, Parameter, ParameterKind};
@@ -12,43 +11,27 @@ use crate::properties::Properties;
 /// What stands in place of one.
 pub const REMOVED: &str = "<credential removed>";
 
-/// Each has one group, for the credential. A reference to a parameter starts with `#` or `$`, and is none.
-const IN_TEXT: [&str; 8] = [
-    r"(\{iisenc\}\S*)",
-    r"://[^\s:/@]*:([^\s#$][^\s]*)@",
-    r##"\b(?:password|passwd|pwd)\w*\s*=\s*('[^'#\n]+'|"[^"#\n]+")"##,
-    r#"(?:password|passwd|pwd|secret|token|api_?key)\w*=([^\s#$:?'";&,)][^\s;&]*)"#,
-    r"\s--?(?:password|passwd|pwd)\s+([^\s#$]\S*)",
-    r"\bidentified\s+by\s+([^\s#$]\S*)",
-    r"\b(?:bearer|authorization:\s*basic)\s+([\w.~+/=-]{12,})",
-    r"\b(?:(?:sqlplus|sqlldr|expdp|impdp|connect)\s|userid=)\s*(?:-\w+\s+)*[\w#$.]+/([^\s#$@][^\s@]*)",
-];
+/// What DataStage's own encryption of a value starts with.
+const ENCRYPTED: &str = "{iisenc}";
 
-static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(&format!("(?i){}", IN_TEXT.join("|"))).ok());
-
-fn names_a_secret(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let letters = name.replace(['_', '-'], "");
-    ["password", "passwd", "passphrase", "pwd", "secret", "token", "credential", "accesskey", "apikey", "privatekey"]
-        .iter()
-        .any(|word| letters.contains(word))
-        || name.split(['_', '.', '$']).any(|word| ["pass", "pw", "psw"].contains(&word))
+/// Whether what stands in a password's place only refers to one: a parameter, a variable, a placeholder or a column.
+fn is_reference(before: &str, password: &str) -> bool {
+    let is_quoted = password.starts_with(['\'', '"']);
+    let is_column = !is_quoted && (before.ends_with("= ") || (password.contains('.') && names_a_secret(password)));
+    let bare = password.trim_start_matches(['\'', '"']);
+    is_column || bare.is_empty() || bare.starts_with(['#', '$']) || password.starts_with([':', '?'])
 }
 
 fn cover(text: &mut String) {
-    let Some(pattern) = PATTERN.as_ref() else { return text.clear() };
-    let covered = pattern.replace_all(text, |found: &Captures| {
-        let whole = found.get_match();
-        match found.iter().skip(1).flatten().next() {
-            // In SQL, a column is set to another.
-            Some(own) if !(own.as_str().contains('.') && names_a_secret(own.as_str())) => {
-                [&text[whole.start()..own.start()], REMOVED, &text[own.end()..whole.end()]].concat()
-            }
-            _ => whole.as_str().to_owned(),
+    while let Some(start) = text.to_ascii_lowercase().find(ENCRYPTED) {
+        let end = text[start..].find(char::is_whitespace).map_or(text.len(), |length| start + length);
+        text.replace_range(start..end, REMOVED);
+    }
+    for password in passwords_in(text).into_iter().rev() {
+        let is_removed = text[password.start..].starts_with(REMOVED);
+        if !is_removed && !is_reference(&text[..password.start], &text[password.clone()]) {
+            text.replace_range(password, REMOVED);
         }
-    });
-    if let std::borrow::Cow::Owned(covered) = covered {
-        *text = covered;
     }
 }
 
@@ -57,7 +40,7 @@ fn cover(text: &mut String) {
 fn clean_properties(properties: &mut Properties, known: &HashSet<String>, used: &mut HashSet<String>) {
     let is_computed = |value: &str| {
         let mut words = value.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c));
-        !value.contains(['"', '\'']) && !value.contains("{iisenc}") && words.any(|word| known.contains(word))
+        !value.contains(['"', '\'']) && !value.contains(ENCRYPTED) && words.any(|word| known.contains(word))
     };
     properties.change_each(&mut |name, value| match (names_a_secret(name), sole_reference(value.trim())) {
         (true, Some(parameter)) => _ = used.insert(parameter.to_owned()),

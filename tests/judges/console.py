@@ -120,14 +120,16 @@ def watch_and_stop_a_run() -> None:
     picture("running")
     click("button", "Stop")
     see(".head .badge", "stopped")
+    see(".trouble", "nothing was committed")
 
 
 def resume_a_sequence_and_search_its_log() -> None:
     steps = f"say: {{type: command, run: [echo, '{MARKUP}']}}, read: {{type: command, run: [cat, mended], after: say}}"
     (FOLDER / "broken.yaml").write_text(f"steps: {{{steps}}}")
     open_job("broken.yaml")
-    click("button", "Run")
+    browser.execute_script("arguments[0].click(); arguments[0].click()", see("button", "Run"))
     see(".trouble", "cat ended with")
+    assert not browser.find_element(By.ID, "notice").is_displayed(), "the second click was sent"
     picture("failed")
     (FOLDER / "mended").touch()
     click("button", "Resume")

@@ -114,6 +114,8 @@ impl Place {
         read(&self.url("day_3.csv")).exits(&[2]).says("day_3.csv").never_says(self.server.admin_password());
         sandbox.write("connections.yaml", &format!("partner: '{}'\n", self.url("")));
         assert_eq!(read("partner:other.csv").succeeds().stdout, "id\n3\n");
+        sandbox.run(&format!("copy partner:other.csv {}", self.url("other.csv"))).exits(&[2]).says("also the input");
+        sandbox.run("copy partner:day_*.csv partner:day_all.csv").exits(&[2]).says("narrow the glob");
         sandbox.run(&format!("copy in.csv {}", self.url("typed.parquet"))).succeeds();
         assert_eq!(read("partner:typed.parquet").succeeds().stdout, sandbox.read("in.csv"));
     }

@@ -44,7 +44,8 @@ pub fn table_of_runs(runs: &[Run]) -> String {
     output::table(columns.map(|(at, name)| (name, !(1..4).contains(&at))), runs.iter().map(row).collect())
 }
 
-pub fn describe(Details { run, stages, steps, .. }: &Details) -> String {
+pub fn describe(details: &Details) -> String {
+    let Details { run, stages, steps, committed, .. } = details;
     let parameters = run.parameters.iter().map(|(name, value)| ("parameter", Some(format!("{name}={value}"))));
     let facts = [
         ("run", Some(format!("{} of {}", run.id, run.job))),
@@ -55,6 +56,7 @@ pub fn describe(Details { run, stages, steps, .. }: &Details) -> String {
         ("schedule", run.schedule.clone()),
         ("resumes", run.resumes.map(|own| format!("run {own}"))),
         ("error", run.error.clone()),
+        ("outcome", (!committed.is_empty()).then(|| committed.join("\n"))),
         (
             "carry on",
             run.file

@@ -3,6 +3,7 @@
 mod code_page;
 mod decoding;
 mod encoding;
+mod footprint;
 mod format;
 #[cfg(test)]
 mod fuzz;
@@ -32,6 +33,7 @@ impl Connector for Files {
     const TAKES_BLOCKS: bool = true;
 
     fn source(&mut self, options: &ReadFile, stage: &Stage, expected: &[Column]) -> Result<Box<dyn Source>> {
+        footprint::add_source(options, stage)?;
         read::plan(options, stage, expected)
     }
 
@@ -40,11 +42,13 @@ impl Connector for Files {
     }
 
     fn target(&mut self, options: &WriteFile, stage: &Stage, input: &SchemaRef) -> Result<FileTarget> {
-        self.outputs.plan(options, stage, input)
+        let target = self.outputs.plan(options, stage, input)?;
+        footprint::add_target(options, stage)?;
+        Ok(target)
     }
 
     fn lookup_set(&mut self, path: &str, keys: &[ReferenceKey], stage: &Stage) -> Option<Result<Box<dyn Reference>>> {
-        Some(sets::lookup::reference(path, keys, stage))
+        Some(footprint::add_lookup_set(path, stage).and_then(|()| sets::lookup::reference(path, keys, stage)))
     }
 
     fn finish(&mut self) -> Result<Schedule> {

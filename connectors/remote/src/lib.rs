@@ -1,5 +1,6 @@
 //! Whole files on FTP, SFTP and S3 servers: finding, downloading, and uploading aside to be published later.
 
+mod footprint;
 mod ftp;
 mod location;
 mod s3;

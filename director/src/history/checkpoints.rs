@@ -4,12 +4,12 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use longshore_job::{Arguments, Document, Outline};
+use longshore_model::secret::MASK;
 use longshore_model::{Error, Result, names};
 use rusqlite::params;
 
 use super::{History, Run, RunKind, RunStatus, from_json, whole_path};
 use crate::launch::{Launch, Resume};
-use crate::secrets::COVER;
 use crate::sequence::{ROUTINE, StepRecord};
 use crate::waiting::TICK;
 
@@ -144,7 +144,7 @@ fn original_parameters(run: &Run, given: &Arguments, file: &Path) -> Result<Argu
         return Err(error.help(format!("give {name} again, with -p")));
     }
     // A default that is a secret is taken from the file again.
-    original.retain(|name, value| !value.contains(COVER) || given.contains_key(name));
+    original.retain(|name, value| !value.contains(MASK) || given.contains_key(name));
     original.extend(given.clone());
     Ok(original)
 }

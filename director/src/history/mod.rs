@@ -3,7 +3,9 @@
 //! A run holds a lock on a file while it lives. So one that is recorded as running, and holds none, has crashed.
 
 mod checkpoints;
+mod committed;
 mod log;
+mod overlap;
 mod recording;
 mod runs;
 mod schedules;
@@ -17,6 +19,7 @@ use std::time::Duration;
 pub use checkpoints::Resumed;
 use chrono::{DateTime, Utc};
 pub use log::{Entry, LogFilter};
+use longshore_model::footprint::resolve;
 use longshore_model::{Error, Result};
 pub use recording::{Recording, Start};
 pub use runs::{Details, Run, RunFilter, RunKind, RunStatus};
@@ -117,9 +120,9 @@ fn connect(folder: &Path) -> Outcome<Connection> {
     Ok(connection)
 }
 
-/// A job's file as the history names it.
+/// A job's file as the history names it, also one that is missing.
 fn whole_path(file: impl AsRef<Path>) -> String {
-    fs::canonicalize(&file).as_deref().unwrap_or(file.as_ref()).display().to_string()
+    resolve(file.as_ref()).as_deref().unwrap_or(file.as_ref()).display().to_string()
 }
 
 fn now() -> i64 {

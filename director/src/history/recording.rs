@@ -2,6 +2,7 @@
 //! sequence that resumes could then repeat a commit.
 
 use std::fs::{self, File};
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::time::Duration;
@@ -9,6 +10,7 @@ use std::time::Duration;
 use longshore_job::Arguments;
 use longshore_model::context::Context;
 use longshore_model::messages::{Code, Level};
+use longshore_model::secret::{MASK, Secrets};
 use longshore_model::{Error, Result};
 use longshore_runtime::{PlannedStage, Rows};
 use parking_lot::Mutex;
@@ -18,7 +20,6 @@ use serde::Serialize;
 use super::{History, Resumed, RunKind, RunStatus, now, private_file, whole_path, word};
 use crate::launch::{Launch, new_token};
 use crate::report::{Report, StageReport, Status, Totals};
-use crate::secrets::Secrets;
 use crate::sequence::StepRecord;
 use crate::waiting::ticking;
 use crate::{Graph, Host};
@@ -31,6 +32,11 @@ pub struct Start<'a> {
     pub kind: RunKind,
     /// Those that were given, and the defaults.
     pub parameters: Arguments,
+    /// The names of those that are known not to be secrets.
+    pub plain_parameters: Vec<String>,
+    pub secrets: Secrets,
+    /// How many runs of the file may be under way at once, this one included.
+    pub max_runs: Option<NonZeroUsize>,
     pub launch: &'a Launch,
     pub resumed: Option<&'a Resumed>,
     pub spill_folder: PathBuf,
@@ -38,7 +44,7 @@ pub struct Start<'a> {
 
 pub struct Recording {
     open: Option<Open>,
-    secrets: Secrets,
+    secrets: Mutex<Secrets>,
     host: &'static dyn Host,
     is_step: bool,
     warned: Once,
@@ -49,6 +55,7 @@ struct Open {
     id: i64,
     history: Mutex<History>,
     lock: (PathBuf, File),
+    overlap: Option<Error>,
 }
 
 /// What has been written of a job's progress.
@@ -56,6 +63,8 @@ struct Open {
 struct Seen {
     stages: Vec<PlannedStage>,
     messages: usize,
+    /// The rows of those steps of a sequence that have committed.
+    of_steps: Totals,
 }
 
 #[derive(Serialize)]
@@ -68,7 +77,9 @@ struct Progress {
 
 impl Recording {
     pub fn begin(start: &Start, host: &'static dyn Host) -> Self {
-        let secrets = start.launch.secrets.clone().and(&start.parameters);
+        let mut secrets = start.launch.secrets.clone();
+        secrets.extend(start.secrets.clone());
+        let secrets = Mutex::new(secrets);
         let is_step = start.launch.parent.is_some();
         let mut recording = Self { open: None, secrets, host, is_step, warned: Once::new(), seen: Mutex::default() };
         recording.open = recording.insert(start).inspect_err(|error| recording.warn(error)).ok();
@@ -81,21 +92,30 @@ impl Recording {
         let path = history.lock_file(&token);
         let lock =
             private_file(&path).and_then(|file| file.lock().map(|()| file)).map_err(|cause| history.failed(cause))?;
-        let covered = |(name, value): (&String, &String)| (name.clone(), self.secrets.cover_parameter(name, value));
+        let covered = |(name, value): (&String, &String)| {
+            (name.clone(), if start.plain_parameters.contains(name) { self.cover(value) } else { MASK.to_owned() })
+        };
         let parameters: Arguments = start.parameters.iter().map(covered).collect();
         let withheld: Vec<_> =
             launch.parameters.keys().filter(|name| parameters.get(*name) != start.parameters.get(*name)).collect();
         let (parent, step) = launch.parent.clone().unzip();
-        let id = history.at_once(|| {
+        let limited = start.file.zip(start.max_runs);
+        if limited.is_some() {
+            history.notice_crashes()?;
+        }
+        // Counting the other runs and adding this one are one transaction, so two that start together cannot both pass.
+        let (id, overlap) = history.at_once(|| {
+            let overlap = limited.map_or(Ok(None), |(file, most)| history.overlap(file, most, parent))?;
             history.execute(
                 "insert into runs (token, job, file, kind, status, started_at, seen_at, parameters, withheld, parent, step,
                                    resumes, schedule, process, spill_folder)
-                 values (?, ?, ?, ?, 'running', ?5, ?5, ?, ?, ?, ?, ?, ?, ?, ?)",
+                 values (?, ?, ?, ?, ?, ?6, ?6, ?, ?, ?, ?, ?, ?, ?, ?)",
                 params![
                     token,
                     start.job,
                     start.file.map(whole_path),
                     word(start.kind),
+                    word(if overlap.is_some() { RunStatus::Refused } else { RunStatus::Running }),
                     now(),
                     serde_json::json!(parameters).to_string(),
                     serde_json::json!(withheld).to_string(),
@@ -111,21 +131,31 @@ impl Recording {
             history.execute("update runs set origin = ? where id = ?", [start.resumed.map_or(id, |own| own.origin), id])?;
             history.execute("insert into details (run) values (?)", [id])?;
             let text = start.resumed.map_or("started".to_owned(), |resumed| format!("started, to resume run {}", resumed.run));
-            history.add_to_log(id, Level::Info, None, None, &text).map(|()| id)
+            history.add_to_log(id, Level::Info, None, None, &text).map(|()| (id, overlap))
         })?;
-        Ok(Open { id, history: Mutex::new(history), lock: (path, lock) })
+        Ok(Open { id, history: Mutex::new(history), lock: (path, lock), overlap })
     }
 
     pub fn id(&self) -> Option<i64> {
         self.open.as_ref().map(|open| open.id)
     }
 
-    pub fn secrets(&self) -> &Secrets {
-        &self.secrets
+    /// Refuses a run that found as many others under way as its file allows.
+    pub fn check_overlap(&self) -> Result<()> {
+        self.open.as_ref().and_then(|open| open.overlap.clone()).map_or(Ok(()), Err)
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        self.secrets.lock().clone()
+    }
+
+    /// For one that a step has just given.
+    pub(crate) fn add_secret(&self, value: &str) {
+        self.secrets.lock().add(value);
     }
 
     pub fn cover(&self, text: &str) -> String {
-        self.secrets.cover(text)
+        self.secrets.lock().mask(text)
     }
 
     fn warn(&self, error: &Error) {
@@ -149,13 +179,21 @@ impl Recording {
     }
 
     fn set_detail(&self, history: &History, id: i64, column: &str, document: &impl Serialize) -> Result<usize> {
-        let json = self.secrets.cover_all(document).to_string();
+        let json = self.secrets.lock().mask_all(document).to_string();
         history.execute(&format!("update details set {column} = ? where run = ?"), params![json, id])
     }
 
     pub fn planned(&self, graph: &Graph, stages: &[PlannedStage]) {
         self.seen.lock().stages = stages.to_vec();
         self.with(|history, id| self.set_detail(history, id, "graph", graph));
+    }
+
+    /// Keeps a sequence's totals up to date, so that they are true while it runs and after a crash.
+    pub(crate) fn count(&self, totals: Totals) {
+        self.with(|history, id| {
+            self.seen.lock().of_steps = totals;
+            set_totals(history, id, totals)
+        });
     }
 
     /// From here on, a crash leaves it unknown what has been committed.
@@ -194,7 +232,7 @@ impl Recording {
                 history.add_to_log(id, own.level, Some(own.code), Some(&own.stage), &self.cover(&own.text))?;
             }
             self.set_detail(history, id, "stages", &Vec::from_iter(seen.stages.iter().map(progress)))?;
-            set_totals(history, id, Totals::of(&seen.stages))
+            set_totals(history, id, Totals::of(&seen.stages).plus(seen.of_steps))
         })?;
         seen.messages = messages.len();
         Ok(())
@@ -205,7 +243,7 @@ impl Recording {
         const UPSERT: &str = "insert into steps (run, key, is_checkpoint, record) values (?, ?, ?, ?)
              on conflict (run, key) do update set is_checkpoint = excluded.is_checkpoint, record = excluded.record";
         let mut json = serde_json::json!(record);
-        json["error"] = self.secrets.cover_all(&record.outcome.error);
+        json["error"] = self.secrets.lock().mask_all(&record.outcome.error);
         let json = json.to_string();
         let written = self.try_with(|history, id| {
             let write = || history.execute(UPSERT, params![id, record.key, is_checkpoint, json]);
@@ -242,7 +280,7 @@ impl Recording {
         });
         // `clean` removes one that stays.
         self.open.iter().for_each(|open| _ = fs::remove_file(&open.lock.0));
-        self.secrets.cover_all(report)
+        self.secrets.lock().mask_all(report)
     }
 }
 

@@ -82,6 +82,8 @@ impl Run {
         let is_in_doubt = status == RunStatus::Crashed && row.get("is_committing")?;
         // A job has no checkpoints, so resuming would repeat what it has committed.
         let would_repeat = kind == RunKind::Job && (is_in_doubt || status == RunStatus::PartlyCommitted);
+        let has_rolled_back =
+            kind != RunKind::Sequence && is_unfinished && !is_in_doubt && status != RunStatus::PartlyCommitted;
         Ok(Self {
             id: row.get("id")?,
             job: row.get("job")?,
@@ -96,7 +98,7 @@ impl Run {
             schedule: row.get("schedule")?,
             totals: Totals {
                 rows_read: count("rows_read")?,
-                rows_written: count("rows_written")?,
+                rows_written: if has_rolled_back { 0 } else { count("rows_written")? },
                 rejected: count("rejected")?,
             },
             warnings: count("warnings")?,
@@ -119,6 +121,9 @@ pub struct Details {
     pub stages: Value,
     pub steps: Vec<StepRecord>,
     pub report: Value,
+    /// What a run that has ended badly has committed, or may have, in words. Any other run has none.
+    #[serde(default)]
+    pub committed: Vec<String>,
 }
 
 #[derive(Args, Default, Serialize, Deserialize)]
@@ -258,6 +263,7 @@ impl History {
                 step.outcome.status = StepStatus::Stopped;
             }
         }
-        Ok(Details { run, graph, stages, steps, report })
+        let committed = super::committed::in_words(&run, &steps, &report);
+        Ok(Details { run, graph, stages, steps, report, committed })
     }
 }

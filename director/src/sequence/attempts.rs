@@ -38,6 +38,14 @@ impl Task<'_> {
         self.run.tell(level, &self.key, text);
     }
 
+    /// Called with each value of the step before that is shown. One that the sequence uses as a secret is masked from
+    /// here on, and so is not recorded.
+    pub fn note_value(&self, name: &str, value: &str) {
+        if self.run.secret_values.contains(&format!("{}.{name}", self.step.spec.name)) {
+            self.run.setting.recording.add_secret(value);
+        }
+    }
+
     pub fn has_committed(&self, surely: bool) {
         let words =
             format!("the step {} {}", self.key, if surely { "was committed" } else { "may have been committed" });

@@ -8,6 +8,8 @@ use longshore_expr::Scope;
 use longshore_job::{Sequence, StepSpec, topological_order};
 use longshore_model::context::Context;
 use longshore_model::expression::Expression;
+use longshore_model::parameters::Parameters;
+use longshore_model::secret::MASK;
 use longshore_model::{Error, Result, names};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -103,7 +105,12 @@ impl<'a> Plan<'a> {
     /// The steps inside a loop follow it.
     pub fn graph(&self) -> Graph {
         let mut graph = Graph::default();
-        self.block.draw(None, self.context, &mut graph);
+        // A value that is too short to be found in a text afterwards is kept out of it from the start.
+        let mut shown = self.context.parameters.clone();
+        for parameter in shown.0.values_mut().filter(|parameter| parameter.is_secret) {
+            MASK.clone_into(&mut parameter.text);
+        }
+        self.block.draw(None, &shown, &mut graph);
         graph
     }
 }
@@ -115,11 +122,11 @@ fn without_secrets(params: &str) -> String {
 }
 
 impl Block<'_> {
-    fn draw(&self, outer: Option<&str>, context: &Context, graph: &mut Graph) {
+    fn draw(&self, outer: Option<&str>, shown: &Parameters, graph: &mut Graph) {
         for Step { spec, kind, waits, inside, .. } in self.order.iter().map(|at| &self.steps[*at]) {
             let resolved = |(option, text): (&str, String)| {
                 let text = if option == "params" { without_secrets(&text) } else { text };
-                (option.to_owned(), context.parameters.substitute(&text).unwrap_or(text))
+                (option.to_owned(), shown.substitute(&text).unwrap_or(text))
             };
             let facts = spec.written().filter(|(option, _)| !UNSHOWN.contains(option)).map(resolved);
             let facts = outer.map(|outer| ("inside".to_owned(), outer.to_owned())).into_iter().chain(facts);
@@ -134,7 +141,7 @@ impl Block<'_> {
                 .edges
                 .extend(waits.iter().map(|wait| edge(&self.steps[wait.step].spec.name, wait.trigger.word(), false)));
             graph.edges.extend(outer.filter(|_| waits.is_empty()).map(|outer| edge(outer, Some("each"), true)));
-            inside.draw(Some(&spec.name), context, graph);
+            inside.draw(Some(&spec.name), shown, graph);
         }
     }
 

@@ -45,6 +45,8 @@ pub struct Ending {
 pub struct Run<'a> {
     pub setting: Setting<'a>,
     pub context: &'a Arc<Context>,
+    /// The values of steps, each as `STEP.NAME`, that are secrets.
+    pub secret_values: &'a [String],
     /// Stops every step.
     pub stop: CancellationToken,
     /// How many more jobs, commands and routines may run.
@@ -66,6 +68,7 @@ impl Plan<'_> {
             ),
             free_places: AtomicUsize::new(self.sequence.max_parallel.map_or(USUAL_PARALLEL, usize::from)),
             context: self.context,
+            secret_values: &self.sequence.secret_values,
             stop: self.context.cancel.child_token(),
             ending: Mutex::default(),
             setting,
@@ -78,13 +81,14 @@ impl Plan<'_> {
             .map(|(own, _)| own.outcome.totals())
             .reduce(Totals::plus);
         run.ending.lock().totals = finished.unwrap_or_default();
+        run.setting.recording.count(finished.unwrap_or_default());
         let outcome = run
             .setting
             .recording
             .watching(self.context, || run.block(&self.block, "", Known::new(), false, &run.stop))?;
         let mut ending = run.ending.into_inner();
         ending.failure = match outcome.status {
-            StepStatus::Failed => Some(Error::new(outcome.error.unwrap_or_default())),
+            StepStatus::Failed => Some(Error::new(run.setting.recording.cover(&outcome.error.unwrap_or_default()))),
             StepStatus::Stopped if self.context.cancel.is_cancelled() => Some(Error::cancelled()),
             _ => None,
         };
@@ -98,7 +102,7 @@ impl Run<'_> {
         let (Setting { recording, host, .. }, now) = (&self.setting, chrono::Local::now().format("%H:%M:%S"));
         recording.log(level, None, Some(key), text);
         let start = if level == Level::Warning { "warning: " } else { "" };
-        host.say(&format!("{now} {key}: {start}{text}"));
+        host.say(&format!("{now} {key}: {start}{}", recording.cover(text)));
         if level == Level::Warning {
             self.ending.lock().warnings.push(format!("{key}: {text}"));
         }
@@ -107,6 +111,7 @@ impl Run<'_> {
     pub fn count(&self, outcome: &Outcome) {
         let totals = &mut self.ending.lock().totals;
         *totals = totals.plus(outcome.totals());
+        self.setting.recording.count(*totals);
     }
 
     /// The history has warned if it cannot be written.

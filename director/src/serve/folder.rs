@@ -2,10 +2,11 @@
 
 use std::fs;
 use std::io::Write;
+use std::num::NonZeroUsize;
 use std::path::{Component, Path, PathBuf};
 
 use longshore_job::{Arguments, Document, Outline};
-use longshore_model::secret::mask;
+use longshore_model::secret::{MASK, mask};
 use longshore_model::{Error, Result};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -15,7 +16,6 @@ use crate::api::{routes, up_to_date};
 use crate::history::{Run, RunFilter, RunKind};
 use crate::launch::{Launch, Resume};
 use crate::schedule::{self, Listed, Schedule};
-use crate::secrets::{SHORTEST, Secrets};
 
 const DEEPEST: usize = 8;
 /// Of any kind, so that a folder full of data does not hold the page up.
@@ -143,14 +143,13 @@ impl ReadFile {
         let document = Document::read(&file)?;
         kind_of(&document).ok_or_else(|| not_a_job(&self.path))?;
         let mut parameters = Outline::of(&document).and_then(|own| own.parameters()).unwrap_or_default();
-        let mut text = document.text_without_secrets();
-        for (name, own) in &mut parameters {
-            let Some(default) = own.default.as_mut().filter(|own| !own.is_empty()) else { continue };
-            let covered = Secrets::default().cover_parameter(name, default);
-            if default.len() >= SHORTEST {
-                text = text.replace(default.as_str(), &covered);
+        let secrets = document.secrets(&Arguments::new());
+        let text = secrets.mask_values(&document.text_without_secrets(), |_| MASK.to_owned());
+        for declaration in parameters.values_mut() {
+            let is_secret = declaration.is_secret();
+            if let Some(default) = declaration.default.as_mut().filter(|default| !default.is_empty()) {
+                *default = if is_secret { MASK.to_owned() } else { secrets.mask(default) };
             }
-            *default = covered;
         }
         let revision = (text == document.text()).then(|| hex::encode(Sha256::digest(&text)));
         Ok(JobText { file: file.display().to_string(), text, revision, parameters })
@@ -207,7 +206,14 @@ pub struct StartRun {
 
 impl StartRun {
     pub(super) fn answer(self, desk: &Desk) -> Result<Run> {
+        // It is held until the run is recorded, so that a second request finds that run.
+        static ONE_AT_A_TIME: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+        let _turn = ONE_AT_A_TIME.lock();
         let (file, history) = (inside(&desk.folder, &self.path)?, up_to_date(desk.host)?);
+        let max_runs = Document::read(&file).ok().and_then(|document| document.max_runs());
+        if let Some(refusal) = history.overlap(&file, max_runs.unwrap_or(NonZeroUsize::MIN), None)? {
+            return Err(refusal);
+        }
         let launch = Launch { parameters: self.parameters, resume: self.resume, ..Launch::default() };
         let id = launch.detached(&desk.folder, file.strip_prefix(&desk.folder).unwrap_or(&file), &history)?;
         history.find(Some(&id.to_string()))

@@ -5,6 +5,7 @@
 
 mod address;
 mod call;
+mod callers;
 mod coordinator;
 mod guest;
 mod peer;

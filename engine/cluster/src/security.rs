@@ -57,6 +57,10 @@ impl Security {
         })
     }
 
+    pub(crate) fn has_token(&self) -> bool {
+        self.token.is_some()
+    }
+
     /// What every request carries.
     pub(crate) fn stamp(&self, headers: &mut HeaderMap) {
         headers.insert(VERSION, self.version.clone());

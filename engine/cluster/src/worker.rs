@@ -22,6 +22,7 @@ use tonic::transport::server::TcpIncoming;
 
 use crate::address::DEFAULT_PORT;
 use crate::call::{Call, Codec, PartId, Request};
+use crate::callers::OwnUser;
 use crate::guest::Guest;
 use crate::peer::{CONNECTION_WINDOW, LANE_WINDOW, PATIENCE, PING_EVERY};
 use crate::{Address, Security, network_threads, root_cause};
@@ -60,8 +61,16 @@ impl Worker {
         let server = tls.into_iter().try_fold(server, |server, tls| server.tls_config(tls.timeout(PATIENCE)));
         let mut server = server.map_err(|error| Error::new(root_cause(&error)).context("cannot use the TLS files"))?;
 
+        // Without either, it listens on loopback.
+        let own_user = (!security.has_token() && !self.is_mutual).then(Arc::<OwnUser>::default);
         let host = Arc::new(Host { worker: self, guests: Mutex::default() });
-        let admit = move |request: tonic::Request<()>| security.admit(request.metadata()).map(|()| request);
+        let only_user = own_user.clone();
+        let admit = move |request: tonic::Request<()>| {
+            if let Some(user) = &only_user {
+                user.admit(request.remote_addr())?;
+            }
+            security.admit(request.metadata()).map(|()| request)
+        };
         let service = InterceptedService::new(engine(host).into_worker_server(), admit);
         network_threads()?.block_on(async {
             let bind = || {
@@ -71,8 +80,13 @@ impl Worker {
             };
             let (socket, listener) = bind().map_err(cannot_listen)?;
             listening(socket);
-            let serving =
-                server.add_service(service).serve_with_incoming(TcpIncoming::from(listener).with_nodelay(Some(true)));
+            // A connection whose addresses cannot be told has ended already.
+            let connections = TcpIncoming::from(listener).with_nodelay(Some(true)).filter(move |connection| {
+                let noted =
+                    own_user.as_ref().zip(connection.as_ref().ok()).map(|(user, connection)| user.note(connection));
+                std::future::ready(noted.is_none_or(|noted| noted.is_ok()))
+            });
+            let serving = server.add_service(service).serve_with_incoming(connections);
             stop.run_until_cancelled(serving).await.unwrap_or(Ok(())).map_err(|error| Error::new(root_cause(&error)))
         })
     }

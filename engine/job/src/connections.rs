@@ -12,6 +12,7 @@ use crate::Document;
 use crate::deserialize::Reading;
 use crate::yaml::Value;
 
+pub const CONNECTIONS_FILE: &str = "connections.yaml";
 const FORMS: &str = "each entry is NAME: URL, or NAME: {url: URL, password_env: VARIABLE}";
 
 #[derive(Deserialize)]
@@ -24,7 +25,7 @@ struct Connection {
 pub fn read_connections<'a>(folders: impl IntoIterator<Item = &'a Path>) -> Result<IndexMap<String, NamedConnection>> {
     let mut connections = IndexMap::new();
     for folder in folders {
-        let path = folder.join("connections.yaml");
+        let path = folder.join(CONNECTIONS_FILE);
         if !path.exists() {
             continue;
         }

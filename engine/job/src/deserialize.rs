@@ -15,6 +15,10 @@ use crate::yaml::{Entry, Node, Value};
 /// A struct that has one of these options may be written as its value alone.
 pub const SHORT_FOR: [&str; 2] = ["value", "width"];
 
+/// These options may be a URL or an ODBC string, in which a parameter must stay one value. A step's `params` may hand
+/// one to a job.
+const ADDRESSES: [&str; 5] = ["db", "path", "smtp", "webhook", "params"];
+
 #[derive(Clone, Copy)]
 pub struct Reading<'a> {
     node: &'a Node,
@@ -23,11 +27,13 @@ pub struct Reading<'a> {
     /// Keys of this map that are read elsewhere.
     other_keys: &'a [&'a str],
     column_lists: &'a [Entry],
+    /// Whether the node is one of [`ADDRESSES`], or inside one.
+    is_address: bool,
 }
 
 impl<'a> Reading<'a> {
     pub fn new(node: &'a Node, parameters: Option<&'a Parameters>) -> Self {
-        Self { node, parameters, other_keys: &[], column_lists: &[] }
+        Self { node, parameters, other_keys: &[], column_lists: &[], is_address: false }
     }
 
     pub fn with_column_lists(self, column_lists: &'a [Entry]) -> Self {
@@ -52,7 +58,11 @@ impl<'a> Reading<'a> {
 
     fn text(self) -> Result<String> {
         let text = &self.scalar()?.text;
-        self.parameters.map_or_else(|| Ok(text.clone()), |parameters| self.placed(parameters.substitute(text)))
+        match self.parameters {
+            None => Ok(text.clone()),
+            Some(parameters) if self.is_address => self.placed(parameters.substitute_in_address(text)),
+            Some(parameters) => self.placed(parameters.substitute(text)),
+        }
     }
 
     fn scalar(self) -> Result<&'a Scalar> {
@@ -74,8 +84,17 @@ impl<'a> Reading<'a> {
         text.trim().to_ascii_lowercase().parse().map_err(wrong)
     }
 
-    fn visit_entries<'de, V: Visitor<'de>>(self, entries: Vec<&'a Entry>, visitor: V) -> Result<V::Value> {
-        let entries = entries.into_iter().map(|entry| (entry.key.as_str(), self.child(&entry.node)));
+    /// The keys are the names of options, or else the user's own, such as those of columns.
+    fn visit_entries<'de, V: Visitor<'de>>(
+        self,
+        entries: Vec<&'a Entry>,
+        are_options: bool,
+        visitor: V,
+    ) -> Result<V::Value> {
+        let entries = entries.into_iter().map(|entry| {
+            let is_address = self.is_address || (are_options && ADDRESSES.contains(&entry.key.as_str()));
+            (entry.key.as_str(), Self { is_address, ..self.child(&entry.node) })
+        });
         visitor.visit_map(Children { rest: entries, value: None })
     }
 }
@@ -169,7 +188,7 @@ impl<'de> de::Deserializer<'de> for Reading<'_> {
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.visit_entries(shared::entries(self.node, self.column_lists)?, visitor)
+        self.visit_entries(shared::entries(self.node, self.column_lists)?, false, visitor)
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -195,7 +214,7 @@ impl<'de> de::Deserializer<'de> for Reading<'_> {
                     .spanning(Some(entry.key_span)));
             }
         }
-        self.visit_entries(entries, visitor)
+        self.visit_entries(entries, true, visitor)
     }
 
     fn deserialize_enum<V: Visitor<'de>>(

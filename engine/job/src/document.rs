@@ -5,7 +5,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use longshore_model::{Error, Result};
+use longshore_model::secret::{MASK, Secrets};
+use longshore_model::{Error, Result, names};
 use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource};
 use serde::de::DeserializeOwned;
 
@@ -17,6 +18,8 @@ pub struct Document {
     name: String,
     text: String,
     folder: PathBuf,
+    /// The files that have been read for it: those that it includes, and Orchestrate schemas.
+    other_files: RefCell<Vec<PathBuf>>,
     /// Places in each of these count on from the end of the one before.
     included: RefCell<Vec<Document>>,
 }
@@ -24,7 +27,13 @@ pub struct Document {
 impl Document {
     pub fn new(name: impl Into<String>, text: &str) -> Self {
         let text = text.trim_start_matches('\u{feff}').to_owned();
-        Self { name: name.into(), text, folder: PathBuf::new(), included: RefCell::default() }
+        Self {
+            name: name.into(),
+            text,
+            folder: PathBuf::new(),
+            other_files: RefCell::default(),
+            included: RefCell::default(),
+        }
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -69,7 +78,7 @@ impl Document {
 
     /// With `***` for each password, and for the value of each secret parameter or variable.
     pub fn text_without_secrets(&self) -> String {
-        covered(&self.text, |_| "***".to_owned())
+        covered(&self.text, |_| MASK.to_owned())
     }
 
     pub(crate) fn parse(&self) -> Result<Node> {
@@ -86,7 +95,17 @@ impl Document {
         let base = included.iter().chain([self]).map(|earlier| earlier.text.len() + 1).sum();
         let root = yaml::parse(&document.text, base);
         included.push(document);
+        self.note_file(path.to_owned());
         root
+    }
+
+    pub(crate) fn note_file(&self, path: PathBuf) {
+        self.other_files.borrow_mut().push(path);
+    }
+
+    /// The files that the job or the sequence has needed so far, beside its own.
+    pub fn other_files(&self) -> Vec<PathBuf> {
+        self.other_files.borrow().clone()
     }
 
     /// Gives `show` the file that the error points into, and its range there.
@@ -131,20 +150,24 @@ impl Document {
     }
 
     /// The lines around the error, with its place marked and passwords covered.
-    pub fn excerpt(&self, error: &Error, in_color: bool) -> Option<String> {
-        self.at(error, |document, span| document.lines_around(span, in_color))
+    pub fn excerpt(&self, error: &Error, secrets: &Secrets, in_color: bool) -> Option<String> {
+        self.at(error, |document, span| document.lines_around(span, secrets, in_color))
     }
 
-    fn lines_around(&self, (start, end): Span, in_color: bool) -> Option<String> {
+    fn lines_around(&self, (start, end): Span, secrets: &Secrets, in_color: bool) -> Option<String> {
         const LONGEST_LINE: usize = 400;
         let line = self.text.get(..start)?.matches('\n').count();
         if self.text.lines().skip(line.saturating_sub(1)).take(3).any(|line| line.len() > LONGEST_LINE) {
             return None;
         }
         let end = start + self.text.get(start..end)?.lines().next().map_or(0, str::len);
-        let covered = covered(&self.text, |password| "*".repeat(password.len()));
+        // The text keeps its length, so that the mark stays under the mistake.
+        let stars = |secret: &str| secret.split('\n').map(|line| "*".repeat(line.len())).collect::<Vec<_>>().join("\n");
+        let covered = secrets.mask_values(&covered(&self.text, stars), stars).replace("\r\n", " \n");
+        let harmless = |c: char| if names::steers_terminal(c) { "?".repeat(c.len_utf8()) } else { c.to_string() };
+        let covered: String = covered.chars().map(harmless).collect();
         let report = miette::Report::new(MietteDiagnostic::new("").with_label(LabeledSpan::underline(start..end)))
-            .with_source_code(NamedSource::new(&self.name, covered));
+            .with_source_code(NamedSource::new(names::printable(&secrets.mask(&self.name)), covered));
         let theme = if in_color { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
         let mut text = String::new();
         GraphicalReportHandler::new_themed(theme).render_report(&mut text, report.as_ref()).ok()?;
@@ -161,7 +184,7 @@ mod tests {
     fn an_excerpt_has_the_line_and_no_password() {
         let document = Document::new("job.yaml", "a: 1\ndb: postgres://etl:s3cret@db/dw\ndb: again\n");
         let error = document.parse().unwrap_err();
-        let excerpt = document.excerpt(&error, false).unwrap();
+        let excerpt = document.excerpt(&error, &Secrets::default(), false).unwrap();
         assert_eq!(document.place(&error).unwrap(), "job.yaml:3");
         assert!(excerpt.contains("db: again") && excerpt.contains("etl:******@db"), "{excerpt}");
     }

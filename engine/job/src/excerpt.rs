@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use longshore_model::Result;
 use longshore_model::expression::UserFunction;
 use longshore_model::parameters::{Parameter, Parameters};
-use longshore_model::secret::{holds_password, names_a_secret};
+use longshore_model::secret::holds_password;
 use serde::{Deserialize, Serialize};
 
 use crate::yaml::Entry;
@@ -60,7 +60,8 @@ impl<'a> Mentions<'a> {
     }
 
     pub fn has_secret(&self) -> bool {
-        self.parameters.keys().any(|name| names_a_secret(name)) || self.texts.iter().any(|text| holds_password(text))
+        self.parameters.values().any(|parameter| parameter.is_secret)
+            || self.texts.iter().any(|text| holds_password(text))
     }
 
     /// Whatever its letter case.

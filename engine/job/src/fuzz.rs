@@ -46,7 +46,9 @@ fn damaging(whole: &str, read: impl Fn(&Document) -> Result<()>) {
         let document = Document::new("job.yaml", &text);
         if let Err(error) = read(&document) {
             assert!(document.place(&error).is_some() && !error.message().contains("internal"), "{error}");
-            assert!(document.excerpt(&error, false).is_none_or(|excerpt| excerpt.contains("job.yaml")));
+            assert!(
+                document.excerpt(&error, &Default::default(), false).is_none_or(|excerpt| excerpt.contains("job.yaml"))
+            );
         }
         let (outline, offset) = (Outline::of(&document), place.index(document.text().len() + 1));
         if let Some(cursor) = outline.iter().find_map(|outline| outline.cursor(document.text(), offset)) {

@@ -1,5 +1,7 @@
 //! What a job and a sequence have in common: a name, parameters, a zone and shared definitions.
 
+use std::num::NonZeroUsize;
+
 use chrono_tz::Tz;
 use indexmap::IndexMap;
 use longshore_model::parameters::Parameters;
@@ -10,9 +12,10 @@ use serde::Deserialize;
 use crate::deserialize::Reading;
 use crate::parameters::{Declaration, bind};
 use crate::yaml::Node;
-use crate::{Arguments, shared, untranslated};
+use crate::{Arguments, Document, shared, untranslated};
 
 const VERSION: u32 = 1;
+const MAX_RUNS: &str = "max_runs";
 
 /// A job file has these keys beside `stages`, and a sequence beside `steps`.
 #[derive(Deserialize, JsonSchema)]
@@ -21,13 +24,30 @@ pub struct Header {
     name: Option<String>,
     /// The version of the job format: 1.
     version: Option<u32>,
-    /// Parameters by name, each `{type, default}` or just a default.
+    /// Parameters by name, each `{type, default, secret}` or just a default.
     #[serde(skip_deserializing)]
     #[schemars(!skip_deserializing, default, with = "Option<IndexMap<String, Declaration>>")]
     #[expect(dead_code, reason = "it is read before the rest, and stands here for the schema")]
     params: (),
     /// The zone of timestamps that name none, such as `Europe/Berlin`. The default is `UTC`.
     time_zone: Option<String>,
+    /// How many runs of this file may be under way at once. The default is 1 for a sequence, and for a job that the
+    /// console or its API starts. Other runs of a job have no limit.
+    #[serde(skip_deserializing)]
+    #[schemars(!skip_deserializing, default, with = "Option<NonZeroUsize>")]
+    #[expect(dead_code, reason = "it is read without the parameters, and stands here for the schema")]
+    max_runs: (),
+}
+
+fn max_runs(root: &Node) -> Result<Option<NonZeroUsize>> {
+    root.entry(MAX_RUNS).map(|entry| Reading::new(&entry.node, None).read()).transpose()
+}
+
+impl Document {
+    /// `None` unless the file sets it. One with a mistake is refused when it is read.
+    pub fn max_runs(&self) -> Option<NonZeroUsize> {
+        self.text().contains(MAX_RUNS).then(|| max_runs(&self.parse().ok()?).ok()?)?
+    }
 }
 
 impl Header {
@@ -40,18 +60,18 @@ impl Header {
         let help = "it is YAML that lists its stages under stages:; a file of data is moved by longshore copy";
         root.entries("a job file").map_err(|error| error.help(help))?;
         untranslated::refuse(root)?;
-        let (at, declared) = (|key| root.entry(key).map(|entry| entry.node.span), root.entries_of("params")?);
+        max_runs(root)?;
+        let at = |key| root.entry(key).map(|entry| entry.node.span);
 
         // The zone may come from a parameter, and the other parameters are read in that zone.
-        let other_keys = [&["params"], own_keys, &shared::KEYS].concat();
-        let header: Self =
-            Reading::new(root, Some(&bind(declared, arguments, Tz::UTC)?)).ignoring(&other_keys).read()?;
+        let other_keys = [&["params", MAX_RUNS], own_keys, &shared::KEYS].concat();
+        let header: Self = Reading::new(root, Some(&bind(root, arguments, Tz::UTC)?)).ignoring(&other_keys).read()?;
         if let Some(version) = header.version.filter(|version| *version != VERSION) {
             let error = Error::new(format!("this Longshore reads jobs of version {VERSION}, not {version}"));
             return Err(error.spanning(at("version")));
         }
         let zone = header.time_zone.map_or(Ok(Tz::UTC), |name| zone(&name).map_err(|e| e.spanning(at("time_zone"))))?;
-        Ok((header.name, zone, bind(declared, arguments, zone)?))
+        Ok((header.name, zone, bind(root, arguments, zone)?))
     }
 }
 

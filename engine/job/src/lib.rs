@@ -16,6 +16,7 @@ mod outline;
 mod parameters;
 mod placement;
 mod scalar;
+mod secrets;
 mod sequence;
 mod shared;
 mod stage;
@@ -23,7 +24,7 @@ mod untranslated;
 mod write;
 mod yaml;
 
-pub use connections::read_connections;
+pub use connections::{CONNECTIONS_FILE, read_connections};
 pub use deserialize::SHORT_FOR;
 pub use document::Document;
 pub use excerpt::{Excerpt, Mentions};

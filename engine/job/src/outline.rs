@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use longshore_model::Result;
 
 use crate::Document;
-use crate::parameters::Declaration;
+use crate::parameters::{Declaration, declarations};
 use crate::yaml::{Node, Value};
 
 pub struct Outline {
@@ -25,7 +25,7 @@ impl Outline {
     }
 
     pub fn parameters(&self) -> Result<IndexMap<String, Declaration>> {
-        self.root.entries_of("params")?.iter().map(|own| Ok((own.key.clone(), Declaration::read(&own.node)?))).collect()
+        declarations(&self.root)
     }
 
     fn node(&self, path: &[&str]) -> Option<&Node> {

@@ -5,12 +5,14 @@ use std::path::Path;
 use chrono_tz::Tz;
 use indexmap::IndexMap;
 use longshore_model::parameters::{Parameter, ParameterType, Parameters, is_plain_word};
+use longshore_model::secret::names_a_secret;
 use longshore_model::{DataType, Error, Result, names};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Document;
 use crate::deserialize::Reading;
+use crate::secrets::find_password_references;
 use crate::yaml::{Entry, Node, Value};
 
 /// Values for parameters, by name.
@@ -30,27 +32,47 @@ pub struct Declaration {
     pub kind: Option<String>,
     /// Without one, the parameter is required.
     pub default: Option<String>,
+    /// Whether its value is kept out of all that is shown and stored. The default is true if its name marks a secret,
+    /// or if it stands where a password does.
+    pub secret: Option<bool>,
 }
 
-pub fn bind(declared: &[Entry], arguments: &Arguments, zone: Tz) -> Result<Parameters> {
+/// The `params` of a job or a sequence. Each says whether it is a secret, also where the file does not.
+pub fn declarations(root: &Node) -> Result<IndexMap<String, Declaration>> {
+    let mut passwords = Vec::new();
+    find_password_references(root, &mut passwords);
+    let read = |Entry { key: name, key_span, node }: &Entry| {
+        let mut declaration = Declaration::read(node).map_err(|error| error.spanning(Some(*key_span)))?;
+        declaration.secret.get_or_insert_with(|| names_a_secret(name) || passwords.contains(name));
+        Ok((name.clone(), declaration))
+    };
+    root.entries_of("params")?.iter().map(read).collect()
+}
+
+pub fn bind(root: &Node, arguments: &Arguments, zone: Tz) -> Result<Parameters> {
+    let declared = root.entries_of("params")?;
     let known = || declared.iter().map(|entry| &entry.key);
     if let Some(unknown) = arguments.keys().find(|name| known().all(|known| known != *name)) {
         return Err(Error::new(format!("the job has no parameter {unknown:?}")).help(names::suggest(unknown, known())));
     }
-    let bind_one = |entry: &Entry| {
-        let parameter = parameter(entry, arguments.get(&entry.key), zone);
+    let bind_one = |(entry, declaration): (&Entry, &Declaration)| {
+        let parameter = parameter(&entry.key, declaration, arguments.get(&entry.key), zone);
         Ok((entry.key.clone(), parameter.map_err(|error| error.spanning(Some(entry.key_span)))?))
     };
-    declared.iter().map(bind_one).collect::<Result<_>>().map(Parameters)
+    declared.iter().zip(declarations(root)?.values()).map(bind_one).collect::<Result<_>>().map(Parameters)
 }
 
 impl Declaration {
-    pub(crate) fn read(node: &Node) -> Result<Self> {
+    fn read(node: &Node) -> Result<Self> {
         let reading = Reading::new(node, None);
         match node.value {
             Value::Map(_) | Value::Empty => reading.read(),
-            _ => Ok(Self { kind: None, default: Some(reading.read()?) }),
+            _ => Ok(Self { kind: None, default: Some(reading.read()?), secret: None }),
         }
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.secret == Some(true)
     }
 
     pub fn parameter_type(&self) -> Result<ParameterType> {
@@ -58,16 +80,13 @@ impl Declaration {
     }
 }
 
-fn parameter(Entry { key: name, node, .. }: &Entry, given: Option<&String>, zone: Tz) -> Result<Parameter> {
+fn parameter(name: &str, declaration: &Declaration, given: Option<&String>, zone: Tz) -> Result<Parameter> {
     if !is_plain_word(name) {
         return Err(Error::new(format!("{name:?} cannot name a parameter")).help("use letters, digits and _"));
     }
-    let declaration = Declaration::read(node)?;
     let missing = || Error::new(format!("the parameter {name:?} has no value")).help(format!("pass -p {name}=VALUE"));
-    Parameter::new(
-        name,
-        declaration.parameter_type()?,
-        given.or(declaration.default.as_ref()).ok_or_else(missing)?,
-        zone,
-    )
+    let text = given.or(declaration.default.as_ref()).ok_or_else(missing)?;
+    let mut parameter = Parameter::new(name, declaration.parameter_type()?, text, zone)?;
+    parameter.is_secret = declaration.is_secret();
+    Ok(parameter)
 }

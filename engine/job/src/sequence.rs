@@ -8,6 +8,7 @@ use longshore_model::{Error, Result};
 use serde::de::DeserializeOwned;
 
 use crate::deserialize::Reading;
+use crate::secrets::secret_step_values;
 use crate::shared::Shared;
 use crate::stage::span_of;
 use crate::yaml::{Node, Value};
@@ -23,6 +24,8 @@ pub struct Sequence {
     pub functions: IndexMap<String, UserFunction>,
     pub max_parallel: Option<std::num::NonZeroUsize>,
     pub steps: Vec<StepSpec>,
+    /// The values of steps, each as `STEP.NAME`, that stand where a secret does.
+    pub secret_values: Vec<String>,
 }
 
 impl Document {
@@ -57,6 +60,7 @@ impl Sequence {
                 .entry(MAX_PARALLEL)
                 .map(|own| Reading::new(&own.node, Some(&parameters)).read())
                 .transpose()?,
+            secret_values: secret_step_values(document, &root, &parameters),
             zone,
             parameters,
             steps,

@@ -55,12 +55,13 @@ impl Shared {
     pub fn read(document: &Document, root: &Node, parameters: &Parameters) -> Result<Self> {
         let mut shared = Self::default();
         shared.add(document, document.folder(), &root.only(&KEYS), parameters)?;
-        shared.add_schemas(document.folder(), root, parameters)?;
+        shared.add_schemas(document, root, parameters)?;
         Ok(shared)
     }
 
     /// An Orchestrate schema that stands for a source's `columns` is a column list, named by its text or its file.
-    fn add_schemas(&mut self, folder: &Path, root: &Node, parameters: &Parameters) -> Result<()> {
+    fn add_schemas(&mut self, document: &Document, root: &Node, parameters: &Parameters) -> Result<()> {
+        let folder = document.folder();
         let text_of = |stage: &Entry, key| match &stage.node.entry(key)?.node {
             node @ Node { value: Value::Scalar(scalar), .. } => Some((scalar.text.clone(), node.span)),
             _ => None,
@@ -74,6 +75,9 @@ impl Shared {
             let here = |error: Error| error.in_stage(&stage.key).spanning(Some(span));
             let given = parameters.substitute(&key).map_err(here)?;
             let Some(columns) = schema_named_by(&given, folder).map_err(here)? else { continue };
+            if folder.join(&given).is_file() {
+                document.note_file(folder.join(&given));
+            }
             let column = |column: &Column| {
                 let value = Value::Scalar(Scalar::new(column.declaration(), false, "", span.0));
                 Entry { key: column.name.clone(), key_span: span, node: Node { span, value } }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 pub use tokio_util::sync::CancellationToken;
 
 use crate::expression::UserFunction;
+use crate::footprint::Footprint;
 use crate::messages::Warnings;
 use crate::parameters::Parameters;
 use crate::secret::Secret;
@@ -29,6 +30,8 @@ pub struct Context {
     pub parameters: Parameters,
     pub functions: IndexMap<String, UserFunction>,
     pub connections: IndexMap<String, NamedConnection>,
+    /// The files that the run reads and writes. Whatever opens one that the user named adds it here.
+    pub files: Footprint,
     pub limits: Limits,
     /// Where temporary files go.
     pub spill_folder: PathBuf,
@@ -50,6 +53,7 @@ impl Context {
             parameters: Parameters::default(),
             functions: IndexMap::new(),
             connections: IndexMap::new(),
+            files: Footprint::default(),
             limits,
             spill_folder: std::env::temp_dir(),
             cancel: CancellationToken::new(),

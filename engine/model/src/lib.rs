@@ -1,10 +1,12 @@
 //! Types, schemas, conversions, and the traits that connectors implement.
 
+pub mod address;
 pub mod connector;
 pub mod context;
 pub mod convert;
 mod error;
 pub mod expression;
+pub mod footprint;
 #[cfg(test)]
 mod fuzz;
 pub mod guard;

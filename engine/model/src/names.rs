@@ -1,5 +1,6 @@
 //! How names match each other, and what to offer when one matches nothing.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 /// Finds names exactly, else ignoring case and surrounding blanks.
@@ -71,6 +72,20 @@ pub fn quote_value(value: &str) -> String {
         Some((end, _)) => format!("{:?}...", &value[..end]),
         None => format!("{value:?}"),
     }
+}
+
+pub fn steers_terminal(c: char) -> bool {
+    c.is_control() && c != '\n' && c != '\t'
+}
+
+/// Text that cannot steer a terminal. Line breaks and tabs stay, and other control characters are escaped as JSON and
+/// YAML escape them, so that such a document keeps its meaning.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(steers_terminal) {
+        return Cow::Borrowed(text);
+    }
+    let escaped = |c: char| if steers_terminal(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+    Cow::Owned(text.replace("\r\n", "\n").chars().map(escaped).collect())
 }
 
 /// A count with its noun, as in "1 row" and "2 rows".

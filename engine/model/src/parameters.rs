@@ -8,8 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::rejects::Faults;
+use crate::secret::{Secrets, names_a_secret};
 use crate::text::{ColumnText, Pattern, Spelling, parse_column};
-use crate::{Column, DataType, Error, Result, names};
+use crate::{Column, DataType, Error, Result, address, names};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ParameterType {
@@ -37,6 +38,8 @@ pub struct Parameter {
     pub kind: ParameterType,
     /// The value in its standard spelling.
     pub text: String,
+    /// Whether the value must not be shown or stored. The name decides, unless the job says otherwise.
+    pub is_secret: bool,
     zone: Tz,
 }
 
@@ -51,7 +54,7 @@ impl Parameter {
             }
             ParameterType::Identifier | ParameterType::Sql => given.to_owned(),
         };
-        Ok(Self { kind, text, zone })
+        Ok(Self { kind, text, is_secret: names_a_secret(name), zone })
     }
 
     /// The text of a date or time in another format.
@@ -66,7 +69,7 @@ impl Parameter {
                     ..Spelling::standard(self.zone)
                 };
                 let text = respell(name, data_type, &self.text, &spelling)?;
-                Ok(Self { kind: ParameterType::Value(DataType::Text), text, zone: self.zone })
+                Ok(Self { kind: ParameterType::Value(DataType::Text), text, ..*self })
             }
             _ => Err(Error::new(format!("parameter {name:?} is not a date or time, so it takes no format"))
                 .help(format!("declare it as {name}: {{type: date}}"))),
@@ -113,14 +116,40 @@ impl Parameters {
 
     /// Replaces each reference by its text. That text is not searched again.
     pub fn substitute(&self, template: &str) -> Result<String> {
+        self.fill(template, |_, value, _| Ok(value.to_owned()))
+    }
+
+    /// The same for an option that may be a URL or an ODBC string, in which each value stays one value.
+    pub fn substitute_in_address(&self, template: &str) -> Result<String> {
+        self.fill(template, address::embed)
+    }
+
+    /// `embed` gets the text so far, a value, and the template's own text after it.
+    fn fill(&self, template: &str, embed: impl Fn(&str, &str, &[&str]) -> Result<String>) -> Result<String> {
+        let parts = template_parts(template)?;
+        let literals: Vec<_> = parts.iter().map(Part::literal).collect();
         let mut text = String::new();
-        for part in template_parts(template)? {
+        for (position, part) in parts.iter().enumerate() {
             match part {
                 Part::Text(literal) => text.push_str(literal),
-                Part::Reference(reference) => text.push_str(&self.resolve(reference)?.text),
+                Part::Reference(reference) => {
+                    let embedded = embed(&text, &self.resolve(reference)?.text, &literals[position + 1..]);
+                    text += &embedded.map_err(|error| error.context(format!("${{{reference}}}")))?;
+                }
             }
         }
         Ok(text)
+    }
+
+    /// The values of the secret parameters.
+    pub fn secrets(&self) -> Secrets {
+        let secret = self.0.values().filter(|parameter| parameter.is_secret);
+        secret.map(|parameter| parameter.text.as_str()).collect()
+    }
+
+    /// `text` without the values of the secret parameters, and without anything that looks like a password.
+    pub fn mask(&self, text: &str) -> String {
+        self.secrets().mask(text)
     }
 }
 
@@ -128,6 +157,16 @@ impl Parameters {
 pub enum Part<'a> {
     Text(&'a str),
     Reference(&'a str),
+}
+
+impl<'a> Part<'a> {
+    /// A reference has no text of its own.
+    fn literal(&self) -> &'a str {
+        match self {
+            Self::Text(text) => text,
+            Self::Reference(_) => "",
+        }
+    }
 }
 
 /// Cuts text at its `${...}` references. `$${` stands for a literal `${`.

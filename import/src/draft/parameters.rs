@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use longshore_job::Arguments;
 use longshore_model::DataType;
+use longshore_model::secret::names_a_secret;
 
 use super::{Attempt, Draft, Gap, PathMap, Setting};
 use crate::model::{Job, Parameter, ParameterKind};
@@ -170,6 +171,9 @@ impl Parameters {
                 _ => &own.remark,
             };
             match &own.default {
+                None if own.is_used && own.is_secret && !names_a_secret(&own.name) => {
+                    all.set_beside(&own.name, Map::of_type(&kind).with("secret", true), remark);
+                }
                 None if !own.is_used => all.set_beside(&own.name, "", remark),
                 Some(default) if kind == "text" => all.set_beside(&own.name, default, remark),
                 Some(default) => all.set_beside(&own.name, Map::of_type(&kind).with("default", default), remark),

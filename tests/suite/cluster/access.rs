@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -9,7 +10,7 @@ use crate::harness::workers::Workers;
 use crate::harness::{Sandbox, repository, trials};
 
 trials! {
-    NoDatabase: [off_loopback_a_worker_needs_protection, tls_and_a_token, mutual_tls],
+    NoDatabase: [off_loopback_a_worker_needs_protection, on_loopback_only_its_user_is_served, tls_and_a_token, mutual_tls],
     Postgres: [no_secret_travels],
 }
 
@@ -50,6 +51,26 @@ fn off_loopback_a_worker_needs_protection(sandbox: &Sandbox) {
     ] {
         sandbox.run(&format!("worker --listen 127.0.0.1:0 {flags}")).exits(&[2]).says(words);
     }
+}
+
+/// The other user keeps the right to pass by permissions, so that it reaches the binary and the test's folder.
+fn on_loopback_only_its_user_is_served(sandbox: &Sandbox) {
+    certify(sandbox);
+    let as_another_user = |arguments: &str| {
+        let mut command = Command::new("setpriv");
+        command.args(["--reuid=65534", "--inh-caps=+dac_override", "--ambient-caps=+dac_override"]);
+        command.arg(env!("CARGO_BIN_EXE_longshore"));
+        sandbox.spawn(command, arguments).wait()
+    };
+    sandbox.write("job.yaml", &sandbox.read("job.yaml").replace("out.csv", "'-'"));
+    let without_token = Workers::start(sandbox, &["", ""]);
+    let run_without = format!("run job.yaml {}", without_token.flag());
+    sandbox.run(&run_without).succeeds().says("id 1 2 3");
+    as_another_user(&run_without).exits(&[2]).says("serves only the user who started it");
+
+    sandbox.set_env("LONGSHORE_CLUSTER_TOKEN", TOKEN);
+    let with_token = Workers::start(sandbox, &[""]);
+    as_another_user(&format!("run job.yaml {}", with_token.flag())).succeeds().says("id 1 2 3");
 }
 
 fn tls_and_a_token(sandbox: &Sandbox) {

@@ -40,6 +40,7 @@ pub fn script(
         let parts = given.iter().map(|template| checked(&template.0)).collect::<Result<Vec<_>>>();
         return Ok(parts.map_err(|error| error.at(option))?.concat());
     };
+    context.files.add_definition(&file, "a file of SQL").map_err(|error| error.at(format!("{option}_file")))?;
     let statements = match std::fs::read_to_string(&file) {
         _ if !given.is_empty() => Err(Error::new("the SQL is given twice").help(format!("remove `{option}`"))),
         Ok(text) => checked(text.trim_start_matches('\u{feff}')).map_err(|error| error.context(file.display())),

@@ -18,6 +18,9 @@ pub struct WriteFile {
     /// What happens to a file that exists. The default is `replace`.
     #[serde(default)]
     pub mode: FileMode,
+    /// Whether the file may be one that the job reads. The job reads it as it was, and it changes at the commit.
+    #[serde(default)]
+    pub in_place: bool,
     /// The default is `fixed` with `fields` or `copybook`, and else follows the name: `.jsonl`, `.ndjson`, `.json`,
     /// `.parquet`, `.xml`, `.ds` or `.lookup`. Any other is delimited text.
     pub format: Option<Format>,

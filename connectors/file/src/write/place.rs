@@ -1,18 +1,17 @@
 //! What a path leads to, found out without changing anything.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::{self, Path, PathBuf};
 
 use longshore_model::context::Context;
+use longshore_model::footprint::resolve;
 use longshore_model::{Error, Result};
 use longshore_remote::Location;
 use rustix::fs::{Access, access};
 
 use super::options::FileMode;
 use super::sink::cannot_write;
-
-const MOST_LINKS: u8 = 40;
 
 #[derive(PartialEq, Eq)]
 pub enum Place {
@@ -46,7 +45,7 @@ impl Place {
         if is_descriptor || fs::metadata(&path).is_ok_and(|found| !found.is_file()) {
             return Ok(Self::Stream(path));
         }
-        let file = path::absolute(&path).and_then(|path| resolve(&path, MOST_LINKS)).map_err(failed)?;
+        let file = resolve(&path).map_err(failed)?;
         check_access(&file).map_err(failed)?;
         Ok(Self::File(file))
     }
@@ -74,24 +73,6 @@ impl Place {
             _ => Ok(None),
         }
     }
-}
-
-/// Like `canonicalize`, for an absolute path whose end may not exist yet, or may be a link to what does not.
-fn resolve(path: &Path, links_left: u8) -> io::Result<PathBuf> {
-    let missing = match fs::canonicalize(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound && links_left > 0 => error,
-        found => return found,
-    };
-    let mut resolved = resolve(path.parent().ok_or(missing)?, links_left)?;
-    match path.file_name() {
-        Some(name) => match fs::read_link(resolved.join(name)) {
-            Ok(target) => return resolve(&resolved.join(target), links_left - 1),
-            Err(_) => resolved.push(name),
-        },
-        // It ends in `..`.
-        None => _ = resolved.pop(),
-    }
-    Ok(resolved)
 }
 
 /// The innermost folder above `file` that exists.

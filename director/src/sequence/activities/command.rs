@@ -64,6 +64,7 @@ impl Activity for RunCommand {
         };
         let ((status, was_signalled), output, is_cut, messages) =
             run().map_err(|error| Error::new(format!("cannot run {name}: {error}")))?;
+        task.note_value(OUTPUT, &output);
         for said in [&output, &messages].into_iter().filter(|said| !said.is_empty()) {
             task.tell(Level::Info, &said.replace(|c: char| c.is_control() && c != '\n' && c != '\t', " "));
         }

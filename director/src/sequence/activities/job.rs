@@ -153,7 +153,8 @@ impl Activity for RunJob {
         let launch = Launch {
             resume: self.resume(task),
             parameters: self.params,
-            secrets: setting.recording.secrets().clone(),
+            secrets: setting.recording.secrets(),
+            files: task.run.context.files.uses(),
             token: Some(token.clone()),
             parent: setting.recording.id().map(|own| (own, task.key.clone())),
             depth: setting.launch.depth + 1,

@@ -92,7 +92,9 @@ impl Activity for Routine {
                 return Ok(outcome);
             }
         };
-        task.tell(Level::Info, &format!("gives {}", outcome.text_of(OUTPUT).unwrap_or_default()));
+        let output = outcome.text_of(OUTPUT).unwrap_or_default();
+        task.note_value(OUTPUT, output);
+        task.tell(Level::Info, &format!("gives {output}"));
         Ok(outcome)
     }
 }
@@ -120,8 +122,11 @@ impl Activity for Variables {
 
     fn run(self, task: &Task) -> Result<Outcome> {
         let (scope, context) = (Scope::new(&task.context, &[]), &task.context);
-        self.set
-            .iter()
-            .try_fold(Outcome::default(), |outcome, (name, own)| computed(outcome, name, &scope.value(own)?, context))
+        let mut outcome = Outcome::default();
+        for (name, expression) in &self.set {
+            outcome = computed(outcome, name, &scope.value(expression)?, context)?;
+            task.note_value(name, outcome.text_of(name).unwrap_or_default());
+        }
+        Ok(outcome)
     }
 }

@@ -117,6 +117,7 @@ impl Processor for Scd {
             unknown_members: self.unknown_members,
             max_absent: self.max_absent,
             upstream,
+            is_preview: planning.is_preview,
             input: input.schema.clone(),
             passed_on: vec![true; input.schema.columns().len()],
             stage: planning.stage.clone(),

@@ -6,6 +6,7 @@ use arrow::array::RecordBatch;
 use futures::TryStreamExt;
 use longshore_job::MaxRejects;
 use longshore_model::connector::Stage;
+use longshore_model::messages::Code;
 use longshore_model::rejects::Faults;
 use longshore_model::{Error, Result, Schema, SchemaRef, names};
 
@@ -44,6 +45,7 @@ pub struct Keeping {
     pub max_absent: Option<MaxRejects>,
     /// The stages whose rejects would make a key look absent.
     pub upstream: Vec<PlannedStage>,
+    pub is_preview: bool,
     pub input: SchemaRef,
     /// What is wanted of the input's columns on the main port.
     pub passed_on: Wanted,
@@ -61,7 +63,7 @@ impl Operator for Keeping {
     }
 
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
-        let Self { layout, rules, intake, shown, input, passed_on, stage, upstream, .. } = *self;
+        let Self { layout, rules, intake, shown, input, passed_on, stage, upstream, is_preview, .. } = *self;
         let (crew, limits) = (run.crew.clone(), stage.context.limits);
         let sorted = |flow, schema: &SchemaRef, wanted: Wanted| {
             let mut sorting = Sorting::new(&Port::main(schema.clone(), false), layout.keys.clone());
@@ -95,7 +97,7 @@ impl Operator for Keeping {
             keys: Vec::new(),
         };
         let (supply, tally) = (self.supply.map(PlannedSupply::open).transpose()?, run.tally.clone());
-        let (unknown_members, max_absent) = (self.unknown_members, self.max_absent);
+        let (unknown_members, mut max_absent) = (self.unknown_members, self.max_absent);
 
         run.alone(move |outputs: &mut Outputs| {
             let supply = supply.map(|supply| supply()).transpose()?;
@@ -105,11 +107,20 @@ impl Operator for Keeping {
             to_sort.finish();
             if rules.expire_at.is_some() {
                 let rejected = upstream.iter().map(|stage| (&stage.name, &stage.tally)).chain([(&stage.name, &tally)]);
-                check_whole(
+                let whole = check_whole(
                     count,
                     rejected.map(|(name, tally)| (name, tally.counts().rejected)),
                     tally.counts().rejected > 0 && !stage.rejects_are_read,
-                )?;
+                );
+                match whole {
+                    // A preview expires nothing, and is how the rejects are seen.
+                    Err(error) if is_preview => {
+                        let warning = format!("a run would fail: {}", error.message());
+                        stage.context.warnings.add(&stage.name, Code::PreviewRejects, warning);
+                        max_absent = None;
+                    }
+                    whole => whole?,
+                }
             }
             asking.finish()?;
             let (undrawn, counts) = Default::default();

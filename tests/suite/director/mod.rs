@@ -1,10 +1,13 @@
 //! The history of runs, and the operator's commands.
 
+mod overlaps;
+
 use std::fs;
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use self::overlaps::*;
 use crate::harness::feed::Feed;
 use crate::harness::process::Running;
 use crate::harness::{Sandbox, repository, trials};
@@ -21,6 +24,12 @@ trials! {
         a_job_that_may_have_committed_is_not_resumed,
         a_refused_run_keeps_a_secret_default,
         the_stored_sample_opens_and_resumes,
+        a_sequence_runs_once_at_a_time,
+        sequences_that_start_together_run_once,
+        steps_of_one_run_may_share_a_sequence,
+        a_double_click_starts_one_run,
+        a_refused_schedule_has_a_last_run,
+        every_committed_step_is_named,
     ],
 }
 
@@ -72,12 +81,13 @@ fn a_run_is_watched_and_stopped(sandbox: &Sandbox) {
     assert_eq!(sandbox.ask("stop job")["status"], "stopped");
     running.wait().exits(&[1]).says("nothing was committed");
     following.wait().succeeds().says("\"started\"").says("stopped, after");
+    assert_eq!(sandbox.ask("runs")[0]["rows_written"], 0);
     sandbox.run("stop 1").exits(&[2]).says("not running");
     assert_eq!(sandbox.files(), ["in.csv", "job.yaml"]);
 }
 
 fn a_name_stops_no_run_of_several(sandbox: &Sandbox) {
-    sandbox.write("wait.yaml", "steps: {arrive: {type: wait_for_file, path: never.csv, timeout: 1h}}");
+    sandbox.write("wait.yaml", "max_runs: 2\nsteps: {arrive: {type: wait_for_file, path: never.csv, timeout: 1h}}");
     let [first, second] = [1, 2].map(|count| {
         let mut running = sandbox.start("run wait.yaml");
         running.wait_until("it is recorded", || sandbox.ask("runs")[0]["id"] == count);
@@ -98,6 +108,7 @@ fn a_killed_run_has_crashed_and_is_cleaned(sandbox: &Sandbox) {
     running.wait();
     let run = sandbox.ask("status");
     assert_eq!((&run["status"], &run["is_in_doubt"]), (&json!("crashed"), &json!(false)));
+    assert_eq!((&run["rows_written"], &run["committed"]), (&json!(0), &json!(["nothing was committed"])));
     // Where the file system has no unnamed files, each unfinished output goes too, with the link to it.
     let unfinished = sandbox.files().iter().filter(|name| name.ends_with(".tmp")).count();
     assert_eq!(sandbox.ask("clean")["removed"].as_array().unwrap().len(), 2 + 2 * unfinished);
