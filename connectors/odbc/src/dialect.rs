@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use longshore_database::catalog::swap_case;
 use longshore_database::driver::{Dialect, KeyLimits, Syntax, above_exactly, quoted};
-use longshore_database::{TableColumn, TableId};
+use longshore_database::{TableColumn, TableId, WriteRules};
 use longshore_model::watermark::Floor;
 use longshore_model::{Column, DataType, Error, Result, names};
 use longshore_sqlite::SqliteDialect;
@@ -87,6 +87,21 @@ impl Dialect for Flavor {
 
     fn syntax(&self) -> Syntax {
         self.syntax
+    }
+
+    fn write_rules(&self) -> &'static WriteRules {
+        match self.kind {
+            Kind::Mariadb => &WriteRules::MARIADB,
+            Kind::Postgres => &WriteRules::POSTGRES,
+            Kind::Sqlite => &WriteRules::SQLITE,
+            Kind::SqlServer => &WriteRules::SQL_SERVER,
+            Kind::Db2 => &WriteRules::DB2,
+            Kind::Standard => &WriteRules::STANDARD,
+        }
+    }
+
+    fn catalog_name(&self, name: &str) -> String {
+        self.job_name(name)
     }
 
     fn by_code_point(&self, expression: &str) -> String {

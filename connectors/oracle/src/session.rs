@@ -51,6 +51,14 @@ impl Session for OracleSession {
         Ok(self.connection.link.execute(sql)?)
     }
 
+    fn execute_unless_busy(&mut self, sql: &str) -> Result<bool> {
+        const RESOURCE_BUSY: u32 = 54;
+        match self.go_on()?.link.execute(sql) {
+            Err(Failure::Server(RESOURCE_BUSY, _)) => Ok(false),
+            outcome => Ok(outcome.map(|()| true)?),
+        }
+    }
+
     fn inserter(&mut self, table: &Table, columns: &[TableColumn], _: Method) -> Result<Box<dyn Inserter + '_>> {
         Ok(Box::new(ArrayInserter::new(self, &OracleDialect, &table.id, columns)))
     }

@@ -1,7 +1,7 @@
 //! PostgreSQL's SQL.
 
 use longshore_database::driver::{Dialect, KeyLimits, Syntax};
-use longshore_database::{TableColumn, TableId};
+use longshore_database::{TableColumn, TableId, WriteRules};
 use longshore_model::{DataType, Error, Result};
 
 use crate::types;
@@ -36,6 +36,10 @@ impl Dialect for PostgresDialect {
 
     fn syntax(&self) -> Syntax {
         Syntax { dollar_quotes: true, escape_strings: true, nested_comments: true, ..Syntax::STANDARD }
+    }
+
+    fn write_rules(&self) -> &'static WriteRules {
+        &WriteRules::POSTGRES
     }
 
     fn by_code_point(&self, expression: &str) -> String {

@@ -1,7 +1,7 @@
 //! SQLite's SQL.
 
 use longshore_database::driver::{Dialect, Syntax, quoted};
-use longshore_database::{TableColumn, TableId};
+use longshore_database::{TableColumn, TableId, WriteRules};
 use longshore_model::rejects::Faults;
 use longshore_model::text::{ColumnText, Spelling, parse_column};
 use longshore_model::watermark::Floor;
@@ -43,6 +43,10 @@ impl Dialect for SqliteDialect {
 
     fn syntax(&self) -> Syntax {
         Syntax::SQLITE
+    }
+
+    fn write_rules(&self) -> &'static WriteRules {
+        &WriteRules::SQLITE
     }
 
     fn by_code_point(&self, expression: &str) -> String {

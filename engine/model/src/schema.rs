@@ -25,6 +25,9 @@ pub struct Column {
     pub is_untyped: bool,
     /// The bytes of its longest value, where a source has seen them all. It only guides the type of a new column.
     pub longest: Option<usize>,
+    /// It is a `smallint` that a database has in place of a boolean, so `true` and `false` are read into it as 1 and 0.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub takes_booleans: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,7 +39,15 @@ pub struct NativeType {
 impl Column {
     /// A column that allows NULL.
     pub fn new(name: impl Into<String>, data_type: DataType) -> Self {
-        Self { name: name.into(), data_type, nullable: true, native: None, is_untyped: false, longest: None }
+        Self {
+            name: name.into(),
+            data_type,
+            nullable: true,
+            native: None,
+            is_untyped: false,
+            longest: None,
+            takes_booleans: false,
+        }
     }
 
     /// Its type as a job file has it.

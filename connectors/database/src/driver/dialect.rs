@@ -3,7 +3,7 @@
 use longshore_model::watermark::Floor;
 use longshore_model::{Column, DataType, Result};
 
-use crate::{TableColumn, TableId};
+use crate::{TableColumn, TableId, WriteRules};
 
 pub trait Dialect: Send + Sync {
     /// A name as it is written in SQL.
@@ -19,6 +19,15 @@ pub trait Dialect: Send + Sync {
     fn literal(&self, data_type: DataType, text: &str) -> Result<String>;
 
     fn syntax(&self) -> Syntax;
+
+    fn write_rules(&self) -> &'static WriteRules {
+        &WriteRules::STANDARD
+    }
+
+    /// A name of a job as the catalog has it, and the other way round.
+    fn catalog_name(&self, name: &str) -> String {
+        name.to_owned()
+    }
 
     /// A text expression, such that ORDER BY compares it by code point.
     fn by_code_point(&self, expression: &str) -> String;

@@ -39,6 +39,11 @@ pub trait Session: Reader {
         self.execute(sql)
     }
 
+    /// Runs a `LOCK TABLE`. False if it was told not to wait, and another session is in the way.
+    fn execute_unless_busy(&mut self, sql: &str) -> Result<bool> {
+        self.execute(sql).map(|()| true)
+    }
+
     /// Takes the arguments that [`Database::loader`](super::Database::loader) was given. The table exists by now.
     /// A driver with array binding returns an [`ArrayInserter`](crate::array::ArrayInserter).
     fn inserter(&mut self, table: &Table, columns: &[TableColumn], method: Method) -> Result<Box<dyn Inserter + '_>>;

@@ -33,6 +33,9 @@ pub fn parse_column<'a>(
     let mark = spelling.decimal_mark;
     let cells = Cells { column, spelling, cells, faults };
     match column.data_type {
+        DataType::SmallInt if column.takes_booleans => cells.primitive::<Int16Type>(|text| {
+            number::parse_integer(text, mark).or_else(|misfit| parse_boolean(text).map(i16::from).map_err(|_| misfit))
+        }),
         DataType::SmallInt => cells.primitive::<Int16Type>(|text| number::parse_integer(text, mark)),
         DataType::Integer => cells.primitive::<Int32Type>(|text| number::parse_integer(text, mark)),
         DataType::BigInt => cells.primitive::<Int64Type>(|text| number::parse_integer(text, mark)),

@@ -11,7 +11,7 @@ pub fn common_column(a: &Column, b: &Column) -> Option<Column> {
     };
     let (nullable, is_untyped) = (a.nullable || b.nullable, a.is_untyped && b.is_untyped);
     let longest = a.longest.zip(b.longest).map(|(a, b)| a.max(b));
-    Some(Column { name: a.name.clone(), data_type, nullable, native, is_untyped, longest })
+    Some(Column { nullable, native, is_untyped, longest, ..Column::new(&a.name, data_type) })
 }
 
 /// What keys are compared as. Any numbers compare exactly, and a date is the start of its day.

@@ -1,0 +1,191 @@
+//! What a write has to know of each kind of database: how to keep other runs away, how far its counts can be trusted,
+//! and what its tables do by themselves. A native driver and ODBC share these.
+
+use longshore_model::{Column, DataType, Result};
+
+use crate::catalog::filled;
+use crate::driver::Dialect;
+use crate::{TableColumn, TableId};
+
+/// A query from `sql/`.
+macro_rules! sql {
+    ($name:literal) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../sql/", $name, ".sql"))
+    };
+}
+
+/// Each query takes a table's quoted name, its schema and its name as `$1` to `$3`.
+pub struct WriteRules {
+    pub(crate) locking: Locking,
+    pub(crate) counting: Counting,
+    /// Selects the count of rows that the transaction has put into the tables that inherit from this one. It selects
+    /// nothing if no trigger could send a row there.
+    pub(crate) routed_rows: Option<&'static str>,
+    /// Selects a row for each column that a foreign key refers to: the schema and name of the referring table, the
+    /// column, and the rules for a deletion and for an update, in the words of standard SQL.
+    pub(crate) references: &'static str,
+    pub(crate) text_columns: TextColumns,
+    /// How the catalog spells the number that a new table has in place of a boolean.
+    boolean_stand_in: Option<&'static str>,
+}
+
+/// How a run keeps others away from a table. No kind blocks a reader.
+pub(crate) enum Locking {
+    None,
+    /// A lock on a number, which lasts as long as the session.
+    Advisory(fn(number: i64, is_shared: bool) -> AdvisoryLock),
+    /// `LOCK TABLE`, with the words that follow the table's name. Each commit releases it.
+    Table {
+        exclusive: &'static str,
+        shared: Option<&'static str>,
+    },
+    /// A lock on a file beside the database's.
+    File,
+}
+
+/// A request that never waits.
+pub(crate) struct AdvisoryLock {
+    pub statement: Option<String>,
+    /// Selects 1 if the session then has the lock.
+    pub query: String,
+}
+
+/// What it means if a statement changes fewer rows than were found for it.
+pub(crate) enum Counting {
+    /// No other session can write meanwhile, so a trigger has skipped them. Rows of a view are not counted at all.
+    SingleWriter,
+    /// Another session may have changed them. The query selects a row if the table may also skip rows on purpose.
+    Exact { skips_rows: Option<&'static str> },
+    /// Nothing, since the count leaves out rows that kept their values, or is not given. So rows are locked when they
+    /// are looked up, by these words after the table's name and after the condition.
+    Inexact { after_table: &'static str, after_condition: &'static str },
+}
+
+/// Where to learn which columns store text in a form of their own, or find different texts equal.
+pub(crate) enum TextColumns {
+    None,
+    Catalog {
+        /// Selects each such column's name and two expressions of the text `v`, either of which may be NULL: the
+        /// value that would be stored, and a text that is the same for all values that the column finds equal.
+        query: &'static str,
+        /// A relation `given` with a row for each placeholder: its position as the text `n`, and its value as `v`.
+        given: fn(placeholders: &[String]) -> String,
+    },
+    /// No catalog names a column's collation, but a query shows it.
+    Sqlite,
+}
+
+impl WriteRules {
+    pub const STANDARD: Self = Self {
+        locking: Locking::None,
+        counting: Counting::Inexact { after_table: "", after_condition: "" },
+        routed_rows: None,
+        references: sql!("standard/references"),
+        text_columns: TextColumns::None,
+        boolean_stand_in: None,
+    };
+    pub const POSTGRES: Self = Self {
+        locking: Locking::Advisory(postgres_lock),
+        counting: Counting::Exact { skips_rows: Some(sql!("postgres/skips_rows")) },
+        routed_rows: Some(sql!("postgres/routed_rows")),
+        references: sql!("postgres/references"),
+        text_columns: TextColumns::Catalog {
+            query: sql!("postgres/text_columns"),
+            given: |placeholders| values_list(placeholders, "text"),
+        },
+        boolean_stand_in: None,
+    };
+    pub const SQLITE: Self = Self {
+        locking: Locking::File,
+        counting: Counting::SingleWriter,
+        routed_rows: None,
+        references: sql!("sqlite/references"),
+        text_columns: TextColumns::Sqlite,
+        boolean_stand_in: None,
+    };
+    /// `DBMS_LOCK` would outlast a commit, but an ordinary user may not call it.
+    pub const ORACLE: Self = Self {
+        locking: Locking::Table { exclusive: "IN EXCLUSIVE MODE NOWAIT", shared: Some("IN ROW EXCLUSIVE MODE NOWAIT") },
+        counting: Counting::Exact { skips_rows: None },
+        routed_rows: None,
+        references: sql!("oracle/references"),
+        text_columns: TextColumns::Catalog {
+            query: sql!("oracle/text_columns"),
+            given: |placeholders| union(placeholders, " FROM dual"),
+        },
+        boolean_stand_in: Some("NUMBER(1,0)"),
+    };
+    pub const MARIADB: Self = Self {
+        locking: Locking::Advisory(mariadb_lock),
+        counting: Counting::Inexact { after_table: "", after_condition: " FOR UPDATE" },
+        routed_rows: None,
+        references: sql!("mariadb/references"),
+        text_columns: TextColumns::Catalog {
+            query: sql!("mariadb/text_columns"),
+            given: |placeholders| union(placeholders, ""),
+        },
+        boolean_stand_in: Some("tinyint(1)"),
+    };
+    pub const SQL_SERVER: Self = Self {
+        locking: Locking::Advisory(sql_server_lock),
+        counting: Counting::Inexact { after_table: " WITH (UPDLOCK)", after_condition: "" },
+        routed_rows: None,
+        references: sql!("sqlserver/references"),
+        text_columns: TextColumns::Catalog {
+            query: sql!("sqlserver/text_columns"),
+            given: |placeholders| values_list(placeholders, "nvarchar(max)"),
+        },
+        boolean_stand_in: None,
+    };
+    /// Its exclusive lock would block readers. Of two runs that both hold the shared one, Db2 rolls one back.
+    pub const DB2: Self = Self {
+        locking: Locking::Table { exclusive: "IN SHARE MODE", shared: None },
+        references: sql!("db2/references"),
+        ..Self::STANDARD
+    };
+
+    /// The column as values that are written to it must fit it.
+    pub(crate) fn as_written(&self, stored: &TableColumn) -> Column {
+        Column { takes_booleans: self.boolean_stand_in == Some(&stored.sql_type), ..stored.column.clone() }
+    }
+}
+
+/// One of the queries of [`WriteRules`], for `table`.
+pub(crate) fn about(template: &str, table: &TableId, dialect: &dyn Dialect) -> Result<String> {
+    let schema = dialect.catalog_name(table.schema.as_deref().unwrap_or_default());
+    let names = [dialect.table(table), schema, dialect.catalog_name(&table.name)];
+    let constants: Vec<_> = names.iter().map(|name| dialect.literal(DataType::Text, name)).collect::<Result<_>>()?;
+    Ok(filled(template, &constants))
+}
+
+fn values_list(placeholders: &[String], text_type: &str) -> String {
+    let row = |(position, placeholder)| format!("('{position}', CAST({placeholder} AS {text_type}))");
+    format!("(VALUES {}) given (n, v)", placeholders.iter().enumerate().map(row).collect::<Vec<_>>().join(", "))
+}
+
+fn union(placeholders: &[String], from: &str) -> String {
+    let row = |(position, placeholder)| format!("SELECT '{position}' AS n, {placeholder} AS v{from}");
+    format!("({}) given", placeholders.iter().enumerate().map(row).collect::<Vec<_>>().join(" UNION ALL "))
+}
+
+fn postgres_lock(number: i64, is_shared: bool) -> AdvisoryLock {
+    let function = if is_shared { "pg_try_advisory_lock_shared" } else { "pg_try_advisory_lock" };
+    AdvisoryLock { statement: None, query: format!("SELECT CASE WHEN {function}({number}) THEN '1' ELSE '0' END") }
+}
+
+/// `GET_LOCK` has no shared mode. So a table has several locks, of which a run needs any one, or else all.
+fn mariadb_lock(number: i64, is_shared: bool) -> AdvisoryLock {
+    const SLOTS: usize = 32;
+    let slots: Vec<_> = (0..SLOTS).map(|slot| format!("GET_LOCK('longshore {number} {slot}', 0)")).collect();
+    let condition = slots.join(if is_shared { " OR " } else { " AND " });
+    AdvisoryLock { statement: None, query: format!("SELECT CASE WHEN {condition} THEN '1' ELSE '0' END") }
+}
+
+fn sql_server_lock(number: i64, is_shared: bool) -> AdvisoryLock {
+    let name = format!("'longshore {number}'");
+    let mode = if is_shared { "Shared" } else { "Exclusive" };
+    AdvisoryLock {
+        statement: Some(format!("EXEC sp_getapplock {name}, '{mode}', 'Session', 0")),
+        query: format!("SELECT CASE APPLOCK_MODE('public', {name}, 'Session') WHEN '{mode}' THEN '1' ELSE '0' END"),
+    }
+}
