@@ -9,6 +9,7 @@ use longshore_model::connector::Fact;
 use longshore_model::rejects::Faults;
 use longshore_model::{Error, Result};
 
+use crate::counts::{RoutedRows, first_value};
 use crate::driver::{Attempt, Bound, Database, Dialect, Inserter, Loader, Packed, Refusal, Run, Savepoint, Session};
 use crate::{TableColumn, TableId};
 
@@ -49,17 +50,20 @@ pub struct ArrayInserter<'a> {
     statement: Bound,
     /// The column of the rows for each placeholder.
     positions: Vec<usize>,
+    routed: RoutedRows,
 }
 
 impl<'a> ArrayInserter<'a> {
     /// For [`Dialect::insert`].
     pub fn new(session: &'a mut dyn Session, dialect: &dyn Dialect, table: &TableId, columns: &[TableColumn]) -> Self {
         let statement = Bound { sql: dialect.insert(table, columns, false), parameters: Arc::from(columns) };
-        Self::of(session, statement, (0..columns.len()).collect())
+        // A name that no constant can hold is no table's, as the first row will show.
+        let routed = RoutedRows::new(table, dialect).unwrap_or_default();
+        Self { routed, ..Self::of(session, statement, (0..columns.len()).collect()) }
     }
 
     pub fn of(session: &'a mut dyn Session, statement: Bound, positions: Vec<usize>) -> Self {
-        Self { session, statement, positions }
+        Self { session, statement, positions, routed: RoutedRows::default() }
     }
 }
 
@@ -67,22 +71,27 @@ impl Inserter for ArrayInserter<'_> {
     fn insert(&mut self, runs: &mut dyn Iterator<Item = Result<Run>>) -> Result<Attempt> {
         under_savepoint(self.session, |session| {
             let (mut sent, mut stored) = (0, 0);
+            self.routed.start(&mut |sql| first_value(session, sql))?;
             while let Some(rows) = next_array(runs, ARRAY_ROWS)? {
                 match session.execute_rows(&self.statement, &rows.project(&self.positions)?)? {
                     Attempt::Inserted(count) => stored += count,
                     Attempt::Refused(refusal) => {
                         return Ok(Attempt::Refused(Refusal { row: refusal.row.map(|row| sent + row), ..refusal }));
                     }
-                    Attempt::Applied(_) => return Err(Error::internal("a bound statement has a tally")),
+                    Attempt::Applied(_) | Attempt::Again => {
+                        return Err(Error::internal("a bound statement has a tally"));
+                    }
                 }
                 sent += rows.num_rows();
             }
-            Ok(Attempt::Inserted(stored))
+            let routed =
+                self.routed.among((sent as u64).saturating_sub(stored), &mut |sql| first_value(session, sql))?;
+            Ok(Attempt::Inserted(stored + routed))
         })
     }
 }
 
-/// Undoes `work` if it ends in a refusal.
+/// Undoes `work` if it ends in a refusal, or is to be done again.
 pub(crate) fn under_savepoint(
     session: &mut dyn Session,
     work: impl FnOnce(&mut dyn Session) -> Result<Attempt>,
@@ -93,7 +102,8 @@ pub(crate) fn under_savepoint(
         Attempt::Refused(refusal) => {
             session.savepoint(Savepoint::Undo).map_err(|e| e.context(&refusal.fault.reason))?
         }
-        _ => session.savepoint(Savepoint::Keep)?,
+        Attempt::Again => session.savepoint(Savepoint::Undo)?,
+        Attempt::Inserted(_) | Attempt::Applied(_) => session.savepoint(Savepoint::Keep)?,
     }
     Ok(attempt)
 }

@@ -4,6 +4,7 @@ pub mod array;
 pub mod catalog;
 mod columns;
 mod connections;
+pub mod counts;
 mod databases;
 pub mod driver;
 mod encode;

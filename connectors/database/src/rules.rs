@@ -95,6 +95,9 @@ impl WriteRules {
         },
         boolean_stand_in: None,
     };
+    /// The count of an array is not read from psqlODBC.
+    pub const POSTGRES_BY_ODBC: Self =
+        Self { counting: Counting::Inexact { after_table: "", after_condition: "" }, ..Self::POSTGRES };
     pub const SQLITE: Self = Self {
         locking: Locking::File,
         counting: Counting::SingleWriter,

@@ -92,7 +92,7 @@ impl Dialect for Flavor {
     fn write_rules(&self) -> &'static WriteRules {
         match self.kind {
             Kind::Mariadb => &WriteRules::MARIADB,
-            Kind::Postgres => &WriteRules::POSTGRES,
+            Kind::Postgres => &WriteRules::POSTGRES_BY_ODBC,
             Kind::Sqlite => &WriteRules::SQLITE,
             Kind::SqlServer => &WriteRules::SQL_SERVER,
             Kind::Db2 => &WriteRules::DB2,

@@ -62,6 +62,9 @@ pub enum Attempt {
     Applied(Tally),
     /// The database refused a row for its values. Any other failure is an error.
     Refused(Refusal),
+    /// A keyed write may have met another session's change. It has been undone, and the rows are to be sent again.
+    /// This is never the answer twice in a row.
+    Again,
 }
 
 #[derive(Debug, Clone)]
@@ -78,10 +81,12 @@ pub struct Refusal {
 ///
 /// - **Array-bound,** the default, is all in this crate. It fetches the stored rows of some keys by
 ///   [`Reader::query`](super::Reader::query), compares, and sends the changes by
-///   [`Session::execute_rows`](super::Session::execute_rows) under a savepoint. It needs no count for each row.
+///   [`Session::execute_rows`](super::Session::execute_rows) under a savepoint. It needs a count for each array only.
 /// - **Staged** is the connector's own [`Inserter`]. Each call of `insert` puts its runs into a temporary table, with
 ///   each row's position, applies them by set-based SQL, and answers [`Attempt::Applied`] or, having undone it all,
 ///   [`Attempt::Refused`]. The temporary table is invisible to other sessions, and holds only that call's rows.
+///
+/// Both leave it to [`Shortfall`](crate::counts::Shortfall) if the database changes fewer rows than they meant it to.
 ///
 /// Either way the caller rejects NULL keys, resolves `duplicates`, finds each refused row by sending fewer, and
 /// reports. While nothing is refused, a call brings as many rows as an eighth of the memory budget holds, up to 256 MiB.
@@ -116,6 +121,8 @@ pub struct Tally {
     pub inserted: u64,
     pub updated: u64,
     pub unchanged: u64,
+    /// Those that a trigger kept from the table.
+    pub skipped: u64,
     /// Rows of the table.
     pub deleted: u64,
     /// Rows of any table that the statement of the method `sql` has changed.

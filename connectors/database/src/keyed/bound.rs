@@ -5,11 +5,13 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, UInt64Array};
 use arrow::compute::take_record_batch;
 use foldhash::{HashMap, HashMapExt};
-use longshore_model::Result;
+use longshore_model::{Error, Result};
 
 use super::compare::Comparer;
 use crate::array::{ARRAY_ROWS, next_array, under_savepoint};
+use crate::counts::{RoutedRows, Shortfall, first_value};
 use crate::driver::{Attempt, Bound, Change, Dialect, Inserter, Keyed, Refusal, Run, Session, Tally};
+use crate::rules::Counting;
 use crate::{KeyMatch, TableColumn};
 
 /// A statement, and the column of the rows for each of its placeholders.
@@ -19,6 +21,8 @@ pub struct Statements {
     keys: KeyMatch,
     /// Up to its condition.
     select: String,
+    /// What follows that condition.
+    row_locks: &'static str,
     /// The columns that it selects: the keys, then those that are compared.
     selected: Vec<usize>,
     /// The UPDATE or DELETE for a key that the table has.
@@ -54,12 +58,20 @@ impl Statements {
             .then(|| statement(dialect.insert(&table.id, columns, false), (0..columns.len()).collect()));
         let selected = [&keys[..], &values].concat();
         let list = selected.iter().map(|at| dialect.selected(&columns[*at])).collect::<Vec<_>>().join(", ");
-        Self { keys: key_match, select: format!("SELECT {list} FROM {name} WHERE "), selected, present, absent }
+        let (hint, row_locks) = match dialect.write_rules().counting {
+            Counting::Inexact { after_table, after_condition } if present.is_some() => (after_table, after_condition),
+            _ => ("", ""),
+        };
+        let select = format!("SELECT {list} FROM {name}{hint} WHERE ");
+        Self { keys: key_match, select, row_locks, selected, present, absent }
     }
 
     pub fn explain(&self, dialect: &dyn Dialect) -> Vec<String> {
         let changes = self.present.iter().chain(&self.absent).map(|(statement, _)| statement.sql.clone());
-        [self.select.clone() + &self.keys.condition(dialect, 2, 1)].into_iter().chain(changes).collect()
+        [self.select.clone() + &self.keys.condition(dialect, 2, 1) + self.row_locks]
+            .into_iter()
+            .chain(changes)
+            .collect()
     }
 }
 
@@ -73,6 +85,18 @@ struct Stored {
 pub struct BoundInserter<'a> {
     session: &'a mut dyn Session,
     write: Write<'a>,
+    shortfall: Shortfall,
+    routed: RoutedRows,
+}
+
+/// What the arrays of one call have come to so far.
+#[derive(Default)]
+struct Progress {
+    tally: Tally,
+    /// Whether the database has updated or deleted fewer rows than were found.
+    is_short: bool,
+    /// Rows that were sent as new, and that the database has not counted.
+    not_inserted: u64,
 }
 
 struct Write<'a> {
@@ -98,21 +122,32 @@ impl<'a> BoundInserter<'a> {
         let (keys, values) = selected.split_at(keyed.keys.len());
         let values = (!values.is_empty()).then(|| Comparer::new(values, dialect)).transpose()?;
         let keys = Comparer::new(keys, dialect)?;
-        Ok(Self { session, write: Write { dialect, keyed, statements, selected, keys, values } })
+        Ok(Self {
+            session,
+            write: Write { dialect, keyed, statements, selected, keys, values },
+            shortfall: Shortfall::new(&keyed.table.id, dialect)?,
+            routed: RoutedRows::new(&keyed.table.id, dialect)?,
+        })
     }
 }
 
 impl Inserter for BoundInserter<'_> {
     fn insert(&mut self, runs: &mut dyn Iterator<Item = Result<Run>>) -> Result<Attempt> {
         under_savepoint(self.session, |session| {
-            let (mut tally, mut sent) = (Tally::default(), 0);
+            let (mut progress, mut sent) = (Progress::default(), 0);
+            self.routed.start(&mut |sql| first_value(session, sql))?;
             while let Some(rows) = next_array(runs, ARRAY_ROWS)? {
-                if let Some(refusal) = self.write.apply(session, &rows, sent, &mut tally)? {
+                if let Some(refusal) = self.write.apply(session, &rows, sent, &mut progress)? {
                     return Ok(Attempt::Refused(refusal));
                 }
                 sent += rows.num_rows();
             }
-            Ok(Attempt::Applied(tally))
+            let Progress { mut tally, is_short, not_inserted } = progress;
+            let ask = &mut |sql: &str| first_value(session, sql);
+            let routed = self.routed.among(not_inserted, ask)?;
+            tally.inserted += routed;
+            tally.skipped += not_inserted - routed;
+            self.shortfall.settle(tally, is_short, ask)
         })
     }
 }
@@ -128,44 +163,81 @@ impl Write<'_> {
         session: &mut dyn Session,
         rows: &RecordBatch,
         sent: usize,
-        tally: &mut Tally,
+        progress: &mut Progress,
     ) -> Result<Option<Refusal>> {
         let Some(stored) = self.look_up(session, rows)? else {
             let (half, rest) = (rows.num_rows() / 2, rows.num_rows().div_ceil(2));
-            return match self.apply(session, &rows.slice(0, half), sent, tally)? {
-                None => self.apply(session, &rows.slice(half, rest), sent + half, tally),
+            return match self.apply(session, &rows.slice(0, half), sent, progress)? {
+                None => self.apply(session, &rows.slice(half, rest), sent + half, progress),
                 refusal => Ok(refusal),
             };
         };
         let (mut present, mut absent) = (Vec::new(), Vec::new());
+        let (tally, mut found) = (&mut progress.tally, 0);
         for (row, stored) in stored.into_iter().enumerate() {
             match (self.keyed.change, stored) {
                 (Change::Update | Change::Delete, None | Some(Stored { rows: 0, .. })) => tally.absent.push(sent + row),
                 (_, Some(Stored { rows: 0, .. })) => absent.push(row),
                 (Change::Delete, Some(Stored { rows, .. })) => {
-                    tally.deleted += rows;
+                    found += rows;
                     present.push(row);
                 }
-                (Change::Update | Change::Upsert, Some(Stored { differs: true, .. })) if self.values.is_some() => {
-                    tally.updated += 1;
+                (Change::Update | Change::Upsert, Some(Stored { differs: true, rows })) if self.values.is_some() => {
+                    found += rows;
                     present.push(row);
                 }
                 _ => tally.unchanged += 1,
             }
         }
-        tally.inserted += absent.len() as u64;
         // Sent out of their order, the row that is refused may not be the one that a row-by-row write would refuse.
         let is_in_order = present.is_empty() || absent.is_empty();
-        for (statement, chosen) in [(&self.statements.present, present), (&self.statements.absent, absent)] {
+        let mut affected = [0, 0];
+        let changes = [(&self.statements.present, &present), (&self.statements.absent, &absent)];
+        for ((statement, chosen), affected) in changes.into_iter().zip(&mut affected) {
             let Some((statement, columns)) = statement.as_ref().filter(|_| !chosen.is_empty()) else { continue };
-            if let Attempt::Refused(refusal) =
-                session.execute_rows(statement, &take(&rows.project(columns)?, &chosen)?)?
-            {
-                let row = refusal.row.filter(|_| is_in_order).and_then(|row| Some(sent + chosen.get(row)?));
-                return Ok(Some(Refusal { row, ..refusal }));
+            match session.execute_rows(statement, &take(&rows.project(columns)?, chosen)?)? {
+                Attempt::Inserted(count) => *affected = count,
+                Attempt::Refused(refusal) => {
+                    let row = refusal.row.filter(|_| is_in_order).and_then(|row| Some(sent + chosen.get(row)?));
+                    return Ok(Some(Refusal { row, ..refusal }));
+                }
+                Attempt::Applied(_) | Attempt::Again => return Err(Error::internal("a bound statement has a tally")),
             }
         }
+        let [changed, inserted] = affected;
+        self.count_changed(present.len() as u64, found, changed, progress);
+        let meant = absent.len() as u64;
+        let inserted = if self.is_counted() { inserted.min(meant) } else { meant };
+        progress.tally.inserted += inserted;
+        progress.not_inserted += meant - inserted;
         Ok(None)
+    }
+
+    /// Whether the database says exactly how many rows a statement on this table has reached.
+    fn is_counted(&self) -> bool {
+        match self.dialect.write_rules().counting {
+            Counting::SingleWriter => !self.keyed.table.is_view,
+            Counting::Exact { .. } => true,
+            Counting::Inexact { .. } => false,
+        }
+    }
+
+    /// The table had `found` rows for these `keys`, and the database says that it has updated or deleted `affected`.
+    fn count_changed(&self, keys: u64, found: u64, affected: u64, progress: &mut Progress) {
+        let reached = if self.is_counted() { affected } else { found };
+        let skipped = found.saturating_sub(reached).min(keys);
+        progress.is_short |= skipped > 0;
+        let tally = &mut progress.tally;
+        tally.skipped += skipped;
+        match (self.keyed.change, &self.dialect.write_rules().counting) {
+            (Change::Delete, _) => tally.deleted += reached,
+            // The rows were locked, so one that the database leaves out of its count had these values already.
+            (_, Counting::Inexact { .. }) => {
+                tally.updated += affected.min(keys);
+                tally.unchanged += keys.saturating_sub(affected);
+            }
+            _ => tally.updated += keys - skipped,
+        }
     }
 
     /// For each row, what is stored under its key, or `None` if an earlier row has that key too. There is no answer if
@@ -211,9 +283,12 @@ impl Write<'_> {
 
     /// `rows` start with the keys.
     fn fetch(&self, session: &mut dyn Session, rows: &RecordBatch, found: &mut Found<'_>) -> Result<()> {
-        let Statements { keys, select, .. } = self.statements;
+        let Statements { keys, select, row_locks, .. } = self.statements;
         keys.ask(self.dialect, &rows.columns()[..self.keyed.keys.len()], |condition, keys| {
-            let query = Bound { sql: format!("{select}{}", condition.sql), parameters: condition.parameters.clone() };
+            let query = Bound {
+                sql: format!("{select}{}{row_locks}", condition.sql),
+                parameters: condition.parameters.clone(),
+            };
             session.query(&query, keys.columns(), &self.selected, &mut |batch, faults| {
                 found(&batch, &|row| faults.contains(row))
             })

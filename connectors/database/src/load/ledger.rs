@@ -40,19 +40,19 @@ impl<'a> Ledger<'a> {
         let (written, filtered) = match attempt {
             // Rows that were sent and not stored were skipped by a trigger.
             Attempt::Inserted(stored) => (stored.min(sent), sent - stored.min(sent)),
-            Attempt::Applied(Tally { inserted, updated, unchanged, deleted, affected, mut absent }) => {
-                let written = sent.saturating_sub(unchanged + absent.len() as u64);
+            Attempt::Applied(Tally { inserted, updated, unchanged, skipped, deleted, affected, mut absent }) => {
+                let written = sent.saturating_sub(unchanged + skipped + absent.len() as u64);
                 if let Some(fault) = &self.load.absent {
                     let refusal = Refusal { row: None, fault: fault.clone(), is_orphan: false };
                     rejects.extend(absent.drain(..).map(|row| (row, refusal.clone())));
                 }
                 let absent = absent.len() as u64;
-                let names = ["inserted", "updated", "unchanged", "deleted", "affected", "absent"];
-                let counts = names.into_iter().zip([inserted, updated, unchanged, deleted, affected, absent]);
+                let names = ["inserted", "updated", "unchanged", "skipped", "deleted", "affected", "absent"];
+                let counts = names.into_iter().zip([inserted, updated, unchanged, skipped, deleted, affected, absent]);
                 counts.filter(|(_, count)| *count > 0).for_each(|(name, count)| self.output.count(name, count));
-                (written, unchanged + absent)
+                (written, unchanged + skipped + absent)
             }
-            Attempt::Refused(_) => (0, 0),
+            Attempt::Refused(_) | Attempt::Again => (0, 0),
         };
         self.outcome.written += written;
         self.output.written(written);
@@ -128,7 +128,9 @@ impl<'a> Ledger<'a> {
     fn retry(&mut self, inserter: &mut dyn Inserter, orphans: &[(usize, usize)]) -> Result<bool> {
         self.load.context.check_cancelled()?;
         let run = |&(held, row): &(usize, usize)| Ok(Run { batch: self.held[held].packed.clone(), rows: row..row + 1 });
-        match inserter.insert(&mut orphans.iter().map(run))? {
+        let attempt = inserter.insert(&mut orphans.iter().map(run))?;
+        match attempt {
+            Attempt::Again => self.retry(inserter, orphans),
             Attempt::Refused(refusal) => {
                 if let [(held, row)] = *orphans {
                     self.held[held].refusals[row] = Some(refusal);

@@ -81,6 +81,7 @@ impl<'a> Load<'a> {
             let attempt = inserter.insert(&mut window)?;
             let sent = window.drawn();
             ahead = match attempt {
+                Attempt::Again => ahead,
                 Attempt::Refused(refusal) if sent <= 1 => Ahead::Named(0, refusal),
                 Attempt::Refused(refusal) => match refusal.row {
                     Some(row) if row < sent => Ahead::Named(row, refusal),

@@ -2,16 +2,19 @@
 
 use std::collections::HashMap;
 
+use crate::dialect::PostgresDialect;
 use bytes::Bytes;
 use futures::SinkExt;
 use futures::future::try_join;
 use longshore_database::TableColumn;
+use longshore_database::counts::{RoutedRows, Shortfall};
 use longshore_database::driver::{Attempt, Inserter, Run};
 use longshore_model::{Error, Result};
 use tokio_postgres::Statement;
 
 use super::arrays::Arrays;
 use super::sequences::Keys;
+use super::staged::Applied;
 use super::{Load, Path, Savepoint, Staging, refusal};
 use crate::catalog;
 use crate::connection::{Connection, Failure};
@@ -30,6 +33,9 @@ pub struct TableInserter<'a> {
     savepoint: &'a mut Savepoint,
     keys: &'a mut [Keys],
     statement: Statement,
+    shortfall: Shortfall,
+    /// Only for a table whose trigger could send rows elsewhere.
+    routed: Option<RoutedRows>,
 }
 
 impl<'a> TableInserter<'a> {
@@ -45,7 +51,21 @@ impl<'a> TableInserter<'a> {
         let (_, statement) =
             connection.run(async |client| try_join(client.prepare(&lock), client.prepare(&load.sql)).await)?;
         check_columns(&load, connection)?;
-        Ok(Self { load, connection, savepoint, keys, statement })
+        let shortfall = Shortfall::new(&load.target, &PostgresDialect::new(""))?;
+        let routed = Some(RoutedRows::new(&load.target, &PostgresDialect::new(""))?);
+        Ok(Self { load, connection, savepoint, keys, statement, shortfall, routed })
+    }
+
+    /// What has become of `sent` rows, of which the server has counted `stored`. Staged rows are applied first.
+    fn conclude(&mut self, sent: u64, stored: u64) -> Result<Attempt, Failure> {
+        let applied = self.load.staging.as_ref().map(|staging| staging.run(self.connection, stored)).transpose()?;
+        let missing = applied.as_ref().map_or(sent.saturating_sub(stored), |applied| applied.not_inserted);
+        let ask = &mut |sql: &str| first_value(self.connection, sql);
+        let routed = self.routed.as_mut().map_or(Ok(0), |routed| routed.among(missing, ask))?;
+        let Some(Applied { mut tally, is_short, .. }) = applied else { return Ok(Attempt::Inserted(stored + routed)) };
+        tally.inserted += routed;
+        tally.skipped += missing - routed;
+        Ok(self.shortfall.settle(tally, is_short, ask)?)
     }
 
     fn copy(&mut self, runs: &mut Runs<'_>) -> Result<u64, Failure> {
@@ -111,10 +131,16 @@ impl<'a> TableInserter<'a> {
 
 impl Inserter for TableInserter<'_> {
     fn insert(&mut self, runs: &mut dyn Iterator<Item = Result<Run>>) -> Result<Attempt> {
+        if let Some(routed) = &mut self.routed {
+            self.savepoint.end(self.connection)?;
+            routed.start(&mut |sql| first_value(self.connection, sql))?;
+        }
+        let mut drawn = 0;
         let (keys, context) = (std::mem::take(&mut self.keys), self.load.context.clone());
         let mut furthest = vec![None; keys.len()];
         let mut runs = runs.map(|run| {
             let Run { batch, rows } = run?;
+            drawn += rows.len() as u64;
             for (keys, furthest) in keys.iter().zip(&mut furthest) {
                 let values = batch.values.column(keys.position).slice(rows.start, rows.len());
                 *furthest = keys.furthest_of(*furthest, &values, &context)?;
@@ -123,11 +149,8 @@ impl Inserter for TableInserter<'_> {
         });
         let sent = if self.load.path == Path::Arrays { self.insert_arrays(&mut runs) } else { self.copy(&mut runs) };
         self.keys = keys;
-        let applied = sent.and_then(|stored| match &self.load.staging {
-            Some(staging) => staging.run(self.connection, stored).map(Attempt::Applied),
-            None => Ok(Attempt::Inserted(stored)),
-        });
-        match applied {
+        match sent.and_then(|stored| self.conclude(drawn, stored)) {
+            Ok(undone @ (Attempt::Again | Attempt::Refused(_))) => Ok(undone),
             Ok(attempt) => {
                 *self.savepoint = Savepoint::Keep;
                 self.keys.iter_mut().zip(furthest).for_each(|(keys, furthest)| keys.note_stored(furthest));
@@ -144,6 +167,11 @@ impl Inserter for TableInserter<'_> {
             },
         }
     }
+}
+
+fn first_value(connection: &mut Connection, sql: &str) -> Result<Option<String>> {
+    let rows = connection.run(async |client| client.query_typed(sql, &[]).await)?;
+    rows.first().map(|row| row.try_get(0).map_err(Error::internal)).transpose()
 }
 
 /// Binary rows name no types, so a column that was altered after planning could take the same bytes for another value.

@@ -19,8 +19,39 @@ pub fn table() -> TableId {
 pub struct Staging {
     pub create: String,
     analyze: String,
-    /// It selects the counts of [`Tally`], and the positions of the absent rows.
+    /// It selects what [`Counts`] describes.
     pub apply: String,
+    only_deletes: bool,
+}
+
+/// What the statement did to the staged rows.
+pub struct Applied {
+    pub tally: Tally,
+    /// Whether it updated or deleted fewer rows than it had found.
+    pub is_short: bool,
+    /// New rows that the server has not counted as inserted. They are in no count of `tally`.
+    pub not_inserted: u64,
+}
+
+/// The select list of the statement. Each is an expression.
+struct Counts {
+    inserted: String,
+    /// Staged rows that were meant to be inserted.
+    new: String,
+    updated: String,
+    deleted: String,
+    /// Rows of the table that were found and then not changed. For a deletion, staged rows that found only such.
+    missed: String,
+    /// An array of positions.
+    absent: String,
+}
+
+impl Counts {
+    fn none() -> Self {
+        let zero = || "0::bigint".to_owned();
+        let absent = "'{}'::bigint[]".to_owned();
+        Self { inserted: zero(), new: zero(), updated: zero(), deleted: zero(), missed: zero(), absent }
+    }
 }
 
 impl Staging {
@@ -42,10 +73,11 @@ impl Staging {
             create,
             analyze: format!("ANALYZE {stage} ({keys})"),
             apply: apply(keyed, dialect, &target, &stage, &keys),
+            only_deletes: keyed.change == Change::Delete,
         }
     }
 
-    pub fn run(&self, connection: &mut Connection, rows: u64) -> Result<Tally, Failure> {
+    pub fn run(&self, connection: &mut Connection, rows: u64) -> Result<Applied, Failure> {
         if rows >= LEAST_ROWS_TO_ANALYZE {
             connection.script(&self.analyze)?;
         }
@@ -55,8 +87,13 @@ impl Staging {
         let (inserted, updated, deleted) = (count("inserted")?, count("updated")?, count("deleted")?);
         let absent: Vec<_> =
             row.get::<Vec<i64>>("absent")?.into_iter().map(|row| row.unsigned_abs() as usize).collect();
-        let unchanged = if deleted > 0 { 0 } else { rows.saturating_sub(inserted + updated + absent.len() as u64) };
-        Ok(Tally { inserted, updated, unchanged, deleted, affected: 0, absent })
+        let (new, missed) = (count("new")?, count("missed")?);
+        // The rest were found with the values that they bring, but for those that the statement missed.
+        let rest = rows.saturating_sub(new + updated + absent.len() as u64);
+        let skipped = missed.min(rest);
+        let unchanged = if self.only_deletes { 0 } else { rest - skipped };
+        let tally = Tally { inserted, updated, unchanged, skipped, deleted, affected: 0, absent };
+        Ok(Applied { tally, is_short: missed > 0, not_inserted: new.saturating_sub(inserted) })
     }
 }
 
@@ -81,25 +118,29 @@ fn apply(
     };
     let positions = |rows: &str| format!("ARRAY(SELECT {POSITION} FROM {rows} ORDER BY 1)");
     let count = |rows: &str| format!("(SELECT count(*) FROM {rows})");
-    let (none, no_rows) = (|| "0::bigint".to_owned(), || "'{}'::bigint[]".to_owned());
     let firsts = format!("(SELECT DISTINCT ON ({key_list}) * FROM {stage} ORDER BY {key_list}, {POSITION}) s");
     let lacks_key = format!("NOT EXISTS (SELECT FROM {target} t WHERE {same_key})");
 
-    let (parts, [updated, inserted, deleted, absent]) = match change {
+    let only_insert = |rows: &str| {
+        let parts =
+            vec![format!("news AS MATERIALIZED (SELECT * FROM {rows})"), format!("added AS ({})", insert("news"))];
+        (parts, Counts { inserted: count("added"), new: count("news"), ..Counts::none() })
+    };
+
+    let (parts, Counts { inserted, new, updated, deleted, missed, absent }) = match change {
         Change::Delete => {
-            let gone =
-                format!("gone AS (DELETE FROM {target} t USING {firsts} WHERE {same_key} RETURNING s.{POSITION})");
-            let absent = format!("{stage} s WHERE NOT EXISTS (SELECT FROM gone WHERE gone.{POSITION} = s.{POSITION})");
-            (vec![gone], [none(), none(), count("gone"), positions(&absent)])
+            let not_in = |part: &str| format!("NOT EXISTS (SELECT FROM {part} WHERE {part}.{POSITION} = s.{POSITION})");
+            let parts = vec![
+                format!("firsts AS MATERIALIZED (SELECT * FROM {firsts})"),
+                format!("gone AS (DELETE FROM {target} t USING firsts s WHERE {same_key} RETURNING s.{POSITION})"),
+                format!("unmatched AS MATERIALIZED (SELECT * FROM firsts s WHERE {})", not_in("gone")),
+                format!("missed AS (SELECT {POSITION} FROM unmatched s WHERE NOT {lacks_key})"),
+            ];
+            let absent = positions(&format!("{stage} s WHERE {} AND {}", not_in("gone"), not_in("missed")));
+            (parts, Counts { deleted: count("gone"), missed: count("missed"), absent, ..Counts::none() })
         }
-        Change::InsertNew => {
-            let added = format!("added AS ({})", insert(&format!("{firsts} WHERE {lacks_key} ORDER BY {POSITION}")));
-            (vec![added], [none(), count("added"), none(), no_rows()])
-        }
-        Change::Upsert if values.is_empty() => (
-            vec![format!("added AS ({})", insert(&format!("{stage} s WHERE {lacks_key}")))],
-            [none(), count("added"), none(), no_rows()],
-        ),
+        Change::InsertNew => only_insert(&format!("{firsts} WHERE {lacks_key} ORDER BY {POSITION}")),
+        Change::Upsert if values.is_empty() => only_insert(&format!("{stage} s WHERE {lacks_key}")),
         Change::Update | Change::Upsert => {
             let differs = join(&values, &difference, " OR ");
             let is_new = format!("t.{} IS NULL", name(keys[0]));
@@ -113,19 +154,24 @@ fn apply(
                 "changed AS (UPDATE {target} t SET {sets} FROM news s WHERE NOT s.\"longshore new\" AND {same_key} \
                  AND ({differs}) RETURNING s.\"longshore row\")"
             );
-            let (updated, new) =
-                ("(SELECT count(DISTINCT \"longshore row\") FROM changed)".to_owned(), "news WHERE \"longshore new\"");
+            let new = "news WHERE \"longshore new\"";
+            let counts = Counts {
+                updated: "(SELECT count(DISTINCT \"longshore row\") FROM changed)".to_owned(),
+                missed: format!("{} - {}", count("news WHERE NOT \"longshore new\""), count("changed")),
+                ..Counts::none()
+            };
             match change {
-                Change::Update => (vec![news, changed], [updated, none(), none(), positions(new)]),
+                Change::Update => (vec![news, changed], Counts { absent: positions(new), ..counts }),
                 _ => (
                     vec![news, changed, format!("added AS ({})", insert(new))],
-                    [updated, count("added"), none(), no_rows()],
+                    Counts { inserted: count("added"), new: count(new), ..counts },
                 ),
             }
         }
     };
     format!(
-        "WITH {}\nSELECT {updated} AS updated, {inserted} AS inserted, {deleted} AS deleted, {absent} AS absent",
+        "WITH {}\nSELECT {updated} AS updated, {inserted} AS inserted, {new} AS new, {deleted} AS deleted, \
+         {missed} AS missed, {absent} AS absent",
         parts.join(",\n")
     )
 }
