@@ -1,4 +1,4 @@
-"""An SMTP server on the loopback address, which writes each mail to mail.json.
+"""An SMTP server on the loopback address, which writes each mail to mail.json, and refuses `unknown@`.
 
 usage: mail.py [PASSWORD]. With one, it wants STARTTLS with server.crt and server.key, and a login as `etl`.
 """
@@ -15,6 +15,12 @@ from aiosmtpd.smtp import SMTP, Envelope
 
 
 class Handler:
+    async def handle_RCPT(self, _server: SMTP, _session: object, envelope: Envelope, address: str, _: object) -> str:
+        if address.startswith("unknown"):
+            return "550 5.1.1 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
     async def handle_DATA(self, _server: SMTP, _session: object, envelope: Envelope) -> str:
         mail = email.message_from_bytes(envelope.content, policy=email.policy.default)
         found = {

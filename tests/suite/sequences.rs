@@ -24,6 +24,8 @@ trials! {
         steps_run_side_by_side_up_to_the_limit,
         mail_reaches_the_server,
         mail_logs_in_only_over_tls,
+        an_unknown_recipient_keeps_the_mail_from_no_other,
+        a_silent_mail_server_fails_the_step,
         a_webhook_gets_json,
     ],
     EachDatabase: [the_warehouse_has_its_night],
@@ -210,6 +212,24 @@ fn mail_reaches_the_server(sandbox: &Sandbox) {
     notifying(sandbox, r#"to: [ops@example.org], subject: "a\r\nBcc: other@example.org""#);
     sandbox.run("run night.yaml").exits(&[1]);
     assert_eq!(sandbox.json("mail.json")["subject"], "a  Bcc: other@example.org");
+}
+
+fn an_unknown_recipient_keeps_the_mail_from_no_other(sandbox: &Sandbox) {
+    let mut server = sandbox.start_python("mail.py", "");
+    sandbox.write("connections.yaml", &format!("smtp: smtp://{HOST}:{}\n", server.wait_for_words("listening at ")));
+    notifying(sandbox, "to: [unknown@example.org]");
+    sandbox.run("run night.yaml").says("alert: failed").says("No such user");
+    assert!(!sandbox.path("mail.json").exists());
+    notifying(sandbox, "to: [ops@example.org, unknown@example.org, ada@example.org]");
+    sandbox.run("run night.yaml").says("alert: ok with warnings").says("unknown@example.org did not get the mail");
+    assert_eq!(sandbox.json("mail.json")["to"], json!(["ops@example.org", "ada@example.org"]));
+}
+
+fn a_silent_mail_server_fails_the_step(sandbox: &Sandbox) {
+    let listener = TcpListener::bind((HOST, 0)).unwrap();
+    sandbox.set_env("LONGSHORE_SILENCE_TIMEOUT", "1s");
+    notifying(sandbox, &format!("to: ops@example.org, smtp: 'smtp://{}'", listener.local_addr().unwrap()));
+    sandbox.run("run night.yaml").exits(&[1]).says("alert: failed").says("has been silent");
 }
 
 fn mail_logs_in_only_over_tls(sandbox: &Sandbox) {

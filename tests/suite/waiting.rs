@@ -31,8 +31,10 @@ fn a_silent_server_times_out(sandbox: &Sandbox) {
 }
 
 fn only_an_unreachable_server_is_tried_again(sandbox: &Sandbox) {
-    let closed = urls(&TcpListener::bind("127.0.0.1:0").unwrap());
-    for url in closed {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let hanging_up = urls(&listener);
+    std::thread::spawn(move || listener.incoming().for_each(drop));
+    for url in hanging_up {
         sandbox.run(&format!("copy {url} out.csv --table t --connect-retries 1")).exits(&[2]).says("after 2 tries");
     }
     let no_driver = sandbox.start("copy odbc:Driver=absent out.csv --table t --connect-retries 9");

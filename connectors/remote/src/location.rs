@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use longshore_model::context::Context;
 use longshore_model::secret::Secret;
+use longshore_model::timeout::{DEFAULT_SILENCE, Timeout, silence_from_environment};
 use longshore_model::{Error, Result, names};
 use percent_encoding::percent_decode_str;
 
@@ -20,10 +22,10 @@ pub enum Protocol {
 
 /// Each with its scheme, its usual port and its settings.
 const PROTOCOLS: [(Protocol, &str, u16, &[&str]); 4] = [
-    (Protocol::Ftp, "ftp://", 21, &["password_env"]),
-    (Protocol::Ftps, "ftps://", 21, &["password_env", "ca"]),
-    (Protocol::Sftp, "sftp://", 22, &["password_env", "key", "known_hosts"]),
-    (Protocol::S3, "s3://", 0, &["password_env", "endpoint", "region", "ca"]),
+    (Protocol::Ftp, "ftp://", 21, &["password_env", "silence_timeout"]),
+    (Protocol::Ftps, "ftps://", 21, &["password_env", "silence_timeout", "ca"]),
+    (Protocol::Sftp, "sftp://", 22, &["password_env", "silence_timeout", "key", "known_hosts"]),
+    (Protocol::S3, "s3://", 0, &["password_env", "silence_timeout", "endpoint", "region", "ca"]),
 ];
 
 #[derive(PartialEq, Eq)]
@@ -44,6 +46,14 @@ pub struct Account {
 impl Account {
     pub fn setting(&self, name: &str) -> Option<&str> {
         self.settings.get(name).map(String::as_str)
+    }
+
+    /// How long to wait for a connection, and for each answer.
+    pub fn silence_timeout(&self) -> Result<Duration> {
+        match self.setting("silence_timeout") {
+            Some(text) => Timeout::try_from(text.to_owned()).map(|timeout| timeout.0),
+            None => Ok(silence_from_environment()?.unwrap_or(DEFAULT_SILENCE)),
+        }
     }
 
     pub fn file(&self, setting: &str) -> Option<PathBuf> {
@@ -180,7 +190,7 @@ impl Location {
 
 impl Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.account.start, self.path)
+        write!(f, "{}{}", self.account.start, crate::ftp::names::shown(&self.path))
     }
 }
 

@@ -3,7 +3,9 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
-use std::time::Duration;
+use std::sync::OnceLock;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
 
 use longshore_model::context::{CancellationToken, Context};
 use longshore_model::{Error, Result};
@@ -11,8 +13,13 @@ use longshore_model::{Error, Result};
 use crate::location::{Account, Location, Protocol};
 use crate::{ftp, s3, sftp};
 
-/// For a connection, and for each answer.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+/// What a server tells of a file, by which a change to it shows.
+#[derive(Debug, PartialEq)]
+pub struct Stamp {
+    pub size: Option<u64>,
+    /// The time of its last change, or its ETag.
+    pub version: Option<String>,
+}
 
 /// Paths are the server's own.
 pub trait Session: Send {
@@ -21,14 +28,28 @@ pub trait Session: Send {
     fn list(&mut self, folder: &str, start: &str) -> Result<Vec<String>>;
 
     /// `None` if it is not a file.
-    fn size(&mut self, path: &str) -> Result<Option<u64>>;
+    fn stamp(&mut self, path: &str) -> Result<Option<Stamp>>;
+
+    /// Whether a target's name is known to be in use.
+    fn is_taken(&mut self, path: &str) -> Result<bool> {
+        Ok(self.stamp(path)?.is_some())
+    }
+
+    /// Whether the server still answers on this connection.
+    fn is_open(&mut self) -> bool;
 
     fn download(&mut self, path: &str, to: &mut dyn Write) -> Result<()>;
 
-    /// Sets `aside` as soon as there is something to discard.
-    fn upload(&mut self, path: &str, from: &mut Heeding<&File>, size: u64, aside: &mut Option<String>) -> Result<()>;
+    /// Sets `aside` as soon as there is something to discard. Gives the receipts that publishing needs.
+    fn upload(
+        &mut self,
+        path: &str,
+        from: &mut Heeding<&File>,
+        size: u64,
+        aside: &OnceLock<String>,
+    ) -> Result<Vec<String>>;
 
-    fn publish(&mut self, aside: &str, path: &str, replaces: bool) -> Result<(), Unpublished>;
+    fn publish(&mut self, aside: &str, receipts: &[String], path: &str, replaces: bool) -> Result<(), Unpublished>;
 
     fn discard(&mut self, aside: &str, path: &str) -> Result<()>;
 }
@@ -64,17 +85,48 @@ impl<T: Write> Write for Heeding<T> {
     }
 }
 
-pub fn socket(address: impl ToSocketAddrs) -> io::Result<TcpStream> {
+/// Leaves `work` behind if it is still waiting for the server when `grace` has passed since `stop` fired.
+pub fn unless_stopped<T: Send + 'static>(
+    stop: &CancellationToken,
+    grace: Duration,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (sender, outcome) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || sender.send(work()).is_ok()).map_err(Error::new)?;
+    let mut stopped_at = None;
+    loop {
+        match outcome.recv_timeout(Duration::from_millis(100)) {
+            Ok(outcome) => return outcome,
+            Err(RecvTimeoutError::Disconnected) => return Err(Error::internal("a thread panicked")),
+            Err(RecvTimeoutError::Timeout) => {}
+        }
+        if stop.is_cancelled() && stopped_at.get_or_insert_with(Instant::now).elapsed() >= grace {
+            return Err(Error::cancelled());
+        }
+    }
+}
+
+/// The error for a time-out, whichever library has noticed it.
+pub fn silence() -> Error {
+    Error::new("the server has been silent for too long")
+        .help("check the server and the network, or add a longer ?silence_timeout=5m to the URL")
+}
+
+/// A socket's own time-out comes as "resource temporarily unavailable".
+pub fn is_time_out(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::TimedOut | io::ErrorKind::WouldBlock)
+}
+
+pub fn socket(address: impl ToSocketAddrs, timeout: Duration) -> io::Result<TcpStream> {
     let mut connected = Err(io::ErrorKind::AddrNotAvailable.into());
     for address in address.to_socket_addrs()? {
-        connected = connected.or_else(|_| TcpStream::connect_timeout(&address, PATIENCE));
+        connected = connected.or_else(|_| TcpStream::connect_timeout(&address, timeout));
     }
     let socket = connected?;
-    socket
-        .set_nodelay(true)
-        .and(socket.set_read_timeout(Some(PATIENCE)))
-        .and(socket.set_write_timeout(Some(PATIENCE)))
-        .map(|()| socket)
+    socket.set_nodelay(true)?;
+    socket.set_read_timeout(Some(timeout))?;
+    socket.set_write_timeout(Some(timeout))?;
+    Ok(socket)
 }
 
 pub fn log_in(account: &Account) -> Result<Box<dyn Session>> {
@@ -86,8 +138,8 @@ pub fn log_in(account: &Account) -> Result<Box<dyn Session>> {
 }
 
 pub struct Server {
-    pub(crate) session: Box<dyn Session>,
-    pub(crate) cancel: CancellationToken,
+    session: Box<dyn Session>,
+    cancel: CancellationToken,
 }
 
 impl Location {
@@ -98,7 +150,7 @@ impl Location {
 }
 
 impl Server {
-    pub(crate) fn failed(&self, error: Error, what: String) -> Error {
+    fn failed(&self, error: Error, what: String) -> Error {
         if self.cancel.is_cancelled() { Error::cancelled() } else { error.context(what) }
     }
 
@@ -110,7 +162,7 @@ impl Server {
                 .help("on a server, only the file's name can be one"));
         }
         let found = match name.find(['*', '?', '[']) {
-            None => self.session.size(&location.on_server()).map(|size| Vec::from_iter(size.map(|_| name.to_owned()))),
+            None => self.session.stamp(&location.on_server()).map(|file| Vec::from_iter(file.map(|_| name.to_owned()))),
             Some(first) => self.session.list(&location.beside("").on_server(), &name[..first]),
         };
         let mut names = found.map_err(|error| self.failed(error, format!("cannot look for {location}")))?;
@@ -132,29 +184,37 @@ impl Server {
 
     /// `to` is empty. Gives the size.
     pub fn download(&mut self, location: &Location, to: &mut File) -> Result<u64> {
+        const REMEDY: &str = "run the job again when the file is complete";
         let path = location.on_server();
         let mut download = || {
-            let before = self.session.size(&path)?;
+            let before = self.session.stamp(&path)?;
             self.session.download(&path, &mut Heeding(&*to, self.cancel.clone()))?;
-            match to.metadata().map_err(Error::new)?.len() {
-                size if before.is_none_or(|before| before == size) => Ok(size),
-                size => Err(Error::new(format!("{size} bytes came, of {}", before.unwrap_or(0)))
-                    .help("run the job again when the file is complete")),
+            let size = to.metadata().map_err(Error::new)?.len();
+            // Some servers remove a file once it has been fetched, which is no change to what came.
+            if self.session.stamp(&path)?.is_some_and(|after| before.as_ref() != Some(&after)) {
+                return Err(Error::new("it changed while it was downloaded").help(REMEDY));
+            }
+            match before.and_then(|before| before.size) {
+                Some(whole) if whole != size => Err(Error::new(format!("{size} bytes came, of {whole}")).help(REMEDY)),
+                _ => Ok(size),
             }
         };
         download().map_err(|error| self.failed(error, format!("cannot download {location}")))
     }
 
     pub fn check_target(&mut self, location: &Location, replaces: bool) -> Result<()> {
-        match self.session.size(&location.on_server()) {
-            Ok(Some(_)) if !replaces => {
-                Err(Error::new(format!("{location} already exists")).help("remove it, or set `mode` to replace"))
-            }
-            // A drop folder may take files, and tell nothing of them.
-            Err(error) if !replaces || location.account.protocol == Protocol::S3 => {
-                Err(self.failed(error, format!("cannot look for {location}")))
-            }
-            _ => Ok(()),
-        }
+        check_target(&mut *self.session, location, replaces)
     }
+}
+
+pub fn check_target(session: &mut dyn Session, location: &Location, replaces: bool) -> Result<()> {
+    // A drop folder may take files, and tell nothing of them. S3 has no login, so there this checks the key.
+    if replaces && location.account.protocol != Protocol::S3 {
+        return Ok(());
+    }
+    let is_taken = session.is_taken(&location.on_server());
+    if is_taken.map_err(|error| error.context(format!("cannot look for {location}")))? && !replaces {
+        return Err(Error::new(format!("{location} already exists")).help("remove it, or set `mode` to replace"));
+    }
+    Ok(())
 }

@@ -1,7 +1,9 @@
 //! Files over SFTP.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
+use std::sync::OnceLock;
+use std::time::Duration;
 
 use longshore_model::{Error, Result};
 use russh::ChannelStream;
@@ -14,7 +16,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::location::Account;
-use crate::server::{Heeding, PATIENCE, Session, Unpublished};
+use crate::server::{Heeding, Session, Stamp, Unpublished, is_time_out, silence};
 use crate::ssh::{self, Guard};
 use crate::staged::{folders_above, hidden_beside, swap};
 
@@ -24,19 +26,22 @@ struct Sftp {
     files: SftpSession,
     ssh: Handle<Guard>,
     runtime: Runtime,
+    timeout: Duration,
 }
 
 pub fn log_in(account: &Account) -> Result<Box<dyn Session>> {
     let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().map_err(Error::new)?;
-    let connecting = async { tokio::time::timeout(2 * PATIENCE, connect(account)).await };
-    let (ssh, files) = runtime.block_on(connecting).map_err(|_| Error::new("it does not answer"))??;
-    Ok(Box::new(Sftp { files, ssh, runtime }))
+    let timeout = account.silence_timeout()?;
+    // A login is many answers, and a key's passphrase takes time to check.
+    let connecting = async { tokio::time::timeout(2 * timeout, connect(account)).await };
+    let (ssh, files) = runtime.block_on(connecting).map_err(|_| silence())??;
+    files.set_timeout(timeout.as_secs());
+    Ok(Box::new(Sftp { files, ssh, runtime, timeout }))
 }
 
 async fn connect(account: &Account) -> Result<(Handle<Guard>, SftpSession)> {
     let ssh = ssh::log_in(account).await?;
-    let files = SftpSession::new(channel(&ssh).await?).await.map_err(Error::new)?;
-    files.set_timeout(PATIENCE.as_secs());
+    let files = SftpSession::new(channel(&ssh).await?).await.map_err(failure)?;
     Ok((ssh, files))
 }
 
@@ -45,10 +50,18 @@ async fn channel(ssh: &Handle<Guard>) -> Result<ChannelStream<Msg>> {
     channel.request_subsystem(true, "sftp").await.map_err(Error::new).map(|()| channel.into_stream())
 }
 
+fn failure(error: SftpError) -> Error {
+    if matches!(error, SftpError::Timeout) { silence() } else { Error::new(error) }
+}
+
+fn transfer_failure(error: io::Error) -> Error {
+    if is_time_out(&error) { silence() } else { Error::new(error) }
+}
+
 fn unless_missing<T>(answer: Result<T, SftpError>) -> Result<Option<T>> {
     match answer {
         Err(SftpError::Status(status)) if status.status_code == StatusCode::NoSuchFile => Ok(None),
-        answer => answer.map(Some).map_err(Error::new),
+        answer => answer.map(Some).map_err(failure),
     }
 }
 
@@ -56,7 +69,7 @@ fn unpublished(error: SftpError) -> Unpublished {
     if matches!(error, SftpError::Status(_)) {
         Unpublished::Refused(Error::new(error))
     } else {
-        Unpublished::Unknown(Error::new(error))
+        Unpublished::Unknown(failure(error))
     }
 }
 
@@ -67,8 +80,9 @@ impl Sftp {
 
     /// OpenSSH's rename, which replaces a file at once.
     async fn rename_onto(&self, from: &str, to: &str) -> Result<(), Unpublished> {
-        let raw = RawSftpSession::new(channel(&self.ssh).await.map_err(Unpublished::Refused)?);
-        raw.set_timeout(PATIENCE.as_secs());
+        let opened = tokio::time::timeout(self.timeout, channel(&self.ssh)).await.unwrap_or_else(|_| Err(silence()));
+        let raw = RawSftpSession::new(opened.map_err(Unpublished::Refused)?);
+        raw.set_timeout(self.timeout.as_secs());
         raw.init().await.map_err(|error| Unpublished::Refused(Error::new(error)))?;
         // Both requests have two paths.
         let paths = HardlinkExtension { oldpath: from.to_owned(), newpath: to.to_owned() }.try_into();
@@ -95,44 +109,57 @@ impl Session for Sftp {
             .collect())
     }
 
-    fn size(&mut self, path: &str) -> Result<Option<u64>> {
+    fn stamp(&mut self, path: &str) -> Result<Option<Stamp>> {
         Ok(unless_missing(self.runtime.block_on(self.files.metadata(path)))?
             .filter(|found| !found.is_dir())
-            .map(|found| found.len()))
+            .map(|found| Stamp { size: found.size, version: found.mtime.map(|seconds| seconds.to_string()) }))
+    }
+
+    fn is_open(&mut self) -> bool {
+        matches!(self.runtime.block_on(self.files.metadata(".")), Ok(_) | Err(SftpError::Status(_)))
     }
 
     fn download(&mut self, path: &str, to: &mut dyn Write) -> Result<()> {
         self.runtime.block_on(async {
-            let (mut file, mut block) = (self.files.open(path).await.map_err(Error::new)?, vec![0; BLOCK_BYTES]);
-            while let count @ 1.. = file.read(&mut block).await.map_err(Error::new)? {
+            let (mut file, mut block) = (self.files.open(path).await.map_err(failure)?, vec![0; BLOCK_BYTES]);
+            while let count @ 1.. = file.read(&mut block).await.map_err(transfer_failure)? {
                 to.write_all(&block[..count]).map_err(Error::new)?;
             }
-            file.close().await.map_err(Error::new)
+            file.close().await.map_err(transfer_failure)
         })
     }
 
-    fn upload(&mut self, path: &str, from: &mut Heeding<&File>, _size: u64, aside: &mut Option<String>) -> Result<()> {
+    fn upload(
+        &mut self,
+        path: &str,
+        from: &mut Heeding<&File>,
+        _size: u64,
+        aside: &OnceLock<String>,
+    ) -> Result<Vec<String>> {
         self.runtime.block_on(async {
             for folder in folders_above(path) {
                 // Those that exist refuse, and any other failure shows at the upload.
-                let _ = self.files.create_dir(folder).await;
+                if let Err(SftpError::Timeout) = self.files.create_dir(folder).await {
+                    return Err(silence());
+                }
             }
             let (mut file, mut block) = (
-                self.files.create(&*aside.insert(hidden_beside(path))).await.map_err(Error::new)?,
+                self.files.create(aside.get_or_init(|| hidden_beside(path))).await.map_err(failure)?,
                 vec![0; BLOCK_BYTES],
             );
             while let count @ 1.. = from.read(&mut block).map_err(Error::new)? {
-                file.write_all(&block[..count]).await.map_err(Error::new)?;
+                file.write_all(&block[..count]).await.map_err(transfer_failure)?;
             }
-            file.flush().await.map_err(Error::new)?;
-            file.sync_all().await.map_err(Error::new)?;
-            file.close().await.map_err(Error::new)
+            file.flush().await.map_err(transfer_failure)?;
+            file.sync_all().await.map_err(failure)?;
+            file.close().await.map_err(transfer_failure)?;
+            Ok(Vec::new())
         })
     }
 
-    fn publish(&mut self, aside: &str, path: &str, replaces: bool) -> Result<(), Unpublished> {
+    fn publish(&mut self, aside: &str, _receipts: &[String], path: &str, replaces: bool) -> Result<(), Unpublished> {
         let renamed = self.rename(aside, path);
-        if !(replaces && matches!(renamed, Err(Unpublished::Refused(_))) && matches!(self.size(path), Ok(Some(_)))) {
+        if !(replaces && matches!(renamed, Err(Unpublished::Refused(_))) && matches!(self.is_taken(path), Ok(true))) {
             return renamed;
         }
         match self.runtime.block_on(self.rename_onto(aside, path)) {

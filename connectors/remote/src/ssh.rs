@@ -3,16 +3,21 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use longshore_model::{Error, Result};
-use russh::Preferred;
-use russh::client::{self, Handle};
+use longshore_model::{Error, Result, names};
+use russh::client::{self, AuthResult, Handle, KeyboardInteractiveAuthResponse};
 use russh::keys::known_hosts::known_host_keys_path;
 use russh::keys::{HashAlg, PrivateKeyWithHashAlg, PublicKey, PublicKeyOrCertificate, load_secret_key};
+use russh::{MethodKind, Preferred, kex};
 
 use crate::location::Account;
-use crate::server::{PATIENCE, socket};
+use crate::server::socket;
 
 const USUAL_KEYS: [&str; 3] = ["id_ed25519", "id_ecdsa", "id_rsa"];
+/// OpenSSH offers these too, and a server in FIPS mode has no others. They come after the library's own choice.
+const MORE_KEY_EXCHANGES: [kex::Name; 5] =
+    [kex::ECDH_SHA2_NISTP256, kex::ECDH_SHA2_NISTP384, kex::ECDH_SHA2_NISTP521, kex::DH_G16_SHA512, kex::DH_G18_SHA512];
+/// A server may go on asking for nothing.
+const MOST_ROUNDS_OF_PROMPTS: usize = 8;
 
 /// The keys that the server may show, and the file that has them.
 pub struct Guard(Vec<PublicKey>, PathBuf);
@@ -68,9 +73,12 @@ async fn connect(account: &Account) -> Result<Handle<Guard>> {
     kinds.sort_by_key(|kind| {
         !known.iter().any(|key| key.algorithm() == *kind || (key.algorithm().is_rsa() && kind.clone().is_rsa()))
     });
+    let timeout = account.silence_timeout()?;
     let mut config = client::Config::default();
-    (config.preferred.key, config.keepalive_interval) = (kinds.into(), Some(PATIENCE / 2));
-    let socket = socket((account.host.as_str(), account.port))
+    config.keepalive_interval = Some(timeout);
+    config.preferred.key = kinds.into();
+    config.preferred.kex.to_mut().extend(MORE_KEY_EXCHANGES);
+    let socket = socket((account.host.as_str(), account.port), timeout)
         .and_then(|socket| socket.set_nonblocking(true).and_then(|()| tokio::net::TcpStream::from_std(socket)));
     client::connect_stream(Arc::new(config), socket.map_err(Error::new)?, Guard(known, file))
         .await
@@ -88,9 +96,7 @@ async fn is_let_in(ssh: &mut Handle<Guard>, user: &str, account: &Account) -> Re
             let unreadable = |error| Error::new(format!("cannot read the key in {}: {error}", file.display()));
             vec![read(&file).map_err(unreadable)?]
         }
-        (None, Some(password)) => {
-            return Ok(ssh.authenticate_password(user, password).await.map_err(Error::new)?.success());
-        }
+        (None, Some(password)) => return takes_password(ssh, user, password).await,
         (None, None) => USUAL_KEYS.map(in_ssh_folder).iter().filter_map(|file| read(file).ok()).collect(),
     };
     for key in keys {
@@ -104,4 +110,35 @@ async fn is_let_in(ssh: &mut Handle<Guard>, user: &str, account: &Account) -> Re
         }
     }
     Ok(false)
+}
+
+/// A server that has refused the password is not told it again in another way, since each try counts towards a lockout.
+async fn takes_password(ssh: &mut Handle<Guard>, user: &str, password: &str) -> Result<bool> {
+    match ssh.authenticate_password(user, password).await.map_err(Error::new)? {
+        AuthResult::Success => Ok(true),
+        AuthResult::Failure { remaining_methods: methods, .. }
+            if methods.contains(&MethodKind::KeyboardInteractive) && !methods.contains(&MethodKind::Password) =>
+        {
+            takes_password_at_a_prompt(ssh, user, password).await
+        }
+        AuthResult::Failure { .. } => Ok(false),
+    }
+}
+
+/// The method keyboard-interactive. The password answers its first hidden prompt, and there is no answer to any other.
+async fn takes_password_at_a_prompt(ssh: &mut Handle<Guard>, user: &str, password: &str) -> Result<bool> {
+    let mut unused_password = Some(password.to_owned());
+    let mut reply = ssh.authenticate_keyboard_interactive_start(user, None::<String>).await.map_err(Error::new)?;
+    for _ in 0..MOST_ROUNDS_OF_PROMPTS {
+        let KeyboardInteractiveAuthResponse::InfoRequest { prompts, .. } = &reply else { break };
+        let answer = |prompt: &client::Prompt| {
+            unused_password.take_if(|_| !prompt.echo).ok_or_else(|| {
+                Error::new(format!("its login asks {}, which a job cannot answer", names::quote_value(&prompt.prompt)))
+                    .help("check the password, or ask its owner for a login by key, and add ?key=FILE to the URL")
+            })
+        };
+        let answers = prompts.iter().map(answer).collect::<Result<_>>()?;
+        reply = ssh.authenticate_keyboard_interactive_respond(answers).await.map_err(Error::new)?;
+    }
+    Ok(matches!(reply, KeyboardInteractiveAuthResponse::Success))
 }

@@ -1,58 +1,96 @@
 //! A file that is on its server, and not yet under its name.
 
 use std::fs::File;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
+use longshore_model::context::{CancellationToken, Context};
 use longshore_model::{Error, Result};
 
 use crate::location::Location;
-use crate::server::{Heeding, Server, Unpublished, log_in};
+use crate::server::{Heeding, Session, Unpublished, check_target, log_in, unless_stopped};
+
+/// What an upload is given to notice a stop in, so that its connection can still remove the file.
+const UPLOAD_GRACE: Duration = Duration::from_secs(3);
+/// What publishing or discarding is given to finish in once the job has been stopped or has failed.
+const ENDING_GRACE: Duration = Duration::from_secs(10);
 
 pub struct Staged {
-    server: Server,
+    /// `None` before the login, and when it cannot be trusted any longer.
+    session: Option<Box<dyn Session>>,
     location: Location,
     replaces: bool,
-    aside: Option<String>,
+    cancel: CancellationToken,
+    aside: Arc<OnceLock<String>>,
+    receipts: Vec<String>,
     may_be_published: bool,
 }
 
 impl Staged {
-    pub fn new(server: Server, location: &Location, replaces: bool) -> Self {
-        Self { server, location: location.clone(), replaces, aside: None, may_be_published: false }
+    pub fn new(location: &Location, replaces: bool, context: &Context) -> Self {
+        Self {
+            session: None,
+            location: location.clone(),
+            replaces,
+            cancel: context.cancel.clone(),
+            aside: Arc::default(),
+            receipts: Vec::new(),
+            may_be_published: false,
+        }
     }
 
-    pub fn upload(&mut self, file: &File) -> Result<()> {
-        let (size, mut from) = (file.metadata().map_err(Error::new)?.len(), Heeding(file, self.server.cancel.clone()));
-        let uploaded = self.server.session.upload(&self.location.on_server(), &mut from, size, &mut self.aside);
-        uploaded.map_err(|error| self.server.failed(error, "the upload failed".to_owned()))?;
-        self.server.check_target(&self.location, self.replaces)
+    pub fn upload(&mut self, file: File) -> Result<()> {
+        let (location, replaces) = (self.location.clone(), self.replaces);
+        let (aside, cancel) = (self.aside.clone(), self.cancel.clone());
+        let upload = move || {
+            let size = file.metadata().map_err(Error::new)?.len();
+            let mut session = log_in(&location.account).map_err(|error| error.context("cannot reach its server"))?;
+            let receipts = session.upload(&location.on_server(), &mut Heeding(&file, cancel), size, &aside);
+            let receipts = receipts.map_err(|error| error.context("the upload failed"))?;
+            check_target(&mut *session, &location, replaces)?;
+            Ok((session, receipts))
+        };
+        let uploaded = unless_stopped(&self.cancel, UPLOAD_GRACE, upload);
+        let (session, receipts) =
+            uploaded.map_err(|error| if self.cancel.is_cancelled() { Error::cancelled() } else { error })?;
+        self.session = Some(session);
+        self.receipts = receipts;
+        Ok(())
     }
 
     pub fn publish(&mut self) -> Result<()> {
-        let (aside, path) =
-            (self.aside.as_deref().ok_or_else(|| Error::internal("nothing was uploaded"))?, self.location.on_server());
-        // The commit of a database before this may have outlasted the server's patience.
-        if self.server.session.size(&path).is_err() {
-            self.server.session = log_in(&self.location.account)?;
-        }
-        if !self.replaces {
-            self.server.check_target(&self.location, false)?;
-        }
-        let published = self.server.session.publish(aside, &path, self.replaces);
+        let aside = self.aside.get().cloned().ok_or_else(|| Error::internal("nothing was uploaded"))?;
+        let (location, replaces, earlier) = (self.location.clone(), self.replaces, self.session.take());
+        let mut session = unless_stopped(&self.cancel, ENDING_GRACE, move || {
+            // The commit of a database before this may have outlasted the server's limit on idle sessions.
+            let earlier = earlier.and_then(|mut session| session.is_open().then_some(session));
+            let mut session = earlier.map_or_else(|| log_in(&location.account), Ok)?;
+            if !replaces {
+                check_target(&mut *session, &location, false)?;
+            }
+            Ok(session)
+        })?;
+        let (path, receipts) = (self.location.on_server(), std::mem::take(&mut self.receipts));
+        let publish = move || Ok(session.publish(&aside, &receipts, &path, replaces));
+        let published = unless_stopped(&self.cancel, ENDING_GRACE, publish);
+        let published = published.unwrap_or_else(|error| Err(Unpublished::Unknown(error)));
         self.may_be_published = !matches!(published, Err(Unpublished::Refused(_)));
         published.map_err(|(Unpublished::Refused(error) | Unpublished::Unknown(error))| error)
     }
 
     /// Tells whether it may have been published. What cannot be removed stays under its hidden name.
-    pub fn discard(mut self) -> bool {
-        if let Some(aside) = self.aside.filter(|_| !self.may_be_published) {
-            let path = self.location.on_server();
-            let _ = self
-                .server
-                .session
-                .discard(&aside, &path)
-                .or_else(|_| log_in(&self.location.account)?.discard(&aside, &path));
+    pub fn discard(self) -> bool {
+        let Self { session, location, cancel, aside, may_be_published, .. } = self;
+        if let Some(aside) = aside.get().cloned().filter(|_| !may_be_published) {
+            let _ = unless_stopped(&cancel, ENDING_GRACE, move || {
+                let path = location.on_server();
+                match session.map(|mut session| session.discard(&aside, &path)) {
+                    Some(Ok(())) => Ok(()),
+                    _ => log_in(&location.account)?.discard(&aside, &path),
+                }
+            });
         }
-        self.may_be_published
+        may_be_published
     }
 }
 

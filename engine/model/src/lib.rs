@@ -21,6 +21,7 @@ pub mod secret;
 pub mod state;
 pub mod tables;
 pub mod text;
+pub mod timeout;
 mod typed;
 mod types;
 pub mod watermark;

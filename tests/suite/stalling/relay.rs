@@ -36,9 +36,12 @@ pub struct Relay {
     state: Arc<State>,
 }
 
+type Meddle = Box<dyn Fn(&mut [u8]) + Send + Sync>;
+
 struct State {
     point: Point,
     extent: Extent,
+    meddle: Meddle,
     has_stalled: AtomicBool,
     is_stopped: AtomicBool,
     /// They stay open until the relay is dropped.
@@ -47,9 +50,18 @@ struct State {
 
 impl Relay {
     pub fn start(server: u16, point: Point, extent: Extent) -> Self {
+        Self::new(server, point, extent, Box::new(|_| ()))
+    }
+
+    /// One that never stalls. `meddle` sees all traffic before it is passed on, and may change it.
+    pub fn meddling(server: u16, meddle: impl Fn(&mut [u8]) + Send + Sync + 'static) -> Self {
+        Self::new(server, Point::AnswerAfter(usize::MAX), Extent::OneConnection, Box::new(meddle))
+    }
+
+    fn new(server: u16, point: Point, extent: Extent, meddle: Meddle) -> Self {
         let listener = TcpListener::bind((HOST, 0)).unwrap();
         let (has_stalled, is_stopped, sockets) = Default::default();
-        let state = Arc::new(State { point, extent, has_stalled, is_stopped, sockets });
+        let state = Arc::new(State { point, extent, meddle, has_stalled, is_stopped, sockets });
         let relay = Self { port: listener.local_addr().unwrap().port(), state: state.clone() };
         thread::spawn(move || {
             for client in listener.incoming().flatten().take_while(|_| !state.is_stopped.load(SeqCst)) {
@@ -101,6 +113,7 @@ impl State {
             || !(is_stalled.load(SeqCst) || self.extent == Extent::AllConnections && self.has_stalled.load(SeqCst));
         let (mut buffer, mut total) = (vec![0; 1 << 16], 0);
         while let Ok(count @ 1..) = from.read(&mut buffer) {
+            (self.meddle)(&mut buffer[..count]);
             let bytes = &buffer[..count];
             total += count;
             let matches_last = awaited.pop_if(|pattern| pattern.is_match(bytes)).is_some() && awaited.is_empty();

@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use crate::options::timeout::{Timeout, silence_from_environment};
 use longshore_model::context::Context;
+use longshore_model::timeout::{Timeout, silence_from_environment};
 use longshore_model::{Error, Result};
 use parking_lot::Mutex;
 

@@ -13,8 +13,8 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::options::timeout::DEFAULT_SILENCE;
 use longshore_model::context::{CancellationToken, Context};
+use longshore_model::timeout::DEFAULT_SILENCE;
 use longshore_model::{Error, Result};
 
 use super::{ConnectFailure, Timeouts};
@@ -207,7 +207,8 @@ impl Wait<'_> {
     fn check_silence(&mut self) -> Result<()> {
         let watchdog = self.watchdog;
         let Some((started_at, answer)) = &self.silence.probe else {
-            let is_urgent = self.silence.is_suspect || self.stopped_at.is_some();
+            let is_newly_stopped = self.stopped_at.is_some_and(|stopped_at| stopped_at > self.silence.probed_at);
+            let is_urgent = self.silence.is_suspect || is_newly_stopped;
             let pause = watchdog.silence_timeout().min(if is_urgent { PROBE_INTERVAL } else { Duration::MAX });
             if self.silence.probed_at.elapsed() >= pause {
                 let request = ProbeRequest { ends_session: false, limit: watchdog.probe_limit() };

@@ -1,10 +1,9 @@
 //! The options of `read_db` and `write_db`. Their doc comments are the job reference and the help of `copy`.
 
 mod read;
-pub mod timeout;
 mod write;
 
-use crate::options::timeout::Timeout;
+use longshore_model::timeout::{self, Timeout};
 pub use read::ReadDb;
 pub use write::{Constraints, Duplicates, Indexes, Mode, Statistics, WriteDb, WriteMethod};
 

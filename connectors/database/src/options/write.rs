@@ -3,8 +3,8 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use crate::options::timeout::Timeout;
 use longshore_model::parameters::Sql;
+use longshore_model::timeout::Timeout;
 use longshore_model::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;

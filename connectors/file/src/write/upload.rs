@@ -67,8 +67,8 @@ impl Sink for Upload {
     fn prepare(&mut self) -> io::Result<()> {
         let mut file = self.file.take().ok_or_else(not_open)?;
         file.rewind()?;
-        let server = self.location.connect(&self.context).map_err(io::Error::other)?;
-        self.staged.insert(Staged::new(server, &self.location, self.replaces)).upload(&file).map_err(io::Error::other)
+        let staged = self.staged.insert(Staged::new(&self.location, self.replaces, &self.context));
+        staged.upload(file).map_err(io::Error::other)
     }
 
     fn commit(&mut self) -> io::Result<()> {

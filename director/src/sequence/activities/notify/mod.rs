@@ -4,6 +4,7 @@ mod mail;
 mod webhook;
 
 use longshore_model::context::Context;
+use longshore_model::messages::Level;
 use longshore_model::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -95,8 +96,14 @@ impl Activity for Notify {
         // Either is tried, even if the other fails.
         let send = move || {
             let mailed = mail::send(&self, &subject, &text, &context);
-            mailed.and(self.webhook.iter().try_for_each(|given| webhook::post(given, &body, &context)))
+            Ok((mailed, self.webhook.iter().try_for_each(|given| webhook::post(given, &body, &context))))
         };
-        unless_stopped(&task.context.cancel, send).map(|()| Outcome::default())
+        let (mailed, posted) = unless_stopped(&task.context.cancel, send)?;
+        // A refused recipient is no failure, since another attempt would mail the others twice.
+        let warnings = mailed?;
+        for warning in &warnings {
+            task.tell(Level::Warning, warning);
+        }
+        posted.map(|()| Outcome::of(if warnings.is_empty() { StepStatus::Ok } else { StepStatus::Warnings }))
     }
 }

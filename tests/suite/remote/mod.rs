@@ -1,9 +1,16 @@
 //! Files on FTP, FTPS, SFTP and S3 servers. What is there is judged in the server's own folder.
 
+mod faults;
+mod s3_mock;
+mod ssh_mock;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
+use self::faults::*;
+use self::s3_mock::*;
+use self::ssh_mock::*;
 use crate::harness::sandbox::files_under;
 use crate::harness::server::{FTP, HOST, S3, SFTP, Server, new_password};
 use crate::harness::{Sandbox, trials};
@@ -19,6 +26,17 @@ trials! {
         host_keys_are_checked,
         a_locked_key_opens_with_the_password,
         s3_needs_to_be_told_where_it_is,
+        a_stalled_download_fails,
+        a_stalled_upload_fails,
+        sigterm_ends_a_stalled_upload,
+        a_file_that_changes_during_its_download_is_refused,
+        an_ftp_glob_reads_a_name_that_is_not_utf8,
+        an_ftp_server_without_size_is_read_and_written,
+        a_key_that_may_only_put_is_enough,
+        completing_an_upload_is_tried_again,
+        the_password_answers_a_keyboard_interactive_prompt,
+        the_password_is_told_only_once,
+        servers_without_curve25519_are_reached,
     ],
 }
 

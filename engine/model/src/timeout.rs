@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use longshore_model::{Error, Result};
+use crate::{Error, Result};
 
 /// How long a server may say nothing, where neither an option nor the environment sets that.
 pub const DEFAULT_SILENCE: Duration = Duration::from_secs(60);
