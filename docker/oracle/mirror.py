@@ -8,6 +8,8 @@ import signal
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import pairwise
+from typing import Any
 
 from seerdb.common import tns
 from seerdb.server import auth, launcher, session
@@ -25,17 +27,63 @@ def avoid_what_debian_lacks() -> None:
 
 
 def complete_the_dictionary() -> None:
-    """A type, a column, a view and a function that Oracle documents and Mirror leaves out."""
+    """A type, columns, views and functions that Oracle documents and Mirror leaves out."""
     default = "c.column_default AS data_default, "
     postgres._ORACLE_DICTIONARY_DDL = postgres._ORACLE_DICTIONARY_DDL.replace(
-        default, default + "length(c.column_default) AS default_length, "
+        default, default + "length(c.column_default) AS default_length, 'YES' AS user_generated, "
     ).replace("WHEN 'boolean' THEN 'NUMBER'", "WHEN 'boolean' THEN 'BOOLEAN'") + (
         ";CREATE OR REPLACE VIEW sys.all_dependencies AS SELECT ora_name(view_name) AS name, 'VIEW' AS type, "
         "upper(table_schema) AS referenced_owner, ora_name(table_name) AS referenced_name "
         "FROM information_schema.view_table_usage;"
         "CREATE OR REPLACE FUNCTION sys.sys_extract_utc(ora_tstz) RETURNS timestamp LANGUAGE sql "
         "AS $$ SELECT $1.utc AT TIME ZONE 'UTC' $$;"
+        "CREATE OR REPLACE FUNCTION sys.sys_extract_utc(timestamptz) RETURNS timestamp LANGUAGE sql "
+        "AS $$ SELECT $1 AT TIME ZONE 'UTC' $$;"
+        "CREATE OR REPLACE FUNCTION sys.to_char(ora_clob) RETURNS text LANGUAGE sql AS $$ SELECT $1::text $$;"
+        "CREATE OR REPLACE VIEW sys.user_tablespaces AS SELECT 8192 AS block_size;"
     )
+
+
+def keep_a_lob_a_lob_in_a_case() -> None:
+    """In Oracle a CASE that gives a LOB is a LOB. Mirror would describe it as a VARCHAR2 or a RAW, with no locator.
+
+    This knows the select list of Longshore's own reads, where the item before it tells a BLOB from a CLOB.
+    """
+    long_lob = re.compile(r"CASE WHEN .+ > \d+ THEN .+ END", re.IGNORECASE)
+    computed = postgres._computed_column_types
+
+    def with_cases(sql: str) -> dict[int, int]:
+        found = dict(computed(sql))
+        items = postgres._select_list_items(sql) if "CASE WHEN" in sql else []
+        for position, (before, item) in enumerate(pairwise(items), start=1):
+            if before.startswith("CASE WHEN") and long_lob.fullmatch(item):
+                found[position] = postgres.TNS_TYPE_BLOB if "utl_raw" in before.lower() else postgres.TNS_TYPE_CLOB
+        return found
+
+    postgres._computed_column_types = with_cases
+
+
+def size_a_clob_in_utf16() -> None:
+    """Oracle counts a CLOB in units of UTF-16. Mirror reads by those, but states the size in characters."""
+    size = tns._lob_value_size
+    tns._lob_value_size = lambda value: len(value.encode("utf-16-be")) // 2 if isinstance(value, str) else size(value)
+
+
+def define_an_empty_result() -> None:
+    """Mirror ends a query with a LOB and no rows before the client has defined the LOB.
+
+    The Rust driver then sends the query again, with its defines and no values, which Mirror would try to run.
+    """
+    answer = session._answer_query
+
+    def defining(stream: PacketStream, backend: object, request: Any, cursors: Any, *more: Any) -> Any:
+        last = cursors._next - 1
+        if not (request.define_types and request.sql and request.sql == cursors.query_sql(last)):
+            return answer(stream, backend, request, cursors, *more)
+        stream.write_packet(session.TNS_DATA, session.encode_fetch_response([], [], cursor_id=last, more=False))
+        return []
+
+    session._answer_query = defining
 
 
 def bear_with_dropped_tables() -> None:
@@ -81,6 +129,9 @@ def offer_the_12c_verifier() -> None:
 if __name__ == "__main__":
     avoid_what_debian_lacks()
     complete_the_dictionary()
+    keep_a_lob_a_lob_in_a_case()
+    size_a_clob_in_utf16()
+    define_an_empty_result()
     bear_with_dropped_tables()
     wait_for_whole_arrays()
     take_quoted_names_after_a_schema()

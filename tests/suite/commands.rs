@@ -14,6 +14,7 @@ trials! {
         bash_takes_the_completions,
         report_accounts_for_every_row,
     ],
+    EachOracle: [a_public_synonym_empties_no_table_of_another_schema],
     EachDatabase: [the_warehouse_example_loads_any_database],
 }
 
@@ -83,4 +84,35 @@ fn the_warehouse_example_loads_any_database(sandbox: &Sandbox) {
                    where customer_id = 103 group by city order by city";
     assert_eq!(sandbox.db().query(by_city), ["Edinburgh|8", "Glasgow|3"]);
     assert_eq!(sandbox.db().query("select count(*) from fact_sales"), ["11"]);
+}
+
+fn a_public_synonym_empties_no_table_of_another_schema(sandbox: &Sandbox) {
+    let other = Sandbox::new(Some(sandbox.profile()));
+    let user = sandbox.expand("$USER");
+    // All tests share the public synonyms.
+    let name = format!("of_{user}");
+    let theirs = other.expand(&format!("$USER.{name}"));
+    other.db().execute(&format!(
+        "create table {name} (id integer); insert into {name} values (7); grant all on {name} to {user};
+         create public synonym {name} for {theirs}"
+    ));
+    let their_rows = || other.db().query(&format!("select id from {theirs} order by id"));
+    sandbox.write("in.csv", "id\n1\n");
+    let load = |table: &str, mode: &str| sandbox.run(&format!("copy in.csv $DB --table {table} --mode {mode}"));
+
+    for mode in ["truncate", "clear", "replace"] {
+        load(&name, mode).exits(&[2]).says("is a public synonym").says(&theirs);
+    }
+    load(&format!("{user}.{name}"), "truncate").exits(&[2]).says("there is no table");
+    assert_eq!(their_rows(), ["7"]);
+
+    load(&name, "auto").succeeds();
+    assert_eq!(their_rows(), ["1", "7"]);
+    assert_eq!(sandbox.db().tables(), [""; 0]);
+
+    load(&format!("{user}.{name}"), "auto").succeeds();
+    load(&name, "truncate").succeeds();
+    assert_eq!(sandbox.db().query(&format!("select id from {user}.{name}")), ["1"]);
+    assert_eq!(their_rows(), ["1", "7"]);
+    other.db().execute(&format!("drop public synonym {name}"));
 }

@@ -22,7 +22,8 @@ trials! {
         through_fixed_widths,
         through_records_with_a_trailer,
     ],
-    EachDatabase: [through_a_load, through_an_insert],
+    EachOracle: [lobs_of_any_size_are_read_whole],
+    EachProfile: [through_a_load, through_an_insert],
 }
 
 const ROWS: usize = 400;
@@ -152,7 +153,7 @@ fn by_value(kind: &str, text: &str) -> String {
     }
 }
 
-/// Oracle has no empty text, no numbers of more than 38 digits, and no 10 October 1582.
+/// Oracle has no empty text, no numbers of more than 20 pairs of digits, and no 10 October 1582.
 fn fits_oracle(kind: &str, value: &str) -> bool {
     !["", "\\x", "1582-10-10"].contains(&value) && (kind != "decimal" || value.len() <= 38)
 }
@@ -277,7 +278,8 @@ fn through_blocks_and_programs(sandbox: &Sandbox) {
 
 fn through_a_table(sandbox: &Sandbox, method: &str) {
     let profile = sandbox.profile();
-    let sample = Sample::write_only(sandbox, |kind, value| profile != Profile::Oracle || fits_oracle(kind, value));
+    let sample =
+        Sample::write_only(sandbox, |kind, value| profile.base() != Profile::Oracle || fits_oracle(kind, value));
     let target = format!("type: write_db, db: \"$DB\", table: t, method: {method}");
     run_stages(sandbox, &sample.reader("in.csv"), &target);
     sandbox.run("copy $DB out.csv --table t").succeeds();
@@ -299,4 +301,19 @@ fn through_a_load(sandbox: &Sandbox) {
 
 fn through_an_insert(sandbox: &Sandbox) {
     through_a_table(sandbox, "insert");
+}
+
+/// The sizes stand at the limit of those that come with their row, and past one piece of those read by locator. Of the
+/// last two texts, one has a character of two UTF-16 units across any end that a piece may have.
+fn lobs_of_any_size_are_read_whole(sandbox: &Sandbox) {
+    let texts = ["é".repeat(999), "é".repeat(1000), "😀".repeat(50_000), format!("a{}", "😀".repeat(50_000))];
+    let bytes =
+        [1999, 2000, 1, 250_001].map(|size| (0..size).map(|at| format!("{:02x}", at % 251)).collect::<String>());
+    let rows = texts.iter().zip(&bytes).enumerate().map(|(id, (text, bytes))| format!("{id},{text},\\x{bytes}"));
+    sandbox.write_rows("in.csv", "id,c,b", rows);
+    sandbox.db().execute("create table t (id integer primary key, c clob, b blob)");
+    sandbox.run("copy in.csv $DB --table t").succeeds();
+    sandbox.run("copy $DB out.csv --table t --order-by id").succeeds();
+    assert!(sandbox.read("out.csv") == sandbox.read("in.csv"), "the LOBs came back changed");
+    sandbox.run("copy in.csv $DB --table t --method upsert").succeeds().says("4 unchanged");
 }

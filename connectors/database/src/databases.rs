@@ -78,7 +78,7 @@ impl Tables for Databases {
     fn reference(&mut self, request: &ReferenceRequest, stage: &Stage) -> Result<Box<dyn Reference>> {
         let database = self.open_to_read(&request.db, stage)?;
         let table = request.table.as_deref().map(table_name).transpose()?;
-        let select = select(&*database, table.as_ref(), request.query.as_ref(), request.filter.as_ref(), stage)?;
+        let select = select(&*database, table.as_ref(), request.query.as_ref(), request.filter.as_ref(), false, stage)?;
         database.reference(select, &request.keys)
     }
 
@@ -114,14 +114,12 @@ fn select(
     table: Option<&TableName>,
     query: Option<&Sql>,
     filter: Option<&Sql>,
+    has_before_sql: bool,
     stage: &Stage,
 ) -> Result<Select> {
     let render = |sql, option: &str| sql::render(sql, database.dialect(), &stage.context).map_err(|e| e.at(option));
     let from = match (table, query) {
-        (Some(name), None) => Relation::Table(Box::new(match plan::find_table(database, name)? {
-            Some(table) => table,
-            None => return Err(plan::missing_table(database, name, None)),
-        })),
+        (Some(name), None) => Relation::Table(Box::new(plan::table_to_read(database, name, has_before_sql)?)),
         (None, Some(query)) => Relation::Query(render(query, "query")?),
         (None, None) => return Err(Error::new("there is nothing to read").help("set `table` or `query`")),
         (Some(_), Some(_)) => {
@@ -140,8 +138,15 @@ impl Connector for Databases {
 
     fn source(&mut self, options: &ReadDb, stage: &Stage, _expected: &[Column]) -> Result<Box<dyn Source>> {
         let (split, database) = (options.split()?, self.open(&options.db, options.timeouts(), stage)?);
-        let select =
-            select(&*database, options.table.as_ref(), options.query.as_ref(), options.filter.as_ref(), stage)?;
+        let has_before_sql = !options.before_sql.is_empty() || options.before_sql_file.is_some();
+        let select = select(
+            &*database,
+            options.table.as_ref(),
+            options.query.as_ref(),
+            options.filter.as_ref(),
+            has_before_sql,
+            stage,
+        )?;
         let before = (&options.before_sql[..], options.before_sql_file.as_deref());
         let after = (&options.after_sql[..], options.after_sql_file.as_deref());
         let hooks = Hooks::new(before, after, database.dialect(), stage)?;
@@ -169,7 +174,8 @@ impl Connector for Databases {
         let database = self.open(&options.db, options.timeouts(), stage)?;
         let Some(table) = plan::find_table(&*database, name)? else { return Ok(Vec::new()) };
         let keys = find_keys(options, &table)?;
-        let typed = table.columns.into_iter().enumerate().filter(|(position, column)| {
+        // A file without a header has the columns that an INSERT without a list would.
+        let typed = table.without_invisible_columns().columns.into_iter().enumerate().filter(|(position, column)| {
             let is_written = !column.is_generated && options.method != WriteMethod::Delete;
             (is_written || keys.contains(position)) && !database.dialect().takes_any_type(column)
         });

@@ -11,7 +11,7 @@ use longshore_model::convert::convert;
 use longshore_model::rejects::{Fault, Faults, code};
 use longshore_model::text::number::Digits;
 use longshore_model::text::{ColumnText, Spelling};
-use longshore_model::{DataType, Result, Schema, SchemaRef};
+use longshore_model::{Column, DataType, Result, Schema, SchemaRef};
 
 use crate::columns::Matched;
 use crate::driver::{Dialect, Loader, Packed};
@@ -61,9 +61,11 @@ impl Fit {
         dialect: &dyn Dialect,
         context: &Context,
     ) -> Result<Self> {
-        let may_be_filled = table.is_some_and(|table| table.has_before_trigger);
+        let may_be_filled = |column: &Column| {
+            table.is_some_and(|table| table.has_before_trigger || table.default_on_null.contains(&column.name))
+        };
         let checked = (matched.columns.iter())
-            .map(|TableColumn { column, .. }| column.clone().with_nullable(column.nullable || may_be_filled));
+            .map(|TableColumn { column, .. }| column.clone().with_nullable(column.nullable || may_be_filled(column)));
         Ok(Self {
             given_types: matched.sources.iter().map(|source| input.columns()[*source].data_type).collect(),
             checked: Schema::new(checked.collect())?,
@@ -162,7 +164,6 @@ fn decimal_misfit(number: &str, precision: i64, scale: i64) -> Option<(&'static 
 
 #[cfg(test)]
 mod tests {
-    use longshore_model::Column;
     use longshore_model::text::parse_column;
 
     use super::*;

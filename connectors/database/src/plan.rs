@@ -154,7 +154,7 @@ fn design(database: &dyn Database, name: &TableName, options: &WriteDb, input: &
 
 fn decide(database: &dyn Database, name: &TableName, options: &WriteDb, input: &Schema) -> Result<(Table, Action)> {
     let design = |name: &TableName| design(database, name, options, input);
-    let Some(table) = find_table(database, name)? else {
+    let Some(mut table) = find_table(database, name)? else {
         return match options.mode {
             _ if !options.method.inserts() => Err(missing_table(database, name, None)),
             Mode::Auto | Mode::Create | Mode::Replace => Ok((design(name)?, Action::Create)),
@@ -163,7 +163,17 @@ fn decide(database: &dyn Database, name: &TableName, options: &WriteDb, input: &
             }
         };
     };
+    check_temporary(&table, options)?;
     match options.mode {
+        Mode::Replace | Mode::Truncate | Mode::Clear if table.is_behind_public_synonym => {
+            let problem = format!("{name} is a public synonym for {}, a table of another schema", table.id);
+            Err(Error::new(problem)
+                .help(format!(
+                    "to empty that table, set `table` to {}; for one of your own, name your schema",
+                    table.id
+                ))
+                .at("table"))
+        }
         Mode::Auto | Mode::Append => Ok((table, Action::Keep)),
         Mode::Clear => Ok((table, Action::Clear)),
         Mode::Create => Err(Error::new(format!("{} exists already in {}", table.id, database.name()))
@@ -176,12 +186,46 @@ fn decide(database: &dyn Database, name: &TableName, options: &WriteDb, input: &
         }
         Mode::Truncate => Ok((table, Action::Truncate)),
         Mode::Replace => {
+            table.parents.append(&mut table.disabled_parents);
+            table.children.append(&mut table.disabled_children);
             // The new table stands where the old one stood, and under its exact name.
             let new = design(&table.id.clone().into())?;
             let afterwards = database.after_replace(&table, &new).map_err(|error| error.at("mode"))?;
             Ok((new, Action::Replace { old: Box::new(table), afterwards }))
         }
     }
+}
+
+/// The rows of a temporary table are of use only to SQL that follows in the same transaction.
+fn check_temporary(table: &Table, options: &WriteDb) -> Result<()> {
+    if !table.is_temporary {
+        return Ok(());
+    }
+    let (problem, help, option) = if options.mode == Mode::Replace {
+        ("`replace` would make an ordinary one", "set `mode` to append", "mode")
+    } else if options.after_sql.is_empty() && options.after_sql_file.is_none() {
+        (
+            "its rows would be gone when the job ends",
+            "write to an ordinary table, or use the rows in `after_sql`",
+            "table",
+        )
+    } else if options.commit_every.is_some() || options.direct_path {
+        ("a commit may empty it before `after_sql` runs", "remove `commit_every` and `direct_path`", "table")
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(format!("{} is a temporary table, and {problem}", table.id)).help(help).at(option))
+}
+
+/// The table that a source or a lookup names. Only a stage's own `before_sql` can put rows into a temporary one.
+pub fn table_to_read(database: &dyn Database, name: &TableName, has_before_sql: bool) -> Result<Table> {
+    let table = find_table(database, name)?.ok_or_else(|| missing_table(database, name, None))?;
+    if table.is_temporary && !has_before_sql {
+        return Err(Error::new(format!("{} is a temporary table, which is empty in every new session", table.id))
+            .help("read an ordinary table, or fill this one in the `before_sql` of a read_db stage")
+            .at("table"));
+    }
+    Ok(table.without_invisible_columns())
 }
 
 pub fn find_table(database: &dyn Database, name: &TableName) -> Result<Option<Table>> {

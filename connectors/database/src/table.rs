@@ -86,7 +86,7 @@ impl Display for TableName {
 }
 
 /// A table's exact name in the catalog, with its schema wherever the database has schemas.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TableId {
     pub schema: Option<String>,
     pub name: String,
@@ -104,7 +104,7 @@ impl Display for TableId {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Table {
     pub id: TableId,
     pub is_view: bool,
@@ -119,6 +119,18 @@ pub struct Table {
     pub children: Vec<TableId>,
     /// Whether a trigger sees a row before its constraints do, and so may fill in a NULL.
     pub has_before_trigger: bool,
+    /// Like `parents`, by foreign keys that are switched off. Those constrain no row, but still prevent a DROP.
+    pub disabled_parents: Vec<TableId>,
+    /// Like `children`, by foreign keys that are switched off.
+    pub disabled_children: Vec<TableId>,
+    /// The columns that are never NULL, because an INSERT puts their default in the place of one.
+    pub default_on_null: Vec<String>,
+    /// How many of the last `columns` are left out by `SELECT *`. They can be written like any other.
+    pub invisible_columns: usize,
+    /// Whether each session has rows of its own in it, which go when the session ends.
+    pub is_temporary: bool,
+    /// Whether a bare name led to it in another schema, by way of a synonym that holds for all users.
+    pub is_behind_public_synonym: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -179,8 +191,17 @@ impl TableColumn {
 impl Table {
     /// A plain table with no keys.
     pub fn new(id: TableId, columns: Vec<TableColumn>) -> Self {
-        let (primary_key, unique, parents, children) = Default::default();
-        Self { id, is_view: false, columns, primary_key, unique, parents, children, has_before_trigger: false }
+        Self { id, columns, ..Self::default() }
+    }
+
+    /// As `SELECT *` gives it. A key that has an invisible column does not hold for the others.
+    pub(crate) fn without_invisible_columns(mut self) -> Self {
+        let visible = self.columns.len() - std::mem::take(&mut self.invisible_columns);
+        self.columns.truncate(visible);
+        if self.primary_key.iter().any(|position| *position >= visible) {
+            self.primary_key.clear();
+        }
+        self
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

@@ -2,7 +2,7 @@
 
 use longshore_database::catalog::{ask, filled};
 use longshore_database::driver::{Dialect, Reader};
-use longshore_database::{Listed, Table, TableId};
+use longshore_database::{Table, TableId};
 use longshore_model::names::{self, NameIndex};
 use longshore_model::{Error, Result};
 
@@ -10,12 +10,16 @@ use crate::dialect::{OracleDialect, catalog_constant, job_name};
 use crate::link::Described;
 use crate::types;
 
+mod synonyms;
+
+pub use synonyms::find;
+
 /// Asks about a table, whose owner is `$1` and whose name is `$2`.
 pub fn about<const N: usize>(reader: &mut dyn Reader, template: &str, table: &TableId) -> Result<Vec<[String; N]>> {
     ask(reader, &filled(template, &[table.schema.as_deref().unwrap_or_default(), &table.name].map(catalog_constant)))
 }
 
-fn id(owner: &str, name: &str) -> TableId {
+pub fn id(owner: &str, name: &str) -> TableId {
     TableId { schema: Some(job_name(owner)), name: job_name(name) }
 }
 
@@ -26,21 +30,14 @@ pub fn find_schema(reader: &mut dyn Reader, wanted: &str) -> Result<String> {
     Ok(all.swap_remove(position.ok_or_else(missing)?))
 }
 
-pub fn tables(reader: &mut dyn Reader, schema: &str) -> Result<Vec<Listed>> {
-    let rows = ask(reader, &filled(sql!("tables"), &[catalog_constant(schema)]))?;
-    let id = |name: &str| TableId { schema: Some(schema.to_owned()), name: job_name(name) };
-    Ok(rows.iter().map(|[name, is_view]| Listed { id: id(name), is_view: is_view == "Y" }).collect())
-}
-
-/// A table or view of `schema`, or one that a synonym stands for.
-pub fn find(reader: &mut dyn Reader, schema: &str, name: &str) -> Result<Option<Listed>> {
-    let mut all = tables(reader, schema)?;
-    if let Some(position) = NameIndex::new(all.iter().map(|table| &table.id.name)).find(name) {
-        return Ok(Some(all.swap_remove(position)));
-    }
-    let synonym = TableId { schema: Some(schema.to_owned()), name: name.to_lowercase() };
-    let Some([owner, name]) = about(reader, sql!("synonym"), &synonym)?.into_iter().next() else { return Ok(None) };
-    Ok(tables(reader, &job_name(&owner))?.into_iter().find(|table| table.id == id(&owner, &name)))
+/// The tables and views of `schema`, with no columns yet.
+pub fn tables(reader: &mut dyn Reader, schema: &str) -> Result<Vec<Table>> {
+    let table = |[name, kind]: &[String; 2]| Table {
+        is_view: kind == "VIEW",
+        is_temporary: kind == "TEMPORARY",
+        ..Table::new(TableId { schema: Some(schema.to_owned()), name: job_name(name) }, Vec::new())
+    };
+    Ok(ask(reader, &filled(sql!("tables"), &[catalog_constant(schema)]))?.iter().map(table).collect())
 }
 
 /// Each identity column, with the words that declare it.
@@ -51,28 +48,54 @@ pub fn identities(reader: &mut dyn Reader, table: &TableId) -> Result<Vec<(Strin
     Ok(about(reader, sql!("identities"), table)?.iter().map(declared).collect())
 }
 
-pub fn describe(reader: &mut dyn Reader, Listed { id: own, is_view }: Listed, has_identities: bool) -> Result<Table> {
-    let mut table = Table { is_view, ..Table::new(own.clone(), Vec::new()) };
-    let identities = if has_identities { identities(reader, &own)? } else { Vec::new() };
-    for [name, kind, precision, scale, length, nullable, has_default, is_virtual] in
-        about(reader, sql!("columns"), &own)?
+/// Fills in one of [`tables`]. Identities, invisible columns and defaults on NULL came with Oracle 12.
+pub fn describe(reader: &mut dyn Reader, mut table: Table, is_12_or_later: bool) -> Result<Table> {
+    add_columns(reader, &mut table, is_12_or_later)?;
+    let key = about(reader, sql!("primary_key"), &table.id)?;
+    let positions = key.iter().map(|[key]| table.names().position(|name| name == job_name(key)));
+    table.primary_key = positions.collect::<Option<_>>().unwrap_or_default();
+    for [child_owner, child, parent_owner, parent, status] in about(reader, sql!("foreign_keys"), &table.id)? {
+        let child = id(&child_owner, &child);
+        let parent = id(&parent_owner, &parent);
+        match (child == table.id, status == "ENABLED") {
+            (true, true) => table.parents.push(parent),
+            (true, false) => table.disabled_parents.push(parent),
+            (false, true) => table.children.push(child),
+            (false, false) => table.disabled_children.push(child),
+        }
+    }
+    table.has_before_trigger = !about::<1>(reader, sql!("triggers"), &table.id)?.is_empty();
+    Ok(table)
+}
+
+fn add_columns(reader: &mut dyn Reader, table: &mut Table, is_12_or_later: bool) -> Result<()> {
+    let identities = if is_12_or_later { identities(reader, &table.id)? } else { Vec::new() };
+    let names = [table.id.schema.as_deref().unwrap_or_default(), &table.id.name].map(catalog_constant);
+    let of_release = match is_12_or_later {
+        true => ["default_on_null", "user_generated = 'YES'"],
+        false => ["'NO'", "hidden_column = 'NO'"],
+    };
+    let query = filled(sql!("columns"), &[names, of_release.map(str::to_owned)].concat());
+    for [name, kind, precision, scale, length, nullable, has_default, is_virtual, is_hidden, on_null] in
+        ask(reader, &query)?
     {
         let (precision, scale, length) = (precision.parse().ok(), scale.parse().ok(), length.parse().unwrap_or(0));
-        let mut column = types::column(&Described { name, kind, precision, scale, length })?;
+        let mut column = match types::column(&Described { name, kind, precision, scale, length }) {
+            // The table can be read and written without it.
+            Err(_) if is_hidden == "YES" => continue,
+            other => other?,
+        };
         let identity = identities.iter().find(|(name, _)| *name == column.column.name).map(|(_, words)| words);
         column.column.nullable = nullable == "Y";
         column.has_default = has_default == "Y" || identity.is_some();
         column.is_generated = is_virtual == "YES" || identity.is_some_and(|words| words.contains("ALWAYS"));
+        if on_null == "YES" {
+            table.default_on_null.push(column.column.name.clone());
+        }
+        table.invisible_columns += usize::from(is_hidden == "YES");
         table.columns.push(column);
     }
-    let key = about(reader, sql!("primary_key"), &own)?;
-    table.primary_key = key.iter().filter_map(|[key]| table.names().position(|name| name == job_name(key))).collect();
-    for [child_owner, child, parent_owner, parent] in about(reader, sql!("foreign_keys"), &own)? {
-        let (child, parent) = (id(&child_owner, &child), id(&parent_owner, &parent));
-        if child == own { table.parents.push(parent) } else { table.children.push(child) }
-    }
-    table.has_before_trigger = !about::<1>(reader, sql!("triggers"), &own)?.is_empty();
-    Ok(table)
+    Ok(())
 }
 
 /// Oracle lets a table be dropped from under a view, which works again once a table has the columns that it uses.

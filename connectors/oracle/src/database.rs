@@ -1,18 +1,22 @@
 //! One Oracle database, for the length of one job.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
 use longshore_database::array::ArrayLoader;
 use longshore_database::catalog::ask;
-use longshore_database::driver::{ConnectFailure, Database, Dialect, Loader, Session, Switch, Switching, Timeouts};
+use longshore_database::driver::{
+    ConnectFailure, Database, Dialect, Keyed, Loader, Session, Switch, Switching, Timeouts,
+};
 use longshore_database::pool::Pool;
 use longshore_database::{Listed, Method, Query, Relation, Select, Table, TableColumn, TableId, TableName};
 use longshore_model::connector::Source;
 use longshore_model::context::{CancellationToken, Context};
 use longshore_model::reference::{Reference, ReferenceKey};
 use longshore_model::rejects::Faults;
-use longshore_model::{Column, Error, Result, names};
+use longshore_model::{Column, DataType, Error, Result, names};
 
 use crate::charset::Charset;
 use crate::connection::Connection;
@@ -22,12 +26,17 @@ use crate::read::{self, Snapshot};
 use crate::session::OracleSession;
 use crate::{catalog, switches, types, values};
 
+pub mod keys;
+
 const MAX_COLUMNS: usize = 1000;
-const PROFILE: &str = "SELECT SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA'), value FROM nls_database_parameters \
-                       WHERE parameter = 'NLS_CHARACTERSET'";
+const PROFILE: &str = "SELECT SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA'), \
+                       MAX(CASE parameter WHEN 'NLS_CHARACTERSET' THEN value END), \
+                       MAX(CASE parameter WHEN 'NLS_NCHAR_CHARACTERSET' THEN value END) FROM nls_database_parameters";
 
 pub struct OracleDatabase {
     name: String,
+    /// Where the URL says that its alias is defined.
+    config_dir: Option<PathBuf>,
     pool: Arc<Pool<Connection>>,
     snapshot: Arc<Snapshot>,
     timeouts: Arc<Timeouts>,
@@ -35,25 +44,41 @@ pub struct OracleDatabase {
     /// Where a bare name is looked for.
     schema: String,
     charset: Charset,
+    /// The national character set, if the driver cannot read it.
+    unreadable_charset: Option<String>,
     version: (u32, u32),
 }
 
 impl OracleDatabase {
     pub fn open(
         name: String,
+        config_dir: Option<PathBuf>,
         timeouts: &Arc<Timeouts>,
         context: &Arc<Context>,
         connect: impl Fn() -> Result<Box<dyn Link>, ConnectFailure> + Send + Sync + 'static,
     ) -> Result<Arc<dyn Database>> {
         let job = context.clone();
-        let connect = move || Connection::new(connect()?, &job).map_err(ConnectFailure::Refused);
+        let shared_charset = Arc::new(OnceLock::new());
+        let of_connections = shared_charset.clone();
+        let connect = move || Connection::new(connect()?, &job, &of_connections).map_err(ConnectFailure::Refused);
         let pool = Arc::new(Pool::open(timeouts, context, connect)?);
-        let (profile, version) =
-            pool.with(|connection| Ok((ask(connection, PROFILE)?.pop(), connection.link.version()?)))?;
-        let [schema, charset] = profile.ok_or_else(|| Error::new("the server does not name its character set"))?;
-        let (schema, charset, snapshot) = (job_name(&schema), Charset::new(&charset), Snapshot::new(&pool, context));
-        let (timeouts, context) = (timeouts.clone(), context.clone());
-        Ok(Arc::new(Self { name, pool, snapshot, timeouts, context, schema, charset, version }))
+        let (profile, version, quirks) = pool.with(|connection| {
+            Ok((ask(connection, PROFILE)?.pop(), connection.link.version()?, connection.link.quirks()))
+        })?;
+        let [schema, charset, national] =
+            profile.ok_or_else(|| Error::new("the server does not name its character set"))?;
+        Ok(Arc::new(Self {
+            name,
+            config_dir,
+            snapshot: Snapshot::new(&pool, context),
+            pool,
+            timeouts: timeouts.clone(),
+            context: context.clone(),
+            schema: job_name(&schema),
+            charset: shared_charset.get_or_init(|| Charset::new(&charset)).clone(),
+            unreadable_charset: (quirks.reads_only_utf16 && national != "AL16UTF16").then_some(national),
+            version,
+        }))
     }
 
     fn schema(&self, named: Option<&str>) -> Result<String> {
@@ -63,7 +88,7 @@ impl OracleDatabase {
         }
     }
 
-    fn has_identities(&self) -> bool {
+    fn is_12_or_later(&self) -> bool {
         self.version >= (12, 1)
     }
 
@@ -96,10 +121,22 @@ impl OracleDatabase {
         let columns = match &select.from {
             Relation::Table(table) => table.columns.clone(),
             Relation::Query(_) => {
-                described.iter().map(types::column).collect::<Result<_>>().map_err(|e| e.at("query"))?
+                let columns = described.iter().map(types::column).collect::<Result<Vec<_>>>();
+                let mut columns = columns.map_err(|e| e.at("query"))?;
+                self.charset.mark_national(&mut columns);
+                columns
             }
         };
+        self.check_readable(&columns).map_err(|error| error.at(select.option()))?;
         Query::new(self.clone(), select, columns)
+    }
+
+    fn check_readable(&self, columns: &[TableColumn]) -> Result<()> {
+        let national = columns.iter().find(|column| types::is_national(column));
+        let Some((column, charset)) = national.zip(self.unreadable_charset.as_ref()) else { return Ok(()) };
+        let name = &column.column.name;
+        Err(Error::new(format!("the thin driver cannot read {name:?}, whose national character set is {charset}"))
+            .help("add ?driver=oci to the URL, or use a query or a view that converts the column with TO_CHAR"))
     }
 
     fn session(&self, stop: CancellationToken) -> Result<Box<dyn Session>> {
@@ -116,6 +153,14 @@ impl Database for OracleDatabase {
 
     /// Nothing that every user may read tells two servers apart for sure, and mistaking them would misplace rows.
     fn identity(&self) -> String {
+        match &self.config_dir {
+            Some(folder) => format!("{}?config_dir={}", self.lasting_identity(), folder.display()),
+            None => self.lasting_identity(),
+        }
+    }
+
+    /// The folder of the aliases may move between runs.
+    fn lasting_identity(&self) -> String {
         self.name.to_lowercase()
     }
 
@@ -126,14 +171,21 @@ impl Database for OracleDatabase {
     fn find_table(&self, name: &TableName) -> Result<Option<Table>> {
         let schema = self.schema(name.schema.as_deref())?;
         self.pool.with(|connection| {
-            let found = catalog::find(connection, &schema, &name.name)?;
-            found.map(|found| catalog::describe(connection, found, self.has_identities())).transpose()
+            let Some(found) = catalog::find(connection, &schema, &name.name, name.schema.is_none())? else {
+                return Ok(None);
+            };
+            let mut table = catalog::describe(connection, found, self.is_12_or_later())?;
+            self.charset.mark_national(&mut table.columns);
+            Ok(Some(table))
         })
     }
 
     fn tables(&self, schema: Option<&str>) -> Result<Vec<Listed>> {
         let schema = self.schema(schema)?;
-        self.pool.with(|connection| catalog::tables(connection, &schema))
+        let tables = self.pool.with(|connection| catalog::tables(connection, &schema))?;
+        // A temporary table has no rows to copy.
+        let lasting = tables.into_iter().filter(|table| !table.is_temporary);
+        Ok(lasting.map(|table| Listed { id: table.id, is_view: table.is_view }).collect())
     }
 
     fn design_table(&self, name: &TableName, columns: &[Column]) -> Result<Table> {
@@ -142,11 +194,24 @@ impl Database for OracleDatabase {
                 .help("leave some out with `drop`"));
         }
         let design = |given: &Column| {
-            let column = Column { name: self.new_name(&given.name)?, native: None, ..given.clone() };
+            // A value that is empty in the source is NULL here.
+            let nullable = given.nullable || given.data_type.is_text() || given.data_type == DataType::Binary;
+            let column = Column { name: self.new_name(&given.name)?, native: None, nullable, ..given.clone() };
             Ok(TableColumn::new(column, types::declaration(given, self.version >= (23, 0))))
         };
         let id = TableId { schema: Some(self.schema(name.schema.as_deref())?), name: self.new_name(&name.name)? };
-        Ok(Table::new(id, columns.iter().map(design).collect::<Result<_>>()?))
+        let table = Table::new(id, columns.iter().map(design).collect::<Result<_>>()?);
+        let mut seen = HashSet::new();
+        if let Some(name) = table.names().find(|name| !seen.insert(*name)) {
+            return Err(
+                Error::new(format!("two columns would both be {name:?} in Oracle")).help("`rename` one of them")
+            );
+        }
+        Ok(table)
+    }
+
+    fn check_design(&self, table: &Table) -> Result<()> {
+        keys::check(table, &self.charset, &|query| self.pool.with(|connection| keys::single_value(connection, query)))
     }
 
     fn after_replace(&self, old: &Table, new: &Table) -> Result<Vec<String>> {
@@ -154,7 +219,7 @@ impl Database for OracleDatabase {
     }
 
     fn advance_keys(&self, table: &Table, loaded: &[&TableColumn]) -> Result<Vec<String>> {
-        if !self.has_identities() || !loaded.iter().any(|column| column.has_default) {
+        if !self.is_12_or_later() || !loaded.iter().any(|column| column.has_default) {
             return Ok(Vec::new());
         }
         let mut identities = self.pool.with(|connection| catalog::identities(connection, &table.id))?;
@@ -182,6 +247,11 @@ impl Database for OracleDatabase {
     fn loader(self: Arc<Self>, table: &Table, columns: &[TableColumn], _: Method) -> Result<Arc<dyn Loader>> {
         let statement = OracleDialect.insert(&table.id, columns, false);
         Ok(ArrayLoader::checking(&(self as _), columns, "array INSERT", [statement]))
+    }
+
+    /// Keyed methods bind arrays, and read the stored values to compare them.
+    fn staged_loader(&self, keyed: &Keyed) -> Result<Option<Arc<dyn Loader>>> {
+        self.check_readable(&keyed.columns).map(|()| None)
     }
 
     fn check_values(&self, columns: &[TableColumn], values: &RecordBatch, faults: &mut Faults) -> Result<()> {

@@ -5,6 +5,10 @@ use longshore_database::driver::{Dialect, KeyLimits, Syntax, quoted};
 use longshore_database::{TableColumn, TableId};
 use longshore_model::{DataType, Error, Result};
 
+use crate::charset::takes_escapes;
+use crate::connection::lobs;
+use crate::database::keys;
+
 /// As the SQL Language Reference lists them.
 const RESERVED: &str = "access add all alter and any as asc audit between by char check cluster column column_value \
     comment compress connect create current date decimal default delete desc distinct drop else exclusive exists file \
@@ -92,16 +96,22 @@ impl Dialect for OracleDialect {
         true
     }
 
-    fn placeholder(&self, number: usize, _: &TableColumn) -> String {
-        format!(":{number}")
+    fn placeholder(&self, number: usize, column: &TableColumn) -> String {
+        match column.column.data_type {
+            // The drivers bind an instant as its time in UTC with no zone, which Oracle would take for the session's.
+            DataType::TimestampTz => format!("FROM_TZ(:{number}, '+00:00')"),
+            _ if takes_escapes(column) => format!("UNISTR(:{number})"),
+            _ => format!(":{number}"),
+        }
     }
 
     /// Compared with a TIMESTAMP, a DATE cannot use its index, and compared with a VARCHAR2, a CHAR's padding counts.
     fn key_placeholder(&self, number: usize, column: &TableColumn) -> String {
         match column.column.data_type {
             _ if column.sql_type == "DATE" => format!("CAST(:{number} AS DATE)"),
+            DataType::Char(length) if takes_escapes(column) => format!("CAST(UNISTR(:{number}) AS NCHAR({length}))"),
             DataType::Char(length) => format!("CAST(:{number} AS CHAR({length} CHAR))"),
-            _ => format!(":{number}"),
+            _ => self.placeholder(number, column),
         }
     }
 
@@ -113,6 +123,7 @@ impl Dialect for OracleDialect {
     fn selected(&self, column: &TableColumn) -> String {
         let name = self.quote(&column.column.name);
         match column.sql_type.as_str() {
+            _ if lobs::is_lob(column) => lobs::selected(&name, column),
             "JSON" => format!("JSON_SERIALIZE({name} RETURNING CLOB)"),
             "XMLTYPE" => format!("XMLSERIALIZE(CONTENT {name} AS CLOB)"),
             kind if kind.starts_with("INTERVAL") => format!("TO_CHAR({name})"),
@@ -122,13 +133,8 @@ impl Dialect for OracleDialect {
         }
     }
 
-    /// A LOB cannot be a key, and all of a key must fit in one block of its index.
     fn as_key(&self, column: &mut TableColumn, key_columns: usize) {
-        match column.column.data_type {
-            DataType::Text => column.sql_type = format!("VARCHAR2({} CHAR)", 1000 / key_columns),
-            DataType::Binary => column.sql_type = format!("RAW({})", 2000 / key_columns),
-            _ => {}
-        }
+        keys::fit(column, key_columns);
     }
 
     fn key_limits(&self) -> KeyLimits {

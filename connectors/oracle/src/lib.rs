@@ -41,7 +41,10 @@ impl Driver for Oracle {
     fn open(&self, address: Address<'_>, context: &Arc<Context>) -> Result<Arc<dyn Database>> {
         let (login, timeouts) = (Arc::new(Login::parse(&address)?), address.timeouts.clone());
         let name = login.name();
+        let config_dir = login.config_dir.clone();
         let job = context.clone();
-        OracleDatabase::open(name, &address.timeouts, context, move || watched::connect(&login, &timeouts, &job))
+        OracleDatabase::open(name, config_dir, &address.timeouts, context, move || {
+            watched::connect(&login, &timeouts, &job)
+        })
     }
 }

@@ -45,6 +45,11 @@ pub fn column(Described { name, kind, precision, scale, length }: &Described) ->
     Ok(TableColumn { capacity, ..TableColumn::new(Column::new(job_name(name), data_type), sql_type) })
 }
 
+/// Whether the column is in the national character set.
+pub fn is_national(column: &TableColumn) -> bool {
+    ["NCHAR", "NVARCHAR", "NCLOB"].iter().any(|kind| column.sql_type.starts_with(kind))
+}
+
 fn number(precision: i64, scale: i64) -> (DataType, Capacity, String) {
     let (decimal, capacity) = Capacity::of_decimal(precision, scale);
     let data_type = match (precision, scale) {

@@ -18,7 +18,7 @@ pub struct Login {
     /// `host:port/service`, or an alias.
     place: String,
     pub uses_oci: bool,
-    uses_tls: bool,
+    pub uses_tls: bool,
     pub wallet: Option<PathBuf>,
     /// Where `tnsnames.ora` is.
     pub config_dir: Option<PathBuf>,
@@ -64,6 +64,10 @@ impl Login {
         let (problem, help) = match self {
             Self { place, .. } if place.is_empty() => ("names no database", "write oracle://user@host:port/service"),
             Self { uses_oci: true, config_dir: Some(_), .. } => ("has config_dir", "for driver=oci, set TNS_ADMIN"),
+            Self { uses_oci: true, uses_tls: true, .. } if self.is_alias() => (
+                "asks for TLS, which driver=oci cannot hold an alias to",
+                "write host:port/service, or set the protocol and wallet in tnsnames.ora and take them out of the URL",
+            ),
             Self { uses_oci: false, user, .. } if user.is_empty() => {
                 ("names no user", "write oracle://user@host:port/service; an external login needs ?driver=oci")
             }
@@ -75,13 +79,17 @@ impl Login {
         Err(Error::new(format!("the URL {problem}")).help(help))
     }
 
+    fn is_alias(&self) -> bool {
+        !self.place.contains(['/', ':'])
+    }
+
     pub fn name(&self) -> String {
         format!("{PREFIX}{}{}{}", self.user, if self.user.is_empty() { "" } else { "@" }, self.place)
     }
 
     /// An alias, or an address in Oracle's Easy Connect syntax. OCI takes its settings in that, too.
     pub fn connect_string(&self, timeout: Option<Duration>) -> String {
-        if !self.place.contains(['/', ':']) {
+        if self.is_alias() {
             return self.place.clone();
         }
         let wallet = self.wallet.iter().map(|wallet| format!("wallet_location=\"{}\"", wallet.display()));
@@ -118,6 +126,12 @@ mod tests {
         ] {
             assert_eq!(parsed(url).unwrap().connect_string(None), expected);
         }
+    }
+
+    #[test]
+    fn oci_takes_no_alias_with_an_option_for_tls() {
+        let is_taken = |options: &str| parsed(&format!("oracle://u:p@DW?driver=oci{options}")).is_ok();
+        assert_eq!(["", "&protocol=tcps", "&wallet=w"].map(is_taken), [true, false, false]);
     }
 
     #[test]

@@ -11,11 +11,13 @@ use longshore_model::text::number::Digits;
 use longshore_model::text::{ColumnText, Spelling};
 use longshore_model::{DataType, Result};
 
-use crate::charset::Charset;
+use crate::charset::{Charset, takes_escapes};
 use crate::link::Value;
 
-/// The thin driver aborts the process on a number of 40 digits, and Oracle promises only 38.
-const MOST_DIGITS: usize = 38;
+/// A NUMBER has 20 pairs of digits, counted from the decimal point. The thin driver aborts the process on more.
+const MOST_DIGITS: usize = 40;
+/// The longest text that can be bound as the argument of a function.
+const LONGEST_ARGUMENT: usize = 4000;
 /// 5 to 14 October 1582, which Oracle's calendar skips.
 const MISSING_DAYS: std::ops::RangeInclusive<i64> = -141_437..=-141_428;
 
@@ -31,9 +33,14 @@ pub struct Values {
 }
 
 impl Values {
-    pub fn of(columns: &[TableColumn], arrays: &[ArrayRef]) -> Result<Self> {
+    /// `charset` is the database's, which is known before any table is.
+    pub fn of(columns: &[TableColumn], arrays: &[ArrayRef], charset: Option<&Charset>) -> Result<Self> {
         let utc = Spelling::standard(Default::default());
         let column = |(own, array): (&TableColumn, &ArrayRef)| {
+            if let Some((charset, texts)) = charset.filter(|_| takes_escapes(own)).zip(array.as_string_opt::<i32>()) {
+                let escaped: StringArray = texts.iter().map(|text| text.map(|text| charset.escaped(text))).collect();
+                return Ok(Column::Plain(std::sync::Arc::new(escaped)));
+            }
             Ok(match own.column.data_type {
                 DataType::Boolean if own.sql_type != "BOOLEAN" => {
                     Column::Numbers(to_text(&cast(array, &Arrow::Int16)?, DataType::SmallInt, &utc)?)
@@ -61,7 +68,7 @@ impl Column {
             Self::Numbers(texts) => {
                 let text = texts.is_valid(row).then(|| texts.value(row));
                 return Value::Number(text.filter(|text| {
-                    text.len() <= MOST_DIGITS && text.ends_with(char::is_numeric) || misfit(text, MOST_DIGITS).is_none()
+                    text.len() < MOST_DIGITS && text.ends_with(char::is_numeric) || misfit(text, MOST_DIGITS).is_none()
                 }));
             }
             Self::Plain(array) => array,
@@ -85,19 +92,20 @@ fn misfit(number: &str, most: usize) -> Option<(&'static str, String)> {
     let Ok(digits) = Digits::read(number, None) else {
         return Some((code::INVALID_VALUE, "is not a value of NUMBER; use BINARY_DOUBLE".to_owned()));
     };
-    match digits.significant() {
-        ("", _) => None,
-        (digits, _) if digits.len() > most => {
-            Some((code::PRECISION_LOSS, format!("would be rounded to {most} digits by Oracle")))
-        }
-        (digits, places) => (!(-129..=126).contains(&(digits.len() as i64 - places)))
-            .then(|| (code::OUT_OF_RANGE, "is out of range for NUMBER".to_owned())),
+    let (digits, places) = digits.significant();
+    let exponent = digits.len() as i64 - places;
+    // Under an odd exponent the first pair starts with a zero.
+    let most = most.min(MOST_DIGITS - usize::from(exponent % 2 != 0));
+    if digits.len() > most {
+        return Some((code::PRECISION_LOSS, format!("would be rounded to {most} digits by Oracle")));
     }
+    let is_in_range = digits.is_empty() || (-129..=126).contains(&exponent);
+    (!is_in_range).then(|| (code::OUT_OF_RANGE, "is out of range for NUMBER".to_owned()))
 }
 
 pub fn check(columns: &[TableColumn], values: &RecordBatch, charset: &Charset, faults: &mut Faults) -> Result<()> {
     let utc = Spelling::standard(Default::default());
-    for (TableColumn { column, sql_type, .. }, array) in columns.iter().zip(values.columns()) {
+    for (stored @ TableColumn { column, sql_type, .. }, array) in columns.iter().zip(values.columns()) {
         let text = ColumnText::new(array, column.data_type, &utc)?;
         let mut reject = |row, (code, complaint): (_, String)| {
             faults.add(row, Fault::of_value(code, &column.name, &text.to_text(row), complaint));
@@ -116,6 +124,11 @@ pub fn check(columns: &[TableColumn], values: &RecordBatch, charset: &Charset, f
                 if micros.is_some_and(|micros| MISSING_DAYS.contains(&micros.div_euclid(MICROS_PER_DAY))) {
                     reject(row, (code::INVALID_VALUE, "is a day that Oracle's calendar skips".to_owned()));
                 }
+            }
+        } else if takes_escapes(stored) {
+            for (row, _) in texts.filter(|(_, text)| charset.escaped(text).chars().count() > LONGEST_ARGUMENT) {
+                let complaint = format!("has too many characters that the database's {} lacks", charset.name);
+                reject(row, (code::INVALID_VALUE, complaint));
             }
         } else {
             for (row, _) in texts.filter(|(_, text)| !charset.holds(text)) {
@@ -136,13 +149,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_number_has_38_digits_between_the_limits_of_its_exponent() {
+    fn a_number_has_20_pairs_of_digits_between_the_limits_of_its_exponent() {
         let verdict = |text: &str| misfit(text, MOST_DIGITS).map(|(code, _)| code);
         let (large, small) = (|zeros| format!("1{}", "0".repeat(zeros)), |zeros| format!("0.{}1", "0".repeat(zeros)));
-        assert_eq!([verdict(&"9".repeat(38)), verdict(&large(125)), verdict(&small(129)), verdict("0.0")], [None; 4]);
+        assert_eq!([verdict(&"9".repeat(40)), verdict(&large(125)), verdict(&small(129)), verdict("0.0")], [None; 4]);
         assert_eq!([verdict(&large(126)), verdict(&small(130))], [Some("out_of_range"); 2]);
         assert_eq!(verdict("1.234567890123456789012345678901234567891"), Some("precision_loss"));
         assert_eq!(verdict("NaN"), Some("invalid_value"));
+        let thirds = |start: &str, count| verdict(&format!("{start}{}", "3".repeat(count)));
+        assert_eq!([thirds("0.", 40), thirds("-3.", 38), thirds("0.0", 39), thirds("33.", 38)], [None; 4]);
+        assert_eq!([thirds("0.", 41), thirds("-3.", 39), thirds("0.0", 40)], [Some("precision_loss"); 3]);
     }
 
     #[test]

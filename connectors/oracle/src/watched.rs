@@ -8,13 +8,13 @@ use longshore_database::catalog::filled;
 use longshore_database::driver::{Activity, ConnectFailure, Probe, Threaded, Timeouts, Watchdog};
 use longshore_model::context::Context;
 
-use crate::link::{self, Cells, Described, Failure, Link, Value};
+use crate::link::{self, Cells, Described, Failure, Link, Quirks, Value};
 use crate::url::Login;
 
 /// The cells of a result cross to the caller's thread in pieces of about this size.
 const PIECE_BYTES: usize = 256 << 10;
 
-struct Watched(Threaded<Box<dyn Link>>);
+struct Watched(Threaded<Box<dyn Link>>, Quirks);
 
 pub fn connect(
     login: &Arc<Login>,
@@ -28,7 +28,8 @@ pub fn connect(
         Ok((link, probe))
     })?;
     let watchdog = Watchdog::new(login.name(), timeouts, context, probe);
-    Ok(Box::new(Watched(Threaded::start(link, watchdog).map_err(ConnectFailure::Refused)?)))
+    let quirks = link.quirks();
+    Ok(Box::new(Watched(Threaded::start(link, watchdog).map_err(ConnectFailure::Refused)?, quirks)))
 }
 
 /// It never ends the session, which takes a privilege that loaders do not have.
@@ -103,6 +104,10 @@ impl Link for Watched {
 
     fn version(&self) -> Result<(u32, u32), Failure> {
         self.0.call(|link| link.version())
+    }
+
+    fn quirks(&self) -> Quirks {
+        self.1
     }
 }
 

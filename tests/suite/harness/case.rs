@@ -66,7 +66,7 @@ struct Placed {
 impl Case {
     fn parse(file: &Path, text: &str) -> Result<Self, String> {
         let is_step = |line: &str| line.strip_prefix('@').is_some_and(|verb| verb.starts_with(char::is_alphabetic));
-        let mut profiles = if text.contains("$DB") { Needs::EachDatabase } else { Needs::NoDatabase }.profiles();
+        let mut profiles = if text.contains("$DB") { Needs::EachProfile } else { Needs::NoDatabase }.profiles();
         let (mut steps, mut not_on) = (Vec::new(), Vec::new());
         let mut lines = (1..).zip(text.split('\n')).skip_while(|(_, line)| !is_step(line)).peekable();
         while let Some((number, line)) = lines.next() {

@@ -28,6 +28,10 @@ pub static ORACLE: LazyLock<Dialect> = LazyLock::new(|| {
     ])
 });
 
+/// What Oracle lacks before release 23. It applies after [`ORACLE`].
+pub static ORACLE_12: LazyLock<Dialect> =
+    LazyLock::new(|| Dialect::new(&[("boolean", "number(1)"), ("true", "1"), ("false", "0")]));
+
 pub struct Dialect {
     spellings: &'static [(&'static str, &'static str)],
     finder: Regex,

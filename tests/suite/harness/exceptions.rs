@@ -27,7 +27,9 @@ impl Exception {
             let profile = Profile::ALL.into_iter().find(|profile| profile.name() == last)?;
             Some(name_on(name, Some(profile.base())))
         });
-        self.tests.iter().any(|excepted| excepted == test || Some(excepted) == on_base.as_ref())
+        // That profile is the emulator even where `oracle` is a real server.
+        let applies = self.applies || test.ends_with(Profile::Oracle12.name());
+        applies && self.tests.iter().any(|excepted| excepted == test || Some(excepted) == on_base.as_ref())
     }
 }
 
@@ -52,7 +54,7 @@ impl Exceptions {
     pub fn apply(&self, trials: Vec<Trial>) -> Vec<Trial> {
         let faults = self.faults(&trials);
         let judge = move || if faults.is_empty() { Ok(()) } else { Err(faults.join("\n").into()) };
-        let is_excepted = |trial: &Trial| self.applying().any(|exception| exception.covers(trial.name()));
+        let is_excepted = |trial: &Trial| self.0.iter().any(|exception| exception.covers(trial.name()));
         let mark = |trial: Trial| if is_excepted(&trial) { trial.with_ignored_flag(true) } else { trial };
         trials.into_iter().map(mark).chain([Trial::test("profiles::each_exception_names_a_test", judge)]).collect()
     }
@@ -66,11 +68,7 @@ impl Exceptions {
             let tests: String = tests.map(|test| format!("    {test}\n")).collect();
             (!tests.is_empty()).then(|| format!("Not run: {}\n{tests}", exception.reason))
         };
-        self.applying().filter_map(describe).collect()
-    }
-
-    fn applying(&self) -> impl Iterator<Item = &Exception> {
-        self.0.iter().filter(|exception| exception.applies)
+        self.0.iter().filter_map(describe).collect()
     }
 
     fn faults(&self, trials: &[Trial]) -> Vec<String> {

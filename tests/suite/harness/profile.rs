@@ -4,7 +4,7 @@ use std::env;
 use std::path::Path;
 
 use super::database::{Database, Mariadb, Oracle, Postgres, Sqlite};
-use super::server::{MARIADB, MIRROR, POSTGRES, POSTGRES_18, Server};
+use super::server::{MARIADB, MIRROR, MIRROR_12, POSTGRES, POSTGRES_18, Server};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Profile {
@@ -15,6 +15,7 @@ pub enum Profile {
     OdbcPostgres,
     OdbcSqlite,
     Postgres18,
+    Oracle12,
 }
 
 pub enum Constraint {
@@ -24,7 +25,7 @@ pub enum Constraint {
 }
 
 impl Profile {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Sqlite,
         Self::Postgres,
         Self::Oracle,
@@ -32,6 +33,7 @@ impl Profile {
         Self::OdbcPostgres,
         Self::OdbcSqlite,
         Self::Postgres18,
+        Self::Oracle12,
     ];
 
     pub fn name(self) -> &'static str {
@@ -43,6 +45,7 @@ impl Profile {
             Self::OdbcPostgres => "odbc_postgres",
             Self::OdbcSqlite => "odbc_sqlite",
             Self::Postgres18 => "postgres18",
+            Self::Oracle12 => "oracle12",
         }
     }
 
@@ -51,6 +54,7 @@ impl Profile {
     pub fn base(self) -> Self {
         match self {
             Self::Postgres18 => Self::Postgres,
+            Self::Oracle12 => Self::Oracle,
             other => other,
         }
     }
@@ -86,6 +90,7 @@ impl Profile {
             Self::Oracle => Some(&MIRROR),
             Self::Mariadb => Some(&MARIADB),
             Self::Postgres18 => Some(&POSTGRES_18),
+            Self::Oracle12 => Some(&MIRROR_12),
         }
     }
 
@@ -121,7 +126,7 @@ impl Profile {
         let [check, foreign_key, unique] = match self {
             Self::Sqlite => ["SQLITE_CONSTRAINT_CHECK", "SQLITE_CONSTRAINT_FOREIGNKEY", "SQLITE_CONSTRAINT_UNIQUE"],
             Self::Postgres | Self::OdbcPostgres | Self::Postgres18 => ["23514", "23503", "23505"],
-            Self::Oracle => ["ORA-02290", "ORA-02291", "ORA-00001"],
+            Self::Oracle | Self::Oracle12 => ["ORA-02290", "ORA-02291", "ORA-00001"],
             Self::Mariadb => ["23000"; 3],
             Self::OdbcSqlite => ["HY000"; 3],
         };
@@ -138,7 +143,7 @@ impl Profile {
             Self::Sqlite | Self::OdbcSqlite => Box::new(Sqlite { path: folder.join("test.db"), through_odbc }),
             Self::Postgres | Self::OdbcPostgres => Box::new(Postgres::create(&POSTGRES, through_odbc)),
             Self::Postgres18 => Box::new(Postgres::create(&POSTGRES_18, through_odbc)),
-            Self::Oracle => Box::new(Oracle::create()),
+            Self::Oracle | Self::Oracle12 => Box::new(Oracle::create(self)),
             Self::Mariadb => Box::new(Mariadb::create()),
         }
     }

@@ -27,7 +27,9 @@ pub(crate) use trials;
 #[derive(Clone, Copy)]
 pub enum Needs {
     NoDatabase,
+    /// Every profile but `oracle12`, for which these longer tests would cost more than they could find.
     EachDatabase,
+    EachProfile,
     SqliteAndPostgres,
     Sqlite,
     Postgres,
@@ -36,13 +38,18 @@ pub enum Needs {
     OdbcPostgres,
     /// Each release of PostgreSQL, and through ODBC too.
     EachPostgres,
+    /// Each release of Oracle.
+    EachOracle,
 }
 
 impl Needs {
     pub fn profiles(self) -> Vec<Option<Profile>> {
         let profiles: &[_] = match self {
             Self::NoDatabase => return vec![None],
-            Self::EachDatabase => &Profile::ALL,
+            Self::EachDatabase => {
+                return Profile::ALL.into_iter().filter(|profile| *profile != Profile::Oracle12).map(Some).collect();
+            }
+            Self::EachProfile => &Profile::ALL,
             Self::SqliteAndPostgres => &[Profile::Sqlite, Profile::Postgres],
             Self::Sqlite => &[Profile::Sqlite],
             Self::Postgres => &[Profile::Postgres],
@@ -50,6 +57,7 @@ impl Needs {
             Self::Mariadb => &[Profile::Mariadb],
             Self::OdbcPostgres => &[Profile::OdbcPostgres],
             Self::EachPostgres => &[Profile::Postgres, Profile::Postgres18, Profile::OdbcPostgres],
+            Self::EachOracle => &[Profile::Oracle, Profile::Oracle12],
         };
         profiles.iter().copied().map(Some).collect()
     }

@@ -31,6 +31,17 @@ pub trait Link: Send {
 
     /// The server's, as in (12, 2).
     fn version(&self) -> Result<(u32, u32), Failure>;
+
+    fn quirks(&self) -> Quirks;
+}
+
+/// What the connector must work around in a driver.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Quirks {
+    /// Whether the time to parse a reply grows with the square of its size. LOBs are then read by locator, in pieces.
+    pub has_costly_replies: bool,
+    /// Whether it takes the national character set for UTF-16, whatever that is.
+    pub reads_only_utf16: bool,
 }
 
 pub type Cells<'a> = dyn FnMut(Option<&[u8]>) -> Result<(), Error> + 'a;
@@ -109,6 +120,7 @@ impl From<Failure> for Error {
             54 | 30006 => Some("run the job when the other session has finished, or raise `lock_timeout`"),
             1466 => Some("the table was made or altered just before the job started: run it again"),
             1555 => Some("the read outlasted the database's undo: raise UNDO_RETENTION, or read less at a time"),
+            1882 => Some("the server does not know the job's `time_zone`: use an older name of that zone"),
             _ => None,
         };
         help.into_iter().fold(Self::new(message), Self::help)

@@ -7,7 +7,7 @@ use longshore_model::Error;
 use oracle::sql_type::{OracleType, Timestamp, ToSql};
 use oracle::{ColumnInfo, Connection, Connector, SqlValue};
 
-use super::{Cells, Described, Failure, Link, Value, message_of, spell_float, spell_timestamp};
+use super::{Cells, Described, Failure, Link, Quirks, Value, message_of, spell_float, spell_timestamp};
 use crate::url::Login;
 
 const NO_CLIENT_LIBRARY: i32 = 1047;
@@ -161,5 +161,9 @@ impl Link for Oci {
     fn version(&self) -> Result<(u32, u32), Failure> {
         let (version, _) = self.0.server_version()?;
         Ok((version.major().unsigned_abs(), version.minor().unsigned_abs()))
+    }
+
+    fn quirks(&self) -> Quirks {
+        Quirks::default()
     }
 }

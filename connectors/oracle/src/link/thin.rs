@@ -1,13 +1,14 @@
 //! Oracle's own driver in Rust, which needs no client library.
 
+use std::io::Read;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use chrono::{Datelike, NaiveDateTime, Timelike};
 use longshore_model::Error;
-use oracledb::{Config, Connection, ErrorKind, Metadata, OracleNumber, OracleTimestamp, Row, ToDbValue};
+use oracledb::{Config, Connection, ErrorKind, Lob, Metadata, OracleNumber, OracleTimestamp, Row, ToDbValue};
 
-use super::{Cells, Described, Failure, Link, Value, message_of, spell_float, spell_timestamp};
+use super::{Cells, Described, Failure, Link, Quirks, Value, message_of, spell_float, spell_timestamp};
 use crate::url::Login;
 
 struct Thin(Connection);
@@ -19,6 +20,9 @@ pub fn connect(login: &Login, timeout: Option<Duration>) -> Result<Box<dyn Link>
         config = config.set_config_dir(&folder.to_string_lossy());
     }
     config = config.set_connect_string(&login.connect_string(timeout))?;
+    if login.uses_tls {
+        check_tls(&config.get_connect_descriptor())?;
+    }
     if let Some(wallet) = &login.wallet {
         config = config.set_wallet_location(wallet.to_string_lossy());
     }
@@ -34,6 +38,15 @@ pub fn connect(login: &Login, timeout: Option<Duration>) -> Result<Box<dyn Link>
             .help("use TLS, or add ?driver=oci to the URL")
     })?;
     Ok(Box::new(Thin(connection?)))
+}
+
+/// An alias brings its own protocols, which no option changes. `descriptor` is in the driver's spelling.
+fn check_tls(descriptor: &str) -> Result<(), Error> {
+    if descriptor.split("(PROTOCOL=").skip(1).all(|rest| rest.starts_with("tcps)")) {
+        return Ok(());
+    }
+    Err(Error::new("the URL asks for TLS, but its alias has an address without it")
+        .help("give each address of the alias PROTOCOL=TCPS in tnsnames.ora, or write host:port/service in the URL"))
 }
 
 impl From<oracledb::Error> for Failure {
@@ -88,15 +101,34 @@ fn described(column: &Metadata) -> Described {
         (oracledb::DB_TYPE_TIMESTAMP_TZ, "TIMESTAMP WITH TIME ZONE"),
         (oracledb::DB_TYPE_TIMESTAMP_LTZ, "TIMESTAMP WITH LOCAL TIME ZONE"),
         (oracledb::DB_TYPE_LONG_RAW, "LONG RAW"),
-        (oracledb::DB_TYPE_LONG_NVARCHAR, "NCLOB"),
     ];
     let name = names.iter().find(|(known, _)| *known == kind).map(|(_, name)| (*name).to_owned());
     let kind = name.unwrap_or_else(|| kind.name().trim_start_matches("DB_TYPE_").to_owned());
     Described { name: column.name().to_owned(), kind, length: column.max_size(), ..Described::default() }
 }
 
+/// Reads a LOB by its locator, in replies of a size that is still cheap to parse.
+fn read_whole(mut lob: Lob) -> Result<Vec<u8>, Failure> {
+    const PIECE_BYTES: usize = 240 << 10;
+    // The size of a text is in units of UTF-16, and the driver asks for one of those for every three bytes of room.
+    const BYTES_PER_UNIT: usize = 3;
+    let size = lob.get_size()?;
+    let mut piece = vec![0; (size * BYTES_PER_UNIT).clamp(2 * BYTES_PER_UNIT, PIECE_BYTES)];
+    let mut whole = Vec::with_capacity(size);
+    loop {
+        // A piece that ends between the two units of one character fails, and one that is a unit shorter does not.
+        let shorter = piece.len() - BYTES_PER_UNIT;
+        let read = lob.read(&mut piece).or_else(|error| lob.read(&mut piece[..shorter]).map_err(|_| error));
+        match read.map_err(|error| Error::new(message_of(&error.to_string())).context("cannot read a LOB"))? {
+            0 if whole.len() < size => return Err(Error::new("a LOB ended before its stated size").into()),
+            0 => return Ok(whole),
+            count => whole.extend_from_slice(&piece[..count]),
+        }
+    }
+}
+
 /// Numbers go by way of their digits: the driver's Arrow fetch would round a bare NUMBER to a double.
-fn give(row: &Row, at: usize, column: &Metadata, cell: &mut Cells<'_>) -> Result<(), Failure> {
+fn give(row: &mut Row, at: usize, column: &Metadata, cell: &mut Cells<'_>) -> Result<(), Failure> {
     use oracledb::{DB_TYPE_DATE, DB_TYPE_TIMESTAMP, DB_TYPE_TIMESTAMP_LTZ, DB_TYPE_TIMESTAMP_TZ};
     let timestamp = |at: OracleTimestamp| {
         let parts = [at.month(), at.day(), at.hour(), at.minute(), at.second()].map(u32::from);
@@ -112,10 +144,14 @@ fn give(row: &Row, at: usize, column: &Metadata, cell: &mut Cells<'_>) -> Result
         kind if [DB_TYPE_DATE, DB_TYPE_TIMESTAMP, DB_TYPE_TIMESTAMP_LTZ, DB_TYPE_TIMESTAMP_TZ].contains(&kind) => {
             row.get::<Option<OracleTimestamp>>(at)?.map(timestamp)
         }
-        kind if [oracledb::DB_TYPE_RAW, oracledb::DB_TYPE_LONG_RAW, oracledb::DB_TYPE_BLOB].contains(&kind) => {
+        kind if [oracledb::DB_TYPE_RAW, oracledb::DB_TYPE_LONG_RAW].contains(&kind) => {
             return Ok(cell(row.get(at)?)?);
         }
-        _ => row.get::<Option<String>>(at)?,
+        kind if [oracledb::DB_TYPE_CLOB, oracledb::DB_TYPE_NCLOB, oracledb::DB_TYPE_BLOB].contains(&kind) => {
+            let bytes = row.take::<Option<Lob>>(at)?.map(read_whole).transpose()?;
+            return Ok(cell(bytes.as_deref())?);
+        }
+        _ => row.take::<Option<String>>(at)?,
     };
     Ok(cell(text.as_ref().map(String::as_bytes))?)
 }
@@ -137,16 +173,19 @@ impl Link for Thin {
     }
 
     fn describe(&mut self, sql: &str) -> Result<Vec<Described>, Failure> {
-        Ok(self.0.statement(sql)?.exclude_from_cache().build()?.query(&[])?.columns().iter().map(described).collect())
+        // Unless it is to fetch locators, the driver describes a LOB as a LONG.
+        let statement = self.0.statement(sql)?.exclude_from_cache().fetch_lobs().build()?;
+        Ok(statement.query(&[])?.columns().iter().map(described).collect())
     }
 
     fn query(&mut self, sql: &str, values: &[Value<'_>], rows: u32, cell: &mut Cells<'_>) -> Result<(), Failure> {
-        let statement = self.0.statement(sql)?.fetch_array_size(rows).prefetch_rows(rows).build()?;
+        let statement = self.0.statement(sql)?.fetch_array_size(rows).prefetch_rows(rows);
+        let statement = if self.quirks().has_costly_replies { statement.fetch_lobs() } else { statement }.build()?;
         let cursor = with_bound(values, |values| Ok(statement.query(values)?))?;
         let columns = cursor.columns().to_vec();
         for row in cursor {
-            let row = row?;
-            columns.iter().enumerate().try_for_each(|(at, column)| give(&row, at, column, cell))?;
+            let mut row = row?;
+            columns.iter().enumerate().try_for_each(|(at, column)| give(&mut row, at, column, cell))?;
         }
         Ok(())
     }
@@ -162,5 +201,29 @@ impl Link for Thin {
     fn version(&self) -> Result<(u32, u32), Failure> {
         let version = self.0.version()?;
         Ok((version.0 as u32, version.1 as u32))
+    }
+
+    /// Before Oracle 23 a reply has no mark at its end, so the driver tries to parse all of it after each packet. Larger
+    /// packets are no way out: it would send them too, even to a server that has not agreed to their size.
+    fn quirks(&self) -> Quirks {
+        Quirks { has_costly_replies: self.version().is_ok_and(|version| version < (23, 0)), reads_only_utf16: true }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_address_of_an_alias_must_use_tls() {
+        let passes = |protocols: &[&str]| {
+            let address = |protocol: &&str| format!("(ADDRESS={protocol}(HOST=127.0.0.1))");
+            let addresses: String = protocols.iter().map(address).collect();
+            let alias = format!("(DESCRIPTION={addresses}(CONNECT_DATA=(SERVICE_NAME=dw)))");
+            check_tls(&Config::default().set_connect_string(&alias).unwrap().get_connect_descriptor()).is_ok()
+        };
+        assert!(passes(&["(PROTOCOL=TCPS)", "(protocol = tcps)"]));
+        assert!(!passes(&["(PROTOCOL=TCPS)", "(PROTOCOL=TCP)"]));
+        assert!(!passes(&[""]));
     }
 }

@@ -54,3 +54,15 @@ fn without_the_grant_for_an_scn_the_job_warns() {
     assert!(warnings.concat().contains("EXECUTE on DBMS_FLASHBACK"), "{warnings:?}");
     assert_eq!(site.server.take(&["SELECT id FROM"]).len(), 3);
 }
+
+#[test]
+fn a_read_over_a_database_link_leaves_the_scn_and_warns() {
+    let site = site();
+    site.server.answer("SELECT id FROM", &["7"]);
+    site.server.fail_once("SELECT id FROM", 8182);
+    let warnings = site.extract("split_method: rowid").unwrap();
+    assert!(warnings.concat().contains("database link"), "{warnings:?}");
+    let read = "SELECT id FROM etl.t";
+    assert_eq!(site.server.take(&["BEGIN", read]), [FLASHBACK, read, "BEGIN DBMS_FLASHBACK.DISABLE; END;", read]);
+    assert_eq!(std::fs::read_to_string(site.folder.path().join("out.csv")).unwrap(), "id\n7\n");
+}

@@ -8,7 +8,7 @@ use longshore_model::context::Context;
 use parking_lot::Mutex;
 
 use crate::database::OracleDatabase;
-use crate::link::{Cells, Described, Failure, Link, Value};
+use crate::link::{Cells, Described, Failure, Link, Quirks, Value};
 
 #[derive(Clone, Default)]
 pub struct Recorder(Arc<Mutex<State>>);
@@ -20,6 +20,8 @@ struct State {
     answers: Vec<(&'static str, &'static [&'static str])>,
     /// The error for a statement that has these words.
     failures: Vec<(&'static str, u32)>,
+    /// The error for the next statement that has these words.
+    single_failure: Option<(&'static str, u32)>,
     /// Once a connection is lost, all are.
     is_down: bool,
     /// The last part of the name of each index and constraint that is off.
@@ -34,6 +36,10 @@ impl Recorder {
 
     pub fn fail(&self, words: &'static str, code: u32) {
         self.0.lock().failures.push((words, code));
+    }
+
+    pub fn fail_once(&self, words: &'static str, code: u32) {
+        self.0.lock().single_failure = Some((words, code));
     }
 
     pub fn mend(&self) {
@@ -53,7 +59,9 @@ impl Recorder {
             return Err(Failure::Network("the server is gone".into()));
         }
         state.log.push(sql.to_owned());
-        let Some(&(_, code)) = state.failures.iter().find(|(words, _)| sql.contains(words)) else { return Ok(()) };
+        let fits = |(words, _): &(&str, u32)| sql.contains(words);
+        let single = state.single_failure.take_if(|failure| fits(failure));
+        let Some((_, code)) = single.or(state.failures.iter().copied().find(fits)) else { return Ok(()) };
         let failure = Failure::Server(code, format!("ORA-{code:05}"));
         state.is_down = failure.is_unreachable();
         Err(failure)
@@ -67,7 +75,9 @@ impl Driver for Recorder {
 
     fn open(&self, address: Address<'_>, context: &Arc<Context>) -> longshore_model::Result<Arc<dyn Database>> {
         let server = self.clone();
-        OracleDatabase::open(super::URL.to_owned(), &address.timeouts, context, move || Ok(Box::new(server.clone())))
+        OracleDatabase::open(super::URL.to_owned(), None, &address.timeouts, context, move || {
+            Ok(Box::new(server.clone()))
+        })
     }
 }
 
@@ -85,6 +95,7 @@ impl Link for Recorder {
     }
 
     fn execute_array(&mut self, sql: &str, values: &[Value<'_>], width: usize) -> Result<u64, Failure> {
+        self.0.lock().log.push(format!("BOUND {values:?}"));
         self.receive(sql).map(|()| (values.len() / width) as u64)
     }
 
@@ -113,5 +124,9 @@ impl Link for Recorder {
 
     fn version(&self) -> Result<(u32, u32), Failure> {
         Ok((19, 0))
+    }
+
+    fn quirks(&self) -> Quirks {
+        Quirks { has_costly_replies: true, reads_only_utf16: true }
     }
 }

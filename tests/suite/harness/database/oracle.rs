@@ -1,6 +1,7 @@
 //! An Oracle schema, on the emulator or on a real server, judged through python-oracledb.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::env;
 use std::process::Command;
 use std::sync::{LazyLock, Mutex, PoisonError};
@@ -10,38 +11,49 @@ use serde_json::{Value, json};
 
 use super::{Database, Dialogue, Login, Row};
 use crate::harness::dialect::{self, oracle_statements};
-use crate::harness::server::{MIRROR, ORACLE_FREE};
-use crate::harness::{fetched, repository};
+use crate::harness::server::ORACLE_FREE;
+use crate::harness::{Profile, fetched, repository};
 
 const URL_VARIABLE: &str = "LONGSHORE_TEST_ORACLE";
 const RIGHTS: &str = "create session, create table, create view, create sequence, create procedure, create trigger, \
-    create synonym, unlimited tablespace";
+    create synonym, create public synonym, drop public synonym, unlimited tablespace";
 
 /// Python takes longer to start than most tests to run.
 static IDLE: Mutex<Vec<Client>> = Mutex::new(Vec::new());
-static ADMIN: Mutex<Option<Client>> = Mutex::new(None);
+/// By the name of the profile.
+static ADMINS: Mutex<BTreeMap<&str, Client>> = Mutex::new(BTreeMap::new());
 
 pub fn oracle_is_emulated() -> bool {
     env::var(URL_VARIABLE).is_err() && ORACLE_FREE.image().is_none()
 }
 
+fn is_emulated(profile: Profile) -> bool {
+    profile == Profile::Oracle12 || oracle_is_emulated()
+}
+
 /// A user of its own, with the rights that a loader usually has.
 pub struct Oracle {
+    profile: Profile,
     login: Login,
     /// Gone only when the schema is being dropped.
     client: RefCell<Option<Client>>,
 }
 
 impl Oracle {
-    pub fn create() -> Self {
-        let Login { host, port, database, .. } = admin_login();
+    pub fn create(profile: Profile) -> Self {
+        let Login { host, port, database, .. } = admin_login(profile);
         let login = Login { host, database, ..Login::new(port) };
         let Login { user, password, .. } = &login;
-        as_admin(&format!("create user {user} identified by \"{password}\"")).unwrap();
-        as_admin(&format!("grant {RIGHTS} to {user}")).unwrap();
+        as_admin(profile, &format!("create user {user} identified by \"{password}\"")).unwrap();
+        as_admin(profile, &format!("grant {RIGHTS} to {user}")).unwrap();
         let mut client = IDLE.lock().unwrap().pop().unwrap_or_else(Client::start);
         client.connect(&login).unwrap();
-        Self { login, client: RefCell::new(Some(client)) }
+        Self { profile, login, client: RefCell::new(Some(client)) }
+    }
+
+    fn respell(&self, sql: &str) -> String {
+        let sql = dialect::ORACLE.respell(sql);
+        if self.profile == Profile::Oracle12 { dialect::ORACLE_12.respell(&sql) } else { sql }
     }
 
     #[track_caller]
@@ -57,13 +69,13 @@ impl Database for Oracle {
     }
 
     fn execute(&self, script: &str) {
-        for statement in oracle_statements(&dialect::ORACLE.respell(script)) {
+        for statement in oracle_statements(&self.respell(script)) {
             self.run(statement);
         }
     }
 
     fn rows(&self, query: &str) -> Vec<Row> {
-        self.run(&dialect::ORACLE.respell(query))
+        self.run(&self.respell(query))
     }
 
     /// A name that Oracle has folded is given as it was written.
@@ -76,17 +88,17 @@ impl Database for Oracle {
 
     /// The emulator keeps passwords in memory, and tables on the disk.
     fn reconnect(&self) {
-        if let Some(admin) = ADMIN.lock().unwrap().as_mut() {
-            admin.connect(&admin_login()).unwrap();
+        if let Some(admin) = ADMINS.lock().unwrap().get_mut(self.profile.name()) {
+            admin.connect(&admin_login(self.profile)).unwrap();
         }
         let Login { user, password, .. } = &self.login;
-        as_admin(&format!("alter user {user} identified by \"{password}\"")).unwrap();
+        as_admin(self.profile, &format!("alter user {user} identified by \"{password}\"")).unwrap();
         self.client.borrow_mut().as_mut().unwrap().connect(&self.login).unwrap();
     }
 
     fn is_being_loaded(&self) -> bool {
         let user = &self.login.user;
-        let loading = if oracle_is_emulated() {
+        let loading = if is_emulated(self.profile) {
             format!(
                 "select 1 from pg_locks l join pg_class c on c.oid = l.relation
                  join pg_namespace n on n.oid = c.relnamespace
@@ -98,7 +110,7 @@ impl Database for Oracle {
                  where s.username = upper('{user}') and t.used_urec > 10"
             )
         };
-        !as_admin(&loading).unwrap().is_empty()
+        !as_admin(self.profile, &loading).unwrap().is_empty()
     }
 }
 
@@ -110,36 +122,36 @@ impl Drop for Oracle {
         {
             IDLE.lock().unwrap().push(client);
         }
-        let _ = as_admin(&format!("drop user {} cascade", self.login.user));
+        let _ = as_admin(self.profile, &format!("drop user {} cascade", self.login.user));
     }
 }
 
-fn admin_login() -> Login {
+fn admin_login(profile: Profile) -> Login {
     static URL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^oracle://([^:]+):(.*)@(.+):(\d+)/(.+)$").unwrap());
-    if let Ok(url) = env::var(URL_VARIABLE) {
+    if let (Profile::Oracle, Ok(url)) = (profile, env::var(URL_VARIABLE)) {
         let Some(parts) = URL.captures(&url) else {
             panic!("{URL_VARIABLE} should be oracle://USER:PASSWORD@HOST:PORT/SERVICE")
         };
         let [user, password, host, port, database] = parts.extract().1.map(str::to_owned);
         return Login { host, port: port.parse().unwrap(), database, user, password };
     }
-    let server = if oracle_is_emulated() { &MIRROR } else { &ORACLE_FREE };
+    let server = if is_emulated(profile) { profile.server().unwrap() } else { &ORACLE_FREE };
     let (user, password) = ("system".to_owned(), server.admin_password().to_owned());
     Login { database: "FREEPDB1".to_owned(), user, password, ..Login::new(server.port()) }
 }
 
-fn as_admin(statement: &str) -> Result<Vec<Row>, String> {
-    let mut admin = ADMIN.lock().unwrap_or_else(PoisonError::into_inner);
-    let mut client = match admin.take() {
+fn as_admin(profile: Profile, statement: &str) -> Result<Vec<Row>, String> {
+    let mut admins = ADMINS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut client = match admins.remove(profile.name()) {
         Some(client) => client,
         None => {
             let mut client = Client::start();
-            client.connect(&admin_login())?;
+            client.connect(&admin_login(profile))?;
             client
         }
     };
     let rows = client.ask(&json!({"sql": statement}))?;
-    *admin = Some(client);
+    admins.insert(profile.name(), client);
     Ok(rows)
 }
 
