@@ -3,6 +3,7 @@
 use longshore_model::{Error, Result, names};
 
 use super::scan::{Kind, is_any, tokens};
+use super::statements::transact;
 use crate::driver::Syntax;
 
 fn first_words(statement: &str, syntax: Syntax) -> Vec<&str> {
@@ -46,11 +47,20 @@ pub fn check_keeps_transaction(statement: &str, syntax: Syntax) -> Result<()> {
     let ends = is_any(words.first(), "commit rollback abort end xa") || starts("prepare", "transaction");
     let changes_mode =
         is_any(words.first(), "set") && words.iter().any(|word| is_any(Some(word), "autocommit implicit_transactions"));
-    if begins || ends || changes_mode {
+    if begins || ends || changes_mode || (syntax.transact_sql && has_transaction_inside(statement, syntax)) {
         return Err(Error::new(format!("{} would break the job's transaction", names::quote_value(statement)))
             .help("remove it: the job begins and commits by itself"));
     }
     Ok(())
+}
+
+/// Transact-SQL needs no semicolons, and has blocks, so such a word may stand anywhere.
+fn has_transaction_inside(statement: &str, syntax: Syntax) -> bool {
+    let code: Vec<_> = tokens(statement, syntax).filter(|token| token.kind == Kind::Code).collect();
+    let words = transact::keywords(&code);
+    let begins = |pair: &[&str]| is_any(pair.first(), "begin") && is_any(pair.get(1), "tran transaction distributed");
+    let has_one = words.windows(2).any(begins) || words.iter().any(|word| is_any(Some(word), "commit rollback"));
+    has_one && !transact::defines_a_routine(&words)
 }
 
 #[cfg(test)]
@@ -64,6 +74,14 @@ mod tests {
         assert_eq!(commits.map(|sql| is_ddl(sql, ORACLE)), [true, false, false]);
         let kept = ["COMMIT", "begin", "start transaction", "begin p; end;", "select 'commit'"];
         assert_eq!(kept.map(|sql| check_keeps_transaction(sql, ORACLE).is_ok()), [false, false, false, true, true]);
+    }
+
+    #[test]
+    fn a_block_of_transact_sql_cannot_hide_a_commit() {
+        let blocks =
+            ["if 1 = 1 begin a; commit; end", "a begin tran b", "begin try a end try", "create proc p as commit"];
+        let is_kept = blocks.map(|sql| check_keeps_transaction(sql, Syntax::SQL_SERVER).is_ok());
+        assert_eq!(is_kept, [false, false, true, true]);
     }
 
     #[test]

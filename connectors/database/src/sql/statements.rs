@@ -1,20 +1,26 @@
 //! Cutting a script into statements.
 
+pub mod transact;
+
 use longshore_model::{Error, Result, names};
 
-use super::scan::{Kind, is_any, tokens};
+use super::scan::{Kind, Token, is_any, tokens};
 use crate::driver::Syntax;
 
 /// Each without what ends it. Those that have only comments are left out.
 pub fn statements(sql: &str, syntax: Syntax) -> Result<Vec<String>> {
+    let last = tokens(sql, syntax).last();
+    if let Some(open) = last.filter(|token| token.is_open && matches!(token.kind, Kind::Quoted | Kind::BlockComment)) {
+        let rest = names::quote_value(open.text);
+        return Err(Error::new(format!("a quote or comment in the SQL is never closed: {rest}")));
+    }
+    if syntax.transact_sql {
+        return Ok(transact::statements(sql, syntax));
+    }
     let (mut all, mut start, mut words) = (Vec::new(), 0, Vec::new());
     let mut depth = 0;
     for token in tokens(sql, syntax) {
         let is_end = match (token.kind, token.text) {
-            (Kind::Quoted | Kind::BlockComment, rest) if token.is_open => {
-                let rest = names::quote_value(rest);
-                return Err(Error::new(format!("a quote or comment in the SQL is never closed: {rest}")));
-            }
             (Kind::Blank | Kind::LineComment | Kind::BlockComment, _) => continue,
             (_, ";") if syntax.blocks => !is_block(&words),
             (_, ";") if syntax.compounds => {
@@ -25,7 +31,7 @@ pub fn statements(sql: &str, syntax: Syntax) -> Result<Vec<String>> {
                 depth == 0
             }
             (_, ";") => !is_in_a_body(&words),
-            (_, "/") => syntax.blocks && (words.is_empty() || is_block(&words)) && stands_alone(sql, token.start),
+            (_, "/") => syntax.blocks && (words.is_empty() || is_block(&words)) && stands_alone(sql, &token),
             _ => false,
         };
         if is_end {
@@ -40,9 +46,11 @@ pub fn statements(sql: &str, syntax: Syntax) -> Result<Vec<String>> {
     Ok(all)
 }
 
-fn stands_alone(sql: &str, at: usize) -> bool {
+/// Whether `token` has a line to itself.
+fn stands_alone(sql: &str, token: &Token<'_>) -> bool {
     let is_blank = |c: char| c != '\n' && c.is_whitespace();
-    let (before, after) = (sql[..at].trim_end_matches(is_blank), sql[at + 1..].trim_start_matches(is_blank));
+    let before = sql[..token.start].trim_end_matches(is_blank);
+    let after = sql[token.start + token.text.len()..].trim_start_matches(is_blank);
     (before.is_empty() || before.ends_with('\n')) && (after.is_empty() || after.starts_with('\n'))
 }
 
