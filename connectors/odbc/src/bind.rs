@@ -4,13 +4,12 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, Float64Array, Int64Array, RecordBatch, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, Float64Array, Int64Array, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType as Arrow, Float64Type, Int64Type};
-use longshore_database::TableColumn;
 use longshore_model::convert::{convert, to_text};
-use longshore_model::rejects::{Fault, Faults, code};
-use longshore_model::text::{ColumnText, Spelling};
+use longshore_model::rejects::Faults;
+use longshore_model::text::Spelling;
 use longshore_model::{Column, DataType, Error, Result};
 use odbc_api::buffers::{BoxColumBufferRefMut, BufferDesc};
 use odbc_api::parameter::{InputParameter, WithDataType};
@@ -133,79 +132,5 @@ impl Values {
             Self::Wide(texts) => Box::new(text(texts).map(|text| Utf16String::from_str(&text)).into_parameter()),
             Self::Bytes(values) => Box::new(values.is_valid(row).then(|| values.value(row).to_vec()).into_parameter()),
         }
-    }
-}
-
-/// Finds the values that the driver or the database would change.
-pub fn check(columns: &[TableColumn], values: &RecordBatch, flavor: &Flavor, faults: &mut Faults) -> Result<()> {
-    if flavor.kind == Kind::Sqlite {
-        longshore_sqlite::check_values(columns, values, faults)?;
-    }
-    let utc = Spelling::standard(Default::default());
-    for (TableColumn { column, sql_type, .. }, array) in columns.iter().zip(values.columns()) {
-        let text = ColumnText::new(array, column.data_type, &utc)?;
-        let mut reject = |rows: &mut dyn Iterator<Item = bool>, complaint: &str| {
-            for (row, _) in rows.enumerate().filter(|(_, is_bad)| *is_bad) {
-                faults.add(row, Fault::of_value(code::INVALID_VALUE, &column.name, &text.to_text(row), complaint));
-            }
-        };
-        let cuts_at_nul = matches!(flavor.kind, Kind::Postgres | Kind::Sqlite);
-        if let Some(texts) = array.as_string_opt::<i32>().filter(|texts| cuts_at_nul && texts.value_data().contains(&0))
-        {
-            reject(
-                &mut texts.iter().map(|text| text.is_some_and(|text| text.contains('\0'))),
-                "has the character NUL; use binary",
-            );
-        } else if flavor.kind == Kind::Mariadb && sql_type == "year" {
-            let years = cast(array, &Arrow::Int64)?;
-            let mut is_short = years.as_primitive::<Int64Type>().iter().map(|year| matches!(year, Some(1..100)));
-            reject(&mut is_short, "would be given a century; write all four digits");
-        } else if array.data_type().is_floating() && !matches!(flavor.kind, Kind::Postgres | Kind::Sqlite) {
-            let doubles = cast(array, &Arrow::Float64)?;
-            let mut is_odd =
-                doubles.as_primitive::<Float64Type>().iter().map(|value| value.is_some_and(|value| !value.is_finite()));
-            reject(&mut is_odd, "is not a number that this database can store");
-        }
-    }
-    Ok(())
-}
-
-/// Finds the rows that do not fit in a message of `packet_bytes`.
-pub fn check_sizes(
-    columns: &[TableColumn],
-    values: &RecordBatch,
-    flavor: &Flavor,
-    packet_bytes: usize,
-    faults: &mut Faults,
-) -> Result<()> {
-    // Each value goes with its type and length, and a number or time as text.
-    let room = packet_bytes.saturating_sub(64 * (columns.len() + 1));
-    if values.get_array_memory_size() <= room {
-        return Ok(());
-    }
-    let bound = columns.iter().zip(values.columns()).map(|(own, array)| Values::of(&own.column, array, flavor));
-    let bound = bound.collect::<Result<Vec<_>>>()?;
-    for row in 0..values.num_rows() {
-        let bytes: usize = bound.iter().map(|values| values.size(row)).sum();
-        if bytes > room {
-            let reason =
-                format!("the row has {bytes} bytes; raise the server's max_allowed_packet from {packet_bytes}");
-            faults.add(row, Fault::new(code::TOO_LONG, reason));
-        }
-    }
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_row_larger_than_a_packet_is_a_reject() {
-        let columns = [TableColumn::new(Column::new("note", DataType::Text), "longtext")];
-        let texts = StringArray::from_iter_values([800, 1024, 800].map(|bytes| "x".repeat(bytes)));
-        let (values, mut faults) = (longshore_database::batch_of(vec![Arc::new(texts)]).unwrap(), Faults::default());
-        check_sizes(&columns, &values, Flavor::of("MariaDB"), 1024, &mut faults).unwrap();
-        assert_eq!(faults.iter().map(|(row, _)| row).collect::<Vec<_>>(), [1]);
     }
 }

@@ -8,39 +8,21 @@ use longshore_model::context::Context;
 use longshore_model::{Column, DataType, Result};
 use odbc_api::Cursor;
 
+use crate::calls::{self, Listing};
 use crate::connection::Connection;
 use crate::failure::Failure;
 use crate::fetch::fetch;
 use crate::flavor::{Flavor, Kind};
-
-/// One of the driver's catalog functions. Each is about a catalog, a schema and a table's name.
-#[derive(Clone, Copy)]
-enum Listing {
-    Tables,
-    Columns,
-    PrimaryKey,
-    Children,
-    Parents,
-}
+use crate::mariadb;
 
 type Rows<const N: usize> = Vec<[Option<String>; N]>;
 
 /// The first `N` columns of a catalog function's result.
 fn rows<const N: usize>(connection: &Connection, listing: Listing, place: [&str; 3]) -> Result<Rows<N>, Failure> {
-    let [catalog, schema, name] = place.map(str::to_owned);
+    let place = place.map(str::to_owned);
     let (flavor, context) = (connection.flavor, connection.context.clone());
     connection.handle.call(move |handle| {
-        let mut statement = handle.preallocate()?;
-        let cursor = match listing {
-            Listing::Tables => statement.tables_cursor(&catalog, &schema, &name, "")?,
-            Listing::Columns => statement.columns_cursor(&catalog, &schema, &name, "%")?,
-            Listing::PrimaryKey => {
-                let [catalog, schema] = [&catalog, &schema].map(|part| (!part.is_empty()).then_some(part.as_str()));
-                statement.primary_keys_cursor(catalog, schema, &name)?
-            }
-            Listing::Children => statement.foreign_keys_cursor(&catalog, &schema, &name, "", "", "")?,
-            Listing::Parents => statement.foreign_keys_cursor("", "", "", &catalog, &schema, &name)?,
-        };
+        let cursor = calls::list(handle, listing, place.each_ref().map(String::as_str), flavor)?;
         texts(cursor, flavor, &context)
     })
 }
@@ -115,18 +97,21 @@ pub fn describe(connection: &mut Connection, Listed { id, is_view }: Listed) -> 
         table.names().position(|own| Some(&*flavor.job_name(own)) == column.as_deref())
     };
 
-    // The name is a pattern here, so other tables may answer too.
-    for row in rows::<13>(connection, Listing::Columns, place)? {
-        let Some(at) = position(&table, &row[3]).filter(|_| flavor.id([&row[0], &row[1], &row[2]]) == id) else {
-            continue;
-        };
-        let own = &mut table.columns[at];
-        own.column.nullable = row[10].as_deref() != Some("0");
-        own.has_default = row[12].as_deref().is_some_and(|default| !default.is_empty() && default != "NULL");
+    // MariaDB's own catalog has all of this, and is asked later.
+    if flavor.kind != Kind::Mariadb {
+        // The name is a pattern here, so other tables may answer too.
+        for row in rows::<13>(connection, Listing::Columns, place)? {
+            let Some(at) = position(&table, &row[3]).filter(|_| flavor.id([&row[0], &row[1], &row[2]]) == id) else {
+                continue;
+            };
+            let own = &mut table.columns[at];
+            own.column.nullable = row[10].as_deref() != Some("0");
+            own.has_default = row[12].as_deref().is_some_and(|default| !default.is_empty() && default != "NULL");
+        }
+        let mut key = rows::<5>(connection, Listing::PrimaryKey, place)?;
+        key.sort_by_key(|row| row[4].as_ref().and_then(|place| place.parse::<u32>().ok()));
+        table.primary_key = key.iter().filter_map(|row| position(&table, &row[3])).collect();
     }
-    let mut key = rows::<5>(connection, Listing::PrimaryKey, place)?;
-    key.sort_by_key(|row| row[4].as_ref().and_then(|place| place.parse::<u32>().ok()));
-    table.primary_key = key.iter().filter_map(|row| position(&table, &row[3])).collect();
 
     let mut links = rows::<7>(connection, Listing::Children, place)?;
     links.extend(rows(connection, Listing::Parents, place)?);
@@ -157,17 +142,7 @@ fn add_what_odbc_lacks(connection: &mut Connection, table: &mut Table) -> Result
                 size_as_declared(own, &declared);
             }
         }
-        Kind::Mariadb => {
-            let declared = ask(connection, &flavor.about(sql!("mariadb/declared"), &table.id))?;
-            for (own, [declared, is_nullable]) in table.columns.iter_mut().zip(declared) {
-                // The driver says that a TIMESTAMP takes NULL, which the server then turns into the current time.
-                own.column.nullable = is_nullable == "YES";
-                if declared.starts_with("year") {
-                    own.sql_type = "year".to_owned();
-                }
-                size_as_declared(own, &declared);
-            }
-        }
+        Kind::Mariadb => mariadb::complete_table(connection, table)?,
         Kind::Sqlite => {
             let sql = sql!("sqlite/columns").replace("?1", "$3");
             for (own, [_, declared, not_null, has_default, is_generated, _]) in
@@ -183,23 +158,19 @@ fn add_what_odbc_lacks(connection: &mut Connection, table: &mut Table) -> Result
     Ok(())
 }
 
-/// From the database's own spelling of the type.
+/// From PostgreSQL's own spelling of the type.
 fn size_as_declared(own: &mut TableColumn, declared: &str) {
-    let Some((name, sizes)) = declared
-        .split_once(')')
-        .filter(|(_, rest)| ["", " unsigned"].contains(rest))
-        .and_then(|(sized, _)| sized.split_once('('))
+    let Some((name, sizes)) =
+        declared.split_once(')').filter(|(_, rest)| rest.is_empty()).and_then(|(sized, _)| sized.split_once('('))
     else {
         return;
     };
     match (name, sizes.split(',').filter_map(|size| size.parse::<i64>().ok()).collect::<Vec<_>>().as_slice()) {
-        // MariaDB rounds a float to the places that it is declared with.
-        ("numeric" | "float" | "double", &[precision, scale]) => {
+        ("numeric", &[precision, scale]) => {
             (own.column.data_type, own.capacity) = Capacity::of_decimal(precision, scale)
         }
         ("character", &[length @ (1..)]) => own.column.data_type = DataType::Char(length as u32),
         ("character varying", &[length @ (1..)]) => own.column.data_type = DataType::Varchar(length as u32),
-        ("year", _) => return,
         _ => {}
     }
     own.sql_type = declared.to_owned();

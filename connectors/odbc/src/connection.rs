@@ -80,7 +80,7 @@ impl Connection {
     pub fn describe(&self, sql: &str) -> Result<Vec<TableColumn>, Failure> {
         let sql = sql.to_owned();
         self.handle.call(move |handle| {
-            let mut result = Closing::new(handle.execute(&sql, (), None)?.ok_or_else(no_result)?);
+            let mut result = Closing::new(raw::query(handle, &sql, &[], handle.flavor)?.ok_or_else(no_result)?);
             types::describe(&mut *result, handle.flavor)
         })
     }
@@ -117,7 +117,7 @@ impl Handle {
 
     /// Of an array, MariaDB's driver does not even warn where the server's error has the SQLSTATE of a warning.
     fn hidden_error(&self) -> Result<(), Failure> {
-        let asked = (self.flavor.kind == Kind::Mariadb).then(|| self.raw.execute("SHOW ERRORS", (), None));
+        let asked = self.flavor.shows_warnings.then(|| raw::query(self, "SHOW ERRORS", &[], self.flavor));
         let Some(mut errors) = asked.transpose()?.flatten() else { return Ok(()) };
         let Some(mut error) = errors.next_row()? else { return Ok(()) };
         let (mut native, mut message) = (0, Vec::new());
@@ -133,7 +133,7 @@ impl Handle {
     fn execute_rows(&self, statement: &Bound, rows: &RecordBatch, packet_bytes: usize) -> Result<Attempt> {
         let (values, count) = (self.values(statement, rows.columns())?, rows.num_rows());
         // psqlODBC puts the rows of an array on one line, where a closing comment would hide all but the first.
-        let mut prepared = self.raw.prepare(&format!("{}\n", statement.sql)).map_err(Failure::from)?;
+        let mut prepared = raw::prepare(self, &format!("{}\n", statement.sql), self.flavor)?;
         // SQLite's driver would give each binary value of an array the length of the first.
         let one_at_a_time =
             self.flavor.kind == Kind::Sqlite && values.iter().any(|own| matches!(own, Values::Bytes(_)));
@@ -141,11 +141,8 @@ impl Handle {
         while start < count {
             let (end, sizes) = next_array(&values, start, if one_at_a_time { start + 1 } else { count }, most_bytes);
             let descriptions = values.iter().zip(&sizes).map(|(values, size)| values.description(*size));
-            let sent = raw::execute_array(&mut prepared, end - start, self.flavor, |prepared| {
-                let mut array = prepared.column_inserter(end - start, descriptions)?;
-                array.set_num_rows(end - start);
-                values.iter().enumerate().try_for_each(|(at, values)| values.fill(start..end, array.column_mut(at)))?;
-                Ok(array)
+            let sent = raw::execute_array(&mut prepared, end - start, descriptions, self.flavor, |array| {
+                values.iter().enumerate().try_for_each(|(at, values)| values.fill(start..end, array.column_mut(at)))
             });
             let sent = sent.and_then(|sent| match sent {
                 Sent::Whole(counted) if counted < Some(end - start) => self.hidden_error().map(|()| sent),
@@ -194,7 +191,7 @@ impl Reader for Connection {
                 let (values, count) = (handle.values(&sql, &keys)?, keys.first().map_or(0, |keys| keys.len()));
                 let parameters: Vec<_> =
                     (0..count).flat_map(|row| values.iter().map(move |values| values.single(row))).collect();
-                let cursor = handle.execute(&sql.sql, parameters.as_slice(), None).map_err(Failure::from)?;
+                let cursor = raw::query(handle, &sql.sql, &parameters, handle.flavor)?;
                 let mut hand_over = |rows, faults| emit((rows, faults));
                 Ok(fetch(cursor.ok_or_else(no_result)?, &columns, handle.flavor, &context, &mut hand_over)?)
             },

@@ -14,7 +14,7 @@ use longshore_model::context::{CancellationToken, Context};
 use longshore_model::names::NameIndex;
 use longshore_model::reference::{Reference, ReferenceKey};
 use longshore_model::rejects::Faults;
-use longshore_model::{Column, Error, Result};
+use longshore_model::{Column, Result};
 use parking_lot::Mutex;
 
 use crate::closing::Closing;
@@ -23,7 +23,7 @@ use crate::failure::Failure;
 use crate::flavor::{Flavor, Kind};
 use crate::login::Login;
 use crate::session::OdbcSession;
-use crate::{bind, catalog, switches};
+use crate::{calls, catalog, checks, mariadb, switches};
 
 pub struct OdbcDatabase {
     name: String,
@@ -41,8 +41,8 @@ pub struct OdbcDatabase {
 impl OdbcDatabase {
     pub fn open(login: Login, timeouts: &Arc<Timeouts>, context: &Arc<Context>) -> Result<Self> {
         // The first connection only tells which database this is, and so which settings the others need.
-        let ask_name = || login.connect(timeouts, |first| Closing::new(first).database_management_system_name());
-        let flavor = Flavor::of(&timeouts.first_connection(context, ask_name)?.map_err(Failure::from)?);
+        let ask_flavor = || login.connect(timeouts, |first| flavor_of(&Closing::new(first)));
+        let flavor = timeouts.first_connection(context, ask_flavor)??;
         let (name, login) = (login.name(), login.with_defaults(flavor.settings).with_fixed(flavor.fixed_settings));
         let (limits, job) = (timeouts.clone(), context.clone());
         let pool = Pool::open(&Timeouts::default(), context, move || {
@@ -96,6 +96,11 @@ impl OdbcDatabase {
         self.flavor.check_name(name)?;
         Ok(if name.starts_with(char::is_uppercase) { self.flavor.job_name(name) } else { name.to_owned() })
     }
+}
+
+fn flavor_of(connection: &odbc_api::Connection<'_>) -> Result<&'static Flavor, Failure> {
+    let system = connection.database_management_system_name()?;
+    Ok(if calls::needs_utf16(connection)? { Flavor::of_utf16_driver(&system) } else { Flavor::of(&system) })
 }
 
 const KEEP_SNAPSHOT: &str = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ";
@@ -157,8 +162,9 @@ impl Database for OdbcDatabase {
     }
 
     fn design_table(&self, name: &TableName, columns: &[Column]) -> Result<Table> {
+        self.flavor.check_writable()?;
         let design = |given: &Column| {
-            let (declared, data_type) = (self.flavor.declare)(given.data_type);
+            let (declared, data_type) = self.flavor.declaration(given, &self.context)?;
             Ok(TableColumn::new(
                 Column::new(self.new_name(&given.name)?, data_type).with_nullable(given.nullable),
                 declared,
@@ -171,24 +177,11 @@ impl Database for OdbcDatabase {
         ))
     }
 
-    /// MariaDB's limits depend on its engine and settings, so it judges a temporary table of the same design.
     fn check_design(&self, table: &Table) -> Result<()> {
-        // Of the table, a name, a key, a column's length, the count of columns and the size of a row.
-        const LIMITS: [i32; 11] = [1005, 1059, 1060, 1070, 1071, 1074, 1103, 1117, 1118, 1166, 1300];
         if self.flavor.kind != Kind::Mariadb {
             return Ok(());
         }
-        let create = table.create_statement(self.flavor).replacen("CREATE", "CREATE TEMPORARY", 1);
-        self.pool.with(|connection| match connection.execute(&create) {
-            Ok(()) => Ok(connection.execute(&format!("DROP TEMPORARY TABLE {}", self.flavor.table(&table.id)))?),
-            Err(failure @ Failure::Driver { native, .. }) if LIMITS.contains(&native) => {
-                Err(Error::from(failure).context(format!("cannot create {}", table.id)).help(
-                    "change the columns with `drop` and `rename`, give them smaller types, or make the table yourself",
-                ))
-            }
-            // The user need not have the right to make one.
-            Err(_) => Ok(()),
-        })
+        self.pool.with(|connection| mariadb::check_design(connection, table))
     }
 
     fn after_replace(&self, old: &Table, _new: &Table) -> Result<Vec<String>> {
@@ -232,13 +225,16 @@ impl Database for OdbcDatabase {
     }
 
     fn check_values(&self, columns: &[TableColumn], values: &RecordBatch, faults: &mut Faults) -> Result<()> {
-        bind::check(columns, values, self.flavor, faults)?;
-        bind::check_sizes(columns, values, self.flavor, self.packet_bytes, faults)
+        checks::check_values(columns, values, self.flavor, faults)?;
+        checks::check_sizes(columns, values, self.flavor, self.packet_bytes, faults)
     }
 
     fn is_transactional(&self, table: &Table) -> Result<bool> {
-        let sql = self.flavor.about(sql!("mariadb/without_rollback"), &table.id);
-        Ok(self.flavor.kind != Kind::Mariadb || self.pool.with(|connection| ask::<1>(connection, &sql))?.is_empty())
+        self.flavor.check_writable()?;
+        if self.flavor.kind != Kind::Mariadb {
+            return Ok(true);
+        }
+        self.pool.with(|connection| mariadb::is_transactional(connection, &table.id))
     }
 
     fn switches(&self, table: &Table, wanted: Switching) -> Result<Vec<Switch>> {
@@ -246,15 +242,12 @@ impl Database for OdbcDatabase {
     }
 
     fn begin(&self) -> Result<Box<dyn Session>> {
-        Ok(Box::new(OdbcSession {
-            connection: self.take(self.flavor.set_up_writer)?,
-            stop: self.context.cancel.clone(),
-        }))
+        Ok(Box::new(OdbcSession::new(self.take(self.flavor.set_up_writer)?, self.context.cancel.clone())))
     }
 
     fn begin_unstoppable(&self) -> Result<Box<dyn Session>> {
         let mut connection = self.take(self.flavor.set_up_writer)?;
         connection.handle.make_unstoppable();
-        Ok(Box::new(OdbcSession { connection, stop: CancellationToken::new() }))
+        Ok(Box::new(OdbcSession::new(connection, CancellationToken::new())))
     }
 }

@@ -5,6 +5,7 @@ use longshore_model::Error;
 use longshore_model::rejects::Fault;
 
 use crate::flavor::{Flavor, Kind};
+use crate::mariadb;
 
 #[derive(Debug)]
 pub enum Failure {
@@ -75,7 +76,9 @@ impl From<odbc_api::Error> for Failure {
             message = rest.trim_start();
         }
         let message = message.split_whitespace().collect::<Vec<_>>().join(" ");
-        Self::Driver { state: record.state.as_str().to_owned(), native: record.native_error, message }
+        let native = record.native_error;
+        let lost_state = mariadb::state_of(native).filter(|_| text.contains("[MySQL][ODBC"));
+        Self::Driver { state: lost_state.unwrap_or(record.state.as_str()).to_owned(), native, message }
     }
 }
 

@@ -8,7 +8,10 @@ macro_rules! sql {
 }
 
 mod bind;
+mod braces;
+mod calls;
 mod catalog;
+mod checks;
 mod closing;
 mod connection;
 mod database;
@@ -17,6 +20,7 @@ mod failure;
 mod fetch;
 mod flavor;
 mod login;
+mod mariadb;
 mod probe;
 mod raw;
 mod session;

@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use longshore_database::driver::{Address, ConnectFailure, Timeouts};
-use longshore_model::secret::Secret;
+use longshore_model::address::{odbc_password, split_odbc_value};
+use longshore_model::secret::{Secret, names_a_secret};
 use longshore_model::{Error, Result, names};
 use odbc_api::ConnectionOptions;
 
+use crate::braces;
 use crate::failure::Failure;
 
 pub const PREFIX: &str = "odbc:";
@@ -17,25 +19,13 @@ pub struct Login {
     attributes: Vec<(String, Secret)>,
 }
 
-fn is_secret(keyword: &str) -> bool {
-    ["pwd", "password", "passphrase", "secret", "token"].iter().any(|sign| keyword.to_lowercase().contains(sign))
-}
-
-/// A value, and what follows it. In braces it may have a semicolon, and `}}` stands for a brace.
+/// A value, and what follows it. Some drivers would read text after its braces as a further setting.
 fn split_value(text: &str) -> Option<(&str, &str)> {
-    let mut end = 0;
-    while text.starts_with('{') && (end == 0 || text[end..].starts_with('}')) {
-        end += 2 + text[end + 1..].find('}')?;
-    }
-    Some(text.split_at(text[end..].find(';').map_or(text.len(), |at| end + at)))
-}
-
-/// In braces only where it must be, since not every driver knows them. Outside them, psqlODBC decodes `+` and `%`.
-fn as_value(text: &str) -> String {
-    match text.contains([';', '+', '%']) || text.starts_with('{') || text.trim() != text {
-        true => format!("{{{}}}", text.replace('}', "}}")),
-        false => text.to_owned(),
-    }
+    let ends_in_braces = |value: &str| {
+        let inside = value.trim_end().strip_suffix('}');
+        inside.is_some_and(|inside| !inside.replace("}}", "").contains('}'))
+    };
+    split_odbc_value(text).filter(|(value, _)| !value.starts_with('{') || ends_in_braces(value))
 }
 
 impl Login {
@@ -52,11 +42,17 @@ impl Login {
             (value, rest) = split_value(after.trim_start()).filter(|_| !keyword.contains(';')).ok_or_else(wrong)?;
             attributes.push((keyword.trim().to_owned(), Secret::new(value)));
         }
-        if let Some(password) = &address.password {
+        if let Some(given) = &address.password {
             attributes.retain(|(keyword, _)| !["pwd", "password"].contains(&keyword.to_lowercase().as_str()));
-            attributes.push(("PWD".to_owned(), Secret::new(as_value(password.expose()))));
+            attributes.push(("PWD".to_owned(), Secret::new(odbc_password(given.expose()))));
         }
         if attributes.is_empty() { Err(wrong()) } else { Ok(Self { attributes }) }
+    }
+
+    /// The value of `keyword`, without its braces.
+    fn value(&self, keyword: &str) -> Option<&str> {
+        let (_, value) = self.attributes.iter().find(|(given, _)| given.eq_ignore_ascii_case(keyword))?;
+        Some(value.expose().trim().trim_start_matches('{').trim_end_matches('}'))
     }
 
     /// Adds those of `settings` that the user has not given.
@@ -81,7 +77,7 @@ impl Login {
     }
 
     pub fn name(&self) -> String {
-        format!("{PREFIX}{}", self.text(|keyword| !is_secret(keyword)))
+        format!("{PREFIX}{}", self.text(|keyword| !names_a_secret(keyword)))
     }
 
     /// `first_use` shares the time-out of the login, since no watchdog knows the session yet.
@@ -98,6 +94,10 @@ impl Login {
         let seconds = timeout.and_then(|timeout| timeout.as_secs().try_into().ok());
         let options = ConnectionOptions { login_timeout_sec: seconds, ..Default::default() };
         let environment = odbc_api::environment().map_err(|error| ConnectFailure::Refused(Error::new(error)))?;
+        for (keyword, value) in self.attributes.iter().filter(|(_, value)| braces::hides_a_setting(value.expose())) {
+            let library = braces::library_of(environment, self.value("driver"), self.value("dsn"));
+            braces::check_driver(keyword, value.expose(), &library).map_err(ConnectFailure::Refused)?;
+        }
         // MariaDB's driver reads on past the length that it is given.
         environment.connect_with_connection_string(&(self.text(|_| true) + "\0"), options).map_err(|error| {
             let failure = Failure::from(error);
@@ -140,7 +140,11 @@ mod tests {
             "Driver={A; B};Pwd={x}};y};Uid=u;C=1"
         );
         assert_eq!(parsed("odbc:DSN=d;PWD=old", Some("a;Uid=b")).unwrap().text(|_| true), "DSN=d;PWD={a;Uid=b}");
-        assert!(["odbc:", "odbc:name", "odbc:PWD={x", "odbc:a;b=c"].iter().all(|url| parsed(url, None).is_err()));
+        assert!(
+            ["odbc:", "odbc:name", "odbc:PWD={x", "odbc:a;b=c", "odbc:a={b} c=d"]
+                .iter()
+                .all(|url| parsed(url, None).is_err())
+        );
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use arrow::array::{ArrayRef, RecordBatch};
 use longshore_database::array::ArrayInserter;
 use longshore_database::catalog::ask;
-use longshore_database::driver::{Attempt, Bound, Found, Inserter, Reader, Savepoint, Session, Switch};
+use longshore_database::driver::{Attempt, Bound, Found, Inserter, Keyed, Reader, Savepoint, Session, Switch};
 use longshore_database::{Method, Table, TableColumn};
 use longshore_model::connector::CommitFailure;
 use longshore_model::context::CancellationToken;
@@ -12,15 +12,33 @@ use longshore_model::{Error, Result};
 use crate::connection::Connection;
 use crate::failure::Failure;
 use crate::flavor::Kind;
-use crate::switches;
+use crate::{mariadb, switches};
 
 pub struct OdbcSession {
-    pub connection: Connection,
+    connection: Connection,
     /// It is heeded between statements.
-    pub stop: CancellationToken,
+    stop: CancellationToken,
+    /// On MariaDB, whether a table without rollback was changed before the rows that are being sent. `None` if unknown.
+    had_lasting_changes: Option<bool>,
 }
 
 impl OdbcSession {
+    pub fn new(connection: Connection, stop: CancellationToken) -> Self {
+        Self { connection, stop, had_lasting_changes: None }
+    }
+
+    /// The rows after a savepoint are sent again once it is undone, which would double those that a rollback leaves.
+    /// The server only tells whether the whole transaction has left any, so that is asked before the first rows too.
+    fn check_undone(&mut self) -> Result<()> {
+        if self.had_lasting_changes == Some(false) && mariadb::last_rollback_was_partial(self.go_on()?)? {
+            return Err(Error::new(
+                "the rows before it have reached a table without rollback, and cannot be sent again",
+            )
+            .help("fix the row, or move the table that the view, trigger or statement writes to InnoDB"));
+        }
+        Ok(())
+    }
+
     fn go_on(&mut self) -> Result<&mut Connection> {
         if self.stop.is_cancelled() { Err(Error::cancelled()) } else { Ok(&mut self.connection) }
     }
@@ -34,6 +52,7 @@ impl Reader for OdbcSession {
 
 impl Session for OdbcSession {
     fn execute(&mut self, sql: &str) -> Result<()> {
+        self.had_lasting_changes = None;
         Ok(self.go_on()?.execute(sql)?)
     }
 
@@ -42,18 +61,35 @@ impl Session for OdbcSession {
     }
 
     fn inserter(&mut self, table: &Table, columns: &[TableColumn], _: Method) -> Result<Box<dyn Inserter + '_>> {
+        self.had_lasting_changes = None;
         let flavor = self.connection.flavor;
         Ok(Box::new(ArrayInserter::new(self, flavor, &table.id, columns)))
     }
 
+    fn index_keys(&mut self, _: &Keyed) -> Result<Option<String>> {
+        // A keyed write starts here, and has no inserter of this session's.
+        self.had_lasting_changes = None;
+        Ok(None)
+    }
+
     fn savepoint(&mut self, step: Savepoint) -> Result<()> {
         let [set, keep, undo] = self.connection.flavor.savepoints;
-        let statements = match step {
-            Savepoint::Set => [set, ""],
-            Savepoint::Keep => [keep, ""],
-            Savepoint::Undo => [undo, keep],
-        };
-        statements.iter().filter(|sql| !sql.is_empty()).try_for_each(|sql| self.execute(sql))
+        if step == Savepoint::Set {
+            self.go_on()?.execute(set)?;
+            if self.connection.flavor.kind == Kind::Mariadb && self.had_lasting_changes.is_none() {
+                self.go_on()?.execute(undo)?;
+                self.had_lasting_changes = Some(mariadb::last_rollback_was_partial(self.go_on()?)?);
+            }
+            return Ok(());
+        }
+        if step == Savepoint::Undo {
+            self.go_on()?.execute(undo)?;
+            self.check_undone()?;
+        }
+        if !keep.is_empty() {
+            self.go_on()?.execute(keep)?;
+        }
+        Ok(())
     }
 
     fn execute_rows(&mut self, statement: &Bound, rows: &RecordBatch) -> Result<Attempt> {
@@ -76,6 +112,7 @@ impl Session for OdbcSession {
     }
 
     fn checkpoint(&mut self) -> Result<(), CommitFailure> {
+        self.had_lasting_changes = None;
         self.connection.handle.end_transaction(|handle| handle.commit().map_err(Failure::from)).map_err(|failure| {
             if failure.has_rolled_back() {
                 return CommitFailure::NotCommitted(failure.into());

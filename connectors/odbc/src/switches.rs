@@ -7,6 +7,7 @@ use longshore_model::Result;
 
 use crate::connection::Connection;
 use crate::flavor::Kind;
+use crate::mariadb::{split_name, unquoted};
 
 /// Stands between several statements in one value.
 const SEPARATOR: char = '\u{1f}';
@@ -63,15 +64,6 @@ fn definitions(connection: &mut Connection, table: &TableId) -> Result<Vec<Strin
     Ok(lines.filter_map(|line| line.strip_prefix("  ")).map(|line| line.trim_end_matches(',').to_owned()).collect())
 }
 
-/// The name in backticks at the start of `text`, as it is written, and the rest.
-fn split_name(text: &str) -> Option<(&str, &str)> {
-    let mut end = 0;
-    while text[end..].starts_with('`') {
-        end += 2 + text[end + 1..].find('`')?;
-    }
-    (end > 0).then(|| text.split_at(end))
-}
-
 /// A unique index stays: the rows are committed before it could be built again, and could not be taken back.
 fn of_mariadb(connection: &mut Connection, table: &TableId, wanted: Switching) -> Result<Vec<Switch>> {
     let flavor = connection.flavor;
@@ -93,7 +85,7 @@ fn of_mariadb(connection: &mut Connection, table: &TableId, wanted: Switching) -
         let (off, on) = (vec![format!("{alter} DROP {what} {name}")], vec![format!("{alter} ADD {line}")]);
         let unchecked = ["SET foreign_key_checks = 0".to_owned()].into_iter().chain(on.clone());
         let fallback = unchecked.filter(|_| what == "FOREIGN KEY").collect();
-        Some(Switch { kind, table: table.clone(), name: name[1..name.len() - 1].replace("``", "`"), off, on, fallback })
+        Some(Switch { kind, table: table.clone(), name: unquoted(name), off, on, fallback })
     };
     Ok(definitions(connection, table)?.iter().filter_map(switch).collect())
 }
@@ -116,24 +108,4 @@ pub fn is_restored(connection: &mut Connection, Switch { kind, table, name, .. }
         }
         _ => false,
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
-        #[test]
-        fn a_name_in_backticks_is_found_whole(name in "[aé` (]{1,8}", rest in "( [aé`(]{0,8})?") {
-            let quoted = format!("`{}`", name.replace('`', "``"));
-            let line = format!("{quoted}{rest}");
-            prop_assert_eq!(split_name(&line), Some((quoted.as_str(), rest.as_str())));
-            prop_assert!(split_name(&name).is_none_or(|(start, end)| [start, end].concat() == name));
-        }
-    }
 }

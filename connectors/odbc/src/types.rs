@@ -4,11 +4,12 @@ use std::num::NonZeroUsize;
 
 use longshore_database::{Capacity, TableColumn};
 use longshore_model::{Column, DataType};
+use odbc_api::sys::Desc;
 use odbc_api::{ColumnDescription, DataType as Odbc, ResultSetMetadata};
 
+use crate::calls;
 use crate::failure::Failure;
 use crate::flavor::{Flavor, Kind};
-use crate::raw;
 
 /// SQL Server's own codes.
 const TIME_WITH_FRACTION: i16 = -154;
@@ -20,7 +21,11 @@ pub fn describe(result: &mut impl ResultSetMetadata, flavor: &Flavor) -> Result<
     let column = |number: u16| {
         let mut description = ColumnDescription::default();
         result.describe_col(number, &mut description)?;
-        let (name, type_name) = (result.col_name(number)?, raw::type_name(result, number).to_lowercase());
+        let name = calls::column_text(result, number, Desc::Name, flavor);
+        let mut type_name = calls::column_text(result, number, Desc::TypeName, flavor).to_lowercase();
+        if let (Odbc::Binary { length: Some(length) }, "binary") = (description.data_type, type_name.as_str()) {
+            type_name = format!("binary({length})");
+        }
         let (data_type, capacity) = match flavor.kind {
             Kind::Sqlite => {
                 (longshore_sqlite::types::data_type(&type_name).unwrap_or(DataType::Text), Capacity::OfItsType)
@@ -57,6 +62,8 @@ fn of_driver(odbc: Odbc, name: &str, is_unsigned: bool, kind: Kind) -> (DataType
         // The precision of a FLOAT is in bits for some drivers and in digits for others, and a double holds any.
         Odbc::Real if name != "double" => DataType::Real,
         Odbc::Real | Odbc::Float { .. } | Odbc::Double => DataType::Double,
+        // There ENUM, SET, INET6 and UUID pass for CHAR, and have no fixed width. The catalog has the columns that do.
+        Odbc::Char { length } | Odbc::WChar { length } if kind == Kind::Mariadb => sized(length, DataType::Varchar),
         Odbc::Char { length } | Odbc::WChar { length } => sized(length, DataType::Char),
         Odbc::Varchar { length } | Odbc::WVarchar { length } if name.contains("char") => {
             sized(length, DataType::Varchar)

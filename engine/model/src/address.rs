@@ -79,9 +79,9 @@ pub fn split_odbc_value(text: &str) -> Option<(&str, &str)> {
 }
 
 /// A password as an ODBC value. It is in braces only where it must be, since not every driver knows them. Outside them,
-/// psqlODBC decodes `+` and `%`.
+/// psqlODBC decodes `+` and `%`, and MySQL's driver makes `}}` single.
 pub fn odbc_password(text: &str) -> String {
-    match text.contains([';', '+', '%']) || text.starts_with('{') || text.trim() != text {
+    match text.contains([';', '+', '%']) || text.contains("}}") || text.starts_with('{') || text.trim() != text {
         true => format!("{{{}}}", text.replace('}', "}}")),
         false => text.to_owned(),
     }

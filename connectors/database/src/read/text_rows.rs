@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BinaryArray, BinaryBuilder, StringArray};
+use arrow::array::{Array, ArrayRef, BinaryArray, BinaryBuilder, StringArray};
 use longshore_model::context::{Context, Limits};
 use longshore_model::convert::convert;
 use longshore_model::rejects::{Fault, Faults, code};
@@ -69,8 +69,21 @@ fn typed(cells: BinaryArray, column: &Column, faults: &mut Faults) -> Result<Arr
         };
         cells.iter().enumerate().map(text).collect()
     });
-    match column.data_type.is_text() {
-        true => convert(&(Arc::new(texts) as ArrayRef), DataType::Text, column, utc.zone, faults),
-        false => Ok(parse_column(column, &utc, texts.iter(), faults)),
+    if column.data_type.is_text() {
+        return convert(&(Arc::new(texts) as ArrayRef), DataType::Text, column, utc.zone, faults);
     }
+    let mut misfits = Faults::default();
+    let values = parse_column(column, &utc, texts.iter(), &mut misfits);
+    // Databases hold zero dates, infinity and times past 24 hours, for which the usual advice on formats is no help.
+    let is_time = column.data_type.has_date() || column.data_type == DataType::Time;
+    for (row, misfit) in misfits.iter() {
+        let mut fault = misfit.clone();
+        if is_time && texts.is_valid(row) {
+            let complaint =
+                format!("is not a value of {}; to keep it, cast the column to text in a query", column.data_type);
+            fault.reason = Fault::of_value(code::INVALID_VALUE, &column.name, texts.value(row), complaint).reason;
+        }
+        faults.add(row, fault);
+    }
+    Ok(values)
 }

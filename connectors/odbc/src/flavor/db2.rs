@@ -1,13 +1,16 @@
-//! Db2 for Linux, UNIX and Windows.
+//! The three products that are called Db2.
 
+use longshore_database::driver::Syntax;
 use longshore_model::DataType;
 
 use super::{Flavor, Kind, STANDARD, standard_type};
 
+/// Db2 for Linux, UNIX and Windows.
 pub const FLAVOR: Flavor = Flavor {
     kind: Kind::Db2,
     lock_timeout: Some("SET CURRENT LOCK TIMEOUT {}"),
     current_schema: Some("SELECT RTRIM(CURRENT SCHEMA) FROM SYSIBM.SYSDUMMY1"),
+    syntax: Syntax { outer_with: true, ..Syntax::STANDARD },
     has_transactional_ddl: true,
     // Its TRUNCATE must come first in a transaction, and cannot be rolled back.
     truncate: "DELETE FROM {}",
@@ -27,6 +30,19 @@ pub const FLAVOR: Flavor = Flavor {
     ),
     ..STANDARD
 };
+
+/// It has another catalog, other types, and no statement for a lock's time-out. A read needs none of those.
+pub const Z_OS: Flavor = Flavor {
+    only_read: Some("Db2 for z/OS"),
+    lock_timeout: None,
+    // Its tables are mostly in EBCDIC, where letters come before digits.
+    by_code_point: "CAST({} AS VARCHAR(2000) CCSID 1208)",
+    generated: None,
+    grants: None,
+    ..FLAVOR
+};
+
+pub const IBM_I: Flavor = Flavor { only_read: Some("Db2 for IBM i"), ..Z_OS };
 
 fn declare(data_type: DataType) -> (String, DataType) {
     match data_type {

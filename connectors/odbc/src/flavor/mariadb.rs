@@ -4,6 +4,7 @@ use longshore_database::driver::Syntax;
 use longshore_model::DataType;
 
 use super::{Flavor, Kind, STANDARD, standard_type};
+use crate::mariadb::INSTANT;
 
 pub const FLAVOR: Flavor = Flavor {
     kind: Kind::Mariadb,
@@ -26,9 +27,16 @@ pub const FLAVOR: Flavor = Flavor {
     current_schema: Some("SELECT DATABASE()"),
     packet_bytes: Some("SELECT @@max_allowed_packet"),
     has_wide_text: false,
+    has_result_for_each_row: false,
+    shows_warnings: true,
     counts_arrays: true,
-    // Data truncated, no default, an incorrect value, a view's check, no partition, and MySQL's and MariaDB's CHECK.
-    refusals: &[1265, 1364, 1366, 1369, 1526, 3819, 4025],
+    refusals: &[
+        // Data truncated, no default, an incorrect value, a view's check, and no partition.
+        1265, 1364, 1366, 1369, 1526, // Text that the column's character set lacks.
+        3854, 3988, // The wrong SRID, and a value that the index of an expression cannot hold.
+        3643, 3751, 3752, // MySQL's and MariaDB's CHECK.
+        3819, 4025,
+    ],
     quotes: ('`', '`'),
     syntax: Syntax::MARIADB,
     longest_name: 64,
@@ -47,6 +55,8 @@ pub const FLAVOR: Flavor = Flavor {
 /// It has another name for the collation in which all different texts differ.
 pub const MYSQL: Flavor = Flavor {
     has_sequences: false,
+    // It cannot prepare them, and MariaDB's driver then leaves their rows unread and loses its place in the protocol.
+    shows_warnings: false,
     key_types: Some(["varchar({}) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin", "varbinary(255)"]),
     ..FLAVOR
 };
@@ -60,8 +70,8 @@ fn declare(data_type: DataType) -> (String, DataType) {
         DataType::Char(..=255) | DataType::Varchar(..=1000) => unicode(&data_type.to_string()),
         DataType::Char(_) | DataType::Varchar(_) | DataType::Text => unicode("longtext"),
         DataType::Binary => ("longblob".into(), data_type),
-        // Its TIMESTAMP ends in 2038.
-        DataType::Timestamp | DataType::TimestampTz => ("datetime(6)".into(), DataType::Timestamp),
+        DataType::Timestamp => ("datetime(6)".into(), data_type),
+        DataType::TimestampTz => (INSTANT.into(), data_type),
         other => standard_type(other),
     }
 }

@@ -7,7 +7,8 @@ mod sql_server;
 mod sqlite;
 
 use longshore_database::driver::Syntax;
-use longshore_model::DataType;
+use longshore_model::context::Context;
+use longshore_model::{Column, DataType, Error, Result};
 
 /// In its templates `{}` stands for the one thing that each needs.
 #[derive(Clone, Copy)]
@@ -28,6 +29,14 @@ pub struct Flavor {
     pub packet_bytes: Option<&'static str>,
     /// Whether text goes as UTF-16. Otherwise it goes as UTF-8.
     pub has_wide_text: bool,
+    /// Whether SQL, names and messages go as UTF-16 too. That is up to the driver, and not the database.
+    pub has_utf16_calls: bool,
+    /// Whether the rows of an array may each have a result, and are done only once all of those have been fetched.
+    pub has_result_for_each_row: bool,
+    /// Whether SHOW WARNINGS and SHOW ERRORS may be sent.
+    pub shows_warnings: bool,
+    /// The product's name, if its tables may only be read.
+    pub only_read: Option<&'static str>,
     /// Whether the driver counts the rows that a whole array changes.
     pub counts_arrays: bool,
     /// The database's own numbers for refusals that have no SQLSTATE of their own.
@@ -72,15 +81,53 @@ pub enum Kind {
 impl Flavor {
     /// From the name that the driver gives its database.
     pub fn of(system: &str) -> &'static Self {
-        let known = [
-            ("mariadb", &mariadb::FLAVOR),
-            ("mysql", &mariadb::MYSQL),
-            ("postgresql", &postgres::FLAVOR),
-            ("sqlite", &sqlite::FLAVOR),
-            ("sql server", &sql_server::FLAVOR),
-            ("db2", &db2::FLAVOR),
-        ];
-        known.into_iter().find(|(sign, _)| system.to_lowercase().contains(sign)).map_or(&STANDARD, |(_, flavor)| flavor)
+        &Self::in_both_encodings(system)[0]
+    }
+
+    /// The same, for a driver that keeps text whole only in its UTF-16 calls.
+    pub fn of_utf16_driver(system: &str) -> &'static Self {
+        &Self::in_both_encodings(system)[1]
+    }
+
+    fn in_both_encodings(system: &str) -> &'static [Self; 2] {
+        const fn both(flavor: Flavor) -> [Flavor; 2] {
+            [flavor, Flavor { has_utf16_calls: true, ..flavor }]
+        }
+        let system = system.trim().to_lowercase();
+        let has = |sign: &str| system.contains(sign);
+        match system.as_str() {
+            _ if has("mariadb") => const { &both(mariadb::FLAVOR) },
+            _ if has("mysql") => const { &both(mariadb::MYSQL) },
+            // These two drivers pass UTF-8 on as it is.
+            _ if has("postgresql") => &[postgres::FLAVOR; 2],
+            _ if has("sqlite") => &[sqlite::FLAVOR; 2],
+            _ if has("sql server") => const { &both(sql_server::FLAVOR) },
+            _ if has("db2") && (has("400") || has("iseries")) => const { &both(db2::IBM_I) },
+            "as" | "qsq" => const { &both(db2::IBM_I) },
+            // Only Db2 for Linux, UNIX and Windows adds its platform, as in DB2/NT64.
+            _ if system.starts_with("db2/") => const { &both(db2::FLAVOR) },
+            _ if has("db2") || system.starts_with("dsn") => const { &both(db2::Z_OS) },
+            _ => const { &both(STANDARD) },
+        }
+    }
+
+    /// Refuses a table as a target where Longshore cannot keep its promises.
+    pub fn check_writable(&self) -> Result<()> {
+        let Some(product) = self.only_read else { return Ok(()) };
+        Err(Error::new(format!("the tables of {product} can be read, but not written"))
+            .help("write a file for the system's own load utility, or give your own statement with the method sql"))
+    }
+
+    /// The declaration of a new column for `given`, and the type that it then has.
+    pub fn declaration(&self, given: &Column, context: &Context) -> Result<(String, DataType)> {
+        let (declared, data_type) = (self.declare)(given.data_type);
+        // Nothing would tell a later run that the column is in UTC, and local times repeat an hour in autumn.
+        let loses_zone = given.data_type == DataType::TimestampTz && data_type == DataType::Timestamp;
+        if loses_zone && context.zone != Default::default() {
+            return Err(Error::new(format!("this database has no type for {:?}, which is timestamptz", given.name))
+                .help("set `time_zone` to UTC, or make the column a timestamp or text before it is written"));
+        }
+        Ok((declared, data_type))
     }
 }
 
@@ -95,6 +142,10 @@ const STANDARD: Flavor = Flavor {
     current_schema: None,
     packet_bytes: None,
     has_wide_text: true,
+    has_utf16_calls: false,
+    has_result_for_each_row: true,
+    shows_warnings: false,
+    only_read: None,
     counts_arrays: false,
     refusals: &[],
     quotes: ('"', '"'),

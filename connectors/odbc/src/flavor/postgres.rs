@@ -19,6 +19,7 @@ pub const FLAVOR: Flavor = Flavor {
     current_schema: Some("SELECT current_schema()"),
     // The driver would take UTF-16 through the locale, of which a job under cron has none. Bytes it passes on.
     has_wide_text: false,
+    has_result_for_each_row: false,
     syntax: Syntax::POSTGRES,
     longest_name: 63,
     has_transactional_ddl: true,

@@ -15,9 +15,10 @@ pub const FLAVOR: Flavor = Flavor {
     lock_timeout: Some("SET LOCK_TIMEOUT {}000"),
     current_schema: Some("SELECT SCHEMA_NAME()"),
     quotes: ('[', ']'),
-    syntax: Syntax { bracket_names: true, nested_comments: true, ..Syntax::STANDARD },
+    syntax: Syntax::SQL_SERVER,
     has_transactional_ddl: true,
-    by_code_point: "{} COLLATE Latin1_General_BIN2",
+    // A varchar would be converted to the code page of that collation.
+    by_code_point: "CAST({} AS nvarchar(max)) COLLATE Latin1_General_BIN2",
     truncate: "TRUNCATE TABLE {}",
     statistics: Some("UPDATE STATISTICS {}"),
     // SAVE TRANSACTION needs a transaction, and unlike a read does not start one.

@@ -10,6 +10,7 @@ pub const FLAVOR: Flavor = Flavor {
     kind: Kind::Sqlite,
     settings: &[("FKSupport", "1"), ("StepAPI", "1")],
     has_wide_text: false,
+    has_result_for_each_row: false,
     counts_arrays: true,
     // A constraint, and a mismatch.
     refusals: &[19, 20],
