@@ -6,9 +6,9 @@ use longshore_model::key::SortKey;
 use longshore_model::rejects::Faults;
 use longshore_model::{DataType, Error, Result, Schema};
 
-use crate::Table;
 use crate::driver::Dialect;
 use crate::split::SplitBy;
+use crate::{Table, TableColumn};
 
 /// What to read. Its SQL has its parameters filled in, is one statement, and has no semicolon.
 #[derive(Debug, Clone)]
@@ -18,6 +18,10 @@ pub struct Select {
     pub order_by: Vec<SortKey>,
     /// How the user wants it read in parallel. Never together with `order_by`.
     pub split: Option<SplitBy>,
+    /// Whether to leave out the tables that inherit from its table. It is set only if there are some.
+    pub is_only: bool,
+    /// Whether it must be read as of the job's one moment, even if that takes its parallelism.
+    pub needs_snapshot: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -33,7 +37,12 @@ fn enclosed(sql: &str) -> String {
 
 impl Select {
     pub fn all_of(from: Relation) -> Self {
-        Self { from, filter: None, order_by: Vec::new(), split: None }
+        Self { from, filter: None, order_by: Vec::new(), split: None, is_only: false, needs_snapshot: true }
+    }
+
+    /// Those of its table. Only the database can tell those of a query.
+    pub fn table_columns(&self) -> Option<Vec<TableColumn>> {
+        if let Relation::Table(table) = &self.from { Some(table.columns.clone()) } else { None }
     }
 
     /// Only the rows that meet `condition` too.
@@ -45,6 +54,7 @@ impl Select {
     /// `SELECT list FROM ... WHERE ...`, in no order. `condition` narrows it further.
     pub fn unordered(&self, dialect: &dyn Dialect, list: &str, condition: Option<&str>) -> String {
         let from = match &self.from {
+            Relation::Table(table) if self.is_only => format!("ONLY {}", dialect.table(&table.id)),
             Relation::Table(table) => dialect.table(&table.id),
             Relation::Query(query) => format!("{} source", enclosed(query)),
         };

@@ -25,10 +25,11 @@ pub trait Readers: Send + Sync {
 pub type Division = Box<dyn FnOnce(&Query, &mut dyn Reader) -> Result<Vec<String>> + Send>;
 
 /// A SELECT whose columns are known.
+#[derive(Clone)]
 pub struct Query {
     database: Arc<dyn Database>,
     pub select: Select,
-    columns: Vec<TableColumn>,
+    pub(super) columns: Vec<TableColumn>,
     pub schema: SchemaRef,
     reject_schema: SchemaRef,
     /// The select list.

@@ -2,6 +2,7 @@
 
 mod bind;
 mod effects;
+mod footprint;
 mod scan;
 mod statements;
 
@@ -10,6 +11,7 @@ use std::path::Path;
 pub use bind::bind;
 use effects::check_keeps_transaction;
 pub use effects::{is_ddl, only_adds_rows, runs_a_procedure};
+pub use footprint::{Footprint, Name, Words};
 use longshore_model::context::Context;
 use longshore_model::parameters::{ParameterType, Parameters, Sql};
 use longshore_model::{DataType, Error, Result};

@@ -1,0 +1,239 @@
+//! What a source's own SQL leaves behind and which tables it names, as far as its words tell.
+
+use super::scan::{Kind, Token, is_any, is_word, tokens};
+use crate::driver::Syntax;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Footprint {
+    /// It changes only what every session sees once it is committed.
+    Shared,
+    /// It changes a setting of the session, and may be repeated.
+    Setting,
+    /// It makes, alters or drops something that a read may name.
+    Definition { made: Option<Name>, is_temporary: bool },
+    /// It may do any of these, as a procedure does.
+    Unknown,
+}
+
+/// The name of a table in a statement.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Name {
+    /// As it is written.
+    pub sql: String,
+    /// Without their quotes.
+    pub parts: Vec<String>,
+}
+
+impl Name {
+    /// Without its schema, and in lower case.
+    pub fn folded(&self) -> String {
+        self.parts.last().map(|part| part.to_lowercase()).unwrap_or_default()
+    }
+}
+
+/// A statement without its white space and comments.
+pub struct Words<'a> {
+    sql: &'a str,
+    tokens: Vec<Token<'a>>,
+    syntax: Syntax,
+}
+
+impl<'a> Words<'a> {
+    pub fn of(sql: &'a str, syntax: Syntax) -> Self {
+        let is_code = |token: &Token| matches!(token.kind, Kind::Code | Kind::Quoted) && !token.text.starts_with("/*");
+        Self { sql, tokens: tokens(sql, syntax).filter(is_code).collect(), syntax }
+    }
+
+    fn is(&self, position: usize, known: &str) -> bool {
+        is_any(self.tokens.get(position).map(|token| &token.text), known)
+    }
+
+    /// `known` has spaces between its words, here and below.
+    pub fn starts_with(&self, known: &str) -> bool {
+        self.is(0, known)
+    }
+
+    pub fn has(&self, known: &str) -> bool {
+        self.find(known).is_some()
+    }
+
+    fn find(&self, known: &str) -> Option<usize> {
+        (0..self.tokens.len()).find(|position| self.is(*position, known))
+    }
+
+    fn skip(&self, start: usize, known: &str) -> usize {
+        (start..self.tokens.len()).find(|position| !self.is(*position, known)).unwrap_or(self.tokens.len())
+    }
+
+    /// Where CREATE, ALTER or DROP says what kind of thing it is about.
+    fn kind_position(&self) -> usize {
+        self.skip(1, "or replace global local private temp temporary unlogged materialized recursive virtual unique")
+    }
+
+    pub fn footprint(&self) -> Footprint {
+        const SHARED: &str = "analyze comment delete grant insert lock merge optimize refresh reindex replace revoke \
+            truncate update vacuum with";
+        let kind = self.kind_position();
+        let defines = self.starts_with("create alter drop");
+        let selects = self.starts_with("select");
+        if self.starts_with("set") && self.is(1, "constraints default global password persist statement") {
+            Footprint::Unknown
+        } else if self.starts_with("set reset use pragma attach detach")
+            || (self.starts_with("alter") && self.is(1, "session"))
+            || (selects && self.is(self.skip(1, "pg_catalog ."), "set_config"))
+        {
+            Footprint::Setting
+        } else if defines && self.is(kind, "table view schema function type domain") {
+            let makes_rows = self.starts_with("create") && self.is(kind, "table view");
+            let made = self.name_at(self.skip(kind + 1, "if not exists")).filter(|_| makes_rows).map(|(name, _)| name);
+            let is_temporary = (1..kind).any(|position| self.is(position, "temp temporary"))
+                && !(1..kind).any(|position| self.is(position, "global"));
+            Footprint::Definition { made, is_temporary }
+        } else if let Some(into) = self.find("into").filter(|into| selects && !self.is(into + 1, "@ outfile dumpfile"))
+        {
+            let made = self.name_at(self.skip(into + 1, "temp temporary unlogged table")).map(|(name, _)| name);
+            Footprint::Definition { made, is_temporary: self.is(into + 1, "temp temporary #") }
+        } else if (self.starts_with(SHARED) || (defines && self.is(kind, "index"))) && !self.has("set_config @") {
+            Footprint::Shared
+        } else {
+            Footprint::Unknown
+        }
+    }
+
+    /// Whether it makes a table that a commit drops or empties.
+    pub fn ends_with_the_transaction(&self) -> bool {
+        (0..self.tokens.len())
+            .any(|at| self.is(at, "on") && self.is(at + 1, "commit") && self.is(at + 2, "drop delete"))
+    }
+
+    /// Whether it tells the database who reads, or lets it hide rows: by a role, a custom variable or a procedure.
+    pub fn chooses_rows(&self) -> bool {
+        match self.footprint() {
+            Footprint::Setting => {
+                self.has("set_config role authorization row_security") || {
+                    let name = self.name_at(self.skip(1, "session local"));
+                    name.is_some_and(|(name, _)| name.parts.len() > 1 || name.sql.contains('.'))
+                }
+            }
+            Footprint::Unknown => true,
+            Footprint::Shared | Footprint::Definition { .. } => false,
+        }
+    }
+
+    /// A CREATE TABLE as one of a temporary table, which commits nothing on MariaDB.
+    pub fn as_temporary_table(&self) -> Option<String> {
+        let kind = self.kind_position();
+        let table = self.tokens.get(kind).filter(|_| self.starts_with("create") && self.is(kind, "table"))?;
+        Some(format!("CREATE TEMPORARY {}", &self.sql[table.start..]))
+    }
+
+    /// PostgreSQL's CREATE TABLE AS, such that it does not run its query.
+    pub fn without_data(&self) -> Option<String> {
+        let kind = self.kind_position();
+        let (_, after_name) = self.name_at(self.skip(kind + 1, "if not exists"))?;
+        let is_filled = self.starts_with("create") && self.is(kind, "table") && self.is(after_name, "as");
+        (is_filled && !self.is(self.tokens.len() - 1, "data")).then(|| format!("{}\nWITH NO DATA", self.sql))
+    }
+
+    /// The names that stand where a table does. Some may be those of a WITH clause, or of a column.
+    pub fn tables(&self) -> Vec<Name> {
+        let mut tables = Vec::new();
+        for start in
+            (0..self.tokens.len()).filter(|at| self.is(*at, "from join update into using table truncate delete lock"))
+        {
+            let mut next = self.skip(start + 1, "from only table if exists");
+            while let Some((name, after)) = self.name_at(next).filter(|_| !self.is(next, "select set")) {
+                tables.push(name);
+                // A comma goes on with the list, also after an alias.
+                let alias = self.skip(after, "as");
+                let Some(comma) = [alias, alias + 1].into_iter().find(|at| self.is(*at, ",")) else { break };
+                next = comma + 1;
+            }
+        }
+        tables
+    }
+
+    /// The dotted name that starts at this token, and the position that follows it.
+    fn name_at(&self, start: usize) -> Option<(Name, usize)> {
+        // SQL Server's temporary tables start with a sign.
+        let mut next = self.skip(start, "#");
+        let mut parts = vec!["#".repeat(next.saturating_sub(start)) + &self.unquoted(next)?];
+        while self.is(next + 1, ".")
+            && let Some(part) = self.unquoted(next + 2)
+        {
+            parts.push(part);
+            next += 2;
+        }
+        let (first, last) = (self.tokens.get(start)?, self.tokens.get(next)?);
+        let sql = self.sql[first.start..last.start + last.text.len()].to_owned();
+        Some((Name { sql, parts }, next + 1))
+    }
+
+    fn unquoted(&self, position: usize) -> Option<String> {
+        let text = self.tokens.get(position)?.text;
+        match text.bytes().next()? {
+            b'"' if self.syntax.backslash_escapes => None,
+            b'"' | b'`' | b'[' => text.get(1..text.len() - 1).map(str::to_owned),
+            first => is_word(first).then(|| text.to_owned()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    fn words(sql: &str) -> Words<'_> {
+        Words::of(sql, Syntax::POSTGRES)
+    }
+
+    #[test]
+    fn the_first_words_tell_what_is_left_behind() {
+        for sql in ["update queue set state = 'set'", "/* set */ TRUNCATE t", "create unique index i on t (a)"] {
+            assert_eq!(words(sql).footprint(), Footprint::Shared, "{sql}");
+        }
+        for sql in ["set app.tenant = 'a'", "alter session set x = 1", "select pg_catalog.set_config('a.b', '', false)"]
+        {
+            assert_eq!(words(sql).footprint(), Footprint::Setting, "{sql}");
+        }
+        for sql in ["call p()", "select f()", "set global x = 1", "update t set a = set_config('a.b', a, false)"] {
+            assert_eq!(words(sql).footprint(), Footprint::Unknown, "{sql}");
+        }
+        for (sql, name, temporary) in [
+            ("create temp table if not exists s.\"A b\" as select 1", "s.\"A b\"", true),
+            ("create global temporary table t (a int)", "t", false),
+            ("select * into #t from u", "#t", true),
+        ] {
+            let Footprint::Definition { made, is_temporary } = words(sql).footprint() else { panic!("{sql}") };
+            assert_eq!((made.unwrap().sql.as_str(), is_temporary), (name, temporary));
+        }
+    }
+
+    #[test]
+    fn only_some_settings_choose_rows() {
+        let settings = ["set app.tenant = 1", "set local role north", "set work_mem = '1GB'", "set search_path = a"];
+        assert_eq!(settings.map(|sql| words(sql).chooses_rows()), [true, true, false, false]);
+    }
+
+    #[test]
+    fn tables_are_found_in_lists_and_subqueries() {
+        let sql = "delete from only s.\"Outbox\" where id in (select id from a x, b as y, c join d on 'from e' = f)";
+        let mut tables: Vec<_> = words(sql).tables().iter().map(Name::folded).collect();
+        tables.dedup();
+        assert_eq!(tables, ["outbox", "a", "b", "c", "d"]);
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn any_words_can_be_asked_about(sql in "(create |table |from |into |select |set |as |[é\".#,\\[ ]){0,8}") {
+            let words = Words::of(&sql, Syntax::SQLITE);
+            let _ = (words.chooses_rows(), words.as_temporary_table(), words.without_data());
+            prop_assert!(words.tables().iter().all(|name| sql.contains(&name.sql)));
+        }
+    }
+}
