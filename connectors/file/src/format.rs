@@ -136,6 +136,25 @@ pub fn delimiter_of(path: impl AsRef<Path>) -> Option<u8> {
     }
 }
 
+/// Refuses a name that promises a format which Longshore cannot write, and which would get delimited text.
+pub fn refuse_foreign_name(path: impl AsRef<Path>) -> Result<()> {
+    const PACKED: [&str; 13] =
+        ["7z", "br", "bz2", "lz4", "lzma", "lzo", "rar", "snappy", "tar", "tgz", "xz", "z", "zip"];
+    const OTHERS: [&str; 24] = [
+        "accdb", "arrow", "avro", "dbf", "docx", "dta", "duckdb", "feather", "geojson", "h5", "hdf5", "htm", "html",
+        "ipc", "mdb", "ods", "orc", "pdf", "rds", "sav", "xlsb", "xpt", "yaml", "yml",
+    ];
+    let suffix = format_suffix(path.as_ref());
+    let instead = match suffix.as_str() {
+        packed if PACKED.contains(&packed) => "to compress text, end `path` with .gz or .zst",
+        other if OTHERS.contains(&other) => "end `path` with .csv, .jsonl, .parquet or .xml",
+        _ => return Ok(()),
+    };
+    Err(Error::new(format!("Longshore cannot write a .{suffix} file"))
+        .help(format!("{instead}; if the name is meant to have other content, set `format`"))
+        .at("path"))
+}
+
 fn suffix(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
 }
@@ -202,6 +221,20 @@ impl TryFrom<String> for Quote {
         }
         let mark = text.parse::<Mark>().map_err(|error| error.help("give a single character, or the word none"))?;
         Ok(Self(Some(mark.0)))
+    }
+}
+
+/// One ASCII character, or `none`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String", inline)]
+pub struct CommentMark(pub Option<u8>);
+
+impl TryFrom<String> for CommentMark {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        Quote::try_from(text).map(|Quote(mark)| Self(mark))
     }
 }
 

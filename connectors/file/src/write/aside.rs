@@ -2,7 +2,6 @@
 
 use std::fs::{self, File, Metadata, TryLockError};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 use std::thread::sleep;
 use std::time::{Duration, SystemTime};
@@ -11,6 +10,7 @@ use longshore_model::Error;
 use longshore_model::connector::Fact;
 
 use super::options::FileMode;
+use super::permissions::inherit;
 use super::place::existing_folder;
 use super::sink::{Sink, not_open};
 use super::unnamed::Unnamed;
@@ -90,7 +90,7 @@ impl Sink for Aside {
         let mut pending = Unnamed::create(existing_folder(&self.path), &self.spill_folder)?;
         match fs::metadata(&self.path) {
             Ok(old) => {
-                inherit(&pending.file, &old)?;
+                inherit(&pending.file, &self.path, &old)?;
                 if self.mode == FileMode::Append {
                     io::copy(&mut File::open(&self.path)?, &mut pending.file)?;
                     self.copied = Some(version(&old));
@@ -105,7 +105,7 @@ impl Sink for Aside {
 
     fn companion(&mut self, name: &str) -> io::Result<File> {
         let companion = Unnamed::create(existing_folder(&self.path), &self.spill_folder)?;
-        fs::metadata(&self.path).iter().try_for_each(|old| inherit(&companion.file, old))?;
+        fs::metadata(&self.path).iter().try_for_each(|old| inherit(&companion.file, &self.path, old))?;
         let file = companion.file.try_clone();
         self.companions.push((companion, name.to_owned()));
         file
@@ -157,12 +157,6 @@ impl Sink for Aside {
 
 fn version(file: &Metadata) -> (u64, Option<SystemTime>) {
     (file.len(), file.modified().ok())
-}
-
-fn inherit(file: &File, old: &Metadata) -> io::Result<()> {
-    // Only root may give a file away, and only a member of a group may give it to that.
-    let _ = fchown(file, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(file, None, Some(old.gid())));
-    if file.metadata()?.permissions() == old.permissions() { Ok(()) } else { file.set_permissions(old.permissions()) }
 }
 
 /// Keeps another job from renaming between our check and our rename. That takes it a moment, so a lock that is held

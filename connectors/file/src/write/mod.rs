@@ -10,6 +10,7 @@ mod manner;
 mod options;
 mod packer;
 mod parquet;
+mod permissions;
 mod place;
 mod sink;
 mod stream;
@@ -40,7 +41,7 @@ use self::sink::{Destination, STANDARD_OUTPUT, cannot_write};
 use self::stream::Stream;
 use self::text::TextLayout;
 use self::upload::Upload;
-use crate::format::Format;
+use crate::format::{Format, refuse_foreign_name};
 use crate::records::write::RecordLayout;
 use crate::sets::{data, lookup};
 use crate::xml::write::XmlLayout;
@@ -96,6 +97,9 @@ impl Outputs {
 
 fn layout(options: &WriteFile, place: &Place, stage: &Stage, input: &SchemaRef) -> Result<AnyLayout> {
     let (appended, format) = (place.appended_file(options.mode, &options.path)?, options.checked_format()?);
+    if options.format.is_none() {
+        refuse_foreign_name(&options.path)?;
+    }
     if let Some(blocks) = input.blocks().filter(|_| format != Format::Dataset) {
         return Err(blocks.refusal(format!("writing {format}")).at("input"));
     }
