@@ -12,7 +12,6 @@ const DIFFERENCES: [(u16, &[(u8, char)]); 4] = [
 ];
 
 pub const BLANK: u8 = 0x40;
-pub const CARRIAGE_RETURN: u8 = 0x0d;
 /// Line feed, which is written, and z/OS's new line.
 pub const LINE_ENDS: [u8; 2] = [0x25, 0x15];
 

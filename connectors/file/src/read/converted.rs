@@ -6,12 +6,13 @@ use std::io::{self, BufWriter, PipeReader, Read, Write};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
+use longshore_csv::write_quoted;
 use longshore_model::connector::Progress;
-use longshore_model::text::DecimalMark;
 use longshore_model::{Error, Result};
 
+use super::options::Escape;
 use super::{Input, ReadFile};
-use crate::format::Mark;
+use crate::format::{CommentMark, Mark, Quote};
 
 pub trait Conversion: Send + Sync + 'static {
     /// `last_time` is as for [`Input::open`]. A write fails only when nobody reads any longer.
@@ -57,9 +58,15 @@ impl Drop for Converted {
 
 /// `options` for the CSV that a conversion writes.
 pub fn for_csv(options: &ReadFile) -> ReadFile {
-    ReadFile { delimiter: Some(Mark(b',')), decimal_mark: Some(DecimalMark::Point), ..options.clone() }
+    ReadFile {
+        delimiter: Some(Mark(b',')),
+        quote: Some(Quote::default()),
+        escape: Some(Escape::None),
+        comment: Some(CommentMark(None)),
+        ..options.clone()
+    }
 }
 
 pub fn quoted(text: &str, line: &mut Vec<u8>) {
-    text.split('"').for_each(|part| line.extend([b"\"", part.as_bytes(), b"\""].into_iter().flatten()));
+    write_quoted(text.as_bytes(), b'"', line);
 }

@@ -1,6 +1,7 @@
 //! The `read_file` stage.
 
 mod converted;
+pub mod doubts;
 mod excel;
 mod input;
 mod options;
@@ -14,11 +15,13 @@ pub mod splits;
 pub mod testing;
 mod text;
 
+use std::io::Read;
+
 pub use converted::Conversion;
-pub use input::Input;
+pub use input::{Input, WatchedFile};
 use longshore_model::connector::{Source, Stage};
 use longshore_model::{Column, Error, Result};
-pub use options::{Matching, ReadFile};
+pub use options::{Matching, ReadFile, Tolerance};
 pub use provenance::{file_names, line_numbers, reject_schema};
 use shared::SharedFiles;
 
@@ -36,6 +39,11 @@ fn plan_format(options: &ReadFile, inputs: Vec<Input>, stage: &Stage, expected: 
     let format =
         options.format.or(is_fixed.then_some(Format::Fixed)).map_or_else(|| format_by_name(options, &inputs), Ok)?;
     options.refuse_unused(format)?;
+    if options.empty_files == Some(Tolerance::Error) {
+        // The writer of a later pipe may be waiting for the inputs before it to be read.
+        let at_hand = inputs.iter().enumerate().filter(|(at, input)| *at == 0 || !input.is_pipe());
+        at_hand.map(|(_, input)| input).try_for_each(refuse_if_empty)?;
+    }
     let (options, inputs) = match format {
         _ if options.has_records(format) => return records::read::plan(options, format, inputs, stage, expected),
         Format::Parquet => return parquet::plan(options, inputs, stage),
@@ -47,6 +55,13 @@ fn plan_format(options: &ReadFile, inputs: Vec<Input>, stage: &Stage, expected: 
         Format::Delimited | Format::Jsonl | Format::Fixed => (options.clone(), inputs),
     };
     text::plan(&options, format, inputs, stage, expected)
+}
+
+fn refuse_if_empty(input: &Input) -> Result<()> {
+    match input.look()?.take(1).read_to_end(&mut Vec::new()).map_err(|error| input.unreadable(&error))? {
+        0 => Err(Error::new(format!("{} is empty", input.name)).help("get a whole copy, or set `empty_files` to ok")),
+        _ => Ok(()),
+    }
 }
 
 pub fn changed(file: impl std::fmt::Display) -> Error {

@@ -1,13 +1,14 @@
 //! The options of `read_file`.
 
 use indexmap::IndexMap;
+use longshore_csv::Dialect;
 use longshore_model::context::Context;
 use longshore_model::text::{DecimalMark, Pattern, Spelling};
 use longshore_model::{Column, ColumnType, DataType, Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::format::{Compression, Format, Mark, Quote, TextEncoding};
+use crate::format::{CommentMark, Compression, Format, Mark, Quote, TextEncoding};
 use crate::records::options::{Fields, RecordFormat, RecordOptions, ShortRecords, When, WidthUnit};
 
 /// Reads files or pipes.
@@ -29,10 +30,17 @@ pub struct ReadFile {
     pub header: Option<bool>,
     /// The number of lines to pass over at the start of each file. Default: a title above the header is recognised.
     pub skip: Option<u64>,
+    /// The number of lines to pass over at the end of each file, not counting empty ones. Default: none, but a last row
+    /// that totals the others is refused.
+    pub skip_footer: Option<u64>,
+    /// The character that starts a comment line, or `none`. Default: none, but a row that may be a comment is refused.
+    pub comment: Option<CommentMark>,
     /// The character between fields, or `tab`. Default: a comma, semicolon, tab or bar is recognised.
     pub delimiter: Option<Mark>,
     /// The character around a field that holds a delimiter or a line break, or `none`. Default: the double quote.
     pub quote: Option<Quote>,
+    /// Whether a backslash escapes the next character. Default: none, but a field that is just `\N` is refused.
+    pub escape: Option<Escape>,
     /// Text that means NULL where it is not in quotes, such as `NA`. Default: only an empty field is NULL.
     pub null_text: Option<String>,
     /// Whether a text column that is `not null` has empty text where it would be NULL. Default: the row is a reject.
@@ -57,6 +65,12 @@ pub struct ReadFile {
     /// What happens when a file is missing, or a glob matches nothing. Default: error.
     #[serde(default)]
     pub missing: Missing,
+    /// What happens when a file is empty. Default: error if it should have a header, and else it gives no rows.
+    pub empty_files: Option<Tolerance>,
+    /// What happens when a column is in no row of JSON Lines or XML. Default: error if it may be there by another name.
+    pub missing_keys: Option<Tolerance>,
+    /// What happens when an Excel formula was saved without its result. Default: error.
+    pub missing_results: Option<Tolerance>,
     /// Whether all rows of a file stay in one partition. Default: false, so that one file is read in parallel.
     #[serde(default)]
     pub keep_partitions: bool,
@@ -116,12 +130,13 @@ impl ReadFile {
         use Format::{Delimited, Excel, Fixed, Jsonl, Parquet, Sas, Xml};
         let (typed, spelled) =
             (&[Delimited, Jsonl, Parquet, Fixed, Xml, Excel, Sas], &[Delimited, Jsonl, Fixed, Xml, Excel]);
-        let of_a_table: [(_, _, &[_]); 5] = [
+        let of_a_table: [(_, _, &[_]); 6] = [
             (
                 "header",
                 self.header == Some(true) || (self.header.is_some() && !self.has_records(format)),
                 &[Delimited, Excel],
             ),
+            ("skip_footer", self.skip_footer.is_some(), &[Delimited, Jsonl, Excel]),
             ("empty_text", self.empty_text, &[Delimited]),
             ("cut_excess", self.cut_excess, &[Delimited]),
             ("empty_rows", self.empty_rows.is_some(), &[Delimited, Excel]),
@@ -140,8 +155,13 @@ impl ReadFile {
             ("line_column", self.line_column.is_some(), typed),
             ("delimiter", self.delimiter.is_some(), &[Delimited]),
             ("quote", self.quote.is_some(), &[Delimited]),
+            ("empty_files", self.empty_files.is_some(), &[Delimited, Jsonl, Fixed, Excel]),
+            ("escape", self.escape.is_some(), &[Delimited]),
+            ("comment", self.comment.is_some(), &[Delimited]),
+            ("missing_keys", self.missing_keys.is_some(), &[Jsonl, Xml]),
+            ("missing_results", self.missing_results.is_some(), &[Excel]),
             ("null_text", self.null_text.is_some(), &[Delimited, Fixed, Excel]),
-            ("decimal_mark", self.decimal_mark.is_some(), &[Delimited, Fixed, Xml]),
+            ("decimal_mark", self.decimal_mark.is_some(), &[Delimited, Fixed, Xml, Excel]),
             ("skip", self.skip.is_some(), &[Delimited, Jsonl, Fixed, Excel]),
             ("encoding", self.encoding.is_some(), &[Delimited, Jsonl, Fixed, Xml]),
             ("date_format", self.date_format.is_some(), spelled),
@@ -164,6 +184,19 @@ impl ReadFile {
             ("sheet", self.sheet.is_some(), &[Excel]),
         ];
         format.refuse_unused(options, "")
+    }
+
+    pub fn dialect(&self, delimiter: u8) -> Dialect {
+        Dialect {
+            has_backslashes: self.escape == Some(Escape::Backslash),
+            comment: self.comment.and_then(|CommentMark(mark)| mark),
+            ..Dialect::new(delimiter, self.quote.unwrap_or_default().0)
+        }
+    }
+
+    /// Whether an empty field is empty text. So it is where `\N` is NULL, unless `null_text` is empty.
+    pub fn has_bare_empty_text(&self) -> bool {
+        self.escape == Some(Escape::Backslash) && self.null_text.as_deref() != Some("")
     }
 
     pub fn spelling(&self, context: &Context) -> Result<Spelling> {
@@ -207,6 +240,24 @@ pub enum EmptyRows {
     Skip,
     /// It is a row of NULLs.
     Keep,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Escape {
+    /// A backslash is an ordinary character.
+    None,
+    /// As in PostgreSQL's COPY and MySQL's OUTFILE: `\N` is NULL, `\t` a tab, `\n` a line break and `\\` a backslash.
+    Backslash,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Tolerance {
+    /// The job fails.
+    Error,
+    /// What is not there gives no rows, or NULL.
+    Ok,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]

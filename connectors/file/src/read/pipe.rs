@@ -26,6 +26,7 @@ pub struct Pipe {
     ended: bool,
     kept: SpooledTempFile,
     kept_bytes: u64,
+    has_kept_all: bool,
     cancel: CancellationToken,
 }
 
@@ -39,8 +40,14 @@ impl Pipe {
             ended: false,
             kept: SpooledTempFile::new_in(KEPT_IN_MEMORY, &context.spill_folder),
             kept_bytes: 0,
+            has_kept_all: true,
             cancel: context.cancel.clone(),
         }))
+    }
+
+    /// Whether no byte has gone to a reader that did not keep it.
+    pub fn has_kept_all(&self) -> bool {
+        self.has_kept_all
     }
 
     fn read_new(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -114,6 +121,7 @@ impl Read for PipeReader {
             pipe.kept.read(buffer)?
         } else {
             let count = pipe.read_new(buffer)?;
+            pipe.has_kept_all &= self.keeps || count == 0;
             if self.keeps {
                 pipe.kept.seek(SeekFrom::End(0))?;
                 pipe.kept.write_all(&buffer[..count]).map_err(spool_failed)?;

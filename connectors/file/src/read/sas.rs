@@ -7,6 +7,7 @@ use chrono::{DateTime, NaiveTime, TimeDelta};
 use indexmap::IndexMap;
 use longshore_model::connector::Progress;
 use longshore_model::guard::guarded;
+use longshore_model::text::DecimalMark;
 use longshore_model::{ColumnType, DataType, Error, Result, names};
 use sas7bdat::{
     CellValue, Dataset, IoBackendPreference, LogicalType, MojibakePolicy, OpenOptions, Parallelism, SasDateTime,
@@ -19,7 +20,13 @@ use super::{Input, ReadFile};
 use crate::format::Format;
 
 pub fn as_csv(options: &ReadFile, inputs: Vec<Input>) -> Result<(ReadFile, Vec<Input>)> {
-    let mut options = ReadFile { skip: Some(0), empty_rows: Some(EmptyRows::Keep), ..for_csv(options) };
+    let mut options = ReadFile {
+        skip: Some(0),
+        skip_footer: Some(0),
+        decimal_mark: Some(DecimalMark::Point),
+        empty_rows: Some(EmptyRows::Keep),
+        ..for_csv(options)
+    };
     let is_declared = options.columns.is_some();
     for input in inputs.iter().filter(|_| !is_declared) {
         let own = with_data_set(input, |set| Ok(columns(set)))?;
@@ -38,9 +45,10 @@ pub fn as_csv(options: &ReadFile, inputs: Vec<Input>) -> Result<(ReadFile, Vec<I
 
 fn with_data_set<T>(input: &Input, work: impl FnOnce(&Dataset) -> sas7bdat::Result<T>) -> Result<T> {
     // A mapped file would count as memory, and end the process if it were cut short meanwhile.
-    let ((path, _copy), options) =
-        (input.on_disk()?, OpenOptions::builder().io_backend(IoBackendPreference::Buffered).build());
-    guarded(|| work(&Dataset::open_with(path, options)?)).map_err(|cause| Format::Sas.damaged(&input.name, cause))
+    let options = OpenOptions::builder().io_backend(IoBackendPreference::Buffered).build();
+    input.with_path(|path| {
+        guarded(|| work(&Dataset::open_with(path, options)?)).map_err(|cause| Format::Sas.damaged(&input.name, cause))
+    })
 }
 
 fn columns(set: &Dataset) -> IndexMap<String, ColumnType> {

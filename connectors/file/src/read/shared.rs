@@ -1,10 +1,10 @@
-//! Files as a source that workers can read: all must see the same ones, and these must not change meanwhile.
+//! Files as a source that workers can read: all must see the same ones.
 
-use longshore_model::connector::{Fact, Progress, Reach, Source, Splits, Ticket};
+use longshore_model::connector::{Fact, Progress, Reach, Source, Splits};
 use longshore_model::key::SortKey;
 use longshore_model::{Result, SchemaRef};
 
-use super::{Input, changed};
+use super::Input;
 
 pub struct SharedFiles {
     source: Box<dyn Source>,
@@ -60,11 +60,5 @@ impl Source for SharedFiles {
 
     fn fingerprint(&self) -> Vec<String> {
         self.inputs.iter().flatten().filter_map(|input| Some(format!("{} ({})", input.name, input.stamp()?))).collect()
-    }
-
-    /// Each worker cuts the files by itself, so two that met different bytes could lose rows between them.
-    fn open_lent(self: Box<Self>, _ticket: Ticket, progress: Progress) -> Result<Splits> {
-        let faults = self.inputs.into_iter().flatten().filter(Input::has_changed).map(|input| Err(changed(input.name)));
-        Ok(Box::new(self.source.open(progress)?.chain(faults)))
     }
 }

@@ -3,12 +3,13 @@
 use std::fmt::{self, Display};
 
 use indexmap::IndexMap;
+use longshore_csv::Dialect;
 use longshore_model::ColumnType;
 use longshore_model::text::{Pattern, Spelling};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::format::{Mark, Quote, TextEncoding};
+use crate::format::{Mark, TextEncoding};
 
 pub type Fields = IndexMap<String, FieldOptions>;
 pub type Columns = IndexMap<String, ColumnType>;
@@ -133,7 +134,7 @@ pub struct RecordOptions {
 /// What either stage says of its records.
 pub struct Description<'a> {
     /// Set for delimited text.
-    pub marks: Option<(Mark, Quote)>,
+    pub marks: Option<Dialect>,
     pub main: RecordOptions,
     pub copybook: Option<&'a str>,
     pub header: Option<&'a RecordOptions>,

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use longshore_csv::{Dialect, Flaw, Records};
 use longshore_model::connector::Fact;
 use longshore_model::{Error, Result};
-use memchr::memchr;
 
 use super::charset::Charset;
 use super::field::Field;
@@ -20,10 +20,7 @@ pub enum Cells {
     Bytes,
     /// Here and below, the whole file is UTF-8 while its cells are cut.
     Characters,
-    Delimited {
-        delimiter: u8,
-        quote: Option<u8>,
-    },
+    Delimited(Dialect),
 }
 
 pub struct Shape {
@@ -41,7 +38,7 @@ impl Shape {
         let (encoding, is_textual) =
             (description.encoding, types.iter().flat_map(|own| &own.fields).all(Field::is_textual));
         let cells = match (description.marks, description.width_unit) {
-            (Some((delimiter, quote)), _) => Cells::Delimited { delimiter: delimiter.0, quote: quote.0 },
+            (Some(dialect), _) => Cells::Delimited(dialect),
             _ if encoding.is_ebcdic() || encoding.0.is_single_byte() => Cells::Bytes,
             (_, None) if !encoding.0.is_ascii_compatible() => Cells::Characters,
             (_, Some(WidthUnit::Characters)) => Cells::Characters,
@@ -55,7 +52,7 @@ impl Shape {
         let has_bytes = !is_textual || format == RecordFormat::Rdw;
         let faults = [
             (
-                matches!(cells, Cells::Delimited { delimiter, quote } if quote == Some(delimiter)),
+                matches!(cells, Cells::Delimited(Dialect { delimiter, quote, .. }) if quote == Some(delimiter)),
                 "delimiter",
                 "the delimiter and the quote are the same character".into(),
             ),
@@ -96,20 +93,21 @@ impl Shape {
 
     #[inline]
     pub fn is_delimited(&self) -> bool {
-        matches!(self.cells, Cells::Delimited { .. })
+        matches!(self.cells, Cells::Delimited(_))
     }
 
     /// Whether it is a blank or the delimiter, which are no value by themselves.
     #[inline]
     pub fn is_spare(&self, byte: u8) -> bool {
-        byte == self.charset.blank() || matches!(self.cells, Cells::Delimited { delimiter, .. } if delimiter == byte)
+        byte == self.charset.blank()
+            || matches!(self.cells, Cells::Delimited(Dialect { delimiter, .. }) if delimiter == byte)
     }
 
     pub fn unit(&self) -> &'static str {
         match self.cells {
             Cells::Bytes => "byte",
             Cells::Characters => "character",
-            Cells::Delimited { .. } => "field",
+            Cells::Delimited(_) => "field",
         }
     }
 
@@ -119,23 +117,14 @@ impl Shape {
     }
 
     /// The offset at which each character or field starts, and last that at which a further one would.
-    pub fn find_places(&self, record: &[u8], most: usize, places: &mut Vec<usize>) {
-        let Cells::Delimited { delimiter, quote } = self.cells else {
+    pub fn find_places(&self, record: &[u8], most: usize, places: &mut Vec<usize>) -> Option<Flaw> {
+        let Cells::Delimited(dialect) = self.cells else {
             let starts = (0..=record.len()).filter(|at| record.get(*at).is_none_or(|byte| byte & 0xc0 != 0x80));
-            return places.extend(starts.take(most.saturating_add(1)));
+            places.extend(starts.take(most.saturating_add(1)));
+            return None;
         };
-        let mut at = 0;
-        places.push(at);
-        for _ in 0..most {
-            while let Some(quote) = quote.filter(|quote| record.get(at) == Some(quote)) {
-                at = memchr(quote, &record[at + 1..]).map_or(record.len(), |length| at + length + 2);
-            }
-            at = memchr(delimiter, &record[at..]).map_or(record.len(), |length| at + length) + 1;
-            places.push(at);
-            if at > record.len() {
-                break;
-            }
-        }
+        places.push(0);
+        Records::first_fields(record, dialect, most, |_, end| places.push(end + 1))
     }
 
     /// Where a field is, or as much of it as the record has. `places` is empty where they count bytes.
@@ -166,7 +155,7 @@ impl Shape {
 
     fn describe(&self) -> String {
         let records = match (self.cells, self.format, self.length) {
-            (Cells::Delimited { delimiter, .. }, ..) => {
+            (Cells::Delimited(Dialect { delimiter, .. }), ..) => {
                 format!("delimited text, delimiter {}", Mark(delimiter))
             }
             (_, RecordFormat::Fixed, Some(length)) => format!("records of {length} {}s with no line ends", self.unit()),
@@ -179,7 +168,7 @@ impl Shape {
     /// With each field's places, counted from 1.
     fn describe_type(&self, own: &RecordType) -> String {
         let field = |field: &Field| match self.cells {
-            Cells::Delimited { .. } => format!("\n{} {}", field.end(), field.name()),
+            Cells::Delimited(_) => format!("\n{} {}", field.end(), field.name()),
             _ => format!("\n{}-{} {} {}", field.start + 1, field.end(), field.name(), field.storage),
         };
         own.name.clone().unwrap_or("main".to_owned()) + &own.fields.iter().map(field).collect::<String>()

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use csv_core::{ReadFieldResult, ReaderBuilder};
+use longshore_csv::{Cell, Dialect, Records};
 use longshore_model::{Error, Result, Schema, names};
 
 use super::delimited::Delimited;
@@ -71,26 +71,12 @@ impl<'a> Existing<'a> {
     }
 
     fn header(&self, layout: &Delimited) -> Vec<String> {
-        let mut builder = ReaderBuilder::new();
-        builder.delimiter(layout.delimiter).quoting(layout.quote.is_some()).quote(layout.quote.unwrap_or(b'"'));
-        let mut reader = builder.build();
-        let (mut rest, mut field, mut length) = (self.start.as_bytes(), vec![0; self.start.len() + 1], 0);
-        let mut header = Vec::new();
-        loop {
-            let (result, read, written) = reader.read_field(rest, &mut field[length..]);
-            (rest, length) = (&rest[read..], length + written);
-            match result {
-                ReadFieldResult::InputEmpty => {}
-                ReadFieldResult::OutputFull | ReadFieldResult::End => return header,
-                ReadFieldResult::Field { record_end } => {
-                    header.push(String::from_utf8_lossy(&field[..length]).into_owned());
-                    length = 0;
-                    if record_end {
-                        return header;
-                    }
-                }
-            }
-        }
+        let dialect = Dialect::new(layout.delimiter, layout.quote);
+        let text = self.start.trim_start_matches(['\r', '\n']).as_bytes();
+        let mut fields = Vec::new();
+        Records::new(text, dialect, 1).next(&mut fields);
+        let name = |field: Cell| String::from_utf8_lossy(&dialect.value(text, field)).into_owned();
+        fields.into_iter().map(name).collect()
     }
 
     /// A compressed file is read to its end. That also finds one that is cut off, after which no row could be read.

@@ -1,15 +1,17 @@
 //! Rows as RFC 4180 has them, with NULL and the empty string kept apart.
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use longshore_csv::write_quoted;
 use longshore_model::rejects::{Fault, Faults, code};
 use longshore_model::text::format::all_bytes;
 use longshore_model::text::{ColumnText, Spelling};
 use longshore_model::{DataType, Error, Result, Schema};
-use memchr::{memchr2, memchr3};
+use memchr::{memchr, memchr3};
 
 use super::manner::{Manner, pad_decimal};
 use super::options::{Quoting, WriteFile};
 use crate::format::delimiter_of;
+use crate::read::doubts::is_doubtful_unquoted;
 
 pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -33,6 +35,7 @@ struct Field<'a> {
     may_be_a_formula: bool,
     /// False where no value of the batch can have a special byte, which spares looking at each.
     inspected: bool,
+    is_first: bool,
     /// Whether each value of the batch is written just as it is spelled.
     is_plain: bool,
 }
@@ -84,7 +87,9 @@ impl Delimited {
                 keep_as_text(&mut out, start);
             }
             // Readers recognise the delimiter from the header, and a blank after it.
-            let misleads = name.contains([',', ';', '\t', '|']) || name.starts_with(' ');
+            let misleads = name.contains([',', ';', '\t', '|'])
+                || name.starts_with(' ')
+                || is_doubtful_unquoted(name.as_bytes(), start == 0);
             let wants_quotes = match self.quoting {
                 Quoting::Text | Quoting::All => true,
                 Quoting::Minimal => misleads,
@@ -112,8 +117,9 @@ impl Delimited {
         faults: &mut Faults,
         out: &mut Vec<u8>,
     ) -> Result<()> {
-        let fields =
-            schema.columns().iter().zip(batch.columns()).zip(&self.manners).map(|((column, array), manner)| {
+        let fields = schema.columns().iter().zip(batch.columns()).zip(&self.manners).enumerate().map(
+            |(at, ((column, array), manner))| {
+                let is_first = at == 0;
                 let field = Field {
                     name: &column.name,
                     text: ColumnText::new(array, column.data_type, spelling)?,
@@ -121,14 +127,17 @@ impl Delimited {
                     always_quoted: self.quoting == Quoting::All
                         || (self.quoting == Quoting::Text && column.data_type.is_text()),
                     may_be_a_formula: self.for_spreadsheets && column.data_type.is_text(),
-                    inspected: !manner.null_text.is_empty() || self.may_need_quotes(array, column.data_type, spelling),
+                    inspected: !manner.null_text.is_empty()
+                        || self.may_need_quotes(array, column.data_type, spelling, is_first),
+                    is_first,
                     is_plain: false,
                 };
                 let is_altered = field.always_quoted || field.may_be_a_formula || manner.padding.is_some();
                 let has_empty = array.as_string_opt::<i32>().is_some_and(|all| all.offsets().lengths().any(|n| n == 0));
                 let is_plain = !(is_altered || field.inspected || has_empty) && array.null_count() == 0;
                 Ok(Field { is_plain, ..field })
-            });
+            },
+        );
         let fields = fields.collect::<Result<Vec<_>>>()?;
         let mut scratch = Vec::new();
         for row in 0..batch.num_rows() {
@@ -175,7 +184,9 @@ impl Delimited {
                 let value = &out[start..];
                 let is_misread = value.is_empty()
                     || (field.inspected && (value == field.manner.null_text || self.has_special(value)));
-                if (field.always_quoted || is_misread) && !field.manner.is_raw {
+                let is_doubtful =
+                    field.inspected && self.quoting != Quoting::None && is_doubtful_unquoted(value, field.is_first);
+                if (field.always_quoted || is_misread || is_doubtful) && !field.manner.is_raw {
                     self.enclose(out, start, scratch).ok_or(field)?;
                 }
             }
@@ -185,12 +196,13 @@ impl Delimited {
         Ok(())
     }
 
-    fn may_need_quotes(&self, array: &ArrayRef, data_type: DataType, spelling: &Spelling) -> bool {
+    fn may_need_quotes(&self, array: &ArrayRef, data_type: DataType, spelling: &Spelling, is_first: bool) -> bool {
         let is_special = |byte: u8| self.special[usize::from(byte)];
         if data_type.is_text() {
             let bytes = all_bytes(array.as_string());
             memchr3(self.delimiter, b'\r', b'\n', bytes).is_some()
-                || memchr2(self.quote.unwrap_or(self.delimiter), BYTE_ORDER_MARK[0], bytes).is_some()
+                || memchr3(self.quote.unwrap_or(self.delimiter), BYTE_ORDER_MARK[0], b'\\', bytes).is_some()
+                || (is_first && memchr(b'#', bytes).is_some())
         } else {
             let formats = [&spelling.date_format, &spelling.time_format, &spelling.timestamp_format];
             let is_spelled_with = |byte: u8| byte.is_ascii_alphanumeric() || b" +-.:\\".contains(&byte);
@@ -213,12 +225,7 @@ impl Delimited {
         scratch.clear();
         scratch.extend_from_slice(&out[start..]);
         out.truncate(start);
-        // Each part between quotes is quoted in turn, which doubles those.
-        for part in scratch.split(|byte| *byte == quote) {
-            out.push(quote);
-            out.extend_from_slice(part);
-            out.push(quote);
-        }
+        write_quoted(scratch, quote, out);
         Some(())
     }
 

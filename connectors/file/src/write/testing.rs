@@ -32,7 +32,7 @@ impl Discards for Collected {
     }
 
     fn filtered(&mut self, count: u64) {
-        panic!("{count} rows were filtered");
+        assert_eq!(count, 0, "rows were filtered");
     }
 }
 

@@ -8,6 +8,7 @@ use std::process::Command;
 
 use longshore_model::connector::{CommitFailure, Connector};
 use longshore_model::{Column, Schema};
+use rustix::fs::{XattrFlags, getxattr, setxattr};
 use serde_json::json;
 
 use super::testing::Job;
@@ -177,6 +178,48 @@ fn a_link_is_followed_and_permissions_are_kept() {
     assert!(job.path("link.csv").is_symlink());
     let mode = job.path("new/real.csv").metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!((job.text("new/real.csv").as_str(), mode), ("n\n2\n", 0o640));
+}
+
+/// As Linux stores it: the owner and the user 4711 may read and write, and the group nothing.
+fn access_list() -> Vec<u8> {
+    const NOBODY: u32 = u32::MAX;
+    let entries: [(u16, u16, u32); 5] =
+        [(1, 6, NOBODY), (2, 6, 4711), (4, 0, NOBODY), (16, 6, NOBODY), (32, 0, NOBODY)];
+    let bytes =
+        entries.map(|(tag, rights, id)| [&tag.to_le_bytes()[..], &rights.to_le_bytes(), &id.to_le_bytes()].concat());
+    [2_u32.to_le_bytes().to_vec(), bytes.concat()].concat()
+}
+
+#[test]
+fn a_new_file_has_the_access_control_list_of_the_old_and_no_other() {
+    const ACCESS: &str = "system.posix_acl_access";
+    let job = Job::new();
+    let list_of = |name: &str| {
+        let mut value = vec![0; 1024];
+        getxattr(job.path(name), ACCESS, &mut value[..]).ok().map(|length| value[..length].to_vec())
+    };
+    for name in ["listed.csv", "plain.csv", "listed.ds"] {
+        job.write(json!({"path": name}), &["n:integer", "1"]).unwrap();
+    }
+    for name in ["listed.csv", "listed.ds"] {
+        setxattr(job.path(name), ACCESS, &access_list(), XattrFlags::empty()).unwrap();
+    }
+    job.write(json!({"path": "listed.csv"}), &["n:integer", "2"]).unwrap();
+    job.write(json!({"path": "listed.csv", "mode": "append"}), &["n:integer", "3"]).unwrap();
+    job.write(json!({"path": "listed.ds"}), &["n:integer", "2"]).unwrap();
+    let listed: Vec<_> = entries(job.folder.path()).into_iter().filter(|name| name.starts_with("listed")).collect();
+    assert!(listed.len() > 2 && listed.iter().all(|name| list_of(name) == Some(access_list())), "{listed:?}");
+
+    setxattr(job.folder.path(), "system.posix_acl_default", &access_list(), XattrFlags::empty()).unwrap();
+    job.write(json!({"path": "plain.csv"}), &["n:integer", "2"]).unwrap();
+    assert_eq!(list_of("plain.csv"), None);
+}
+
+#[test]
+fn what_a_reader_would_doubt_is_quoted() {
+    let table = ["a:text|b:text", "# x|\\N", "#1|# y"];
+    assert_eq!(Job::written(json!({}), &table), "a,b\n\"# x\",\"\\N\"\n#1,# y\n");
+    assert_eq!(Job::written(json!({"quote": "none"}), &table), "a,b\n# x,\\N\n#1,# y\n");
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! One file or pipe, and its bytes.
 
 mod find;
+#[cfg(test)]
+mod tests;
+mod watched;
 
 use std::fmt::{self, Display};
 use std::fs::{File, Metadata};
@@ -16,6 +19,7 @@ use longshore_model::{Error, Result};
 use parking_lot::Mutex;
 use tempfile::TempPath;
 
+pub use self::watched::WatchedFile;
 use super::converted::{Conversion, Converted};
 use super::pipe::{Pipe, PipeReader};
 use crate::format::Compression;
@@ -84,9 +88,24 @@ impl Input {
         }
     }
 
-    pub fn has_changed(&self) -> bool {
-        let Origin::File { path, stamp, .. } = &self.origin else { return false };
-        !path.metadata().is_ok_and(|metadata| Stamp::of(&metadata) == *stamp)
+    /// Fails if the file has changed since it was found. It is for a reader that opens the file by itself, and checks
+    /// all that it reads by other means.
+    pub fn check_unchanged(&self) -> Result<()> {
+        self.plain_file().transpose().map(drop)
+    }
+
+    /// The file itself, unless it is a pipe, compressed or converted.
+    fn plain_file(&self) -> Option<Result<(WatchedFile, &Path)>> {
+        let (Origin::File { path, .. }, Compression::None) = (&self.origin, self.compression) else { return None };
+        Some(self.watch(path).map(|file| (file, path.as_path())))
+    }
+
+    fn watch(&self, path: &Path) -> Result<WatchedFile> {
+        let stamp = match self.origin {
+            Origin::File { stamp, copy: None, .. } => Some(stamp),
+            _ => None,
+        };
+        WatchedFile::new(File::open(path).map_err(|error| self.unreadable(&error))?, &self.name, stamp)
     }
 
     /// The text that `conversion` makes of it, each time that is read.
@@ -103,13 +122,15 @@ impl Input {
         }
     }
 
-    /// The path of the file itself, or of a temporary copy that lasts as long as the second of the two.
-    pub fn on_disk(&self) -> Result<(PathBuf, Option<Arc<TempPath>>)> {
-        if let (Origin::File { path, copy, .. }, Compression::None) = (&self.origin, self.compression) {
-            return Ok((path.clone(), copy.clone()));
+    /// Gives `work` the path of the file itself, or of a temporary copy. It fails if the file changes meanwhile.
+    pub fn with_path<T>(&self, work: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+        if let Some((file, path)) = self.plain_file().transpose()? {
+            let outcome = work(path);
+            return file.check().and(outcome);
         }
         let (mut file, path) = temporary(&self.context)?;
-        self.copy(self.look()?, &mut file).map(|()| (path.to_path_buf(), Some(Arc::new(path))))
+        self.copy(self.look()?, &mut file)?;
+        work(&path)
     }
 
     fn copy(&self, mut reader: Reader, file: &mut File) -> Result<()> {
@@ -123,6 +144,15 @@ impl Input {
         self.size().is_none()
     }
 
+    /// Whether [`Self::look`] still gives all of it, now that it has been read.
+    pub fn can_be_read_again(&self) -> bool {
+        match &self.origin {
+            Origin::File { .. } => true,
+            Origin::Pipe(pipe) => pipe.lock().has_kept_all(),
+            Origin::Converted(original, _) => original.can_be_read_again(),
+        }
+    }
+
     /// The decompressed bytes, for planning. They can be read again afterwards.
     pub fn look(&self) -> Result<Reader> {
         self.open(None)
@@ -134,13 +164,14 @@ impl Input {
     }
 
     /// The file itself, or a temporary copy where it is a pipe or compressed. Call it once for a pipe.
-    pub fn seekable(&self) -> Result<File> {
-        if let (Origin::File { path, .. }, Compression::None) = (&self.origin, self.compression) {
-            return File::open(path).map_err(|error| self.unreadable(&error));
+    pub fn seekable(&self) -> Result<WatchedFile> {
+        if let Some((file, _)) = self.plain_file().transpose()? {
+            return Ok(file);
         }
         let mut file =
             tempfile::tempfile_in(&self.context.spill_folder).map_err(|error| self.context.spill_error(error))?;
-        self.copy(self.read(&Progress::default())?, &mut file).map(|()| file)
+        self.copy(self.read(&Progress::default())?, &mut file)?;
+        WatchedFile::new(file, &self.name, None)
     }
 
     /// The error for a failure to read this input.
@@ -163,7 +194,9 @@ impl Input {
     pub fn open(&self, last_time: Option<Progress>) -> Result<Reader> {
         let open = || -> io::Result<Reader> {
             let stored: Reader = match &self.origin {
-                Origin::File { path, .. } => Box::new(Counted(File::open(path)?, last_time.unwrap_or_default())),
+                Origin::File { path, .. } => {
+                    Box::new(Counted(self.watch(path).map_err(io::Error::other)?, last_time.unwrap_or_default()))
+                }
                 Origin::Pipe(pipe) => Box::new(PipeReader::new(pipe, last_time.is_none())),
                 Origin::Converted(original, conversion) => Box::new(Converted::start(original, conversion, last_time)?),
             };
@@ -173,7 +206,7 @@ impl Input {
     }
 }
 
-struct Counted(File, Progress);
+struct Counted(WatchedFile, Progress);
 
 impl Read for Counted {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

@@ -1,6 +1,5 @@
 //! One Parquet file: its footer, and its bytes for any number of threads.
 
-use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
@@ -20,6 +19,7 @@ use parquet::schema::types::{SchemaDescriptor, Type};
 use super::damage::guarded;
 use super::types::{StoredColumn, undecoded};
 use crate::parquet_types;
+use crate::read::WatchedFile;
 
 pub struct ParquetFile {
     pub name: String,
@@ -29,11 +29,17 @@ pub struct ParquetFile {
 }
 
 impl ParquetFile {
-    pub fn open(name: &str, file: File) -> Result<Self> {
-        let length = file.metadata().map_err(|error| Error::new(format!("cannot read {name}: {error}")))?.len();
+    pub fn open(name: &str, file: WatchedFile) -> Result<Self> {
+        let length = file.size().map_err(|error| Error::new(format!("cannot read {name}: {error}")))?;
         let bytes = FileBytes { file: Arc::new(Mutex::new(file)), at: 0, length };
-        let (columns, metadata) = guarded(name, || read_footer(&bytes))?;
+        let footer = guarded(name, || read_footer(&bytes));
+        let (columns, metadata) = bytes.file.lock().check().and(footer)?;
         Ok(Self { name: name.to_owned(), columns, bytes, metadata })
+    }
+
+    /// A file that has changed looks damaged to the decoder, so this is asked first.
+    pub fn check_unchanged(&self) -> Result<()> {
+        self.bytes.file.lock().check()
     }
 
     pub fn row_groups(&self) -> &[RowGroupMetaData] {
@@ -103,7 +109,7 @@ fn read_footer(bytes: &FileBytes) -> ParquetResult<(Vec<StoredColumn>, ArrowRead
 /// A file with a position of its own. Clones of a `File` share theirs, and so cannot be read side by side.
 #[derive(Clone)]
 struct FileBytes {
-    file: Arc<Mutex<File>>,
+    file: Arc<Mutex<WatchedFile>>,
     at: u64,
     length: u64,
 }

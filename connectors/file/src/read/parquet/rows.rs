@@ -45,6 +45,13 @@ impl Split for RowGroups {
     }
 
     fn read(mut self: Box<Self>, output: &mut dyn SourceOutput) -> Result<()> {
+        let outcome = self.read_groups(output);
+        self.file.check_unchanged().and(outcome)
+    }
+}
+
+impl RowGroups {
+    fn read_groups(&mut self, output: &mut dyn SourceOutput) -> Result<()> {
         let (reading, file) = (self.reading.clone(), self.file.clone());
         let limits = reading.context.limits;
         let mut projection = self.positions.to_vec();
@@ -68,9 +75,7 @@ impl Split for RowGroups {
         }
         Ok(())
     }
-}
 
-impl RowGroups {
     /// The footer gives only the mean size of a row as stored, so the true sizes decide where batches end.
     fn emit_within_limits(&mut self, batch: &RecordBatch, output: &mut dyn SourceOutput) -> Result<()> {
         let limits = self.reading.context.limits;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, StringArray};
 use longshore_model::connector::SourceOutput;
 use longshore_model::rejects::Faults;
-use longshore_model::text::{Spelling, parse_column, parse_plain};
+use longshore_model::text::{DecimalMark, Spelling, parse_column, parse_plain};
 use longshore_model::{Column, DataType, Result};
 use parking_lot::Mutex;
 
@@ -33,11 +33,27 @@ impl FileReader {
         self.file.each_grid(chunk, &self.stage.settings.context.limits, &mut |grid| self.send(grid, output))
     }
 
+    /// Whether a record of `chunk` goes to the rejects.
+    pub fn has_rejects(&self, chunk: &Chunk) -> Result<bool> {
+        let mut has_rejects = false;
+        self.file.each_grid(chunk, &self.stage.settings.context.limits, &mut |mut grid| {
+            has_rejects |= !self.parse_all(&mut grid)?.1.is_empty();
+            Ok(())
+        })?;
+        Ok(has_rejects)
+    }
+
+    fn parse_all(&self, grid: &mut Grid) -> Result<(Vec<ArrayRef>, Faults)> {
+        let mut faults = std::mem::take(&mut grid.faults);
+        let columns = self.stage.columns.list.iter().enumerate();
+        let arrays = columns.map(|(at, column)| self.parse(grid, at, column, &mut faults)).collect::<Result<_>>()?;
+        Ok((arrays, faults))
+    }
+
     fn send(&self, mut grid: Grid, output: &mut dyn SourceOutput) -> Result<()> {
-        let Shared { settings, columns, schema, reject_schema } = &*self.stage;
-        let (name, mut faults) = (&self.file.input.name, std::mem::take(&mut grid.faults));
-        let arrays = columns.list.iter().enumerate().map(|(at, column)| self.parse(&grid, at, column, &mut faults));
-        let mut arrays = arrays.collect::<Result<Vec<_>>>()?;
+        let Shared { settings, schema, reject_schema, .. } = &*self.stage;
+        let name = &self.file.input.name;
+        let (mut arrays, faults) = self.parse_all(&mut grid)?;
         arrays.extend(settings.options.file_column.is_some().then(|| file_names(name, grid.rows.len())));
         arrays
             .extend(settings.options.line_column.is_some().then(|| line_numbers(grid.rows.iter().map(|row| row.line))));
@@ -53,13 +69,17 @@ impl FileReader {
         output.rows(faults.good_rows(&schema.batch(arrays)?)?)
     }
 
-    fn parse(&self, grid: &Grid, at: usize, column: &Column, faults: &mut Faults) -> Result<ArrayRef> {
+    fn parse(&self, grid: &mut Grid, at: usize, column: &Column, faults: &mut Faults) -> Result<ArrayRef> {
         let (given, habit) = (&self.stage.settings.spelling, self.file.habits.get(at).copied().unwrap_or_default());
         let spelling =
             Spelling { decimal_mark: given.decimal_mark.or(habit.mark), date_order: habit.order, ..given.clone() };
         if self.file.awaits_a_mark(at, column, &self.stage.settings) {
             self.check_late_marks(grid, at, column)?;
         }
+        if grid.has_typed_cells && column.data_type.is_number() && spelling.decimal_mark == Some(DecimalMark::Comma) {
+            grid.respell_with_commas(at);
+        }
+        let grid = &*grid;
         let plain = grid.ranges(at).and_then(|cells| parse_plain(column, &spelling, grid.text.as_bytes(), cells));
         if let Some(values) = plain {
             return Ok(values);
@@ -88,7 +108,7 @@ impl FileReader {
     /// a guess.
     fn check_late_marks(&self, grid: &Grid, at: usize, column: &Column) -> Result<()> {
         let mut clues = Clues::default();
-        grid.filled(at).for_each(|(line, value)| clues.add_number(line, value));
+        grid.spelled(at).for_each(|(line, value)| clues.add_number(line, value));
         let all = &mut self.late_clues.lock()[at];
         all.merge(clues);
         all.open_question(Habit::default(), &self.file.input.name, &column.name, false).map_or(Ok(()), Err)

@@ -10,8 +10,10 @@ use super::Settings;
 use super::file::{Syntax, TextFile, Unmatched};
 use super::guess::Guess;
 use super::json::Json;
+use super::keys;
 use super::layout::Hint;
 use super::survey::{self, Guesses};
+use crate::format::Format;
 use crate::read::Input;
 
 pub struct Plan {
@@ -81,13 +83,18 @@ pub fn plan(inputs: Vec<Input>, expected: &[Column], settings: &Settings) -> Res
         None if table.is_empty() => return infer(inputs, settings),
         None => (of_table(&inputs, table, settings)?, "from the table"),
     };
-    let (mut files, mut has_met_a_pipe) = (Vec::new(), false);
+    let mut files = Vec::new();
+    let mut seen = Vec::new();
     for input in inputs {
-        if input.is_pipe() && std::mem::replace(&mut has_met_a_pipe, true) {
+        if input.is_pipe() && seen.iter().any(Input::is_pipe) {
             files.push(Planned::Later(input));
         } else {
+            seen.push(input.clone());
             files.extend(columns.prepare(input, settings)?.map(Planned::Ready));
         }
+    }
+    if settings.format == Format::Jsonl && settings.options.columns.is_some() {
+        keys::check_declared(&seen, &columns.list, settings)?;
     }
     Ok(Plan { columns, origin, files })
 }

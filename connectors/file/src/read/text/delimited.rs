@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use longshore_csv::{BACKSLASH_NULL, Cell, Dialect, Flaw, Kind, Record, Records};
 use longshore_model::context::Limits;
-use longshore_model::names::quote_value;
+use longshore_model::names::{counted, quote_value};
 use longshore_model::rejects::{Fault, code};
 use longshore_model::{Error, MAX_COLUMNS, Result};
+use memchr::memmem;
 
-use super::grid::{Cell, Grid, Kind, Row, most_rows};
-use super::records::{Dialect, Flaw, Record, Records};
+use super::grid::{Grid, Row, most_rows};
+use crate::read::doubts::{Doubts, backslash_null, comment_line, looks_like_a_comment, text_after_quote};
+use crate::read::excel::{NO_RESULT, formula_without_result};
 
 /// How the records of one file give the stage's columns.
 #[derive(Clone)]
@@ -24,6 +27,13 @@ pub struct Delimited {
     pub null_text: Option<String>,
     pub keeps_empty_rows: bool,
     pub pads_short_records: bool,
+    /// Whether an empty field is empty text, and not NULL.
+    pub has_bare_empty_text: bool,
+    /// A record that is just this is a reject. Files that have been joined have their header several times.
+    pub header: Option<Arc<[u8]>>,
+    pub doubts: Doubts,
+    /// Whether the text was made from a workbook.
+    pub has_typed_cells: bool,
 }
 
 impl Delimited {
@@ -37,8 +47,11 @@ impl Delimited {
         let mut records = Records::new(text.as_bytes(), self.dialect, first_line);
         let mut fields = Vec::with_capacity(self.width);
         let most = most_rows(limits, self.names.len());
+        let has_marker = self.marker().is_some_and(|marker| memmem::find(text.as_bytes(), marker.as_bytes()).is_some());
+        let checks_all = has_marker || self.doubts.of_any_quote(self.dialect);
         while records.position() < text.len() {
             let mut grid = Grid::new(text, &self.names, most.min((text.len() - records.position()) / self.width + 1));
+            grid.has_typed_cells = self.has_typed_cells;
             while grid.rows.len() < most
                 && let Some(record) = records.next(&mut fields)
             {
@@ -48,11 +61,15 @@ impl Delimited {
                 if record.end - record.start > limits.row_bytes {
                     return Err(limits.row_too_large(format!("{file}:{}: the record", record.line)));
                 }
-                if self.pads_short_records
-                    && fields.len() < self.width
-                    && !text[record.start..record.end].trim_ascii().is_empty()
+                if record.is_comment {
+                    grid.empty_rows += 1;
+                    continue;
+                }
+                let has_several_lines = records.line() > record.line + 1;
+                if (checks_all || has_several_lines || text.as_bytes()[record.start] == b'#')
+                    && let Some(doubt) = self.doubt(record, &fields, text)
                 {
-                    fields.resize(self.width, Cell::NULL);
+                    return Err(doubt.context(format!("{file}:{}", record.line)));
                 }
                 self.add(&mut grid, record, &mut fields);
             }
@@ -61,11 +78,36 @@ impl Delimited {
         Ok(())
     }
 
+    /// The unquoted value that fails the job.
+    fn marker(&self) -> Option<&'static str> {
+        if self.has_typed_cells { Some(NO_RESULT) } else { self.doubts.nulls.then_some(BACKSLASH_NULL) }
+    }
+
     #[inline(never)]
-    fn add(&self, grid: &mut Grid, record: Record, fields: &mut [Cell]) {
+    fn doubt(&self, record: Record, fields: &[Cell], text: &str) -> Option<Error> {
+        let bytes = &text.as_bytes()[record.start..record.end];
+        let is_marker = |field: &Cell| field.kind() == Kind::Bare && Some(&text[field.range()]) == self.marker();
+        if let Some(at) = self.positions.iter().position(|position| fields.get(*position).is_some_and(is_marker)) {
+            let column = &self.names[at];
+            return Some(if self.has_typed_cells {
+                formula_without_result(format!("column {column:?}"))
+            } else {
+                backslash_null(column)
+            });
+        }
+        // A comment that cannot be a row is a reject.
+        let could_be_a_row = fields.len() == self.width || (self.pads_short_records && fields.len() < self.width);
+        if self.doubts.comments && could_be_a_row && looks_like_a_comment(bytes) {
+            return Some(comment_line());
+        }
+        self.doubts.about_quotes(bytes, self.dialect, |count| count == self.width)
+    }
+
+    #[inline(never)]
+    fn add(&self, grid: &mut Grid, record: Record, fields: &mut Vec<Cell>) {
         let (text, row) = (grid.text, Row { line: record.line, record: record.start..record.end });
         let is_empty = self.used > 1
-            && match &*fields {
+            && match fields[..] {
                 [_] => text[record.start..record.end].trim_ascii().is_empty(),
                 _ => fields.iter().all(|field| field.is_null()),
             };
@@ -73,26 +115,44 @@ impl Delimited {
             grid.empty_rows += 1;
             return;
         }
+        let present = fields.len();
+        if self.pads_short_records && present < self.width {
+            fields.resize(self.width, Cell::NULL);
+        }
         let is_sound = record.flaw.is_none()
+            && !self.repeats_the_header(&text.as_bytes()[record.start..record.end])
             && fields.len() == self.width
             && fields[self.used..].iter().all(|field| field.range().is_empty());
         if is_empty || !is_sound {
             return grid.push_nulls(row, (!is_empty).then(|| self.fault(record, fields, text)));
         }
-        if record.has_escapes || self.null_text.is_some() {
-            fields.iter_mut().for_each(|field| *field = self.read_closely(*field, text, &mut grid.unescaped));
+        if record.has_escapes || self.null_text.is_some() || self.dialect.has_backslashes {
+            fields[..present]
+                .iter_mut()
+                .for_each(|field| *field = self.read_closely(*field, text, &mut grid.unescaped));
         }
         grid.columns.iter_mut().zip(&self.positions).for_each(|(column, position)| column.push(fields[*position]));
         grid.rows.push(row);
     }
 
+    #[inline]
+    fn repeats_the_header(&self, record: &[u8]) -> bool {
+        let record = record.strip_prefix("\u{feff}".as_bytes()).unwrap_or(record);
+        self.header.as_deref().is_some_and(|header| header.first() == record.first() && header == record)
+    }
+
     /// For a field that may be the text for NULL, or have escapes.
     #[inline]
     fn read_closely(&self, field: Cell, text: &str, unescaped: &mut String) -> Cell {
-        let is_spelled = |null: &String| field.range().len() == null.len() && text[field.range()] == *null;
+        let is_spelled = |null: &str| field.range().len() == null.len() && text[field.range()] == *null;
         match field.kind() {
-            Kind::Bare if self.null_text.as_ref().is_some_and(is_spelled) => Cell::NULL,
-            Kind::Escaped => Grid::escaped(unescaped, |out| self.dialect.unescape(&text[field.range()], out)),
+            Kind::Bare if self.null_text.as_deref().is_some_and(is_spelled) => Cell::NULL,
+            Kind::Bare if !self.dialect.has_backslashes => field,
+            Kind::Bare if is_spelled(BACKSLASH_NULL) => Cell::NULL,
+            Kind::Bare if field.is_null() && self.has_bare_empty_text => Cell::new(0, 0, Kind::Quoted),
+            _ if self.dialect.has_escapes(text.as_bytes(), field) => {
+                Grid::escaped(unescaped, |out| self.dialect.unescape(text, field, out))
+            }
             _ => field,
         }
     }
@@ -101,17 +161,24 @@ impl Delimited {
     fn fault(&self, record: Record, fields: &[Cell], text: &str) -> Fault {
         let (count, width) = (fields.len(), self.width);
         if let Some(Flaw::TextAfterQuote(field)) = record.flaw {
-            let remedy = match text[record.start..record.end].contains("\\\"") {
-                true => "a backslash escapes nothing here: export the file with doubled quotes",
-                false => "double a quote that is part of a value",
-            };
             return Fault::new(
                 code::MALFORMED_RECORD,
-                format!("field {field} goes on after its closing quote; {remedy}"),
+                text_after_quote(field, text[record.start..record.end].as_bytes()),
             );
+        }
+        if self.repeats_the_header(&text.as_bytes()[record.start..record.end]) {
+            let reason =
+                "the record repeats the header; if it is a row, set skip to the count of lines above the header";
+            return Fault::new(code::MALFORMED_RECORD, reason.to_owned());
         }
         let stray = fields.iter().enumerate().skip(self.used).find(|(_, field)| !field.range().is_empty());
         let reason = match stray {
+            _ if self.doubts.comments && text[record.start..].starts_with('#') && count != width => {
+                format!(
+                    "the record has {}, not {width}; if it is a comment, set comment to '#'",
+                    counted(count as u64, "field")
+                )
+            }
             _ if count > MAX_COLUMNS => format!("the record has more than {MAX_COLUMNS} fields, not {width}"),
             Some((at, field)) if count == width => {
                 format!("field {} has the value {}, but no column", at + 1, quote_value(&text[field.range()]))
@@ -119,7 +186,7 @@ impl Delimited {
             _ if count > width => {
                 format!("the record has {count} fields, not {width}; put a value that holds the delimiter in quotes")
             }
-            _ if count == 1 => format!("the record has 1 field, not {width}"),
+            _ if count == 1 => format!("the record has 1 field, not {width}; if it is a footer, set skip_footer"),
             _ => format!(
                 "the record has {count} fields, not {width}; if the last are left out where they are empty, set short_records to pad"
             ),

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use longshore_csv::Dialect;
 use longshore_model::context::Limits;
-use longshore_model::messages::Code;
 use longshore_model::names::{self, NameIndex, counted};
 use longshore_model::{Column, Error, Result};
 
@@ -13,12 +13,13 @@ use super::cutter::{Chunk, Cutter};
 use super::delimited::Delimited;
 use super::grid::Grid;
 use super::json::Json;
-use super::layout::{self, Hint, Layout, SAMPLE_BYTES};
-use super::records::Dialect;
+use super::layout::{self, Hint, Layout};
 use crate::format::Format;
 use crate::read::changed;
+use crate::read::doubts::Doubts;
+use crate::read::excel::{NO_RESULT, formula_without_result};
 use crate::read::input::{Input, Reader};
-use crate::read::options::EmptyRows;
+use crate::read::options::{EmptyRows, Tolerance};
 use crate::records::options::ShortRecords;
 
 #[derive(Clone)]
@@ -47,7 +48,18 @@ impl Unmatched {
     /// `None` for a file that has no record.
     pub fn open(input: Input, hint: Hint, settings: &Settings) -> Result<Option<Self>> {
         let mut cutter = start(&input, input.look()?, settings)?;
-        let Some(layout) = layout::recognise(&input.name, &mut cutter, settings, hint)? else { return Ok(None) };
+        let Some(layout) = layout::recognise(&input.name, &mut cutter, settings, hint)? else {
+            if settings.has_header() && settings.options.empty_files != Some(Tolerance::Ok) {
+                return Err(Error::new(format!("{} is empty: it lacks even its header", input.name)).help(
+                    "get a whole copy; if an empty file means no rows, set `empty_files` to ok, and give `columns` \
+                     unless the rows go to a table",
+                ));
+            }
+            return Ok(None);
+        };
+        if settings.format == Format::Excel && layout.names.iter().any(|name| name == NO_RESULT) {
+            return Err(formula_without_result("the header").context(&input.name));
+        }
         let preamble = cutter.take(layout.preamble).text(&input.name)?.into();
         Ok(Some(Self { input, layout, preamble }))
     }
@@ -65,6 +77,9 @@ impl Unmatched {
         } else {
             by_position(&layout.names, names)
         };
+        let is_telling = layout.names.len() > 1 && settings.options.skip.is_none();
+        let header = layout.header.filter(|_| is_telling).and_then(|header| preamble.get(header));
+        let doubts = Doubts::of(&settings.options);
         let syntax = Syntax::Delimited(Delimited {
             dialect: layout.dialect,
             width: layout.width,
@@ -74,6 +89,10 @@ impl Unmatched {
             null_text: settings.options.null_text.clone(),
             keeps_empty_rows: settings.options.empty_rows == Some(EmptyRows::Keep),
             pads_short_records: settings.options.short_records == Some(ShortRecords::Pad),
+            header: header.map(Arc::from),
+            has_bare_empty_text: settings.options.has_bare_empty_text(),
+            doubts: Doubts { quotes: doubts.quotes && !layout.shows_quoting, ..doubts },
+            has_typed_cells: settings.format == Format::Excel,
         });
         Ok(TextFile { input, syntax, preamble, habits: Vec::new() })
     }
@@ -132,11 +151,6 @@ impl TextFile {
             ))
             .help(format!("write one object on each line, as jq -c '{filter}' does")));
         }
-        if settings.format == Format::Jsonl && settings.options.columns.is_some() {
-            for doubt in json.absent_keys(&String::from_utf8_lossy(cutter.peek(SAMPLE_BYTES)?)) {
-                settings.warn(Code::PathNotFound, doubt.context(&input.name));
-            }
-        }
         Ok(Self { input, syntax: Syntax::Json(json), preamble: Vec::new(), habits: Vec::new() })
     }
 
@@ -147,10 +161,19 @@ impl TextFile {
         }
     }
 
+    /// `None` unless the file itself has one, which then hints at its decimal mark.
+    pub fn own_delimiter(&self) -> Option<u8> {
+        match &self.syntax {
+            Syntax::Delimited(delimited) if !delimited.has_typed_cells => Some(delimited.dialect.delimiter),
+            _ => None,
+        }
+    }
+
     /// Whether nothing so far tells the decimal mark of this column, though it could be a comma.
     pub fn awaits_a_mark(&self, at: usize, column: &Column, settings: &Settings) -> bool {
         let mark = settings.spelling.decimal_mark.or(self.habits.get(at).and_then(|habit| habit.mark));
-        column.data_type.is_number() && mark.is_none() && self.dialect().delimiter != b','
+        let allows_commas = self.dialect().delimiter != b',' || settings.format == Format::Excel;
+        column.data_type.is_number() && mark.is_none() && allows_commas
     }
 
     pub fn open_question(&self, clues: &Clues, habit: Habit, column: &str) -> Option<Error> {
@@ -176,7 +199,8 @@ impl TextFile {
     }
 }
 
-fn start(input: &Input, bytes: Reader, settings: &Settings) -> Result<Cutter> {
-    let mut cutter = Cutter::new(input, bytes, settings.options.encoding.unwrap_or_default(), &settings.context)?;
+pub fn start(input: &Input, bytes: Reader, settings: &Settings) -> Result<Cutter> {
+    let cutter = Cutter::new(input, bytes, settings.options.encoding.unwrap_or_default(), &settings.context)?;
+    let mut cutter = cutter.without_footer(settings.options.skip_footer.unwrap_or(0));
     cutter.skip_lines(settings.options.skip.unwrap_or(0)).map(|()| cutter)
 }

@@ -5,53 +5,11 @@ use std::sync::Arc;
 
 use arrow::array::StringArray;
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use longshore_csv::{Cell, Kind};
 use longshore_model::Result;
 use longshore_model::context::Limits;
 use longshore_model::rejects::{Fault, Faults};
 use longshore_model::text::format::{SPARE_ROOM, write_part};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    Bare,
-    Quoted,
-    /// Quoted, with escapes. In a [`Grid`] its range is in [`Grid::unescaped`].
-    Escaped,
-}
-
-/// Where a value is, in one word: its kind in 2 bits, its length in 30 and its start in 32. The limit on a record's size
-/// keeps a chunk far below 1 GiB.
-#[derive(Debug, Clone, Copy)]
-pub struct Cell(u64);
-
-impl Cell {
-    pub const NULL: Self = Self::new(0, 0, Kind::Bare);
-
-    #[inline]
-    pub const fn new(start: usize, end: usize, kind: Kind) -> Self {
-        Self((kind as u64) << 62 | ((end - start) as u64) << 32 | start as u64)
-    }
-
-    #[inline]
-    pub fn kind(self) -> Kind {
-        match self.0 >> 62 {
-            0 => Kind::Bare,
-            1 => Kind::Quoted,
-            _ => Kind::Escaped,
-        }
-    }
-
-    #[inline]
-    pub fn range(self) -> Range<usize> {
-        let (start, length) = (self.0 as u32 as usize, (self.0 << 2 >> 34) as usize);
-        start..start + length
-    }
-
-    /// Whether it has nothing at all, not even quotes.
-    #[inline]
-    pub fn is_null(self) -> bool {
-        self.0 >> 32 == 0
-    }
-}
 
 pub struct Row {
     pub line: u64,
@@ -61,13 +19,17 @@ pub struct Row {
 
 pub struct Grid<'a> {
     pub text: &'a str,
+    /// The values of the cells that are [`Kind::Escaped`].
     pub unescaped: String,
     pub names: Arc<[String]>,
     pub columns: Vec<Vec<Cell>>,
     pub rows: Vec<Row>,
     /// The records that have no values to give. Their cells are NULL.
     pub faults: Faults,
+    /// The empty rows and comments that have been left out.
     pub empty_rows: u64,
+    /// Whether the text is a workbook's: only its cells of text are quoted, and the other numbers have a decimal point.
+    pub has_typed_cells: bool,
 }
 
 /// The most rows in a batch of `width` columns. A value takes room even where its text takes none.
@@ -86,6 +48,7 @@ impl<'a> Grid<'a> {
             rows: Vec::with_capacity(capacity),
             faults: Faults::default(),
             empty_rows: 0,
+            has_typed_cells: false,
         }
     }
 
@@ -115,10 +78,29 @@ impl<'a> Grid<'a> {
 
     /// The values of a column that are neither NULL nor blank, each with its line.
     pub fn filled(&self, column: usize) -> impl Iterator<Item = (u64, &str)> {
-        let values = self.columns[column].iter().zip(&self.rows);
-        values
-            .filter_map(|(cell, row)| Some((row.line, self.value(*cell)?.trim_ascii())))
-            .filter(|(_, v)| !v.is_empty())
+        self.filled_cells(column).map(|(line, value, _)| (line, value))
+    }
+
+    /// The same, each with whether its spelling is Longshore's own, and so says nothing about the file.
+    pub fn filled_cells(&self, column: usize) -> impl Iterator<Item = (u64, &str, bool)> {
+        self.columns[column].iter().zip(&self.rows).filter_map(|(cell, row)| {
+            let value = Some(self.value(*cell)?.trim_ascii()).filter(|value| !value.is_empty())?;
+            Some((row.line, value, self.has_typed_cells && cell.kind() == Kind::Bare))
+        })
+    }
+
+    /// Those of [`Self::filled`] that are spelled as the file has them.
+    pub fn spelled(&self, column: usize) -> impl Iterator<Item = (u64, &str)> {
+        self.filled_cells(column).filter(|(.., is_typed)| !is_typed).map(|(line, value, _)| (line, value))
+    }
+
+    /// Gives a workbook's numbers the decimal comma that the cells of text in their column have.
+    pub fn respell_with_commas(&mut self, column: usize) {
+        for cell in self.columns[column].iter_mut().filter(|cell| cell.kind() == Kind::Bare) {
+            if let Some((whole, fraction)) = self.text[cell.range()].split_once('.') {
+                *cell = Self::escaped(&mut self.unescaped, |out| out.extend([whole, ",", fraction]));
+            }
+        }
     }
 
     /// Where a column's values are in `text`, unless one has escapes.

@@ -1,12 +1,13 @@
 //! The type of a column from all its values, without loss.
 
+use longshore_csv::Kind;
 use longshore_model::DataType;
 use longshore_model::names::quote_value;
 use longshore_model::text::temporal::{parse_date, parse_moment, parse_time, parse_timestamp_tz};
 use longshore_model::text::{DateOrder, DecimalMark, Misfit, Spelling, stands_for_null};
 
 use super::clues::{Clues, Habit, Seen};
-use super::grid::{Grid, Kind};
+use super::grid::Grid;
 use super::size::Size;
 
 const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
@@ -31,6 +32,12 @@ pub struct Guess {
     /// The one word among the values, such as `NA` or `Total`. It makes the column text, and the guess goes on only to
     /// tell the user what else it would be.
     word: Option<String>,
+    /// The places of a workbook's numbers, as they are with a decimal point.
+    places: Seen<usize>,
+    /// Whether one of those with a fraction is a cell of text.
+    has_fractions_as_text: bool,
+    /// Why values that can be read as numbers may not be meant so.
+    other_reading: Option<&'static str>,
     clues: Clues,
 }
 
@@ -48,6 +55,9 @@ impl Guess {
             offsets: Seen::Nothing,
             has_short_years: false,
             word: None,
+            places: Seen::Nothing,
+            has_fractions_as_text: false,
+            other_reading: None,
             clues: Clues::default(),
         }
     }
@@ -55,7 +65,7 @@ impl Guess {
     pub fn add_delimited(&mut self, grid: &Grid, column: usize, spelling: &Spelling) {
         self.has_text = self.has_text || grid.columns[column].iter().any(|cell| !cell.is_null());
         self.longest = self.longest.max(grid.longest(column));
-        for (line, value) in grid.filled(column) {
+        for (line, value, is_typed) in grid.filled_cells(column) {
             if !self.could_be_typed() {
                 break;
             }
@@ -66,7 +76,11 @@ impl Guess {
             }
             self.has_values = true;
             self.boolean &= is_boolean;
-            self.add_number(line, value);
+            if grid.has_typed_cells {
+                self.add_cell(line, value, is_typed);
+            } else {
+                self.add_number(line, value);
+            }
             self.add_date_or_time(line, value, spelling);
         }
     }
@@ -111,6 +125,21 @@ impl Guess {
             && point.scale + comma.scale > 0
         {
             self.clues.doubt_number(line, value);
+        }
+        if self.numbers.iter().any(Option::is_some) {
+            self.clues.weigh(value);
+        }
+    }
+
+    /// A workbook's own number is the same whatever mark its cells of text have.
+    fn add_cell(&mut self, line: u64, value: &str, is_typed: bool) {
+        let own = Size::of(value, DecimalMark::Point);
+        self.places.add(own.map(|size| size.scale));
+        if is_typed {
+            self.numbers = self.numbers.map(|size| Some(size?.and(own?)));
+        } else {
+            self.has_fractions_as_text |= own.is_some_and(|size| size.scale > 0);
+            self.add_number(line, value);
         }
     }
 
@@ -159,12 +188,17 @@ impl Guess {
         self.offsets = self.offsets.and(later.offsets);
         self.has_short_years |= later.has_short_years;
         later.word.iter().for_each(|word| self.add_word(word));
+        self.places = self.places.and(later.places);
+        self.has_fractions_as_text |= later.has_fractions_as_text;
+        self.other_reading = self.other_reading.or(later.other_reading);
         self.clues.merge(later.clues);
     }
 
     /// What the column says about its file. Text says nothing, whatever some of its values look like.
     pub fn clues(&self) -> Clues {
         let mut clues = if self.could_be_typed() { self.clues.clone() } else { Clues::default() };
+        let has_codes = self.numbers.iter().flatten().any(|size| size.may_be_codes());
+        clues.is_text = has_codes || self.word.as_deref().is_some_and(|word| !stands_for_null(word));
         clues.marks.add(match self.numbers {
             [Some(_), None] => Some(DecimalMark::Point),
             // Points between groups of digits, with no comma after them, may be an address or a version.
@@ -178,6 +212,14 @@ impl Guess {
     pub fn settle(mut self, habit: Habit) -> Self {
         let size = self.numbers[usize::from(habit.mark == Some(DecimalMark::Comma))];
         self.numbers = [size; 2];
+        if habit.may_be_lists {
+            self.other_reading = Some(
+                "its commas may be decimal marks or separate the items of lists; for numbers, set `decimal_mark` to \",\"",
+            );
+        } else if habit.mark != Some(DecimalMark::Comma) && self.has_fractions_as_text && self.places == Seen::Both {
+            self.other_reading =
+                Some("its cells are text, in which 1.1 and 1.10 differ; for numbers, give its type in `columns`");
+        }
         if self.clues.orders == Seen::Both {
             (self.date, self.timestamp) = (false, false);
         }
@@ -207,7 +249,7 @@ impl Guess {
                 _ => DataType::Timestamp,
             },
             _ if self.time => DataType::Time,
-            Some(size) => size.data_type(),
+            Some(size) => self.other_reading.map_or(Ok(size.data_type()), Err)?,
             None => DataType::Text,
         };
         match self.word.as_deref().filter(|_| data_type != DataType::Text) {

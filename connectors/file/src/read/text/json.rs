@@ -1,20 +1,20 @@
 //! The objects of JSON Lines as grids. A value keeps its own text, so a number keeps every digit.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
+use longshore_csv::{Cell, Kind, line_break_length};
 use longshore_model::context::Limits;
-use longshore_model::names::{NameIndex, nearest, quote_value};
+use longshore_model::names::{NameIndex, quote_value};
 use longshore_model::rejects::{Fault, code};
-use longshore_model::{Error, MAX_COLUMNS, Result};
-use serde::de::{IgnoredAny, MapAccess, Visitor};
+use longshore_model::{MAX_COLUMNS, Result};
+use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::grid::{Cell, Grid, Kind, Row, most_rows};
+use super::grid::{Grid, Row, most_rows};
 use super::too_many_columns;
 
 /// How the keys of objects give columns.
@@ -32,24 +32,6 @@ pub enum Json {
 impl Json {
     pub fn columns(names: Arc<[String]>, ignores_other_keys: bool) -> Self {
         Self::Columns { index: Arc::new(NameIndex::new(names.iter())), names, ignores_other_keys }
-    }
-
-    /// A doubt for each column that the objects in `sample` have no key for, since its name may be mistyped.
-    pub fn absent_keys(&self, sample: &str) -> Vec<Error> {
-        let Self::Columns { names, index, .. } = self else { return Vec::new() };
-        let objects = lines(sample).filter_map(|line| serde_json::from_str::<IndexMap<String, IgnoredAny>>(line).ok());
-        let keys: IndexSet<_> = objects.flat_map(IndexMap::into_keys).collect();
-        let found: HashSet<_> = keys.iter().filter_map(|key| index.find(key)).collect();
-        let unread: Vec<_> = keys.iter().filter(|key| index.find(key).is_none()).collect();
-        let doubt = |(_, name): (usize, &String)| {
-            let doubt =
-                Error::new(format!("none of the first objects has the key {name:?}, and an absent key is NULL"));
-            match nearest(name, &unread) {
-                Some(near) => doubt.help(format!("did you mean {near:?}?")),
-                None => doubt,
-            }
-        };
-        names.iter().enumerate().filter(|(at, _)| !keys.is_empty() && !found.contains(at)).map(doubt).collect()
     }
 
     pub fn each_grid(
@@ -82,11 +64,11 @@ impl Json {
     }
 }
 
-fn lines(mut text: &str) -> impl Iterator<Item = &str> {
+pub fn lines(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let end = memchr::memchr2(b'\n', b'\r', text.as_bytes()).unwrap_or(text.len());
         let (line, rest) = Some(text).filter(|text| !text.is_empty())?.split_at(end);
-        text = rest.strip_prefix("\r\n").or(rest.get(1..)).unwrap_or_default();
+        text = &rest[line_break_length(rest.as_bytes())..];
         Some(line)
     })
 }

@@ -1,19 +1,22 @@
 //! The delimiter and the header of a delimited file, recognised where only one reading is possible.
 
+use std::ops::Range;
+
+use longshore_csv::{Dialect, Flaw, line_break_length};
 use longshore_model::messages::Code;
 use longshore_model::names::NameIndex;
 use longshore_model::{Error, MAX_COLUMNS, Result};
 
 use super::cutter::Cutter;
 use super::delimited::unclosed_quote;
-use super::records::{Dialect, Flaw};
-use super::sample::{Line, Sample, commonest_width, is_number_or_date};
+use super::header::{check_marks, comment_in_a_table, looks_like_a_row, may_be_a_comment, names_a_series};
+use super::sample::{Line, Sample, commonest_width};
 use super::{Settings, too_many_columns};
 use crate::format::{Mark, delimiter_of};
-use crate::read::ReadFile;
+use crate::read::doubts::comment_line;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
-pub const SAMPLE_BYTES: usize = 64 << 10;
+const SAMPLE_BYTES: usize = 64 << 10;
 /// A sample grows until it has this many records.
 const FEWEST_RECORDS: usize = 4;
 
@@ -25,6 +28,10 @@ pub struct Layout {
     pub names: Vec<String>,
     /// The bytes before the first row.
     pub preamble: usize,
+    /// Whether the start of the file shows that its writer quotes fields.
+    pub shows_quoting: bool,
+    /// Where the header is in the preamble.
+    pub header: Option<Range<usize>>,
 }
 
 /// What is known of a file's fields beforehand.
@@ -53,20 +60,29 @@ pub fn recognise(file: &str, cutter: &mut Cutter, settings: &Settings, hint: Hin
             let dialect = usual.dialect;
             let rows_are_null = !settings.has_header() && bytes.len() > start;
             return match hint {
-                Hint::Count(width) if rows_are_null => {
-                    Ok(Some(Layout { dialect, width, names: (0..width).map(unnamed).collect(), preamble: start }))
-                }
+                Hint::Count(width) if rows_are_null => Ok(Some(Layout {
+                    dialect,
+                    width,
+                    names: (0..width).map(unnamed).collect(),
+                    preamble: start,
+                    shows_quoting: false,
+                    header: None,
+                })),
                 _ if is_whole => Ok(None),
                 _ => Err(cutter.last_record_too_large(dialect)),
             };
         }
         if usual.lines.len() >= FEWEST_RECORDS || is_last_try {
             let reading = choose(file, &samples, settings, hint)?;
+            if settings.options.comment.is_none() {
+                reading.refuse_comments(file, &samples, hint)?;
+            }
             let spaced = reading.header.filter(|_| settings.options.delimiter.is_none());
             let spaced = spaced.and_then(|header| Some((reading.sample.spaced(header)?, header)));
             let reading = spaced.as_ref().map_or(reading, |(sample, header)| Reading::with_header(sample, *header));
             let layout = reading.into_layout(file, settings, hint)?;
-            return Ok(Some(Layout { preamble: start + layout.preamble, ..layout }));
+            let header = layout.header.as_ref().map(|header| start + header.start..start + header.end);
+            return Ok(Some(Layout { preamble: start + layout.preamble, header, ..layout }));
         }
         size *= 2;
     }
@@ -78,17 +94,17 @@ fn excel_separator(bytes: &[u8]) -> Option<(u8, usize)> {
     let line = &bytes[..end];
     let unquoted = line.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(line);
     let (mark, word) = unquoted.split_last().filter(|(mark, _)| mark.is_ascii())?;
-    word.eq_ignore_ascii_case(b"sep=").then(|| (*mark, end + 1 + usize::from(bytes[end..].starts_with(b"\r\n"))))
+    word.eq_ignore_ascii_case(b"sep=").then(|| (*mark, end + line_break_length(&bytes[end..])))
 }
 
 /// The usual one first.
 fn dialects(file: &str, settings: &Settings, stated: Option<u8>) -> impl Iterator<Item = Dialect> {
-    let quote = settings.options.quote.unwrap_or_default().0;
     let given = settings.options.delimiter.map(|Mark(mark)| mark).or(stated);
     let usual = given.or(delimiter_of(file)).unwrap_or(DELIMITERS[0]);
+    let dialect = settings.options.dialect(usual);
     let others = DELIMITERS.into_iter().filter(move |other| given.is_none() && *other != usual);
-    let delimiters = [usual].into_iter().chain(others).filter(move |delimiter| Some(*delimiter) != quote);
-    delimiters.map(move |delimiter| Dialect { delimiter, quote, is_spaced: false })
+    let delimiters = [usual].into_iter().chain(others).filter(move |delimiter| Some(*delimiter) != dialect.quote);
+    delimiters.map(move |delimiter| Dialect { delimiter, ..dialect })
 }
 
 fn choose<'a>(file: &str, samples: &'a [Sample], settings: &Settings, hint: Hint) -> Result<Reading<'a>> {
@@ -177,6 +193,29 @@ impl<'a> Reading<'a> {
         (self.width > 1 && is_sound).then_some((fit, has_count, self.header.unwrap_or(0) == 0))
     }
 
+    /// Comments may hide the delimiter, or pass for the header.
+    fn refuse_comments(&self, file: &str, samples: &[Sample], hint: Hint) -> Result<()> {
+        let hiding = samples.iter().filter(|_| self.width == 1).find_map(comment_in_a_table);
+        let unmatched = self.header.filter(|_| !matches!(hint, Hint::Names(_)));
+        let posing = unmatched.filter(|header| may_be_a_comment(self.sample, *header));
+        let line = hiding.or(posing.map(|header| self.sample.lines[header].record.line));
+        line.map_or(Ok(()), |line| Err(comment_line().context(format!("{file}:{line}"))))
+    }
+
+    /// For a header that no known names vouch for.
+    fn check_header(&self, header: &Line, place: &str, settings: &Settings) -> Result<()> {
+        check_marks(header, self.rows(), &settings.options).map_err(|error| error.context(place))?;
+        let first = self.rows().first().filter(|_| settings.options.header.is_none());
+        let Some(first) = first.filter(|first| looks_like_a_row(header, first)) else { return Ok(()) };
+        let doubt = Error::new(format!("{place}: the header looks like a row"))
+            .help("set `header` to false if it is one, and otherwise to true");
+        if !names_a_series(header, first) {
+            return Err(doubt);
+        }
+        settings.warn(Code::DoubtfulHeader, doubt);
+        Ok(())
+    }
+
     fn into_layout(self, file: &str, settings: &Settings, hint: Hint) -> Result<Layout> {
         let Self { sample, width, used, .. } = self;
         let Line { record, next, values, .. } = &sample.lines[self.header.unwrap_or(0)];
@@ -184,8 +223,17 @@ impl<'a> Reading<'a> {
         if width.max(values.len()) > MAX_COLUMNS {
             return Err(too_many_columns(place));
         }
+        let shows_quoting = self.header.is_some_and(|header| sample.lines[header].has_quotes)
+            || self.rows().iter().any(|row| row.needs_quotes && row.values.len() == width);
         let Some(header) = self.header else {
-            return Ok(Layout { dialect: sample.dialect, width, names: (0..used).map(unnamed).collect(), preamble: 0 });
+            return Ok(Layout {
+                dialect: sample.dialect,
+                width,
+                names: (0..used).map(unnamed).collect(),
+                preamble: 0,
+                header: None,
+                shows_quoting,
+            });
         };
         match record.flaw {
             _ if values.iter().any(|name| name.contains('\0')) => {
@@ -211,9 +259,8 @@ impl<'a> Reading<'a> {
             }
             None => {}
         }
-        let doubt = header_doubt(&sample.lines[header], self.rows(), &settings.options);
-        if let Some(doubt) = doubt.filter(|_| !matches!(hint, Hint::Names(_))) {
-            settings.warn(Code::DoubtfulHeader, doubt.context(place));
+        if !matches!(hint, Hint::Names(_)) {
+            self.check_header(&sample.lines[header], &place, settings)?;
         }
         let underline = self.rows().first().filter(|line| settings.options.skip.is_none() && sample.is_underline(line));
         if let Some(Line { record, .. }) = underline {
@@ -224,43 +271,15 @@ impl<'a> Reading<'a> {
         }
         let preamble = underline.map_or(*next, |line| line.next);
         let name = |at: usize| if values[at].is_empty() { unnamed(at) } else { values[at].to_string() };
-        Ok(Layout { dialect: sample.dialect, width, names: (0..used).map(name).collect(), preamble })
+        Ok(Layout {
+            dialect: sample.dialect,
+            width,
+            names: (0..used).map(name).collect(),
+            preamble,
+            header: Some(record.start..record.end),
+            shows_quoting,
+        })
     }
-}
-
-/// A header that can be read as it is, but was most likely not meant so.
-fn header_doubt(header: &Line, rows: &[Line], options: &ReadFile) -> Option<Error> {
-    let first = rows.first()?;
-    let is_row = header.values.iter().zip(&first.values).all(|(name, value)| {
-        name.is_empty() || value.is_empty() || is_number_or_date(name) == is_number_or_date(value)
-    });
-    let all_have = |sign: &&str| {
-        [header].into_iter().chain(rows).all(|line| line.values.len() == 1 && line.values[0].contains(sign))
-    };
-    let sign = ["~", "^", "\u{1}", "\u{1f}", "  ", ",", ";", "\t", "|"].into_iter().find(all_have);
-    let (complaint, help): (String, _) = match sign.filter(|_| options.delimiter.is_none()) {
-        Some("  ") => (
-            "the file is one column with runs of blanks in it".into(),
-            "if they align columns, describe those in `fields`",
-        ),
-        Some("," | ";" | "\t" | "|") => (
-            "each line is in quotes as a whole, and so is one column".into(),
-            "if a spreadsheet has done that, read the file that it opened",
-        ),
-        Some(sign) => {
-            (format!("the file is one column with {sign:?} in each line"), "if that separates fields, set `delimiter`")
-        }
-        None if options.quote.is_none()
-            && header.values.iter().all(|name| name.starts_with('\'') && name.ends_with('\'')) =>
-        {
-            ("the names in the header keep their apostrophes".into(), "if those are quotes, set `quote`")
-        }
-        None if options.header.is_none() && is_row && header.values.iter().any(|name| is_number_or_date(name)) => {
-            ("the header looks like a row".into(), "set `header` to false if it is one, and otherwise to true")
-        }
-        None => return None,
-    };
-    Some(Error::new(complaint).help(help))
 }
 
 fn unnamed(position: usize) -> String {

@@ -10,11 +10,13 @@ mod cutter;
 mod delimited;
 mod file;
 mod fit;
+mod footer;
 mod grid;
 mod guess;
+mod header;
 mod json;
+mod keys;
 mod layout;
-mod records;
 mod sample;
 mod settings;
 mod size;
@@ -22,6 +24,7 @@ mod source;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod totals;
 
 use std::fmt::Display;
 

@@ -3,14 +3,11 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
+use longshore_csv::{Cell, Dialect, Kind, Record, Records};
 use longshore_model::names::NameIndex;
-use longshore_model::text::number::Digits;
-use longshore_model::text::temporal::parse_moment;
-use longshore_model::text::{DecimalMark, Misfit};
 
 use super::clues::Seen;
-use super::grid::Kind;
-use super::records::{Dialect, Record, Records};
+use crate::read::doubts::is_number_or_date;
 
 const MOST_RECORDS: usize = 100;
 const MOST_TITLE_LINES: usize = 30;
@@ -22,6 +19,9 @@ pub struct Line<'a> {
     pub next: usize,
     /// Without the blanks around those that are not in quotes.
     pub values: Vec<Cow<'a, str>>,
+    pub has_quotes: bool,
+    /// Whether it is one line, with a field that needs its quotes. Stray quotes do not come so.
+    pub needs_quotes: bool,
     follows_a_gap: bool,
     /// Whether the dialect took a space with the delimiters. An empty or quoted field may go without.
     spaces: Seen<bool>,
@@ -37,15 +37,20 @@ impl Line<'_> {
         self.values.iter().rposition(|value| !value.is_empty()).map_or(0, |last| last + 1)
     }
 
-    fn could_be_a_header(&self) -> bool {
+    pub fn could_be_a_header(&self) -> bool {
         let mut seen = HashSet::new();
         self.values.iter().all(|value| value.is_empty() || (!is_number_or_date(value) && seen.insert(value)))
     }
 }
 
-pub fn is_number_or_date(value: &str) -> bool {
-    [DecimalMark::Point, DecimalMark::Comma].into_iter().any(|mark| Digits::read(value, Some(mark)).is_ok())
-        || parse_moment(value, None, None) != Err(Misfit::Invalid)
+/// The values of fields of `text`, without the blanks around those that are not in quotes.
+pub fn values<'a>(text: &'a [u8], fields: &[Cell], dialect: Dialect) -> Vec<Cow<'a, str>> {
+    let value = |field: &Cell| match dialect.value(text, *field) {
+        Cow::Borrowed(value) if field.kind() == Kind::Bare => String::from_utf8_lossy(value.trim_ascii()),
+        Cow::Borrowed(value) => String::from_utf8_lossy(value),
+        Cow::Owned(value) => String::from_utf8_lossy(&value).into_owned().into(),
+    };
+    fields.iter().map(value).collect()
 }
 
 pub struct Sample<'a> {
@@ -65,22 +70,23 @@ impl<'a> Sample<'a> {
             && let Some(record) = records.next(&mut fields)
             && (is_whole || records.position() < bytes.len())
         {
-            let values = fields.iter().map(|field| match (field.kind(), &bytes[field.range()]) {
-                (Kind::Bare, value) => String::from_utf8_lossy(value.trim_ascii()),
-                (Kind::Escaped, value) => {
-                    let mut unescaped = String::new();
-                    dialect.unescape(&String::from_utf8_lossy(value), &mut unescaped);
-                    unescaped.into()
-                }
-                (_, value) => String::from_utf8_lossy(value),
-            });
+            if record.is_comment {
+                continue;
+            }
+            let values = values(bytes, &fields, dialect);
+            let mut quoted = fields.iter().filter(|field| field.kind() != Kind::Bare).peekable();
+            let has_quotes = quoted.peek().is_some();
+            let holds_a_mark =
+                |field: &Cell| field.kind() == Kind::Escaped || bytes[field.range()].contains(&dialect.delimiter);
+            let needs_quotes = record.flaw.is_none() && records.line() == record.line + 1 && quoted.any(holds_a_mark);
             let mut spaces = Seen::Nothing;
             for field in &fields[1..] {
                 let is_quoted = field.kind() != Kind::Bare;
                 let has_space = bytes[field.range().start - 1 - usize::from(is_quoted)] == b' ';
                 spaces.add((has_space || !(is_quoted || field.is_null())).then_some(has_space));
             }
-            let line = Line { record, next: records.position(), values: values.collect(), follows_a_gap, spaces };
+            let line =
+                Line { record, next: records.position(), values, has_quotes, needs_quotes, follows_a_gap, spaces };
             follows_a_gap = line.filled() == 0 && record.flaw.is_none();
             lines.extend((!follows_a_gap).then_some(line));
         }
@@ -101,9 +107,13 @@ impl<'a> Sample<'a> {
         (has_the_header && table[0].spaces == Seen::Only(true) && table.iter().all(agrees)).then_some(spaced)
     }
 
+    pub fn text_of(&self, line: &Line) -> &[u8] {
+        &self.bytes[line.record.start..line.record.end]
+    }
+
     /// Whether it is the dashes that sqlcmd, SQL*Plus and psql put below a header.
     pub fn is_underline(&self, line: &Line) -> bool {
-        let bytes = &self.bytes[line.record.start..line.record.end];
+        let bytes = self.text_of(line);
         let is_drawn = |byte: &u8| b"-+ ".contains(byte) || *byte == self.dialect.delimiter;
         bytes.iter().all(is_drawn)
             && line.filled() == line.values.len()

@@ -1,5 +1,7 @@
 //! The smallest exact type that holds a column's numbers.
 
+use std::net::Ipv4Addr;
+
 use longshore_model::text::{DecimalMark, number};
 use longshore_model::{DataType, MAX_DECIMAL_DIGITS};
 
@@ -15,6 +17,8 @@ pub struct Size {
     exceeds_bigint: bool,
     /// A spelling such as `555 123 456`, `(20)` or `12E3`, which a code may have too.
     is_unusual: bool,
+    /// Whether a value is no IP address, as `192.168.100.200` is.
+    has_quantities: bool,
 }
 
 impl Size {
@@ -30,7 +34,13 @@ impl Size {
             _ => return Self::of_other_spelling(text, mark),
         };
         let exceeds_bigint = whole > SHORT_DIGITS && text.parse::<i64>().is_err();
-        Some(Self { whole: whole - usize::from(digits[0] == b'0'), scale, exceeds_bigint, is_unusual: false })
+        Some(Self {
+            whole: whole - usize::from(digits[0] == b'0'),
+            scale,
+            exceeds_bigint,
+            is_unusual: false,
+            has_quantities: true,
+        })
     }
 
     /// For the values of JSON, where a number is never a code.
@@ -48,9 +58,15 @@ impl Size {
             return None;
         }
         let is_scientific = ["e+", "e-", "E+", "E-"].iter().any(|exponent| text.contains(exponent));
-        let is_grouped = text.trim_start_matches('-').bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b','));
+        // Codes have ordinary spaces. Only a program that formats numbers writes the unbreakable ones.
+        let is_grouped =
+            text.trim_start_matches('-').chars().all(|c| matches!(c, '0'..='9' | '.' | ',' | '\u{a0}' | '\u{202f}'));
         let has_mark = text.contains(char::from(mark.byte()));
-        Some(Self { is_unusual: text.ends_with('.') || !(is_scientific || is_grouped || has_mark), ..size })
+        Some(Self {
+            is_unusual: text.ends_with('.') || !(is_scientific || is_grouped || has_mark),
+            has_quantities: text.parse::<Ipv4Addr>().is_err(),
+            ..size
+        })
     }
 
     #[inline]
@@ -60,12 +76,13 @@ impl Size {
             scale: self.scale.max(other.scale),
             exceeds_bigint: self.exceeds_bigint || other.exceeds_bigint,
             is_unusual: self.is_unusual || other.is_unusual,
+            has_quantities: self.has_quantities || other.has_quantities,
         }
     }
 
     /// Whether these are more likely codes than numbers.
     pub fn may_be_codes(self) -> bool {
-        self.is_unusual && self.scale == 0
+        (self.is_unusual && self.scale == 0) || !self.has_quantities
     }
 
     /// Precisions are few and generous, so that tomorrow's values fit the table that is made today.

@@ -4,15 +4,17 @@ use std::iter;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
+use longshore_csv::count_lines;
 use longshore_model::connector::{Fact, Progress, Reach, Source, SourceOutput, Split, Splits};
 use longshore_model::{Result, Schema, SchemaRef, names};
 
 use super::Settings;
 use super::batch::FileReader;
 use super::columns::{Columns, Plan, Planned};
-use super::cutter::{Chunk, count_lines};
+use super::cutter::Chunk;
 use super::file::{Syntax, TextFile};
 use super::grid::most_rows;
+use super::totals::Tail;
 use crate::format::{Format, Mark};
 use crate::read::{Input, reject_schema, splits};
 
@@ -115,10 +117,17 @@ fn parts(file: Planned, stage: &Arc<Shared>, progress: &Progress) -> Result<Spli
     // A little under a full batch, so that a few short records do not leave a second one that is nearly empty.
     let size = (most_rows(limits, columns.list.len()) * line_bytes * 7 / 8).min(limits.batch_bytes);
     let (dialect, reader) = (file.dialect(), Arc::new(FileReader::new(file, stage.clone())));
-    let chunks = iter::from_fn(move || cutter.next(dialect, size).transpose());
-    Ok(Box::new(
-        chunks.map(move |chunk| Ok(Box::new(Part { reader: reader.clone(), chunk: chunk? }) as Box<dyn Split>)),
-    ))
+    let mut tail = Tail::of(&reader);
+    Ok(Box::new(iter::from_fn(move || match cutter.next(dialect, size) {
+        Ok(Some(chunk)) => {
+            if let Some(tail) = &mut tail {
+                tail.add(&chunk);
+            }
+            Some(Ok(Box::new(Part { reader: reader.clone(), chunk }) as Box<dyn Split>))
+        }
+        Ok(None) => tail.take()?.refuse_totals(&reader).err().map(Err),
+        Err(error) => Some(Err(error)),
+    })))
 }
 
 struct Part {

@@ -21,7 +21,7 @@ use crate::read::Input;
 /// It does not depend on the job's memory or partitions, so neither does what is recognised.
 const CHUNK_BYTES: usize = 256 << 10;
 
-/// Reads the first chunk, and goes on only while a value there can be read in two ways.
+/// Reads the first chunk, and goes on only while a value can be read in two ways, or only other columns settle it.
 pub fn recognise_habits(file: &TextFile, columns: &[Column], settings: &Settings) -> Result<Vec<Habit>> {
     let spelling = &settings.spelling;
     let has_marks = spelling.decimal_mark.is_none() && settings.format != Format::Jsonl;
@@ -34,25 +34,29 @@ pub fn recognise_habits(file: &TextFile, columns: &[Column], settings: &Settings
         all.resize(columns.len(), Clues::default());
         for (at, (column, clues)) in columns.iter().zip(all).enumerate() {
             if needs_mark(column) {
-                grid.filled(at).for_each(|(line, value)| clues.add_number(line, value));
+                grid.spelled(at).for_each(|(line, value)| clues.add_number(line, value));
             } else if needs_order(column) {
                 grid.filled(at).for_each(|(line, value)| clues.add_date(line, value));
             }
         }
         Ok(())
     };
+    let habits = |all: &[Clues]| Clues::habits(all, file.own_delimiter());
+    let borrows = |all: &[Clues]| {
+        all.iter().zip(habits(all)).any(|(clues, habit)| habit.is_borrowed && clues.has_doubtful_number())
+    };
     let open_question = |all: &[Clues]| {
-        let mut each = all.iter().zip(Clues::habits(all)).zip(columns);
+        let mut each = all.iter().zip(habits(all)).zip(columns);
         each.find_map(|((clues, habit), column)| file.open_question(clues, habit, &column.name))
     };
     let mut all = vec![Clues::default(); columns.len()];
     if columns.iter().any(|column| needs_mark(column) || needs_order(column)) {
         survey(file, settings, look, |later| {
             all.iter_mut().zip(later).for_each(|(clues, later)| clues.merge(later));
-            Ok(if open_question(&all).is_some() { Continue(()) } else { Break(()) })
+            Ok(if open_question(&all).is_some() || borrows(&all) { Continue(()) } else { Break(()) })
         })?;
     }
-    open_question(&all).map_or_else(|| Ok(Clues::habits(&all)), Err)
+    open_question(&all).map_or_else(|| Ok(habits(&all)), Err)
 }
 
 /// The keys in files of JSON Lines, as far as it takes to find one for each of the `count` names in `wanted`.
@@ -101,8 +105,14 @@ pub fn infer(file: &TextFile, all: &mut Guesses, settings: &Settings) -> Result<
     })?;
     let clues: Vec<_> = own.values().map(Guess::clues).collect();
     let mut habits = Vec::new();
-    for (((name, guess), clues), habit) in own.into_iter().zip(&clues).zip(Clues::habits(&clues)) {
-        let mut guess = guess.settle(Habit { mark: settings.spelling.decimal_mark.or(habit.mark), ..habit });
+    for (((name, guess), clues), habit) in own.into_iter().zip(&clues).zip(Clues::habits(&clues, file.own_delimiter()))
+    {
+        let given = settings.spelling.decimal_mark;
+        let mut guess = guess.settle(Habit {
+            mark: given.or(habit.mark),
+            may_be_lists: habit.may_be_lists && given.is_none(),
+            ..habit
+        });
         if let Some(question) = file.open_question(clues, habit, &name) {
             settings.warn(
                 Code::StaysText,

@@ -1,9 +1,11 @@
 //! The cells of one field into an array.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BinaryArray, Decimal128Array, NullBufferBuilder, StringArray};
 use arrow::buffer::OffsetBuffer;
+use longshore_csv::{BACKSLASH_NULL, Cell, Dialect, Kind};
 use longshore_model::convert::convert;
 use longshore_model::rejects::{Fault, Faults, code};
 use longshore_model::text::parse_column;
@@ -31,7 +33,7 @@ pub fn decode<'a>(
         None if field.storage == Storage::Bytes => {
             return convert(&(Arc::new(BinaryArray::from_iter(cells)) as _), DataType::Binary, column, zone, faults);
         }
-        None => match texts(field, cells, &reader.shape, faults)? {
+        None => match texts(field, cells, reader, faults)? {
             texts if field.scale.is_some() => implied(field, &texts, faults),
             texts if column.data_type.is_text() => {
                 return convert(&(Arc::new(texts) as _), DataType::Text, column, zone, faults);
@@ -101,9 +103,10 @@ fn implied(field: &Field, texts: &StringArray, faults: &mut Faults) -> Decimal12
     texts.iter().enumerate().map(number).collect()
 }
 
+/// Low values pad a field as well as `pad` does.
 #[inline]
 fn without_start(cell: &[u8], pad: u8) -> &[u8] {
-    &cell[cell.iter().position(|byte| *byte != pad).unwrap_or(cell.len())..]
+    &cell[cell.iter().position(|byte| *byte != pad && *byte != 0).unwrap_or(cell.len())..]
 }
 
 #[inline]
@@ -111,64 +114,79 @@ fn without_end(mut cell: &[u8], pad: u8) -> &[u8] {
     while let Some(start) = cell.strip_suffix(&[pad; 8]) {
         cell = start;
     }
-    &cell[..cell.iter().rposition(|byte| *byte != pad).map_or(0, |last| last + 1)]
+    &cell[..cell.iter().rposition(|byte| *byte != pad && *byte != 0).map_or(0, |last| last + 1)]
 }
 
+/// Where the value is in a field whose ends the tokenizer has found.
 #[inline]
-fn inside_quotes<'a>(cell: &'a [u8], shape: &Shape) -> Option<(&'a [u8], u8)> {
-    let Cells::Delimited { quote: Some(quote), .. } = shape.cells else { return None };
-    Some((cell.strip_prefix(&[quote])?.strip_suffix(&[quote])?, quote))
+fn inside_quotes(cell: &[u8], dialect: Dialect) -> Cell {
+    match (cell, dialect.quote) {
+        ([first, inside @ .., last], Some(quote)) if *first == quote && *last == quote => {
+            Cell::new(1, cell.len() - 1, if inside.contains(&quote) { Kind::Escaped } else { Kind::Quoted })
+        }
+        _ => Cell::new(0, cell.len(), Kind::Bare),
+    }
 }
 
 /// Without quotes and blanks.
 #[inline]
 pub fn bare<'a>(cell: &'a [u8], shape: &Shape) -> &'a [u8] {
     let blank = shape.charset.blank();
-    without_start(without_end(inside_quotes(cell, shape).map_or(cell, |(inside, _)| inside), blank), blank)
+    let value = match shape.cells {
+        Cells::Delimited(dialect) => &cell[inside_quotes(cell, dialect).range()],
+        _ => cell,
+    };
+    without_start(without_end(value, blank), blank)
 }
 
 fn texts<'a>(
     field: &Field,
     cells: impl ExactSizeIterator<Item = Option<&'a [u8]>>,
-    shape: &Shape,
+    reader: &Reader,
     faults: &mut Faults,
 ) -> Result<StringArray> {
-    let (charset, is_text, is_right_aligned) =
-        (shape.charset, field.column.data_type.is_text(), field.is_right_aligned());
-    let (is_padded, blank, pad) = (!shape.is_delimited(), charset.blank(), charset.code(field.padding()));
+    let shape = &reader.shape;
+    let charset = shape.charset;
+    let is_text = field.column.data_type.is_text();
+    let is_right_aligned = field.is_right_aligned();
+    let blank = charset.blank();
+    let pad = charset.code(field.padding());
     let keeps_zeros = field.padding() == b'0' && !is_text;
     let null_text = field.null_text.as_deref().and_then(|text| charset.encode(text));
-    let blank_is_text = is_text && is_padded && (null_text.is_some() || !field.column.nullable);
-    let (mut bytes, mut ends, mut nulls) =
-        (Vec::with_capacity(cells.len() * field.width), vec![0], NullBufferBuilder::new(cells.len()));
-    ends.reserve(cells.len());
-    for cell in cells {
-        let quoted = cell.and_then(|cell| inside_quotes(cell, shape));
-        let value = match (cell, quoted) {
-            (_, Some((inside, _))) => Some(inside).filter(|inside| is_text || !inside.is_empty()),
-            (Some(cell), _) if null_text.as_deref().is_some_and(|null| null == bare(cell, shape)) => None,
-            (Some(cell), _) if !is_padded && is_text => Some(cell).filter(|cell| !cell.is_empty()),
-            (Some(cell), _)
-                if cell
-                    .first()
-                    .is_none_or(|first| [blank, 0].contains(first) && cell.iter().rev().all(|byte| byte == first)) =>
-            {
-                blank_is_text.then_some(&[][..])
-            }
-            (Some(cell), _) if keeps_zeros || !is_padded => Some(cell),
-            (cell, _) => {
-                cell.map(|cell| if is_right_aligned { without_start(cell, pad) } else { without_end(cell, pad) })
-            }
+    let blank_is_text = is_text && (null_text.is_some() || !field.column.nullable);
+    let empty_is_text = is_text && reader.options.has_bare_empty_text();
+
+    let is_null_text = |cell: &[u8]| null_text.as_deref().is_some_and(|null| null == bare(cell, shape));
+    let is_blank = |cell: &[u8]| cell.iter().all(|byte| *byte == blank || *byte == 0);
+    let unpadded = |cell: &'a [u8]| match cell {
+        _ if is_null_text(cell) => None,
+        _ if is_blank(cell) => blank_is_text.then_some(&[][..]),
+        _ if keeps_zeros => Some(cell),
+        _ if is_right_aligned => Some(without_start(cell, pad)),
+        _ => Some(without_end(cell, pad)),
+    };
+    let unquoted = |cell: &'a [u8], dialect: Dialect| {
+        let inside = inside_quotes(cell, dialect);
+        let is_null = match inside.kind() {
+            Kind::Bare if is_null_text(cell) => true,
+            Kind::Bare if dialect.has_backslashes && cell == BACKSLASH_NULL.as_bytes() => true,
+            Kind::Bare if is_text => cell.is_empty() && !empty_is_text,
+            Kind::Bare => is_blank(cell),
+            _ => !is_text && inside.range().is_empty(),
         };
-        let unescaped = quoted.filter(|(inside, quote)| inside.contains(quote)).map(|(inside, quote)| {
-            let mut is_doubled = false;
-            let is_kept = |byte: &u8| {
-                is_doubled = *byte == quote && !is_doubled;
-                *byte != quote || is_doubled
-            };
-            Vec::from_iter(inside.iter().copied().filter(is_kept))
-        });
-        bytes.extend_from_slice(unescaped.as_deref().or(value).unwrap_or_default());
+        (!is_null).then(|| dialect.value(cell, inside))
+    };
+
+    let mut bytes = Vec::with_capacity(cells.len() * field.width);
+    let mut nulls = NullBufferBuilder::new(cells.len());
+    let mut ends = Vec::with_capacity(cells.len() + 1);
+    ends.push(0);
+    for cell in cells {
+        let value = match shape.cells {
+            Cells::Delimited(dialect) => cell.and_then(|cell| unquoted(cell, dialect)),
+            _ => cell.and_then(unpadded).map(Cow::Borrowed),
+        };
+        bytes.extend_from_slice(value.as_deref().unwrap_or_default());
         nulls.append(value.is_some());
         ends.push(bytes.len() as i32);
     }

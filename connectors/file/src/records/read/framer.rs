@@ -5,12 +5,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use longshore_csv::{Dialect, RecordEnds, without_returns};
 use longshore_model::connector::Progress;
 use longshore_model::{Error, Result};
-use memchr::{memchr, memchr_iter, memchr2};
+use memchr::{memchr, memchr2};
 
 use super::Reader;
-use crate::code_page::{CARRIAGE_RETURN, LINE_ENDS};
+use crate::code_page::LINE_ENDS;
 use crate::format::END_OF_FILE;
 use crate::read::Input;
 use crate::records::options::RecordFormat;
@@ -48,6 +49,8 @@ pub struct Framer {
     reader: Arc<Reader>,
     buffer: Vec<u8>,
     has_ended: bool,
+    /// Whether every type of record has several delimited fields, so that a line of spaces is none.
+    needs_delimiters: bool,
     /// Where the next record starts in the buffer.
     next: usize,
     number: u64,
@@ -79,7 +82,9 @@ impl Framer {
             offset: 0,
             empty_lines: 0,
         };
+        let needs_delimiters = reader.shape.is_delimited() && reader.types.iter().all(|kind| kind.length > 1);
         let mut framer = Self {
+            needs_delimiters,
             input,
             bytes,
             reader,
@@ -132,7 +137,9 @@ impl Framer {
         loop {
             let (shape, rest) = (&self.reader.shape, &self.buffer[self.next..]);
             let is_filler = |byte: &u8| {
-                [b'\n', b'\r', END_OF_FILE].contains(byte) || (shape.charset.is_ebcdic() && LINE_ENDS.contains(byte))
+                [b'\n', b'\r', END_OF_FILE].contains(byte)
+                    || (*byte == b' ' && self.needs_delimiters)
+                    || (shape.charset.is_ebcdic() && LINE_ENDS.contains(byte))
             };
             let is_record = shape.format == RecordFormat::Fixed && Some(rest.len()) >= shape.length;
             let offset = self.found.offset + self.next as u64;
@@ -208,28 +215,39 @@ impl Framer {
                 }
                 _ => Frame::Incomplete,
             },
-            _ => {
-                let end = match cells {
-                    _ if charset.is_ebcdic() => memchr2(LINE_ENDS[0], LINE_ENDS[1], rest),
-                    Cells::Delimited { delimiter, quote: Some(quote) } => line_end(rest, *delimiter, *quote),
-                    _ => memchr(b'\n', rest),
-                };
-                let last = || {
-                    Some(rest.len() - usize::from(rest.ends_with(&[END_OF_FILE])))
-                        .filter(|end| self.has_ended && self.is_whole(&rest[..*end]))
-                };
-                let line = |end: usize| {
-                    Frame::Record(
-                        0..end - usize::from(rest[..end].ends_with(&[CARRIAGE_RETURN])),
-                        rest.len().min(end + 1),
-                    )
-                };
-                end.or_else(last).map_or(Frame::Incomplete, line)
-            }
+            _ => match cells {
+                Cells::Delimited(dialect) => self.delimited_line(rest, *dialect),
+                _ => {
+                    let end = if charset.is_ebcdic() {
+                        memchr2(LINE_ENDS[0], LINE_ENDS[1], rest)
+                    } else {
+                        memchr(b'\n', rest)
+                    };
+                    let last = || self.last_line(rest).filter(|line| self.is_whole(line)).map(<[u8]>::len);
+                    let line =
+                        |end: usize| Frame::Record(0..without_returns(&rest[..end]).len(), rest.len().min(end + 1));
+                    end.or_else(last).map_or(Frame::Incomplete, line)
+                }
+            },
         })
     }
 
-    /// A line of only blanks or delimiters is none of the records, unless it could be one of NULLs.
+    #[inline]
+    fn delimited_line(&self, rest: &[u8], dialect: Dialect) -> Frame {
+        let mut ends = RecordEnds::new(dialect);
+        if let Some(line_break) = ends.next(rest, 0) {
+            return Frame::Record(0..line_break.start, line_break.end);
+        }
+        let last = self.last_line(rest).filter(|_| ends.open_quote().is_none());
+        last.map_or(Frame::Incomplete, |line| Frame::Record(0..without_returns(line).len(), rest.len()))
+    }
+
+    /// `rest` as a line that has no end, if the file has ended.
+    fn last_line<'a>(&self, rest: &'a [u8]) -> Option<&'a [u8]> {
+        self.has_ended.then(|| rest.strip_suffix(&[END_OF_FILE]).unwrap_or(rest))
+    }
+
+    /// A comment is none of the records. Nor is a line of only blanks or delimiters, unless it could be one of NULLs.
     #[inline]
     fn is_void(&self, record: &[u8]) -> bool {
         let Reader { shape, types, .. } = &*self.reader;
@@ -240,17 +258,14 @@ impl Framer {
                 && (self.reader.pads() || !is_too_short)
         };
         record.is_empty()
+            || (self.needs_delimiters && record.iter().all(|byte| *byte == b' '))
+            || matches!(shape.cells, Cells::Delimited(dialect) if dialect.comment == Some(record[0]))
             || (shape.format == RecordFormat::Lines && record.iter().all(is_spare) && !types.iter().any(could_be))
     }
 
     /// For a last line that has no end.
     fn is_whole(&self, line: &[u8]) -> bool {
-        match self.reader.shape.cells {
-            Cells::Delimited { delimiter, quote } => {
-                quote.is_none_or(|quote| line_end(&[line, b"\n"].concat(), delimiter, quote).is_some())
-            }
-            _ => self.reader.pads() || self.reader.types.iter().any(|own| line.len() >= own.least_length()),
-        }
+        self.reader.pads() || self.reader.types.iter().any(|own| line.len() >= own.least_length())
     }
 
     fn cut_off(&self) -> Error {
@@ -285,24 +300,5 @@ impl Framer {
             empty_lines: 0,
         };
         Chunk { bytes: bytes.into(), ..std::mem::replace(&mut self.found, next) }
-    }
-}
-
-/// The first line feed that is not inside a quoted field.
-fn line_end(bytes: &[u8], delimiter: u8, quote: u8) -> Option<usize> {
-    let (mut is_quoted, mut closed_at, mut start) = (false, None, 0);
-    loop {
-        let end = start + memchr(b'\n', &bytes[start..])?;
-        for at in memchr_iter(quote, &bytes[start..end]).map(|at| start + at) {
-            if is_quoted {
-                (is_quoted, closed_at) = (false, Some(at));
-            } else {
-                is_quoted = at == 0 || bytes[at - 1] == delimiter || closed_at == Some(at - 1);
-            }
-        }
-        if !is_quoted {
-            return Some(end);
-        }
-        start = end + 1;
     }
 }

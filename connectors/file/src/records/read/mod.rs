@@ -49,8 +49,7 @@ pub fn plan(
 ) -> Result<Box<dyn Source>> {
     let delimiter = options.delimiter.or(inputs.first().and_then(|input| delimiter_of(&input.name)).map(Mark));
     let description = Description {
-        marks: (format == Format::Delimited)
-            .then(|| (delimiter.unwrap_or(Mark(b',')), options.quote.unwrap_or_default())),
+        marks: (format == Format::Delimited).then(|| options.dialect(delimiter.map_or(b',', |Mark(mark)| mark))),
         main: RecordOptions {
             when: options.when.clone(),
             fields: options.fields.clone(),

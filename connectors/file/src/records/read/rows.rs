@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, StringArray, UInt32Array};
 use arrow::compute::take;
 use arrow::datatypes::Int64Type;
+use longshore_csv::{BACKSLASH_NULL, Flaw};
 use longshore_model::connector::SourceOutput;
 use longshore_model::convert::convert;
 use longshore_model::rejects::{Fault, Faults, code};
@@ -14,6 +15,7 @@ use super::Reader;
 use super::decode::decode;
 use super::framer::Chunk;
 use super::section::Section;
+use crate::read::doubts::{Doubts, backslash_null, comment_line, looks_like_a_comment, text_after_quote};
 use crate::read::{file_names, line_numbers};
 use crate::records::field::Field;
 use crate::records::options::RecordFormat;
@@ -34,29 +36,56 @@ struct Group<'a> {
 }
 
 impl<'a> Group<'a> {
-    fn new(reader: &'a Reader, chunk: &'a Chunk, own: usize, members: Vec<usize>) -> Self {
-        let with_places = |at: &usize| {
-            let (record, mut places) = (chunk.record(*at), Vec::new());
-            if !reader.shape.counts_bytes(record) {
-                reader.shape.find_places(record, usize::MAX, &mut places);
+    fn new(reader: &'a Reader, chunk: &'a Chunk, own: usize, members: Vec<usize>) -> Result<Self> {
+        let records = Vec::with_capacity(members.len());
+        let mut group = Self { reader, chunk, own, records, members, faults: Faults::default() };
+        let kind = &reader.types[own];
+        for row in 0..group.members.len() {
+            let record = chunk.record(group.members[row]);
+            let mut places = Vec::new();
+            let flaw = match reader.shape.counts_bytes(record) {
+                true => None,
+                false => reader.shape.find_places(record, usize::MAX, &mut places),
+            };
+            group.records.push((record, places));
+            if let Some(doubt) = group.doubt(row) {
+                return Err(doubt.context(format!("{}: {}", chunk.file, chunk.place(group.members[row], 0))));
             }
-            (record, places)
-        };
-        let mut group = Self {
-            reader,
-            chunk,
-            own,
-            records: members.iter().map(with_places).collect(),
-            members,
-            faults: Faults::default(),
-        };
-        let length = reader.types[own].length;
-        for row in 0..group.records.len() {
-            if group.length(row) != length {
-                group.check_length(row, reader.types[own].least_length());
+            if let Some(Flaw::TextAfterQuote(field)) = flaw {
+                let fault = Fault::new(code::MALFORMED_RECORD, text_after_quote(field, record));
+                group.note(row, &Field::new("", field - 1, 1), &fault);
+            } else if group.length(row) != kind.length {
+                group.check_length(row, kind.least_length());
             }
         }
-        group
+        Ok(group)
+    }
+
+    /// The second reading of a delimited record, as in any other delimited text.
+    #[inline]
+    fn doubt(&self, row: usize) -> Option<Error> {
+        let Reader { shape, types, options, .. } = self.reader;
+        let Cells::Delimited(dialect) = shape.cells else { return None };
+        let doubts = Doubts::of(options);
+        let (record, places) = &self.records[row];
+        let kind = &types[self.own];
+        let is_null = |field: &&Field| record[shape.cell(record, places, field)] == *BACKSLASH_NULL.as_bytes();
+        if doubts.nulls
+            && record.contains(&b'\\')
+            && let Some(field) = kind.fields.iter().find(is_null)
+        {
+            return Some(backslash_null(field.name()));
+        }
+        let could_be_a_row = self.reader.pads() || self.length(row) == kind.length;
+        if doubts.comments
+            && kind.role == Role::Detail
+            && kind.when.is_empty()
+            && could_be_a_row
+            && looks_like_a_comment(record)
+        {
+            return Some(comment_line());
+        }
+        doubts.about_quotes(record, dialect, |count| types.iter().any(|other| other.length == count))
     }
 
     fn length(&self, row: usize) -> usize {
@@ -81,10 +110,10 @@ impl<'a> Group<'a> {
         let field = own.fields.iter().find(|field| field.end() > length).unwrap_or(last);
         let in_characters = str::from_utf8(record).is_ok_and(|text| text.chars().count() == most);
         let hint = match shape.cells {
+            Cells::Delimited(_) => "; check the delimiter",
             _ if shape.format == RecordFormat::Lines && record.contains(&b'\r') => {
                 "; lines must end with LF or CRLF, not CR"
             }
-            Cells::Delimited { .. } => "; check the delimiter",
             Cells::Bytes if in_characters => "; if widths count characters, set width_unit",
             _ if is_short && shape.format == RecordFormat::Lines => {
                 "; if blanks at the end have been cut, set short_records to pad"
@@ -188,7 +217,7 @@ impl End {
     /// A fault in it fails the job, since the file cannot be judged without it.
     pub fn take_last(chunk: &mut Chunk, own: usize, reader: &Reader) -> Result<Self> {
         let (last, kind) = (chunk.records.len() - 1, &reader.types[own]);
-        let mut group = Group::new(reader, chunk, own, vec![last]);
+        let mut group = Group::new(reader, chunk, own, vec![last])?;
         let arrays = group.decode(0..kind.fields.len())?;
         let (row, (record, places)) = (group.batch(&arrays, &[])?, &group.records[0]);
         let place =
@@ -227,7 +256,7 @@ pub fn send_details(
     }
     let mut sums = vec![0; reader.totals.0.len()];
     for (own, members) in members.into_iter().enumerate().filter(|(_, members)| !members.is_empty()) {
-        let (mut group, kind) = (Group::new(reader, chunk, own, members), &reader.types[own]);
+        let (mut group, kind) = (Group::new(reader, chunk, own, members)?, &reader.types[own]);
         let arrays = group.decode(kind.shown.iter().copied().chain(reader.totals.fields_of(own)))?;
         let values = |at: usize| {
             Ok((

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, BinaryArray, Decimal128Array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType as Arrow, Decimal128Type, Int64Type};
+use longshore_csv::{Dialect, write_quoted};
 use longshore_model::convert::{convert, to_text};
 use longshore_model::messages::Code;
 use longshore_model::rejects::{Fault, Faults, code};
@@ -13,6 +14,7 @@ use longshore_model::text::{ColumnText, Spelling};
 use longshore_model::{Column, DataType, Result};
 
 use super::RecordLayout;
+use crate::read::doubts::is_doubtful_unquoted;
 use crate::records::field::Field;
 use crate::records::options::{RecordFormat, Storage};
 use crate::records::shape::{Cells, RDW_BYTES};
@@ -103,7 +105,7 @@ impl<'a> Pen<'a> {
                 }
             }
             match shape.cells {
-                Cells::Delimited { delimiter, .. } => out.extend((place > 0).then_some(delimiter)),
+                Cells::Delimited(Dialect { delimiter, .. }) => out.extend((place > 0).then_some(delimiter)),
                 _ => out.resize(out.len() + field.start - place, shape.charset.blank()),
             }
             scratch.clear();
@@ -155,7 +157,7 @@ impl<'a> Pen<'a> {
         out.extend_from_slice(&bytes);
         let used = if shape.cells == Cells::Bytes { out.len() - end } else { text.chars().count() };
         match (shape.cells, field.storage, field.width.checked_sub(used)) {
-            (Cells::Delimited { .. }, ..) => Ok(()),
+            (Cells::Delimited(_), ..) => Ok(()),
             (_, Storage::Text | Storage::Zoned | Storage::Packed, Some(rest))
                 if !field.blank_is_zero || field.column.data_type.has_date() =>
             {
@@ -195,17 +197,16 @@ impl<'a> Pen<'a> {
         let breaks = shape.format == RecordFormat::Lines
             && (text.contains(['\n', '\r']) || (shape.charset.is_ebcdic() && text.contains('\u{85}')));
         let is_null_text = field.null_text.as_deref() == Some(text.trim());
-        if let Cells::Delimited { delimiter, quote } = shape.cells {
+        if let Cells::Delimited(Dialect { delimiter, quote, .. }) = shape.cells {
             let needs_quotes = breaks
                 || is_null_text
                 || text.is_empty()
+                || (quote.is_some() && is_doubtful_unquoted(&bytes, field.start == 0))
                 || bytes.iter().any(|byte| *byte == delimiter || Some(*byte) == quote);
             match (needs_quotes, quote) {
                 (false, _) => out.extend_from_slice(&bytes),
                 (true, None) => return invalid("needs quotes"),
-                (true, Some(quote)) => {
-                    bytes.split(|byte| *byte == quote).for_each(|part| out.extend([&[quote], part, &[quote]].concat()))
-                }
+                (true, Some(quote)) => write_quoted(&bytes, quote, out),
             }
             return Ok(());
         }
@@ -219,7 +220,9 @@ impl<'a> Pen<'a> {
         let is_zero_filled = pad == b'0' && is_right_aligned && !is_text;
         if breaks || is_null_text {
             return invalid(if breaks { "has a line break" } else { "would be read as NULL" });
-        } else if pad != b' ' && !is_zero_filled && (edge == Some(pad) || (pad == b'0' && !is_text && rest > 0)) {
+        } else if edge == Some(0)
+            || (pad != b' ' && !is_zero_filled && (edge == Some(pad) || (pad == b'0' && !is_text && rest > 0)))
+        {
             return invalid("cannot be told from its padding");
         } else if text.is_empty() && field.null_text.is_none() && pad == b' ' {
             stage.context.warnings.add(

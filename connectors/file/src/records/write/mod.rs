@@ -5,6 +5,7 @@ mod sections;
 
 use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::take;
+use longshore_csv::Dialect;
 use longshore_model::connector::Stage;
 use longshore_model::names::{self, NameIndex};
 use longshore_model::text::{Spelling, parse_value};
@@ -55,7 +56,8 @@ impl RecordLayout {
         let columns =
             marks.chain(columns).map(|(name, data_type)| (name, ColumnType { data_type, nullable: true })).collect();
         let description = Description {
-            marks: (format == Format::Delimited).then(|| (delimiter, options.quote.unwrap_or_default())),
+            marks: (format == Format::Delimited)
+                .then(|| Dialect::new(delimiter.0, options.quote.unwrap_or_default().0)),
             main: RecordOptions {
                 when: options.when.clone(),
                 fields: options.fields.clone(),
@@ -134,7 +136,7 @@ impl RecordLayout {
 fn check_null_text(text: &str, shape: &Shape) -> Result<()> {
     let is_special = |byte| match shape.cells {
         _ if shape.format == RecordFormat::Lines && matches!(byte, b'\r' | b'\n') => true,
-        Cells::Delimited { delimiter, quote } => byte == delimiter || Some(byte) == quote,
+        Cells::Delimited(Dialect { delimiter, quote, .. }) => byte == delimiter || Some(byte) == quote,
         _ => false,
     };
     let special = text.bytes().any(is_special).then(|| "has the delimiter, the quote or a line break in it".to_owned());

@@ -29,8 +29,12 @@ pub fn source(inputs: Vec<Input>) -> Result<Box<dyn Source>> {
         rows = rows.saturating_add(info.rows);
         shapes.push((path, info.shape));
     }
-    let (sets, shape) =
-        (shapes.iter().map(|(path, shape)| (path.to_path_buf(), shape.clone())).collect(), shared_shape(shapes)?);
+    let sets = shapes
+        .iter()
+        .zip(&inputs)
+        .map(|((path, shape), input)| (input.clone(), path.to_path_buf(), shape.clone()))
+        .collect();
+    let shape = shared_shape(shapes)?;
     Ok(Box::new(DataSets {
         sets,
         schema: shape.schema()?,
@@ -41,7 +45,7 @@ pub fn source(inputs: Vec<Input>) -> Result<Box<dyn Source>> {
 }
 
 struct DataSets {
-    sets: Vec<(PathBuf, Shape)>,
+    sets: Vec<(Input, PathBuf, Shape)>,
     schema: SchemaRef,
     rejects: SchemaRef,
     sorted_by: Vec<SortKey>,
@@ -70,7 +74,7 @@ impl Source for DataSets {
     }
 
     fn explain(&self) -> Vec<Fact> {
-        let paths = names::list(self.sets.iter().map(|(path, _)| path.display().to_string()));
+        let paths = names::list(self.sets.iter().map(|(_, path, _)| path.display().to_string()));
         vec![("path", paths), ("format", format!("{}, {}", Format::Dataset, names::counted(self.rows, "row")))]
     }
 
@@ -81,7 +85,11 @@ impl Source for DataSets {
     fn open(self: Box<Self>, progress: Progress) -> Result<Splits> {
         progress.set_total(self.rows);
         let schema = self.schema;
-        Ok(splits::in_turn(self.sets, move |(path, shape)| stored_batches(&path, &shape, &schema, &progress)))
+        Ok(splits::in_turn(self.sets, move |(input, path, shape)| {
+            // From here on, the checksums show any change.
+            input.check_unchanged()?;
+            stored_batches(&path, &shape, &schema, &progress)
+        }))
     }
 }
 

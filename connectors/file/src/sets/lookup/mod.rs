@@ -19,6 +19,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::shape::Shape;
 use super::{Info, check_version};
 use crate::format::Format;
+use crate::read::WatchedFile;
 
 pub const MAGIC: &[u8] = b"SQLite format 3\0";
 /// SQLite's `application_id` and `user_version`.
@@ -36,6 +37,8 @@ struct About {
 struct Set {
     path: PathBuf,
     connection: Connection,
+    /// SQLite does not notice another program that writes over its file.
+    watched: WatchedFile,
     about: About,
     schema: SchemaRef,
 }
@@ -51,8 +54,9 @@ fn spelling() -> Spelling {
 
 impl Set {
     fn open(path: &Path) -> Result<Self> {
-        let whole = std::fs::canonicalize(path)
-            .map_err(|error| Error::new(format!("cannot read {}: {error}", path.display())))?;
+        let unreadable = |error| Error::new(format!("cannot read {}: {error}", path.display()));
+        let whole = std::fs::canonicalize(path).map_err(unreadable)?;
+        let watched = WatchedFile::open(path).map_err(unreadable)?;
         let failed = |error| damaged(path, error);
         let connection =
             Connection::open_with_flags(whole, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)
@@ -66,11 +70,22 @@ impl Set {
         check_version(number("user_version")?, VERSION, path)?;
         let about: String = connection.query_row("select json from about", [], |row| row.get(0)).map_err(failed)?;
         let about: About = serde_json::from_str(&about).map_err(|error| damaged(path, error))?;
-        Ok(Self { path: path.to_owned(), schema: about.shape.schema()?, connection, about })
+        Ok(Self { path: path.to_owned(), schema: about.shape.schema()?, connection, watched, about })
     }
 
     /// Gives `found` the rows that `query` selects for each of `arguments`, in batches, and returns their count.
     fn select(
+        &self,
+        query: &str,
+        arguments: &[i64],
+        context: &Context,
+        found: &mut dyn FnMut(RecordBatch) -> Result<()>,
+    ) -> Result<u64> {
+        let count = self.select_unchecked(query, arguments, context, found);
+        self.watched.check().and(count)
+    }
+
+    fn select_unchecked(
         &self,
         query: &str,
         arguments: &[i64],

@@ -81,10 +81,11 @@ pub fn source(inputs: Vec<Input>, stage: &Stage) -> Result<Box<dyn Source>> {
         shared_shape(shapes.map_err(|error| error.at("path"))?)?.schema()?,
         paths.into_iter().map(Path::to_owned).collect(),
     );
-    Ok(Box::new(Whole { paths, schema, rejects: reject_schema()?, context: stage.context.clone() }))
+    Ok(Box::new(Whole { inputs, paths, schema, rejects: reject_schema()?, context: stage.context.clone() }))
 }
 
 struct Whole {
+    inputs: Vec<Input>,
     paths: Vec<PathBuf>,
     schema: SchemaRef,
     rejects: SchemaRef,
@@ -126,7 +127,8 @@ impl Source for Whole {
 
 impl Split for Whole {
     fn read(self: Box<Self>, output: &mut dyn SourceOutput) -> Result<()> {
-        for path in &self.paths {
+        for (input, path) in self.inputs.iter().zip(&self.paths) {
+            input.check_unchanged()?;
             let set = Some(Set::open(path)?)
                 .filter(|set| set.schema == self.schema)
                 .ok_or_else(|| changed(path.display()))?;

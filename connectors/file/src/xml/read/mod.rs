@@ -18,7 +18,7 @@ use quick_xml::{NsReader, XmlVersion};
 use self::walk::{Attribute, Walk};
 use super::path::{Path, check_namespaces};
 use crate::format::{Format, TextEncoding};
-use crate::read::{Conversion, Input, ReadFile};
+use crate::read::{Conversion, Input, ReadFile, Tolerance};
 
 /// What is taken from each document.
 struct Mapping {
@@ -29,6 +29,7 @@ struct Mapping {
     /// The declared columns that have no path.
     pathless: Vec<String>,
     others: Others,
+    missing_keys: Option<Tolerance>,
     encoding: Option<TextEncoding>,
     stage: Stage,
 }
@@ -70,6 +71,7 @@ pub fn as_json_lines(options: &ReadFile, inputs: Vec<Input>, stage: &Stage) -> R
         by_last_step,
         pathless,
         others,
+        missing_keys: options.missing_keys,
         encoding: options.encoding,
         stage: stage.clone(),
     });

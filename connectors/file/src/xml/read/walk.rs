@@ -3,14 +3,18 @@
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use longshore_model::messages::Code;
-use longshore_model::{Error, MAX_COLUMNS, Result};
+use longshore_model::{Error, MAX_COLUMNS, Result, names};
 
 use super::{Mapping, Others};
 use crate::format::Format;
+use crate::read::Tolerance;
 use crate::xml::path::{Name, Step, Test};
 use crate::xml::{MOST_DEPTH, SCHEMA_INSTANCE};
+
+/// Enough to find the one that a column was meant to have.
+const MOST_UNREAD_NAMES: usize = 1_000;
 
 pub struct Attribute {
     pub namespace: String,
@@ -77,6 +81,8 @@ pub struct Walk<'a> {
     bytes: usize,
     /// For each path, and then each column without one, whether any row has had it.
     is_found: Vec<bool>,
+    /// The first names of values that no declared column has.
+    unread: IndexSet<String>,
     /// The name of the first element in the root.
     first: Option<String>,
     has_root: bool,
@@ -87,6 +93,7 @@ impl<'a> Walk<'a> {
         let (open, row, rows, others, bytes, first, has_root) = Default::default();
         Self {
             is_found: vec![false; mapping.paths.len() + mapping.pathless.len()],
+            unread: IndexSet::new(),
             mapping,
             out,
             open,
@@ -208,7 +215,12 @@ impl<'a> Walk<'a> {
         let mut place = if below.is_empty() { 0 } else { self.others.len() };
         for (name, value, is_mixed) in text.into_iter().chain(attributes) {
             if let Others::Named(names) = &self.mapping.others {
-                let Some(at) = names.find(&name) else { continue };
+                let Some(at) = names.find(&name) else {
+                    if self.unread.len() < MOST_UNREAD_NAMES {
+                        self.unread.insert(name);
+                    }
+                    continue;
+                };
                 self.is_found[self.mapping.paths.len() + at] = true;
             }
             self.bytes += name.len() + value.map_or(0, str::len);
@@ -270,20 +282,33 @@ impl<'a> Walk<'a> {
         } else if !self.has_root {
             return Err(Format::Xml.damaged(file, "it has no element"));
         }
-        let warn =
-            |warning| self.mapping.stage.context.warnings.add(&self.mapping.stage.name, Code::PathNotFound, warning);
         if let (0, Some(first)) = (self.rows, &self.first) {
-            warn(format!("no element of {file} is a `row`; its root has {first} in it. Check `row` and `namespaces`"));
+            let complaint =
+                format!("no element of {file} is a `row`; its root has {first} in it. Check `row` and `namespaces`");
+            self.report_missing(complaint, None)?;
         }
-        let missing = self
-            .mapping
-            .paths
-            .iter()
-            .map(|(column, _)| column)
-            .chain(&self.mapping.pathless)
-            .zip(&self.is_found)
-            .filter(|(_, is_found)| self.rows > 0 && !**is_found);
-        missing.for_each(|(column, _)| warn(format!("the path of {column:?} finds nothing in {file}")));
+        let Mapping { paths, pathless, .. } = self.mapping;
+        let columns = paths.iter().map(|(column, _)| column).chain(pathless).enumerate();
+        for (at, column) in columns.filter(|(at, _)| self.rows > 0 && !self.is_found[*at]) {
+            let near = names::nearest(column, &self.unread).filter(|_| at >= paths.len());
+            self.report_missing(format!("the path of {column:?} finds nothing in {file}"), near)?;
+        }
+        Ok(())
+    }
+
+    /// Many elements are optional, so one that is missing fails the job only if there is a `near` name in its place.
+    fn report_missing(&self, complaint: String, near: Option<&String>) -> Result<()> {
+        let Mapping { stage, missing_keys, .. } = self.mapping;
+        match (missing_keys, near) {
+            (Some(Tolerance::Ok), _) => {}
+            (None, None) => stage.context.warnings.add(&stage.name, Code::PathNotFound, complaint),
+            _ => {
+                let suggestion = near.map(|near| format!("did you mean {near:?}? ")).unwrap_or_default();
+                return Err(
+                    Error::new(complaint).help(format!("{suggestion}If it may be absent, set `missing_keys` to ok"))
+                );
+            }
+        }
         Ok(())
     }
 }

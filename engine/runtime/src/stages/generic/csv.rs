@@ -1,14 +1,19 @@
 //! The one spelling of CSV that a program is given and gives: NULL is an empty field, and empty text is in quotes.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::borrow::Cow;
+use std::io::{ErrorKind, Read, Write};
 
 use arrow::array::RecordBatch;
-use csv_core::{ReadFieldResult, Reader};
+use longshore_csv::{Dialect, Flaw, RecordEnds, Records, write_quoted};
 use longshore_model::rejects::Faults;
 use longshore_model::text::{ColumnText, Spelling, parse_column};
 use longshore_model::{Error, Result, Schema};
 
 use super::{Batches, Talk};
+
+const DIALECT: Dialect = Dialect::new(b',', Some(b'"'));
+const READ_BYTES: usize = 64 << 10;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub fn write(talk: &Talk, schema: &Schema, batches: Batches, to: &mut dyn Write) -> Result<()> {
     let (spelling, mut text, mut value) = (Spelling::standard(talk.stage.context.zone), Vec::new(), Vec::new());
@@ -21,7 +26,7 @@ pub fn write(talk: &Talk, schema: &Schema, batches: Batches, to: &mut dyn Write)
     let field = |value: Option<&[u8]>, at: usize, text: &mut Vec<u8>| {
         match value {
             Some(value) if value.is_empty() || value.iter().any(|byte| b",\"\r\n".contains(byte)) => {
-                value.split(|byte| *byte == b'"').for_each(|part| text.extend([b"\"", part, b"\""].concat()));
+                write_quoted(value, b'"', text);
             }
             _ => text.extend_from_slice(value.unwrap_or_default()),
         }
@@ -51,125 +56,150 @@ pub fn write(talk: &Talk, schema: &Schema, batches: Batches, to: &mut dyn Write)
     Ok(())
 }
 
-/// Fields, one after another.
-#[derive(Default)]
-struct Fields {
-    bytes: Vec<u8>,
-    /// Where each ends, and whether it is NULL.
-    ends: Vec<(usize, bool)>,
-}
-
-impl Fields {
-    fn texts(&self, talk: &Talk) -> Result<Vec<Option<&str>>> {
-        let starts = [0].into_iter().chain(self.ends.iter().map(|(end, _)| *end));
-        let text = |(start, (end, is_null)): (usize, &(usize, bool))| {
-            Ok(Some(str::from_utf8(&self.bytes[start..*end])?).filter(|_| !is_null))
-        };
-        starts
-            .zip(&self.ends)
-            .map(text)
-            .collect::<Result<_, std::str::Utf8Error>>()
-            .map_err(|_| talk.wrong("it is not UTF-8"))
-    }
-}
-
-struct Records<'a> {
+/// What the program writes, cut at the ends of records.
+struct Output<'a> {
     talk: &'a Talk,
-    bytes: BufReader<&'a mut dyn Read>,
-    parser: Reader,
-    /// Whether a line feed would only complete a line end.
-    follows_a_return: bool,
+    bytes: &'a mut dyn Read,
+    /// It starts at the start of a record.
+    buffer: Vec<u8>,
+    has_ended: bool,
 }
 
-impl Records<'_> {
-    /// Adds the fields of the next record, and gives their count.
-    fn next(&mut self, fields: &mut Fields) -> Result<Option<usize>> {
-        let (limits, first, start) = (&self.talk.stage.context.limits, fields.ends.len(), fields.bytes.len());
-        let (mut part, mut quotes, mut field_start, mut has_begun) = ([0; 512], 0, start, false);
-        loop {
-            let rest = self.bytes.fill_buf().map_err(|error| self.talk.wrong(error))?;
-            // The parser passes over empty lines, which in one column are NULL.
-            if let (false, Some(byte @ (b'\r' | b'\n'))) = (has_begun, rest.first().copied()) {
-                self.bytes.consume(1);
-                let completes = std::mem::replace(&mut self.follows_a_return, byte == b'\r') && byte == b'\n';
-                if !completes && self.talk.output.columns().len() == 1 {
-                    fields.ends.push((start, true));
-                    return Ok(Some(1));
-                }
-                continue;
-            }
-            let (result, read, written) = self.parser.read_field(rest, &mut part);
-            if rest.is_empty()
-                && quotes % 2 == 1
-                && quotes > 2 * fields.bytes[field_start..].iter().filter(|byte| **byte == b'"').count()
-            {
-                return Err(self.talk.wrong("a quote is never closed"));
-            }
-            quotes += rest[..read].iter().filter(|byte| **byte == b'"').count();
-            (has_begun, self.follows_a_return) = (true, rest[..read].ends_with(b"\r"));
-            self.bytes.consume(read);
-            fields.bytes.extend_from_slice(&part[..written]);
-            if fields.bytes.len() - start + fields.ends.len() - first > limits.row_bytes {
+impl<'a> Output<'a> {
+    fn new(talk: &'a Talk, bytes: &'a mut dyn Read) -> Result<Self> {
+        let mut output = Self { talk, bytes, buffer: Vec::new(), has_ended: false };
+        while output.buffer.len() < BYTE_ORDER_MARK.len() && !output.has_ended {
+            output.fill()?;
+        }
+        if output.buffer.starts_with(BYTE_ORDER_MARK) {
+            output.buffer.drain(..BYTE_ORDER_MARK.len());
+        }
+        Ok(output)
+    }
+
+    /// The text of at most `most` records, and about a batch's bytes. `None` at the end.
+    fn next(&mut self, most: usize) -> Result<Option<String>> {
+        let limits = self.talk.stage.context.limits;
+        let mut ends = RecordEnds::new(DIALECT);
+        let mut count = 0;
+        let mut end = 0;
+        while count < most && end < limits.batch_bytes {
+            let line_break = ends.next(&self.buffer, 0);
+            let record_end = line_break.as_ref().map_or(self.buffer.len(), |line_break| line_break.start);
+            if record_end - end > limits.row_bytes {
                 return Err(limits.row_too_large(format!("a row from {}", self.talk.program.name())));
             }
-            match result {
-                ReadFieldResult::End => return Ok(None),
-                ReadFieldResult::Field { record_end } => {
-                    fields.ends.push((fields.bytes.len(), quotes == 0 && fields.bytes.len() == field_start));
-                    (quotes, field_start) = (0, fields.bytes.len());
-                    if record_end {
-                        return Ok(Some(fields.ends.len() - first));
-                    }
+            match line_break {
+                Some(line_break) => {
+                    end = line_break.end;
+                    count += 1;
                 }
-                _ => {}
+                None if self.has_ended => {
+                    end = self.buffer.len();
+                    break;
+                }
+                None => self.fill()?,
             }
         }
+        let text = String::from_utf8(self.buffer.drain(..end).collect());
+        Ok(Some(text.map_err(|_| self.talk.wrong("it is not UTF-8"))?).filter(|text| !text.is_empty()))
     }
+
+    fn fill(&mut self) -> Result<()> {
+        let filled = self.buffer.len();
+        self.buffer.resize(filled + READ_BYTES, 0);
+        let count = loop {
+            match self.bytes.read(&mut self.buffer[filled..]) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                count => break count.map_err(|error| self.talk.wrong(error))?,
+            }
+        };
+        self.buffer.truncate(filled + count);
+        self.has_ended = count == 0;
+        Ok(())
+    }
+}
+
+/// The values of all records in `text`, one after another. `check` gets the count of each record's fields.
+fn values<'a>(
+    talk: &Talk,
+    text: &'a str,
+    mut check: impl FnMut(usize, Option<Flaw>) -> Result<()>,
+) -> Result<Vec<Option<Cow<'a, str>>>> {
+    let mut records = Records::new(text.as_bytes(), DIALECT, 1);
+    let mut fields = Vec::new();
+    let mut values = Vec::new();
+    while let Some(record) = records.next(&mut fields) {
+        // An empty line is NULL where there is one column, and else no row.
+        if record.start == record.end && talk.output.columns().len() > 1 {
+            continue;
+        }
+        check(fields.len(), record.flaw)?;
+        values.extend(fields.iter().map(|field| {
+            if !DIALECT.has_escapes(text.as_bytes(), *field) {
+                return (!field.is_null()).then(|| Cow::Borrowed(&text[field.range()]));
+            }
+            let mut value = String::new();
+            DIALECT.unescape(text, *field, &mut value);
+            Some(Cow::Owned(value))
+        }));
+    }
+    Ok(values)
+}
+
+fn check_quotes(talk: &Talk, flaw: Option<Flaw>, place: impl FnOnce() -> String) -> Result<()> {
+    match flaw {
+        None => Ok(()),
+        Some(Flaw::Unclosed(_)) => Err(talk.wrong("a quote is never closed")),
+        Some(Flaw::TextAfterQuote(field)) => {
+            Err(talk.wrong(format!("field {field} of {} goes on after its closing quote", place())))
+        }
+    }
+}
+
+/// The position of each column among the fields. `None` if the program has written nothing.
+fn header(talk: &Talk, output: &mut Output) -> Result<Option<Vec<usize>>> {
+    while let Some(text) = output.next(1)? {
+        let names = values(talk, &text, |_, flaw| check_quotes(talk, flaw, || "the header".to_owned()))?;
+        if !names.is_empty() {
+            let names: Vec<_> = names.into_iter().map(|name| name.unwrap_or_default().into_owned()).collect();
+            return talk.positions(&names).map(Some);
+        }
+    }
+    Ok(None)
 }
 
 pub fn read(talk: &Talk, from: &mut dyn Read, send: &mut dyn FnMut(RecordBatch) -> Result<()>) -> Result<()> {
-    let mut records = Records {
-        talk,
-        bytes: BufReader::with_capacity(64 << 10, from),
-        parser: Reader::new(),
-        follows_a_return: false,
-    };
-    let (context, width, mut header) = (&talk.stage.context, talk.output.columns().len(), Fields::default());
-    let positions = match talk.has_header {
-        true if records.next(&mut header)?.is_none() => return Ok(()),
-        true => talk.positions(
-            &header.texts(talk)?.into_iter().map(|name| name.unwrap_or_default().to_owned()).collect::<Vec<_>>(),
-        )?,
-        false => (0..width).collect(),
-    };
-    let (spelling, mut sent) = (Spelling::standard(context.zone), 0);
-    loop {
-        let (mut fields, mut faults, mut count) = (Fields::default(), Faults::default(), 0);
-        while count < context.limits.batch_rows
-            && fields.bytes.len() + 8 * fields.ends.len() < context.limits.batch_bytes
-            && let Some(found) = records.next(&mut fields)?
-        {
-            count += 1;
-            if found != width {
-                return Err(talk.wrong(format!("row {} has {found} fields, not {width}", sent + count)));
-            }
+    const BYTES_OF_A_VALUE: usize = 8;
+    let context = &talk.stage.context;
+    let width = talk.output.columns().len();
+    let mut output = Output::new(talk, from)?;
+    let positions = if talk.has_header { header(talk, &mut output)? } else { Some((0..width).collect()) };
+    let Some(positions) = positions else { return Ok(()) };
+    let most_rows = (context.limits.batch_bytes / BYTES_OF_A_VALUE / width.max(1)).clamp(1, context.limits.batch_rows);
+    let spelling = Spelling::standard(context.zone);
+    let mut row = 0;
+    while let Some(text) = output.next(most_rows)? {
+        let sent = row;
+        let values = values(talk, &text, |found, flaw| {
+            row += 1;
+            check_quotes(talk, flaw, || format!("row {row}"))?;
+            if found == width { Ok(()) } else { Err(talk.wrong(format!("row {row} has {found} fields, not {width}"))) }
+        })?;
+        if values.is_empty() {
+            continue;
         }
-        if count == 0 {
-            return Ok(());
-        }
-        let texts = fields.texts(talk)?;
+        let mut faults = Faults::default();
         let columns = talk.output.columns().iter().zip(&positions).map(|(column, at)| {
-            let values = texts[*at..]
-                .iter()
-                .step_by(width)
-                .map(|text| text.filter(|text| column.data_type.is_text() || !text.is_empty()));
-            parse_column(column, &spelling, values, &mut faults)
+            let texts = values[*at..].iter().step_by(width).map(Option::as_deref);
+            let texts = texts.map(|text| text.filter(|text| column.data_type.is_text() || !text.is_empty()));
+            parse_column(column, &spelling, texts, &mut faults)
         });
         let arrays = columns.collect();
-        if let Some((row, fault)) = faults.iter().next() {
-            return Err(talk.wrong(format!("row {}: {}", sent + row + 1, fault.reason)));
+        if let Some((faulty, fault)) = faults.iter().next() {
+            return Err(talk.wrong(format!("row {}: {}", sent + faulty + 1, fault.reason)));
         }
         send(talk.output.batch(arrays)?)?;
-        sent += count;
     }
+    Ok(())
 }

@@ -34,12 +34,20 @@ fn a_key_is_left_out_only_by_choice() {
 }
 
 #[test]
-fn a_declared_column_that_no_object_has_is_named_with_the_nearest_key() {
+fn a_declared_column_that_no_object_has_is_refused_if_another_key_may_be_meant() {
     let columns = r#""columns": {"ID": "integer", "amout": "integer"}"#;
-    let mistyped = read("{\"id\":1,\"amount\":2}\n", columns, "").unwrap();
-    assert_eq!((mistyped.rows, mistyped.warnings.matches("none of").count()), (vec!["1|~".to_owned()], 1));
-    assert_has(&mistyped.warnings, &["in.jsonl", "key \"amout\"", "did you mean \"amount\""]);
-    for text in ["", "{\"id\":1}\n{\"amout\":null}\n"] {
+    let mistyped = "{\"id\":1,\"amount\":2}\n";
+    let words = ["in.jsonl", "key \"amout\"", "did you mean \"amount\"", "`missing_keys`"];
+    assert_has(&read(mistyped, columns, "").unwrap_err(), &words);
+    assert_eq!(read(mistyped, &format!(r#"{columns}, "missing_keys": "ok""#), "").unwrap().rows, ["1|~"]);
+
+    let optional = read("{\"id\":1}\n", columns, "").unwrap();
+    assert_eq!(optional.rows, ["1|~"]);
+    assert_has(&optional.warnings, &["key \"amout\""]);
+    assert!(read("{\"id\":1}\n", &format!(r#"{columns}, "missing_keys": "error""#), "").is_err());
+
+    let late = format!("{}{{\"amout\":null}}\n", mistyped.repeat(5_000));
+    for text in ["", &late] {
         assert_eq!(read(text, columns, "").unwrap().warnings, "");
     }
 }

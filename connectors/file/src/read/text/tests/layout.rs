@@ -78,7 +78,7 @@ fn null_and_empty_stay_apart() {
 
 #[test]
 fn each_file_is_matched_by_itself() {
-    let files: [(_, &[u8]); 3] = [("a.csv", b"x,y\n1,2\n"), ("b.csv", b""), ("c.csv", b"Y;X\n4,5;3\n")];
+    let files: [(_, &[u8]); 3] = [("a.csv", b"x,y\n1,2\n"), ("b.csv", b"x,y"), ("c.csv", b"Y;X\n4,5;3\n")];
     for keeps in [false, true] {
         let options = format!(r#""file_column": "f", "line_column": "l", "keep_partitions": {keeps}"#);
         assert_eq!(try_read(&files, &options, "").unwrap().rows, ["1|2.0|a.csv|2", "3|4.5|c.csv|2"]);

@@ -1,4 +1,7 @@
+mod doubts;
 mod json;
 mod layout;
 mod limits;
+mod marks;
+mod totals;
 mod types;

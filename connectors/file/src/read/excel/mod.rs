@@ -1,5 +1,10 @@
 //! A sheet of an Excel workbook as CSV, so that a title, empty rows and types are found as they are there.
 
+mod cells;
+#[cfg(test)]
+pub mod tests;
+
+use std::fmt::Display;
 use std::io::Write;
 use std::ops::{ControlFlow, RangeInclusive};
 use std::path::Path;
@@ -12,20 +17,29 @@ use longshore_model::guard::guarded;
 use longshore_model::names::{self, NameIndex};
 use longshore_model::{Error, Result};
 
+use self::cells::{Content, Workbook, awaits_calculation, each_cell};
 use super::converted::{Conversion, for_csv, quoted};
+use super::options::Tolerance;
 use super::{Input, ReadFile};
 use crate::format::{Format, format_suffix};
 
-const MOST_ROWS: u32 = 1 << 20;
-const MOST_COLUMNS: u32 = 1 << 14;
+/// What the CSV has, without quotes, for a formula that has no result. It fails the job only where it is read, and so not
+/// in a title, a footer or a column that is left out.
+pub const NO_RESULT: &str = "#FORMULA!";
 
-type Workbook = Sheets<std::io::BufReader<std::fs::File>>;
+pub fn formula_without_result(place: impl Display) -> Error {
+    Error::new(format!("{place} has a formula that was saved without its result")).help(
+        "open the workbook in a spreadsheet and save it, which computes the results; to read such cells as NULL, set \
+         `missing_results` to ok",
+    )
+}
 
 pub fn as_csv(options: &ReadFile, inputs: Vec<Input>) -> (ReadFile, Vec<Input>) {
     let sheet = |input: Input| {
         input.converted(Sheet {
             wanted: options.sheet.clone(),
             null_text: options.null_text.clone(),
+            allows_missing_results: options.missing_results == Some(Tolerance::Ok),
             found: OnceLock::new(),
         })
     };
@@ -35,43 +49,21 @@ pub fn as_csv(options: &ReadFile, inputs: Vec<Input>) -> (ReadFile, Vec<Input>) 
 struct Sheet {
     wanted: Option<String>,
     null_text: Option<String>,
-    /// Its name, and the columns that have values.
-    found: OnceLock<Option<(String, RangeInclusive<u32>)>>,
+    allows_missing_results: bool,
+    found: OnceLock<Option<Found>>,
 }
 
-/// Gives each cell that has a value, by row and column. Only the old format is held whole.
-fn each_cell(
-    book: &mut Workbook,
-    sheet: &str,
-    mut each: impl FnMut((u32, u32), Data) -> ControlFlow<()>,
-) -> Result<(), String> {
-    let mut last = None;
-    let mut each = |place: (u32, u32), value: Data| match value {
-        Data::Empty => Ok(ControlFlow::Continue(())),
-        _ if last.replace(place) >= Some(place) || place.0 >= MOST_ROWS || place.1 >= MOST_COLUMNS => {
-            Err("a cell is out of place")
-        }
-        value => Ok(each(place, value)),
-    };
-    guarded(|| -> Result<(), calamine::Error> {
-        if let Sheets::Xlsx(book) = book {
-            let mut cells = book.worksheet_cells_reader(sheet)?;
-            while let Some(cell) = cells.next_cell()?
-                && each(cell.get_position(), cell.get_value().clone().into())?.is_continue()
-            {}
-            return Ok(());
-        }
-        let range = book.worksheet_range(sheet)?;
-        let ((top, left), mut cells) = (range.start().unwrap_or_default(), range.used_cells());
-        while let Some((row, column, value)) = cells.next()
-            && each((top + row as u32, left + column as u32), value.clone())?.is_continue()
-        {}
-        Ok(())
-    })
+#[derive(Clone)]
+struct Found {
+    name: String,
+    /// Those that have values.
+    columns: RangeInclusive<u32>,
+    /// Whether the 0 that each formula has only holds the place of its result.
+    has_placeholders: bool,
 }
 
 impl Sheet {
-    fn find(&self, book: &mut Workbook, file: &str) -> Result<Option<(String, RangeInclusive<u32>)>> {
+    fn find(&self, book: &mut Workbook, path: &Path, file: &str) -> Result<Option<Found>> {
         let sheets: Vec<_> =
             book.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).cloned().collect();
         let (all, damaged) = (|| sheets.iter().map(|sheet| &sheet.name), |cause| Format::Excel.damaged(file, cause));
@@ -99,15 +91,31 @@ impl Sheet {
             }
         };
         let (mut first, mut last) = (u32::MAX, 0);
-        each_cell(book, name, |(_, column), _| {
+        let mut has_zeros = false;
+        let mut has_results = false;
+        each_cell(book, name, |(_, column), Content { value, is_formula }| {
             (first, last) = (first.min(column), last.max(column));
+            match value {
+                _ if !is_formula => {}
+                Data::Empty => {}
+                Data::Float(0.0) => has_zeros = true,
+                Data::DateTime(moment) if moment.as_f64() == 0.0 => has_zeros = true,
+                _ => has_results = true,
+            }
             ControlFlow::Continue(())
         })
         .map_err(damaged)?;
-        Ok((first <= last).then(|| (name.clone(), first..=last)))
+        let has_placeholders = has_zeros && !has_results && awaits_calculation(path);
+        Ok((first <= last).then(|| Found { name: name.clone(), columns: first..=last, has_placeholders }))
     }
 
-    fn spell(&self, value: Data, line: &mut Vec<u8>) {
+    fn spell(&self, Content { value, is_formula }: Content, has_placeholders: bool, line: &mut Vec<u8>) {
+        if is_formula && (value == Data::Empty || has_placeholders) {
+            if !self.allows_missing_results {
+                line.extend(NO_RESULT.bytes());
+            }
+            return;
+        }
         let text = match value {
             Data::String(text) if Some(&text) != self.null_text.as_ref() => return quoted(&text, line),
             // Excel itself shows and compares 15 digits. The rest is what binary arithmetic has left.
@@ -135,14 +143,24 @@ fn spell_moment(moment: ExcelDateTime) -> Option<String> {
 
 impl Conversion for Sheet {
     fn convert(&self, input: &Input, last_time: Option<Progress>, out: &mut dyn Write) -> Result<()> {
-        let ((path, _copy), damaged) = (input.on_disk()?, |cause| Format::Excel.damaged(&input.name, cause));
+        input.with_path(|path| self.write_csv(input, path, out))?;
+        if let Some(progress) = last_time {
+            progress.advance(input.size().unwrap_or(0));
+        }
+        Ok(())
+    }
+}
+
+impl Sheet {
+    fn write_csv(&self, input: &Input, path: &Path, out: &mut dyn Write) -> Result<()> {
+        let damaged = |cause| Format::Excel.damaged(&input.name, cause);
         let mut book = match format_suffix(Path::new(&input.name)).as_str() {
-            "xls" => guarded(|| open_workbook(&path).map(Sheets::Xls)),
-            _ => guarded(|| open_workbook(&path).map(Sheets::Xlsx)),
+            "xls" => guarded(|| open_workbook(path).map(Sheets::Xls)),
+            _ => guarded(|| open_workbook(path).map(Sheets::Xlsx)),
         }
         .map_err(damaged)?;
-        let found = self.found.get().cloned().map_or_else(|| self.find(&mut book, &input.name), Ok)?;
-        let Some((name, columns)) = self.found.get_or_init(|| found) else { return Ok(()) };
+        let found = self.found.get().cloned().map_or_else(|| self.find(&mut book, path, &input.name), Ok)?;
+        let Some(Found { name, columns, has_placeholders }) = self.found.get_or_init(|| found) else { return Ok(()) };
         let (mut text, mut at, mut written) = (Vec::new(), (0, *columns.start()), Ok(()));
         let mut move_to = |(row, column): (u32, u32), text: &mut Vec<u8>| -> std::io::Result<()> {
             for _ in at.0..row {
@@ -156,13 +174,12 @@ impl Conversion for Sheet {
             Ok(())
         };
         let mut last_row = 0;
-        let each = |place: (u32, u32), value| {
+        let each = |place: (u32, u32), content| {
             (written, last_row) = (move_to(place, &mut text), place.0);
-            self.spell(value, &mut text);
+            self.spell(content, *has_placeholders, &mut text);
             if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         };
         each_cell(&mut book, name, each).map_err(damaged)?;
-        last_time.iter().for_each(|progress| progress.advance(input.size().unwrap_or(0)));
         written.and_then(|()| move_to((last_row + 1, 0), &mut text)).map_err(Error::new)
     }
 }

@@ -1,0 +1,286 @@
+//! A last row that totals the others. Loading it would double every sum, so the job fails and names `skip_footer`.
+//!
+//! A clean file pays only for a look at its last lines. The rows are added up, in a second reading, only if one of
+//! those looks like a total.
+
+use std::collections::VecDeque;
+
+use longshore_csv::Records;
+use longshore_model::text::DecimalMark;
+use longshore_model::text::number::parse_any_decimal;
+use longshore_model::{Error, Result};
+
+use super::batch::FileReader;
+use super::cutter::Chunk;
+use super::delimited::Delimited;
+use super::file::Syntax;
+use super::footer::is_content;
+use super::sample::values;
+use crate::read::doubts::is_number_or_date;
+
+/// The records at the end of a file that are looked at: a total, the row above it and notes below it.
+const LAST_RECORDS: usize = 12;
+const CHUNK_BYTES: usize = 256 << 10;
+const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
+
+const TOTAL_LABELS: [&str; 32] = [
+    "total",
+    "totals",
+    "grand total",
+    "subtotal",
+    "sum",
+    "summe",
+    "gesamt",
+    "gesamtsumme",
+    "gesamtergebnis",
+    "insgesamt",
+    "zwischensumme",
+    "totaal",
+    "eindtotaal",
+    "totale",
+    "totale complessivo",
+    "total général",
+    "total general",
+    "total geral",
+    "totalt",
+    "summa",
+    "suma",
+    "soma",
+    "razem",
+    "celkem",
+    "yhteensä",
+    "toplam",
+    "итого",
+    "всего",
+    "合计",
+    "总计",
+    "合計",
+    "합계",
+];
+/// Those of rows that may follow a total.
+const OTHER_LABELS: [&str; 9] = ["average", "avg", "mean", "median", "count", "min", "minimum", "max", "maximum"];
+
+/// The last chunks of a file.
+pub struct Tail {
+    delimited: Delimited,
+    chunks: VecDeque<Chunk>,
+    bytes: usize,
+}
+
+/// A record that is not empty.
+struct Row {
+    record: Chunk,
+    values: Vec<String>,
+}
+
+/// How much a row looks like a total.
+#[derive(Clone, Copy, PartialEq)]
+enum Likeness {
+    /// It lacks its first field, or has a word such as "total" in a longer text.
+    Slight,
+    /// A field is just such a word, as a name may be too.
+    Labelled,
+    /// It has such a field, and lacks the key or the date that the row above it starts with.
+    Certain,
+}
+
+impl Tail {
+    /// `None` where no total is looked for.
+    pub fn of(reader: &FileReader) -> Option<Self> {
+        let Syntax::Delimited(delimited) = &reader.file.syntax else { return None };
+        let is_open = reader.stage.settings.options.skip_footer.is_none();
+        is_open.then(|| Self { delimited: delimited.clone(), chunks: VecDeque::new(), bytes: 0 })
+    }
+
+    pub fn add(&mut self, chunk: &Chunk) {
+        const KEPT_BYTES: usize = 32 << 10;
+        if !chunk.bytes.iter().any(is_content) {
+            return;
+        }
+        // The newest chunk may be empty rows but for its first, so it does not count.
+        while let Some(oldest) = self.chunks.front().filter(|oldest| self.bytes - oldest.bytes.len() >= KEPT_BYTES) {
+            self.bytes -= oldest.bytes.len();
+            self.chunks.pop_front();
+        }
+        self.bytes += chunk.bytes.len();
+        self.chunks.push_back(chunk.clone());
+    }
+
+    /// The last one first.
+    fn last_rows(&self) -> Vec<Row> {
+        let dialect = self.delimited.dialect;
+        let mut fields = Vec::new();
+        let mut rows = Vec::new();
+        for chunk in self.chunks.iter().rev() {
+            if rows.len() == LAST_RECORDS {
+                break;
+            }
+            let mut records = Records::new(&chunk.bytes, dialect, chunk.first_line);
+            let mut last = VecDeque::new();
+            while let Some(record) = records.next(&mut fields) {
+                if !record.is_comment && chunk.bytes[record.start..record.end].iter().any(is_content) {
+                    last.push_front(record);
+                    last.truncate(LAST_RECORDS - rows.len());
+                }
+            }
+            for record in last.into_iter().map(|record| chunk.record(record)) {
+                Records::new(&record.bytes, dialect, 1).next(&mut fields);
+                let values = values(&record.bytes, &fields, dialect).into_iter().map(String::from).collect();
+                rows.push(Row { record, values });
+            }
+        }
+        rows
+    }
+
+    pub fn refuse_totals(self, reader: &FileReader) -> Result<()> {
+        let rows = self.last_rows();
+        let is_note = |row: &Row| {
+            let is_text_alone = row.filled().count() == 1 && !row.filled().any(is_number_or_date);
+            (self.delimited.used > 1 && is_text_alone) || row.filled().any(|value| is_label(value, &OTHER_LABELS))
+        };
+        let last = rows.iter().position(|row| self.fits(row) && (row.is_count_of_rows() || !is_note(row)));
+        let Some(at) = last else { return Ok(()) };
+        let row = &rows[at];
+        let likeness = if row.is_count_of_rows() { Some(Likeness::Certain) } else { row.likeness(rows.get(at + 1)) };
+        let Some(likeness) = likeness else { return Ok(()) };
+        // A reject is never loaded, and is not passed over in silence.
+        if reader.has_rejects(&row.record)? {
+            return Ok(());
+        }
+        let is_total = match likeness {
+            Likeness::Certain => true,
+            _ if reader.file.input.can_be_read_again() => self.adds_up(row, likeness, reader)?,
+            _ => likeness == Likeness::Labelled,
+        };
+        if !is_total {
+            return Ok(());
+        }
+        let lines = rows[..=at].iter().flat_map(|row| row.record.bytes.split(|byte| matches!(byte, b'\n' | b'\r')));
+        let lines = lines.filter(|line| line.iter().any(is_content)).count();
+        let place = format!("{}:{}", reader.file.input.name, row.record.first_line);
+        Err(Error::new(format!("{place}: the row looks like a total of the rows above it")).help(format!(
+            "set `skip_footer` to {lines} to end the rows above it, or to 0 if it is a row like the others"
+        )))
+    }
+
+    fn fits(&self, row: &Row) -> bool {
+        let Delimited { width, pads_short_records, .. } = self.delimited;
+        row.values.len() == width || (pads_short_records && row.values.len() < width)
+    }
+
+    /// Whether one of the numbers in `total` is the sum of its column. Subtotals are left out of that.
+    fn adds_up(&self, total: &Row, likeness: Likeness, reader: &FileReader) -> Result<bool> {
+        // What stands before a label is a key, and no amount.
+        let label = total.values.iter().position(|value| mentions_a_total(value));
+        let amounts = total.values.iter().enumerate().skip(label.unwrap_or(0));
+        let sums = amounts.flat_map(|(field, value)| MARKS.map(|mark| Sum::of(field, value, mark)));
+        let mut sums: Vec<_> = sums.flatten().collect();
+
+        let dialect = self.delimited.dialect;
+        let mut cutter = reader.file.rows(reader.file.input.look()?, &reader.stage.settings)?;
+        let mut fields = Vec::new();
+        while let Some(chunk) = cutter.next(dialect, CHUNK_BYTES)? {
+            let mut records = Records::new(&chunk.bytes, dialect, chunk.first_line);
+            while records.next(&mut fields).is_some_and(|record| record.line < total.record.first_line) {
+                let values = values(&chunk.bytes, &fields, dialect);
+                if label.is_none()
+                    && values.first().is_some_and(|key| key.is_empty())
+                    && values.iter().any(|value| !value.is_empty())
+                {
+                    // Other rows lack their first field too, so that says nothing.
+                    return Ok(false);
+                }
+                if !label.and_then(|label| values.get(label)).is_some_and(|value| mentions_a_total(value)) {
+                    for sum in &mut sums {
+                        sum.add(values.get(sum.field).map_or("", |value| value));
+                    }
+                }
+            }
+        }
+        let fewest_terms = if likeness == Likeness::Labelled { 1 } else { 2 };
+        Ok(sums.iter().any(|sum| sum.terms >= fewest_terms && sum.is_as_stated()))
+    }
+}
+
+impl Row {
+    fn filled(&self) -> impl Iterator<Item = &str> {
+        self.values.iter().map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// As psql, sqlcmd and SQL*Plus end their output.
+    fn is_count_of_rows(&self) -> bool {
+        let text = self.values[0].trim_matches(['(', ')', '.']);
+        let is_count = |(count, words): (&str, &str)| {
+            let words = words.trim_end_matches(" affected").trim_end_matches(" selected");
+            count.parse::<u64>().is_ok() && matches!(words, "row" | "rows" | "row(s)" | "record(s)")
+        };
+        self.filled().count() == 1 && text.len() < self.values[0].len() && text.split_once(' ').is_some_and(is_count)
+    }
+
+    fn likeness(&self, above: Option<&Row>) -> Option<Likeness> {
+        let first = self.values[0].as_str();
+        let first_above = above.map(|above| above.values[0].as_str());
+        let lacks_its_key = first.is_empty() && first_above != Some("");
+        let has_label_as_key = is_label(first, &TOTAL_LABELS) && first_above.is_some_and(is_number_or_date);
+        let likeness = match self.filled().any(|value| is_label(value, &TOTAL_LABELS)) {
+            true if lacks_its_key || has_label_as_key => Likeness::Certain,
+            true => Likeness::Labelled,
+            false if lacks_its_key || self.filled().any(mentions_a_total) => Likeness::Slight,
+            false => return None,
+        };
+        self.filled().any(|value| MARKS.iter().any(|mark| amount(value, *mark).is_some())).then_some(likeness)
+    }
+}
+
+/// One column as it adds up with one decimal mark.
+struct Sum {
+    field: usize,
+    mark: DecimalMark,
+    stated: f64,
+    /// The places of the stated sum.
+    places: usize,
+    found: f64,
+    /// The values other than zero.
+    terms: u64,
+}
+
+impl Sum {
+    fn of(field: usize, value: &str, mark: DecimalMark) -> Option<Self> {
+        let (stated, places) = amount(value, mark).filter(|(stated, _)| *stated != 0.0)?;
+        Some(Self { field, mark, stated, places, found: 0.0, terms: 0 })
+    }
+
+    fn add(&mut self, value: &str) {
+        if let Some((term, _)) = amount(value, self.mark).filter(|(term, _)| *term != 0.0) {
+            self.found += term;
+            self.terms += 1;
+        }
+    }
+
+    fn is_as_stated(&self) -> bool {
+        // A report rounds each row by itself, so its total may be off by half of the last place for each.
+        let rounding = if self.places == 0 { 0.0 } else { self.terms as f64 * 0.5 * 0.1_f64.powi(self.places as i32) };
+        let tolerance = rounding.clamp(self.stated.abs() * 1e-12, self.stated.abs() * 1e-3);
+        // The third of the numbers 1, 2 and 3 is no sum.
+        let is_row_number = self.terms == 2 && self.stated == 3.0 && self.places == 0;
+        (self.found - self.stated).abs() <= tolerance && !is_row_number
+    }
+}
+
+/// A finite number, with its places.
+fn amount(value: &str, mark: DecimalMark) -> Option<(f64, usize)> {
+    let plain = parse_any_decimal(value.trim_matches(['$', '€', '£', '¥', ' ']), Some(mark)).ok()?;
+    let number = plain.parse().ok().filter(|number: &f64| number.is_finite())?;
+    Some((number, plain.split_once('.').map_or(0, |(_, fraction)| fraction.len())))
+}
+
+fn is_label(value: &str, labels: &[&str]) -> bool {
+    const LONGEST: usize = 40;
+    value.len() <= LONGEST
+        && labels.contains(&value.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase().as_str())
+}
+
+fn mentions_a_total(value: &str) -> bool {
+    const MOST_WORDS: usize = 5;
+    value.split(' ').count() <= MOST_WORDS && value.split(' ').any(|word| is_label(word, &TOTAL_LABELS))
+}
