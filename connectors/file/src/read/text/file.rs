@@ -16,7 +16,6 @@ use super::json::Json;
 use super::layout::{self, Hint, Layout};
 use crate::format::Format;
 use crate::read::changed;
-use crate::read::doubts::Doubts;
 use crate::read::excel::{NO_RESULT, formula_without_result};
 use crate::read::input::{Input, Reader};
 use crate::read::options::{EmptyRows, Tolerance};
@@ -79,7 +78,6 @@ impl Unmatched {
         };
         let is_telling = layout.names.len() > 1 && settings.options.skip.is_none();
         let header = layout.header.filter(|_| is_telling).and_then(|header| preamble.get(header));
-        let doubts = Doubts::of(&settings.options);
         let syntax = Syntax::Delimited(Delimited {
             dialect: layout.dialect,
             width: layout.width,
@@ -91,7 +89,7 @@ impl Unmatched {
             pads_short_records: settings.options.short_records == Some(ShortRecords::Pad),
             header: header.map(Arc::from),
             has_bare_empty_text: settings.options.has_bare_empty_text(),
-            doubts: Doubts { quotes: doubts.quotes && !layout.shows_quoting, ..doubts },
+            doubts: layout.doubts,
             has_typed_cells: settings.format == Format::Excel,
         });
         Ok(TextFile { input, syntax, preamble, habits: Vec::new() })

@@ -10,10 +10,10 @@ use longshore_model::{Error, MAX_COLUMNS, Result};
 use super::cutter::Cutter;
 use super::delimited::unclosed_quote;
 use super::header::{check_marks, comment_in_a_table, looks_like_a_row, may_be_a_comment, names_a_series};
-use super::sample::{Line, Sample, commonest_width};
+use super::sample::{Line, Sample, commonest_width, shows_empty_nulls};
 use super::{Settings, too_many_columns};
 use crate::format::{Mark, delimiter_of};
-use crate::read::doubts::comment_line;
+use crate::read::doubts::{Doubts, comment_line};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 const SAMPLE_BYTES: usize = 64 << 10;
@@ -28,8 +28,8 @@ pub struct Layout {
     pub names: Vec<String>,
     /// The bytes before the first row.
     pub preamble: usize,
-    /// Whether the start of the file shows that its writer quotes fields.
-    pub shows_quoting: bool,
+    /// Those that neither the options nor the start of the file have settled.
+    pub doubts: Doubts,
     /// Where the header is in the preamble.
     pub header: Option<Range<usize>>,
 }
@@ -65,7 +65,7 @@ pub fn recognise(file: &str, cutter: &mut Cutter, settings: &Settings, hint: Hin
                     width,
                     names: (0..width).map(unnamed).collect(),
                     preamble: start,
-                    shows_quoting: false,
+                    doubts: Doubts::of(&settings.options),
                     header: None,
                 })),
                 _ if is_whole => Ok(None),
@@ -223,8 +223,11 @@ impl<'a> Reading<'a> {
         if width.max(values.len()) > MAX_COLUMNS {
             return Err(too_many_columns(place));
         }
-        let shows_quoting = self.header.is_some_and(|header| sample.lines[header].has_quotes)
+        let shows_quoting = self.header.is_some_and(|header| sample.lines[header].is_quoted.contains(&true))
             || self.rows().iter().any(|row| row.needs_quotes && row.values.len() == width);
+        let mut doubts = Doubts::of(&settings.options);
+        doubts.quotes &= !shows_quoting;
+        doubts.nulls &= !shows_empty_nulls(self.rows(), width);
         let Some(header) = self.header else {
             return Ok(Layout {
                 dialect: sample.dialect,
@@ -232,7 +235,7 @@ impl<'a> Reading<'a> {
                 names: (0..used).map(unnamed).collect(),
                 preamble: 0,
                 header: None,
-                shows_quoting,
+                doubts,
             });
         };
         match record.flaw {
@@ -277,7 +280,7 @@ impl<'a> Reading<'a> {
             names: (0..used).map(name).collect(),
             preamble,
             header: Some(record.start..record.end),
-            shows_quoting,
+            doubts,
         })
     }
 }

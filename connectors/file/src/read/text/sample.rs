@@ -19,7 +19,8 @@ pub struct Line<'a> {
     pub next: usize,
     /// Without the blanks around those that are not in quotes.
     pub values: Vec<Cow<'a, str>>,
-    pub has_quotes: bool,
+    /// For each field, whether it is in quotes.
+    pub is_quoted: Vec<bool>,
     /// Whether it is one line, with a field that needs its quotes. Stray quotes do not come so.
     pub needs_quotes: bool,
     follows_a_gap: bool,
@@ -74,8 +75,8 @@ impl<'a> Sample<'a> {
                 continue;
             }
             let values = values(bytes, &fields, dialect);
-            let mut quoted = fields.iter().filter(|field| field.kind() != Kind::Bare).peekable();
-            let has_quotes = quoted.peek().is_some();
+            let mut quoted = fields.iter().filter(|field| field.kind() != Kind::Bare);
+            let is_quoted = fields.iter().map(|field| field.kind() != Kind::Bare).collect();
             let holds_a_mark =
                 |field: &Cell| field.kind() == Kind::Escaped || bytes[field.range()].contains(&dialect.delimiter);
             let needs_quotes = record.flaw.is_none() && records.line() == record.line + 1 && quoted.any(holds_a_mark);
@@ -86,7 +87,7 @@ impl<'a> Sample<'a> {
                 spaces.add((has_space || !(is_quoted || field.is_null())).then_some(has_space));
             }
             let line =
-                Line { record, next: records.position(), values, has_quotes, needs_quotes, follows_a_gap, spaces };
+                Line { record, next: records.position(), values, is_quoted, needs_quotes, follows_a_gap, spaces };
             follows_a_gap = line.filled() == 0 && record.flaw.is_none();
             lines.extend((!follows_a_gap).then_some(line));
         }
@@ -156,6 +157,17 @@ impl<'a> Sample<'a> {
             _ => Ok(0),
         }
     }
+}
+
+/// Whether a column has empty fields both with and without quotes. Then the writer's NULL is the one without.
+pub fn shows_empty_nulls(rows: &[Line], width: usize) -> bool {
+    let mut quoted = vec![Seen::Nothing; width];
+    for row in rows.iter().filter(|row| row.values.len() == width) {
+        for ((seen, value), is_quoted) in quoted.iter_mut().zip(&row.values).zip(&row.is_quoted) {
+            seen.add(value.is_empty().then_some(*is_quoted));
+        }
+    }
+    quoted.contains(&Seen::Both)
 }
 
 /// The number of fields that most of `lines` have, and the larger one in a tie.

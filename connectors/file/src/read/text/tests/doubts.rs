@@ -41,6 +41,8 @@ fn a_backslash_null_is_refused_until_an_option_says_what_it_is() {
     assert_eq!(csv(text, r#""columns": {"a": "integer"}"#, "").rows, ["1", "2", "3"]);
     assert_eq!(csv("a,b\n\"\\N\",C:\\New\n", "", "").rows, ["\\N|C:\\New"]);
 
+    assert_eq!(csv("a,b\n1,\"\"\n2,\n3,\\N\n", "", "").rows, ["1|", "2|~", "3|\\N"]);
+
     refused("1,\\N,x\n", TYPED, "", &["in.csv: record 1", "`escape`"]);
     let escaped = format!(r##"{TYPED}, "escape": "backslash", "comment": "#""##);
     assert_eq!(csv("1,\\N,x\\,y\n# \"a\n2,,\"\\\"\"\n", &escaped, "").rows, ["1|~|x,y", "2||\""]);
