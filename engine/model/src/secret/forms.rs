@@ -43,7 +43,10 @@ static IN_SETTINGS: [Form; 9] = [
     ),
     form(
         PASSWORD,
-        r#"(?:password|passwd|pwd)[0-9]*\s*=\s*(?<value>'(?:[^'\n]|'')*'|"[^"\n]*"|\$?\{(?:[^}\n]|\}\})*\}[^\s&;",\]]*|[^\s&;"]+)"#,
+        concat!(
+            r"(?:(?-u:\b)(?:set|where|and|or|on) +[a-z0-9_.]*)?(?:password|passwd|pwd)[0-9]*\s*=\s*",
+            r#"(?<value>'(?:[^'\n]|'')*'|"[^"\n]*"|\$?\{(?:[^}\n]|\}\})*\}[^\s&;",\]]*|[^\s&;"]+)"#,
+        ),
         is_not_a_column,
     ),
     form(
@@ -129,10 +132,13 @@ fn is_not_a_switch(value: &str, _: &str) -> bool {
     bare.len() > 1 && !["true", "false", "yes", "no", "null"].contains(&bare) && is_not_a_column(value, "")
 }
 
-/// In SQL, one column is set to another, as in `password = excluded.password`.
-fn is_not_a_column(value: &str, _: &str) -> bool {
-    let column = value.split_once('.').map(|(_, column)| column.trim_end_matches([',', ')']));
-    !column.is_some_and(|column| ["password", "passwd", "pwd"].contains(&column))
+/// In SQL, a column is set to or compared with another, or with a placeholder, as in `set password = :password`.
+fn is_not_a_column(value: &str, whole: &str) -> bool {
+    let is_in_a_clause = whole.split_once('=').is_some_and(|(before, _)| before.trim_end().contains(' '));
+    let is_bare_operand = is_in_a_clause && whole.contains(" = ") && !value.starts_with(['\'', '"', '$']);
+    let operand = value.trim_end_matches([',', ')']);
+    let column = operand.rsplit(['.', ':']).next().filter(|column| column.len() < operand.len());
+    !is_bare_operand && operand != "?" && !column.is_some_and(|column| PASSWORD.contains(&column))
 }
 
 /// In lower case, MySQL's `-P3306` looks like its `-pPASSWORD`.

@@ -24,6 +24,8 @@ fn passwords_are_masked_however_they_are_written() {
         ("odbc:DSN=x;PWD={a;b};UID=u", "odbc:DSN=x;PWD=***;UID=u"),
         ("odbc:PWD=a b&c;d;Token={e}};f};UID=u", "odbc:PWD=***;Token=***;UID=u"),
         ("postgres:/etl:s3cret@db, jdbc:oracle:thin:etl/s3cret@db", "postgres:/etl:***@db, jdbc:oracle:thin:***@db"),
+        ("update users set password = 's3cret'", "update users set password = ***"),
+        ("host=db password = s3cret", "host=db password = ***"),
         ("  password: s3cret", "  password: ***"),
         ("[./load.sh, scott/s3cret@db, x]", "[./load.sh, scott/***@db, x]"),
         ("sqlplus -s scott/s3cret @load.sql", "sqlplus -s scott/*** @load.sql"),
@@ -63,6 +65,7 @@ fn other_text_is_left_alone() {
         "give --token-file a file, or psql --no-password dw",
         "the option --password requires an argument",
         "update set password = excluded.password where pass=1",
+        "update users set password = hashed, pwd = :pwd, passwd = ? where u.password = old",
         "a row is identified by its key",
     ] {
         assert_eq!(mask(text), text);
