@@ -143,7 +143,7 @@ impl Course<'_> {
         let mut stages = Vec::new();
         let admitted = loaded.and_then(|(loaded, context)| {
             recording.check_overlap()?;
-            for file in self.launch.files.iter().chain(self.report_file) {
+            for file in self.launch.files.iter().chain(&self.cluster.files()).chain(self.report_file) {
                 context.files.add(file.clone())?;
             }
             Ok((loaded, context))

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use clap::Args;
 use longshore_job::Job;
 use longshore_model::Result;
+use longshore_model::footprint::{FileUse, Role};
 use longshore_runtime::Plan;
 
 use crate::arguments::Resources;
@@ -79,6 +80,13 @@ impl Cluster {
             Some(list) => feature::plan(job, plan, &list, &self.credentials, resources, workers),
             None => plan(),
         }
+    }
+
+    /// The files that it names, which no output may replace.
+    pub fn files(&self) -> Vec<FileUse> {
+        let CredentialFiles { token_file, tls_ca, tls_cert, tls_key } = &self.credentials;
+        let files = [token_file, tls_ca, tls_cert, tls_key].into_iter().flatten();
+        files.map(|path| FileUse::local(path, Role::Definition, "a credential of the cluster")).collect()
     }
 
     /// The same for another process.

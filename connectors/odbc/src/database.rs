@@ -52,6 +52,14 @@ impl OdbcDatabase {
             let login = login.clone().with_defaults(wait.as_deref().map(|wait| ("Timeout", wait)).as_slice());
             Connection::open(&login, flavor, &limits, &job)
         })?;
+        if flavor.kind == Kind::Sqlite {
+            // A data source may name the file, so only the database itself can tell.
+            for [file] in
+                pool.with(|connection| ask(connection, "SELECT file FROM pragma_database_list WHERE file <> ''"))?
+            {
+                longshore_sqlite::add_to_footprint(file.as_ref(), context)?;
+            }
+        }
         let schema = flavor.current_schema.map(|sql| pool.with(|connection| ask(connection, sql))).transpose()?;
         let schema = schema.into_iter().flatten().map(|[name]| flavor.job_name(&name)).find(|name| !name.is_empty());
         Ok(Self {

@@ -27,7 +27,7 @@ use connection::{Server, Tls};
 use longshore_database::driver::{Address, Database, Driver};
 use longshore_model::Result;
 use longshore_model::context::Context;
-use settings::Settings;
+use settings::{Settings, Values};
 
 pub struct Postgres;
 
@@ -40,6 +40,9 @@ impl Driver for Postgres {
         // Without a home there are no files in it, and the working folder must not stand in for one.
         let home = dirs::home_dir().unwrap_or_else(|| "/nonexistent".into());
         let values = settings::gather(&address, &home, |name| std::env::var(name).ok())?;
+        for file in Values::FILES.into_iter().filter_map(|keyword| values.get(keyword)) {
+            context.files.add_definition(file.as_ref(), "a file of the database's login")?;
+        }
         let settings = Settings::new(&values, &home, &context.warnings)?;
         let (settings, tls, timeouts) = (Arc::new(settings), Tls::new(&values, &home)?, &address.timeouts);
         let server = timeouts.first_connection(context, || Server::find(&settings, tls.as_ref(), timeouts, context))?;

@@ -14,6 +14,7 @@ trials! {
         a_table_definition_is_a_column_list,
         absolute_paths_become_parameters,
         no_credential_is_carried_over,
+        an_encrypted_parameter_stays_a_secret,
         what_is_not_translated_is_marked_refused_and_ranked,
         a_mended_job_is_not_overwritten,
     ],
@@ -102,6 +103,16 @@ fn absolute_paths_become_parameters(sandbox: &Sandbox) {
     assert_eq!(sandbox.read("out/b.txt"), "1\n");
     sandbox.run("run jobs/job.yaml -p daily_dir=../other").succeeds();
     assert_eq!(sandbox.read("out/b.txt"), "2\n");
+}
+
+fn an_encrypted_parameter_stays_a_secret(sandbox: &Sandbox) {
+    let mut job = Design::around(TRANSFORMER, &[], &ID, &["size Integer = Len(Coded)"]);
+    job.parameter("Coded", "Encrypted", "hush1");
+    sandbox.write("rows.in", "1\n");
+    import(sandbox, &[&job]);
+    sandbox.run("run job.yaml -p Coded=hush2").succeeds();
+    assert_eq!(rows_of(sandbox, "result"), ["5"]);
+    sandbox.run("status").succeeds().says("Coded=***");
 }
 
 fn no_credential_is_carried_over(sandbox: &Sandbox) {

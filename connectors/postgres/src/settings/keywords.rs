@@ -51,6 +51,9 @@ pub const KEYWORDS: [(&str, &str); 36] = [
 pub struct Values(HashMap<&'static str, String>);
 
 impl Values {
+    /// The keywords whose values are files.
+    pub const FILES: [&str; 5] = ["passfile", "sslcert", "sslcrl", "sslkey", "sslrootcert"];
+
     pub fn set(&mut self, keyword: &str, value: impl Into<String>) -> Result<()> {
         let known = KEYWORDS.iter().map(|(known, _)| *known);
         let Some(keyword) = known.clone().find(|known| *known == keyword) else {
@@ -69,7 +72,7 @@ impl Values {
 
     /// Makes relative paths start at `folder`.
     pub fn anchor(&mut self, folder: &Path) {
-        for keyword in ["passfile", "sslcert", "sslcrl", "sslkey", "sslrootcert"] {
+        for keyword in Self::FILES {
             if let Some(path) = self.0.get_mut(keyword).filter(|path| !["", "system"].contains(&path.as_str())) {
                 *path = folder.join(&path).to_string_lossy().into_owned();
             }
