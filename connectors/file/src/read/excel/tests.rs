@@ -56,7 +56,9 @@ fn text_with_two_readings_needs_the_mark() {
 #[test]
 fn text_keeps_its_places() {
     assert_eq!(read(&["section", "1.1", "'1.10"], "", "").unwrap().rows, ["1.1", "1.10"]);
-    assert_eq!(read(&["price", "'1.10", "'2.25"], "", "").unwrap().columns, "price decimal(18,2)");
+    for price in ["'1.10", "'1.5"] {
+        assert_eq!(read(&["price", price, "'2.25"], "", "").unwrap().columns, "price decimal(18,2)");
+    }
 }
 
 #[test]

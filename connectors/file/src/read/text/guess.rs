@@ -34,8 +34,8 @@ pub struct Guess {
     word: Option<String>,
     /// The places of a workbook's numbers, as they are with a decimal point.
     places: Seen<usize>,
-    /// Whether one of those with a fraction is a cell of text.
-    has_fractions_as_text: bool,
+    /// Whether one of those is a cell of text whose fraction ends in 0.
+    has_final_zeros: bool,
     /// Why values that can be read as numbers may not be meant so.
     other_reading: Option<&'static str>,
     clues: Clues,
@@ -56,7 +56,7 @@ impl Guess {
             has_short_years: false,
             word: None,
             places: Seen::Nothing,
-            has_fractions_as_text: false,
+            has_final_zeros: false,
             other_reading: None,
             clues: Clues::default(),
         }
@@ -138,7 +138,7 @@ impl Guess {
         if is_typed {
             self.numbers = self.numbers.map(|size| Some(size?.and(own?)));
         } else {
-            self.has_fractions_as_text |= own.is_some_and(|size| size.scale > 0);
+            self.has_final_zeros |= own.is_some_and(|size| size.scale > 0) && value.ends_with('0');
             self.add_number(line, value);
         }
     }
@@ -189,7 +189,7 @@ impl Guess {
         self.has_short_years |= later.has_short_years;
         later.word.iter().for_each(|word| self.add_word(word));
         self.places = self.places.and(later.places);
-        self.has_fractions_as_text |= later.has_fractions_as_text;
+        self.has_final_zeros |= later.has_final_zeros;
         self.other_reading = self.other_reading.or(later.other_reading);
         self.clues.merge(later.clues);
     }
@@ -216,7 +216,7 @@ impl Guess {
             self.other_reading = Some(
                 "its commas may be decimal marks or separate the items of lists; for numbers, set `decimal_mark` to \",\"",
             );
-        } else if habit.mark != Some(DecimalMark::Comma) && self.has_fractions_as_text && self.places == Seen::Both {
+        } else if habit.mark != Some(DecimalMark::Comma) && self.has_final_zeros && self.places == Seen::Both {
             self.other_reading =
                 Some("its cells are text, in which 1.1 and 1.10 differ; for numbers, give its type in `columns`");
         }
