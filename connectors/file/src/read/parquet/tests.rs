@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::*;
 use arrow::datatypes::{Int32Type, i256};
-use longshore_model::connector::{Connector, Progress};
+use longshore_model::connector::Progress;
 use longshore_model::context::Limits;
 use longshore_model::{Result, SchemaRef};
 use parquet::arrow::ArrowWriter;
@@ -15,7 +15,7 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 use serde_json::{Value, json};
 
-use crate::Files;
+use crate::read::plan;
 use crate::read::testing::show;
 use crate::write::testing::{Collected, Job};
 
@@ -28,7 +28,7 @@ struct Outcome {
 }
 
 fn read(job: &Job, options: Value) -> Result<Outcome> {
-    let source = Files::default().source(&serde_json::from_value(options).unwrap(), &job.stage, &[])?;
+    let source = plan(&serde_json::from_value(options).unwrap(), &job.stage, &[])?;
     let (schema, reject_schema) = (source.schema(), source.reject_schema());
     let (mut output, mut splits) = (Collected::default(), 0);
     for split in source.open(Progress::default())? {
