@@ -287,7 +287,7 @@ fn through_a_table(sandbox: &Sandbox, method: &str) {
     sample.assert_alike(sandbox.csv("out.csv").rows, if has_every_type { exact } else { by_value });
 
     // A round trip cannot see a fault that reading undoes, such as a wrong epoch.
-    let columns = sample.each_column("id", |name, kind| match (profile, kind) {
+    let columns = sample.each_column("id", |name, kind| match (profile.base(), kind) {
         // Its client shows six digits of a float.
         (Profile::Mariadb, "real") => format!("cast({name} as double)"),
         _ => name.to_owned(),

@@ -131,10 +131,15 @@ fn check_capacity(array: &ArrayRef, column: &TableColumn, spelling: &Spelling, f
         faults.add(row, Fault::of_value(code, &column.column.name, &text.to_text(row), complaint));
     };
     match (column.capacity, array.data_type()) {
-        (Capacity::FractionDigits(_), Arrow::Time64(_) | Arrow::Timestamp(..)) => {
+        (
+            Capacity::FractionDigits(_) | Capacity::WholeMinutes | Capacity::ThreeHundredths,
+            Arrow::Time64(_) | Arrow::Timestamp(..),
+        ) => {
             let unit = column.capacity.time_unit();
+            let has_thirds = column.capacity == Capacity::ThreeHundredths;
+            let fits = |rest: i64| rest == 0 || (has_thirds && matches!(rest, 3_000 | 7_000));
             for (row, micros) in cast(array, &Arrow::Int64)?.as_primitive::<Int64Type>().iter().enumerate() {
-                if micros.is_some_and(|micros| micros % unit != 0) {
+                if micros.is_some_and(|micros| !fits(micros.rem_euclid(unit))) {
                     note(row, ROUNDED);
                 }
             }
@@ -184,6 +189,14 @@ mod tests {
         assert_eq!(verdict("time", Capacity::FractionDigits(1), "08:05:00.25"), "precision_loss");
         assert_eq!(verdict("timestamp", Capacity::FractionDigits(0), "1955-06-07 08:09:10"), "fits");
         assert_eq!(verdict("timestamptz", Capacity::FractionDigits(0), "1955-06-07 08:09:10.5Z"), "precision_loss");
+    }
+
+    #[test]
+    fn a_time_must_be_one_of_the_columns_steps() {
+        assert_eq!(verdict("timestamp", Capacity::ThreeHundredths, "1955-06-07 08:09:10.003"), "fits");
+        assert_eq!(verdict("timestamp", Capacity::ThreeHundredths, "1955-06-07 08:09:10.998"), "precision_loss");
+        assert_eq!(verdict("timestamp", Capacity::WholeMinutes, "1955-06-07 08:09:00"), "fits");
+        assert_eq!(verdict("timestamp", Capacity::WholeMinutes, "1955-06-07 08:09:10"), "precision_loss");
     }
 
     #[test]

@@ -8,6 +8,7 @@ use longshore_model::{DataType, Error, Result, Schema};
 
 use crate::driver::Dialect;
 use crate::split::SplitBy;
+use crate::sql::DerivedTable;
 use crate::{Table, TableColumn};
 
 /// What to read. Its SQL has its parameters filled in, is one statement, and has no semicolon.
@@ -53,18 +54,30 @@ impl Select {
 
     /// `SELECT list FROM ... WHERE ...`, in no order. `condition` narrows it further.
     pub fn unordered(&self, dialect: &dyn Dialect, list: &str, condition: Option<&str>) -> String {
-        let from = match &self.from {
-            Relation::Table(table) if self.is_only => format!("ONLY {}", dialect.table(&table.id)),
-            Relation::Table(table) => dialect.table(&table.id),
-            Relation::Query(query) => format!("{} source", enclosed(query)),
+        let (with, from) = match &self.from {
+            Relation::Table(table) if self.is_only => ("", format!("ONLY {}", dialect.table(&table.id))),
+            Relation::Table(table) => ("", dialect.table(&table.id)),
+            Relation::Query(query) => {
+                let needs_order = condition.is_none() && self.order_by.is_empty() && self.split.is_none();
+                let DerivedTable { with, select } = DerivedTable::of(query, dialect.syntax(), needs_order);
+                (with, format!("{} source", enclosed(&select)))
+            }
         };
         let conditions: Vec<_> = self.filter.as_deref().into_iter().chain(condition).map(enclosed).collect();
         let keyword = if conditions.is_empty() { "" } else { " WHERE " };
-        format!("SELECT {list} FROM {from}{keyword}{}", conditions.join(" AND "))
+        format!("{with}SELECT {list} FROM {from}{keyword}{}", conditions.join(" AND "))
     }
 
     /// The whole statement. `schema` has the columns of the relation.
     pub fn ordered(&self, dialect: &dyn Dialect, list: &str, schema: &Schema) -> Result<String> {
+        // SQL Server keeps no order of a derived table, and its values need no conversion in the list.
+        let is_whole = self.filter.is_none() && self.order_by.is_empty();
+        if let Relation::Query(query) = &self.from
+            && is_whole
+            && dialect.syntax().transact_sql
+        {
+            return Ok(query.clone());
+        }
         let mut sql = self.unordered(dialect, list, None);
         let positions = schema.positions(self.order_by.iter().map(|key| &key.column)).map_err(|e| e.at("order_by"))?;
         for (index, (key, position)) in self.order_by.iter().zip(positions).enumerate() {

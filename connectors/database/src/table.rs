@@ -154,6 +154,12 @@ pub enum Capacity {
     FractionDigits(u8),
     /// Of a bare decimal. The scale may be negative, or larger than the precision.
     Digits { precision: i64, scale: i64 },
+    /// Of a timestamp that has no seconds.
+    WholeMinutes,
+    /// Of a timestamp in steps of 1/300 of a second, which are written as milliseconds that end in 0, 3 or 7.
+    ThreeHundredths,
+    /// Of text that has only the characters of this Windows code page. The connector checks it.
+    CodePage(u16),
 }
 
 impl Capacity {
@@ -170,9 +176,14 @@ impl Capacity {
         }
     }
 
-    /// The microseconds from one time that it holds to the next.
+    /// A number of microseconds of which it holds every multiple.
     pub(crate) fn time_unit(self) -> i64 {
-        if let Self::FractionDigits(digits) = self { 10_i64.pow(6_u32.saturating_sub(digits.into())) } else { 1 }
+        match self {
+            Self::FractionDigits(digits) => 10_i64.pow(6_u32.saturating_sub(digits.into())),
+            Self::WholeMinutes => 60_000_000,
+            Self::ThreeHundredths => 10_000,
+            _ => 1,
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, Float64Array, Int64Array, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType as Arrow, Float64Type, Int64Type};
+use longshore_database::TableColumn;
 use longshore_model::convert::{convert, to_text};
 use longshore_model::rejects::Faults;
 use longshore_model::text::Spelling;
@@ -23,6 +24,8 @@ const LONG: usize = 4000;
 /// One parameter's values. Decimals, dates and times go as text, which every database reads exactly.
 pub enum Values {
     Integers(Int64Array),
+    /// Declared as bits. MySQL's driver sends any other number as text, which a `BIT` column takes for its bytes.
+    Bits(Int64Array),
     Floats(Float64Array),
     Narrow(StringArray),
     Wide(StringArray),
@@ -30,6 +33,17 @@ pub enum Values {
 }
 
 impl Values {
+    pub fn for_column(target: &TableColumn, array: &ArrayRef, flavor: &Flavor) -> Result<Self> {
+        let is_year = flavor.kind == Kind::Mariadb && target.sql_type.starts_with("year");
+        Ok(match Self::of(&target.column, array, flavor)? {
+            // MySQL's driver sends a number as text, and the text 0 would be the year 2000.
+            Self::Integers(years) if is_year => {
+                Self::Narrow(years.iter().map(|year| year.map(|year| format!("{year:04}"))).collect())
+            }
+            other => other,
+        })
+    }
+
     pub fn of(column: &Column, array: &ArrayRef, flavor: &Flavor) -> Result<Self> {
         let (utc, data_type) = (Spelling::standard(Default::default()), column.data_type);
         let text = |data_type, array: &ArrayRef| to_text(array, data_type, &utc);
@@ -38,6 +52,9 @@ impl Values {
             _ if data_type.is_text() && flavor.has_wide_text => Self::Wide(array.as_string().clone()),
             // psqlODBC would print a float with too few digits, and give a number a type that a boolean refuses.
             (_, Kind::Postgres) => Self::Narrow(text(data_type, array)?),
+            (DataType::Boolean, Kind::Mariadb) => {
+                Self::Bits(cast(array, &Arrow::Int64)?.as_primitive::<Int64Type>().clone())
+            }
             (DataType::Boolean | DataType::SmallInt | DataType::Integer | DataType::BigInt, _) => {
                 Self::Integers(cast(array, &Arrow::Int64)?.as_primitive::<Int64Type>().clone())
             }
@@ -61,7 +78,7 @@ impl Values {
     /// The room that a value takes in an array, in its own units.
     pub fn size(&self, row: usize) -> usize {
         match self {
-            Self::Integers(_) | Self::Floats(_) => 8,
+            Self::Integers(_) | Self::Bits(_) | Self::Floats(_) => 8,
             Self::Narrow(texts) | Self::Wide(texts) => texts.value_length(row) as usize,
             Self::Bytes(bytes) => bytes.value_length(row) as usize,
         }
@@ -71,6 +88,7 @@ impl Values {
         let (length, is_long) = (NonZeroUsize::new(size.max(1)), size >= LONG);
         let (buffer_desc, data_type) = match self {
             Self::Integers(_) => (BufferDesc::I64 { nullable: true }, Odbc::BigInt),
+            Self::Bits(_) => (BufferDesc::I64 { nullable: true }, Odbc::Bit),
             Self::Floats(_) => (BufferDesc::F64 { nullable: true }, Odbc::Double),
             Self::Narrow(_) => (
                 BufferDesc::Text { max_str_len: size },
@@ -92,7 +110,7 @@ impl Values {
     pub fn fill(&self, rows: Range<usize>, buffer: BoxColumBufferRefMut<'_>) -> Result<()> {
         let (start, count) = (rows.start, rows.len());
         let filled = match self {
-            Self::Integers(values) => {
+            Self::Integers(values) | Self::Bits(values) => {
                 buffer.as_nullable_slice().map(|mut cells| cells.write(values.slice(start, count).iter()))
             }
             Self::Floats(values) => {
@@ -124,7 +142,9 @@ impl Values {
         let data_type = self.description(self.size(row)).data_type;
         let text = |texts: &StringArray| texts.is_valid(row).then(|| texts.value(row).to_owned());
         match self {
-            Self::Integers(values) => Box::new(values.is_valid(row).then(|| values.value(row)).into_parameter()),
+            Self::Integers(values) | Self::Bits(values) => {
+                Box::new(values.is_valid(row).then(|| values.value(row)).into_parameter())
+            }
             Self::Floats(values) => Box::new(values.is_valid(row).then(|| values.value(row)).into_parameter()),
             Self::Narrow(texts) => {
                 Box::new(WithDataType::new(odbc_api::Narrow(text(texts)).into_parameter(), data_type))

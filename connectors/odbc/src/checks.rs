@@ -3,12 +3,13 @@
 use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType as Arrow, Float64Type, Int64Type};
-use longshore_database::TableColumn;
+use longshore_database::{Capacity, TableColumn};
 use longshore_model::Result;
 use longshore_model::rejects::{Fault, Faults, code};
 use longshore_model::text::{ColumnText, Spelling};
 
 use crate::bind::Values;
+use crate::code_page;
 use crate::flavor::{Flavor, Kind};
 use crate::mariadb::Limit;
 
@@ -52,6 +53,12 @@ fn check_text(target: &TableColumn, texts: &StringArray, kind: Kind, reject: &mu
                 if let Some((code, complaint)) = limit.complaint(text) {
                     reject(row, code, complaint);
                 }
+            }
+        }
+        (_, Capacity::CodePage(page)) if !texts.value_data().is_ascii() => {
+            let complaint = format!("has a character that code page {page} lacks; make the column an nvarchar");
+            for (row, _) in present(texts).filter(|(_, text)| !code_page::holds(page, text)) {
+                reject(row, code::INVALID_VALUE, &complaint);
             }
         }
         _ => {}

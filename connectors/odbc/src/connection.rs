@@ -111,7 +111,7 @@ impl Handle {
             .parameters
             .iter()
             .zip(arrays)
-            .map(|(own, array)| Values::of(&own.column, array, self.flavor))
+            .map(|(own, array)| Values::for_column(own, array, self.flavor))
             .collect()
     }
 

@@ -13,6 +13,7 @@ mod calls;
 mod catalog;
 mod checks;
 mod closing;
+mod code_page;
 mod connection;
 mod database;
 mod dialect;

@@ -129,6 +129,16 @@ impl Session for OdbcSession {
         self.checkpoint()
     }
 
+    fn has_lasting_changes(&mut self) -> bool {
+        if self.connection.flavor.kind != Kind::Mariadb {
+            return false;
+        }
+        self.connection.handle.make_unstoppable();
+        let rolled_back = self.connection.handle.end_transaction(|handle| handle.rollback().map_err(Failure::from));
+        // Over a connection that is lost, only what planning found can be told.
+        rolled_back.is_ok() && mariadb::last_rollback_was_partial(&mut self.connection).unwrap_or(false)
+    }
+
     fn roll_back(self: Box<Self>) {
         // Closing would roll back too, but without waiting until the locks are free.
         let _ = self.connection.handle.end_transaction(|handle| handle.rollback().map_err(Failure::from));

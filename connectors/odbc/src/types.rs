@@ -72,9 +72,11 @@ fn of_driver(odbc: Odbc, name: &str, is_unsigned: bool, kind: Kind) -> (DataType
         Odbc::Date => DataType::Date,
         Odbc::Time { precision } => return fraction(DataType::Time, precision),
         Odbc::Timestamp { precision } if is_zoned => return fraction(DataType::TimestampTz, precision),
-        // SQL Server's datetime has steps of 1/300 of a second.
-        Odbc::Timestamp { precision: 3 } if kind == Kind::SqlServer && name == "datetime" => {
-            return fraction(DataType::Timestamp, 2);
+        Odbc::Timestamp { .. } if kind == Kind::SqlServer && name == "datetime" => {
+            return (DataType::Timestamp, Capacity::ThreeHundredths);
+        }
+        Odbc::Timestamp { .. } if kind == Kind::SqlServer && name == "smalldatetime" => {
+            return (DataType::Timestamp, Capacity::WholeMinutes);
         }
         Odbc::Timestamp { precision } => return fraction(DataType::Timestamp, precision),
         Odbc::Other { data_type, decimal_digits, .. } => match data_type.0 {

@@ -11,6 +11,7 @@ const QUOTED: &str = r#"'[^']*'|"[^"]*""#;
 pub static MARIADB: LazyLock<Dialect> = LazyLock::new(|| {
     Dialect::new(&[
         ("text primary key", "varchar(255) primary key"),
+        ("text default", "varchar(255) default"),
         ("as text", "as char"),
         ("text", "longtext"),
         ("timestamp", "datetime(6)"),

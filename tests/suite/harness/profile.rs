@@ -4,7 +4,7 @@ use std::env;
 use std::path::Path;
 
 use super::database::{Database, Mariadb, Oracle, Postgres, Sqlite};
-use super::server::{MARIADB, MIRROR, MIRROR_12, POSTGRES, POSTGRES_18, Server};
+use super::server::{MARIADB, MIRROR, MIRROR_12, MYSQL, POSTGRES, POSTGRES_18, Server};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Profile {
@@ -15,6 +15,7 @@ pub enum Profile {
     OdbcPostgres,
     OdbcSqlite,
     Postgres18,
+    Mysql,
     Oracle12,
 }
 
@@ -25,7 +26,7 @@ pub enum Constraint {
 }
 
 impl Profile {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Sqlite,
         Self::Postgres,
         Self::Oracle,
@@ -33,6 +34,7 @@ impl Profile {
         Self::OdbcPostgres,
         Self::OdbcSqlite,
         Self::Postgres18,
+        Self::Mysql,
         Self::Oracle12,
     ];
 
@@ -45,6 +47,7 @@ impl Profile {
             Self::OdbcPostgres => "odbc_postgres",
             Self::OdbcSqlite => "odbc_sqlite",
             Self::Postgres18 => "postgres18",
+            Self::Mysql => "mysql",
             Self::Oracle12 => "oracle12",
         }
     }
@@ -54,6 +57,7 @@ impl Profile {
     pub fn base(self) -> Self {
         match self {
             Self::Postgres18 => Self::Postgres,
+            Self::Mysql => Self::Mariadb,
             Self::Oracle12 => Self::Oracle,
             other => other,
         }
@@ -89,6 +93,7 @@ impl Profile {
             Self::Postgres | Self::OdbcPostgres => Some(&POSTGRES),
             Self::Oracle => Some(&MIRROR),
             Self::Mariadb => Some(&MARIADB),
+            Self::Mysql => Some(&MYSQL),
             Self::Postgres18 => Some(&POSTGRES_18),
             Self::Oracle12 => Some(&MIRROR_12),
         }
@@ -128,6 +133,7 @@ impl Profile {
             Self::Postgres | Self::OdbcPostgres | Self::Postgres18 => ["23514", "23503", "23505"],
             Self::Oracle | Self::Oracle12 => ["ORA-02290", "ORA-02291", "ORA-00001"],
             Self::Mariadb => ["23000"; 3],
+            Self::Mysql => ["HY000", "23000", "23000"],
             Self::OdbcSqlite => ["HY000"; 3],
         };
         match broken {
@@ -145,6 +151,7 @@ impl Profile {
             Self::Postgres18 => Box::new(Postgres::create(&POSTGRES_18, through_odbc)),
             Self::Oracle | Self::Oracle12 => Box::new(Oracle::create(self)),
             Self::Mariadb => Box::new(Mariadb::create()),
+            Self::Mysql => Box::new(Mariadb::create_on_mysql()),
         }
     }
 }

@@ -28,6 +28,8 @@ pub static POSTGRES: Server = Server::new("postgres", 5432, "database system is 
 /// It never runs in a container.
 pub static POSTGRES_18: Server = Server::new("postgres18", 0, "database system is ready to accept connections");
 pub static MARIADB: Server = Server::new("mariadb", 3306, "ready for connections");
+/// It never runs in a container.
+pub static MYSQL: Server = Server::new("mysql", 0, "ready for connections");
 pub static MIRROR: Server = Server::new("oracle", 1521, "Mirror listening on");
 /// The same emulator, presenting Oracle 12.1. It never runs in a container.
 pub static MIRROR_12: Server = Server::new("oracle12", 0, "Mirror listening on");
@@ -59,7 +61,7 @@ enum Home {
 }
 
 pub fn stop_all() {
-    for server in [&POSTGRES, &POSTGRES_18, &MARIADB, &MIRROR, &MIRROR_12, &ORACLE_FREE, &FTP, &SFTP, &S3] {
+    for server in [&POSTGRES, &POSTGRES_18, &MARIADB, &MYSQL, &MIRROR, &MIRROR_12, &ORACLE_FREE, &FTP, &SFTP, &S3] {
         if let Some(Ok(started)) = server.started.get() {
             started.home.lock().unwrap_or_else(PoisonError::into_inner).take();
         }

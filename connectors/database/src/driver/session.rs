@@ -56,6 +56,12 @@ pub trait Session: Reader {
 
     fn roll_back(self: Box<Self>);
 
+    /// Asked just before [`Self::roll_back`], also after the job has been stopped: whether the database says that it cannot
+    /// undo all of the transaction, as where a trigger has written to a table without rollback. It may roll back to find out.
+    fn has_lasting_changes(&mut self) -> bool {
+        false
+    }
+
     /// Called only if [`Database::staged_loader`](super::Database::staged_loader) gave a loader for `keyed`.
     fn staged_inserter(&mut self, _keyed: &Keyed) -> Result<Box<dyn Inserter + '_>> {
         Err(Error::internal("a staged write has no inserter"))

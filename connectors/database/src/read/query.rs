@@ -63,7 +63,7 @@ impl Query {
         let extreme = |aggregate: &str| {
             let inner =
                 self.select.unordered(dialect, &format!("{aggregate} AS {}", dialect.quote(&column.column.name)), None);
-            let sql = format!("SELECT {} FROM ({inner}) extreme", dialect.selected(&column));
+            let sql = Select::all_of(Relation::Query(inner)).unordered(dialect, &dialect.selected(&column), None);
             let mut value = new_null_array(&column.column.data_type.arrow(), 1);
             reader.query(&Bound::plain(sql), &[], std::slice::from_ref(&column), &mut |rows, _| {
                 rows.columns().iter().filter(|array| !array.is_empty()).for_each(|array| value = array.clone());

@@ -1,6 +1,7 @@
 //! The user's SQL, with its parameters filled in.
 
 mod bind;
+mod derived;
 mod effects;
 mod footprint;
 mod scan;
@@ -9,6 +10,7 @@ mod statements;
 use std::path::Path;
 
 pub use bind::bind;
+pub use derived::DerivedTable;
 use effects::check_keeps_transaction;
 pub use effects::{is_ddl, only_adds_rows, runs_a_procedure};
 pub use footprint::{Footprint, Name, Words};
@@ -136,7 +138,7 @@ mod tests {
         r#"([ \n;:'"`\[\]\\/*#$!{}é1eq-]|--|/\*|\*/|\$\$|\$\{v\}|:v|begin |end|if |case |create trigger ){0,20}"#;
 
     fn syntaxes() -> impl Strategy<Value = Syntax> {
-        prop::sample::select(vec![POSTGRES, SQLITE, ORACLE, MARIADB])
+        prop::sample::select(vec![POSTGRES, SQLITE, ORACLE, MARIADB, Syntax::SQL_SERVER])
     }
 
     fn rendered(template: &str, syntax: Syntax) -> Result<String> {
@@ -204,6 +206,8 @@ mod tests {
             }
             for statement in statements(&sql, syntax).unwrap_or_default() {
                 prop_assert!(!statement.is_empty() && sql.contains(&statement));
+                let DerivedTable { with, select } = DerivedTable::of(&statement, syntax, true);
+                prop_assert!([with, &select].concat().starts_with(&statement));
             }
         }
 

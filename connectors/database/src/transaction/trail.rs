@@ -91,6 +91,9 @@ impl Trail {
                 "a procedure or block that the job ran may have committed the work up to then".to_owned(),
             );
         }
+        if session.has_lasting_changes() {
+            self.note_for_good("what the job wrote to a table without rollback stays".to_owned());
+        }
         session.roll_back();
     }
 

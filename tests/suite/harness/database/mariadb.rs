@@ -1,36 +1,85 @@
-//! A MariaDB database, judged through the `mariadb` command.
+//! A MariaDB or MySQL database, judged through the `mariadb` command.
 
 use std::cell::RefCell;
+use std::env;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::{Database, Dialogue, Login, Row};
-use crate::harness::server::{HOST, MARIADB};
+use crate::harness::server::{HOST, MARIADB, MYSQL, Server};
 use crate::harness::trials::attempt;
-use crate::harness::{PATIENCE, dialect};
+use crate::harness::{PATIENCE, dialect, fetched};
 
 /// A database, and a user of the same name who has rights on it alone.
 pub struct Mariadb {
+    product: Product,
     login: Login,
     session: RefCell<Session>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Product {
+    Mariadb,
+    Mysql,
+}
+
+impl Product {
+    fn server(self) -> &'static Server {
+        match self {
+            Self::Mariadb => &MARIADB,
+            Self::Mysql => &MYSQL,
+        }
+    }
+
+    /// A name in `odbcinst.ini`, or a library.
+    fn driver(self) -> String {
+        match self {
+            Self::Mariadb => "MariaDB Unicode".to_owned(),
+            Self::Mysql => env::var("LONGSHORE_TEST_MYSQL_DRIVER")
+                .unwrap_or_else(|_| fetched("mysql-odbc/lib/libmyodbc9w.so").display().to_string()),
+        }
+    }
+
+    /// The setting that ends a statement of the judge's once the suite's patience does.
+    fn time_limit(self) -> String {
+        match self {
+            Self::Mariadb => format!("max_statement_time = {}", PATIENCE.as_secs()),
+            Self::Mysql => {
+                format!("max_execution_time = {}, lock_wait_timeout = {}", PATIENCE.as_millis(), PATIENCE.as_secs())
+            }
+        }
+    }
+}
+
 impl Mariadb {
     pub fn create() -> Self {
-        let login = Login::new(MARIADB.port());
+        Self::create_on(Product::Mariadb)
+    }
+
+    pub fn create_on_mysql() -> Self {
+        Self::create_on(Product::Mysql)
+    }
+
+    fn create_on(product: Product) -> Self {
+        let login = Login::new(product.server().port());
         let Login { user, password, .. } = &login;
-        Session::admin().run(&format!(
+        let mut admin = Session::admin(product.server());
+        admin.run(&format!(
             "create database {user}; create user {user} identified by '{password}'; grant all on {user}.* to {user}"
         ));
-        Self { session: RefCell::new(Session::of_judge(&login)), login }
+        if product == Product::Mysql {
+            // A test can then change for its own session what a site sets for the whole server.
+            admin.run(&format!("grant session_variables_admin on *.* to {user}"));
+        }
+        Self { product, session: RefCell::new(Session::of_judge(product, &login)), login }
     }
 }
 
 impl Database for Mariadb {
     fn variables(&self) -> Vec<(&'static str, String)> {
-        self.login.variables(self.login.odbc_url("MariaDB Unicode"))
+        self.login.variables(self.login.odbc_url(&self.product.driver()))
     }
 
     fn execute(&self, script: &str) {
@@ -38,7 +87,9 @@ impl Database for Mariadb {
     }
 
     fn rows(&self, query: &str) -> Vec<Row> {
-        self.session.borrow_mut().run(&dialect::MARIADB.respell(query))
+        let query = dialect::MARIADB.respell(query);
+        let query = if self.product == Product::Mysql { with_foreign_keys_apart(&query) } else { query };
+        self.session.borrow_mut().run(&query)
     }
 
     fn tables(&self) -> Vec<String> {
@@ -49,7 +100,7 @@ impl Database for Mariadb {
     }
 
     fn reconnect(&self) {
-        self.session.replace(Session::of_judge(&self.login));
+        self.session.replace(Session::of_judge(self.product, &self.login));
     }
 
     fn is_being_loaded(&self) -> bool {
@@ -74,29 +125,43 @@ impl Drop for Mariadb {
     }
 }
 
+/// MySQL ignores a REFERENCES that is part of a column's definition. A key with no column named refers to `id`.
+fn with_foreign_keys_apart(sql: &str) -> String {
+    static INLINE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(\w+)( integer(?: not null| primary key)?)( constraint \w+)? references (\w+)(?: ?\((\w+)\))?")
+            .unwrap()
+    });
+    let apart = |found: &Captures| {
+        let (column, declaration, parent) = (&found[1], &found[2], &found[4]);
+        let name = found.get(3).map_or("", |name| name.as_str());
+        let key = found.get(5).map_or("id", |key| key.as_str());
+        format!("{column}{declaration},{name} foreign key ({column}) references {parent} ({key})")
+    };
+    INLINE.replace_all(sql, apart).into_owned()
+}
+
 struct Session(Dialogue);
 
 impl Session {
-    fn open(user: &str, password: &str) -> Self {
+    fn open(port: u16, user: &str, password: &str) -> Self {
         let mut command = Command::new("mariadb");
         // Of its formats only XML tells NULL from any text.
         command.args(["--no-defaults", "--xml", "--force", "--unbuffered", "--binary-mode", "--binary-as-hex"]);
         command.args(["--default-character-set=utf8mb4", "--host", HOST, "--user", user]);
-        command.arg(format!("--port={}", MARIADB.port())).env("MYSQL_PWD", password);
+        command.arg(format!("--port={port}")).env("MYSQL_PWD", password);
         Self(Dialogue::start(command))
     }
 
-    fn of_judge(Login { user, password, .. }: &Login) -> Self {
-        let mut session = Self::open(user, password);
+    fn of_judge(product: Product, Login { port, user, password, .. }: &Login) -> Self {
+        let mut session = Self::open(*port, user, password);
         // The product's sessions keep the server's own mode.
         let mode = "strict_all_tables,ansi_quotes,pipes_as_concat,no_backslash_escapes";
-        let seconds = PATIENCE.as_secs();
-        session.run(&format!("use {user};\nset sql_mode = '{mode}', max_statement_time = {seconds}"));
+        session.run(&format!("use {user};\nset sql_mode = '{mode}', {}", product.time_limit()));
         session
     }
 
-    fn admin() -> Self {
-        Self::open("admin", MARIADB.admin_password())
+    fn admin(server: &Server) -> Self {
+        Self::open(server.port(), "admin", server.admin_password())
     }
 
     fn run(&mut self, script: &str) -> Vec<Row> {
