@@ -1,7 +1,10 @@
 //! Other programs agree with what Longshore reads and writes. Their scripts are in `tests/judges`.
 
+mod odbc_stand_in;
+
 use std::fs;
 
+use self::odbc_stand_in::*;
 use crate::harness::random::seeded;
 use crate::harness::{Sandbox, fetched, repository, trials};
 
@@ -14,6 +17,11 @@ trials! {
         pyarrow_is_a_stage,
         readstat_writes_sas,
         excel_sheets_are_read_as_they_show,
+        sql_server_gets_no_value_that_it_would_change,
+        sql_server_runs_every_row_of_an_array,
+        sql_server_takes_with_and_order_by,
+        sql_server_gets_whole_blocks,
+        db2_for_z_os_and_ibm_i_is_only_read,
     ],
 }
 

@@ -21,7 +21,7 @@ use crate::fetch::fetch;
 use crate::flavor::{Flavor, Kind};
 use crate::login::Login;
 use crate::raw::{self, Sent};
-use crate::{probe, types};
+use crate::{code_page, probe, types};
 
 /// Each value of an array takes the room of the longest, so an array ends early where that would be more than this.
 const ARRAY_BYTES: usize = 4 << 20;
@@ -81,7 +81,12 @@ impl Connection {
         let sql = sql.to_owned();
         self.handle.call(move |handle| {
             let mut result = Closing::new(raw::query(handle, &sql, &[], handle.flavor)?.ok_or_else(no_result)?);
-            types::describe(&mut *result, handle.flavor)
+            let mut columns = types::describe(&mut *result, handle.flavor)?;
+            drop(result);
+            if handle.flavor.kind == Kind::SqlServer {
+                code_page::add_to(&mut columns, &sql, handle, handle.flavor)?;
+            }
+            Ok(columns)
         })
     }
 
