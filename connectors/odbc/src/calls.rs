@@ -87,6 +87,21 @@ pub fn prepare(statement: &mut impl Statement, sql: &str, flavor: &Flavor) -> Sq
     outcome(unsafe { sys::SQLPrepareW(statement.as_sys(), units.as_ptr(), length(&units)) }, "SQLPrepare")
 }
 
+/// Runs the query of `result`, which has no parameters, once more on the same statement.
+pub fn run_again<'c>(
+    result: CursorImpl<StatementImpl<'c>>,
+    sql: &str,
+    flavor: &Flavor,
+) -> Result<CursorImpl<StatementImpl<'c>>, Failure> {
+    let mut statement = result.into_stmt();
+    statement.close_cursor().into_result(&statement)?;
+    // SAFETY: nothing is bound to the statement, and a query that succeeds leaves a cursor open, as it did before.
+    unsafe {
+        crate::raw::judge(execute_directly(&mut statement, sql, flavor), &statement, flavor)?;
+        Ok(CursorImpl::new(statement))
+    }
+}
+
 /// A text that describes a result column, such as its name, or nothing if the driver does not tell.
 pub fn column_text(result: &mut impl AsStatementRef, column: u16, field: Desc, flavor: &Flavor) -> String {
     let statement = result.as_stmt_ref().as_sys();

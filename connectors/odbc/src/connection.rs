@@ -21,7 +21,7 @@ use crate::fetch::fetch;
 use crate::flavor::{Flavor, Kind};
 use crate::login::Login;
 use crate::raw::{self, Sent};
-use crate::{code_page, probe, types};
+use crate::{calls, code_page, probe, types};
 
 /// Each value of an array takes the room of the longest, so an array ends early where that would be more than this.
 const ARRAY_BYTES: usize = 4 << 20;
@@ -80,7 +80,13 @@ impl Connection {
     pub fn describe(&self, sql: &str) -> Result<Vec<TableColumn>, Failure> {
         let sql = sql.to_owned();
         self.handle.call(move |handle| {
-            let mut result = Closing::new(raw::query(handle, &sql, &[], handle.flavor)?.ok_or_else(no_result)?);
+            let mut result = raw::query(handle, &sql, &[], handle.flavor)?.ok_or_else(no_result)?;
+            if handle.flavor.is_mysql() {
+                // Its driver keeps pointers to the types' names in a list that moves as it grows, and so gives wrong
+                // names or crashes. The second time, that list has room.
+                result = calls::run_again(result, &sql, handle.flavor)?;
+            }
+            let mut result = Closing::new(result);
             let mut columns = types::describe(&mut *result, handle.flavor)?;
             drop(result);
             if handle.flavor.kind == Kind::SqlServer {

@@ -61,6 +61,12 @@ pub const MYSQL: Flavor = Flavor {
     ..FLAVOR
 };
 
+impl Flavor {
+    pub fn is_mysql(&self) -> bool {
+        self.kind == Kind::Mariadb && !self.has_sequences
+    }
+}
+
 fn declare(data_type: DataType) -> (String, DataType) {
     let unicode = |name: &str| (format!("{name} CHARACTER SET utf8mb4"), data_type);
     match data_type {

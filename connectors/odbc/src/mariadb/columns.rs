@@ -54,21 +54,23 @@ fn apply_declaration(column: &mut TableColumn, declared: &str, character_set: &s
 #[cfg(test)]
 mod tests {
     use longshore_model::Column;
-    use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
 
-    proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
-
-        #[test]
-        fn any_declaration_gives_a_type_that_exists(
-            declared in "(time|double|char|enum)(\\((-?[0-9]{1,3}|é)(,-?[0-9]{1,3})?\\)?)?( unsigned)?",
-        ) {
+    #[test]
+    fn a_declaration_corrects_the_drivers_type() {
+        for (declared, data_type, capacity) in [
+            ("double(10,2) unsigned zerofill", DataType::Decimal(10, 2), Capacity::OfItsType),
+            ("char(3)", DataType::Char(3), Capacity::OfItsType),
+            ("char(0)", DataType::Text, Capacity::OfItsType),
+            ("enum('1','2')", DataType::Text, Capacity::OfItsType),
+            ("datetime", DataType::Timestamp, Capacity::FractionDigits(0)),
+            ("time(6) /* mariadb-5.3 */", DataType::Time, Capacity::OfItsType),
+            ("timestamp(3)", DataType::TimestampTz, Capacity::FractionDigits(3)),
+        ] {
             let mut column = TableColumn::new(Column::new("c", DataType::Text), "");
-            apply_declaration(&mut column, &declared, "");
-            prop_assert_eq!(column.column.data_type.to_string().parse().ok(), Some(column.column.data_type));
+            apply_declaration(&mut column, declared, "");
+            assert_eq!((column.column.data_type, column.capacity), (data_type, capacity), "{declared}");
         }
     }
 }
