@@ -15,6 +15,7 @@ trials! {
         xmllint_finds_the_values,
         pyarrow_reads_a_data_set,
         pyarrow_is_a_stage,
+        a_parquet_page_with_a_wrong_checksum_fails,
         readstat_writes_sas,
         excel_sheets_are_read_as_they_show,
         sql_server_gets_no_value_that_it_would_change,
@@ -115,6 +116,18 @@ fn pyarrow_is_a_stage(sandbox: &Sandbox) {
     );
     let outcome = sandbox.run("run job.yaml --partitions 2");
     assert_eq!(outcome.succeeds().stdout, TYPED.replace("\n2,", "\n4,").replace("\n1,", "\n2,"));
+}
+
+fn a_parquet_page_with_a_wrong_checksum_fails(sandbox: &Sandbox) {
+    const AMOUNT: i64 = 0x11_2233_4455;
+    sandbox.python("checksums.py", "");
+    sandbox.run("copy whole.parquet -").succeeds().says(&AMOUNT.to_string());
+    let mut bytes = sandbox.bytes("whole.parquet");
+    let at = bytes.windows(8).position(|stored| stored == AMOUNT.to_le_bytes()).unwrap();
+    bytes[at] ^= 1;
+    sandbox.write_bytes("damaged.parquet", &bytes);
+    sandbox.run("copy damaged.parquet out.csv").exits(&[1]).says("damaged.parquet").says("checksum");
+    assert!(!sandbox.path("out.csv").exists());
 }
 
 fn readstat_writes_sas(sandbox: &Sandbox) {
