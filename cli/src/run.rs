@@ -132,7 +132,7 @@ impl Course<'_> {
         let (started, started_at) = (Instant::now(), spelled(Utc::now()));
         let loaded = script.as_ref().map_err(Clone::clone).and_then(|script| {
             let (loaded, context) = script.load_either(self.resources, Purpose::Run)?;
-            signals::stop_on_signal(context.cancel.clone()).map(|()| (loaded, context))
+            signals::stop_on_signal(context.stop.clone()).map(|()| (loaded, context))
         });
         let (script, context) = (script.as_ref().ok(), loaded.as_ref().ok().map(|(_, context)| context.clone()));
         let name =

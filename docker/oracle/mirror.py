@@ -86,6 +86,19 @@ def define_an_empty_result() -> None:
     session._answer_query = defining
 
 
+def tell_what_sessions_wait_for() -> None:
+    """The columns of V$SESSION that show a wait, for a lock or for the client, from those of PostgreSQL."""
+    last = "a.backend_start AS logon_time "
+    seconds = "floor(extract(epoch FROM clock_timestamp() - a.state_change))::integer"
+    waits = (
+        f", {seconds} AS last_call_et, {seconds} AS seconds_in_wait, 'WAITING'::text AS state, "
+        "CASE a.wait_event_type WHEN 'Lock' THEN 'Application' WHEN 'Client' THEN 'Idle' END AS wait_class, "
+        "CASE a.wait_event_type WHEN 'Lock' THEN 'enq: TX - row lock contention' "
+        "WHEN 'Client' THEN 'SQL*Net message from client' END AS event "
+    )
+    postgres._ORACLE_DICTIONARY_DDL = postgres._ORACLE_DICTIONARY_DDL.replace(last, last + waits)
+
+
 def bear_with_dropped_tables() -> None:
     """The dictionary looks up every user's tables by name, and would fail on one that is dropped meanwhile."""
     lookup = r"(\(quote_ident\(\w+\.table_schema\) \|\| '\.' \|\| quote_ident\(\w+\.table_name\)\))::regclass"
@@ -132,6 +145,7 @@ if __name__ == "__main__":
     keep_a_lob_a_lob_in_a_case()
     size_a_clob_in_utf16()
     define_an_empty_result()
+    tell_what_sessions_wait_for()
     bear_with_dropped_tables()
     wait_for_whole_arrays()
     take_quoted_names_after_a_schema()

@@ -8,4 +8,4 @@ SELECT CASE
            ELSE 'working'
        END AS activity
 FROM v$session
-WHERE sid = $1 AND sid <> SYS_CONTEXT('USERENV', 'SID')
+WHERE sid = $1 AND NOT (sid = SYS_CONTEXT('USERENV', 'SID'))

@@ -108,7 +108,7 @@ impl Diff {
         let folder = tempfile::tempdir_in(self.resources.spill_folder()?).map_err(Error::new)?;
         let (job, context) =
             Script::of_job(&comparison.job(self, folder.path()), None).load(&self.resources, Purpose::Look)?;
-        signals::stop_on_signal(context.cancel.clone())?;
+        signals::stop_on_signal(context.stop.clone())?;
         let plan = plan(&job, registry(), &context)?;
         let stages = plan.stages();
         plan.run(|| Ok(())).map_err(|failure| failure.error)?;

@@ -102,6 +102,10 @@ impl Link for Watched {
         self.0.end_transaction(|link| link.roll_back())
     }
 
+    fn make_unstoppable(&mut self) {
+        self.0.make_unstoppable();
+    }
+
     fn version(&self) -> Result<(u32, u32), Failure> {
         self.0.call(|link| link.version())
     }

@@ -252,13 +252,7 @@ impl Session for S3 {
     }
 
     /// What is aside is the upload's id, and the receipts are the tags of its parts.
-    fn upload(
-        &mut self,
-        path: &str,
-        from: &mut Heeding<&File>,
-        size: u64,
-        aside: &OnceLock<String>,
-    ) -> Result<Vec<String>> {
+    fn upload(&mut self, path: &str, from: &mut Heeding<&File>, aside: &OnceLock<String>) -> Result<Vec<String>> {
         let (bucket, credentials) = (&self.bucket, self.credentials.as_ref());
         let created = text(patiently(|| {
             self.agent.post(bucket.create_multipart_upload(credentials, path).sign(VALID).as_str()).send_empty()
@@ -266,6 +260,7 @@ impl Session for S3 {
         // Servers differ in the name of the root element.
         let id = text_of("UploadId", &created).ok_or_else(|| Error::new("the server's answer has no UploadId"))?;
         aside.get_or_init(|| id.to_owned());
+        let size = from.size()?;
         let part_bytes = size.div_ceil(MOST_PARTS).max(LEAST_PART_BYTES);
         let mut tags = Vec::new();
         for (number, start) in (1..).zip((0..size.max(1)).step_by(part_bytes as usize)) {

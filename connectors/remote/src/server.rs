@@ -41,13 +41,7 @@ pub trait Session: Send {
     fn download(&mut self, path: &str, to: &mut dyn Write) -> Result<()>;
 
     /// Sets `aside` as soon as there is something to discard. Gives the receipts that publishing needs.
-    fn upload(
-        &mut self,
-        path: &str,
-        from: &mut Heeding<&File>,
-        size: u64,
-        aside: &OnceLock<String>,
-    ) -> Result<Vec<String>>;
+    fn upload(&mut self, path: &str, from: &mut Heeding<&File>, aside: &OnceLock<String>) -> Result<Vec<String>>;
 
     fn publish(&mut self, aside: &str, receipts: &[String], path: &str, replaces: bool) -> Result<(), Unpublished>;
 
@@ -66,6 +60,12 @@ pub struct Heeding<T>(pub T, pub CancellationToken);
 impl<T> Heeding<T> {
     fn inner(&mut self) -> io::Result<&mut T> {
         if self.1.is_cancelled() { Err(io::Error::other(Error::cancelled())) } else { Ok(&mut self.0) }
+    }
+}
+
+impl Heeding<&File> {
+    pub fn size(&self) -> Result<u64> {
+        Ok(self.0.metadata().map_err(Error::new)?.len())
     }
 }
 

@@ -129,13 +129,7 @@ impl Session for Sftp {
         })
     }
 
-    fn upload(
-        &mut self,
-        path: &str,
-        from: &mut Heeding<&File>,
-        _size: u64,
-        aside: &OnceLock<String>,
-    ) -> Result<Vec<String>> {
+    fn upload(&mut self, path: &str, from: &mut Heeding<&File>, aside: &OnceLock<String>) -> Result<Vec<String>> {
         self.runtime.block_on(async {
             for folder in folders_above(path) {
                 // Those that exist refuse, and any other failure shows at the upload.

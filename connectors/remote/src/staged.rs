@@ -43,9 +43,8 @@ impl Staged {
         let (location, replaces) = (self.location.clone(), self.replaces);
         let (aside, cancel) = (self.aside.clone(), self.cancel.clone());
         let upload = move || {
-            let size = file.metadata().map_err(Error::new)?.len();
             let mut session = log_in(&location.account).map_err(|error| error.context("cannot reach its server"))?;
-            let receipts = session.upload(&location.on_server(), &mut Heeding(&file, cancel), size, &aside);
+            let receipts = session.upload(&location.on_server(), &mut Heeding(&file, cancel), &aside);
             let receipts = receipts.map_err(|error| error.context("the upload failed"))?;
             check_target(&mut *session, &location, replaces)?;
             Ok((session, receipts))

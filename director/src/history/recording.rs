@@ -211,7 +211,9 @@ impl Recording {
                 self.catch_up(context, history, id)?;
                 history.select("select is_stop_requested from runs where id = ?", [id], |row| row.get::<_, bool>(0))
             });
-            if is_asked == Some(vec![true]) || context.warnings.verdict().is_err() {
+            if is_asked == Some(vec![true]) {
+                context.stop.cancel();
+            } else if context.warnings.verdict().is_err() {
                 context.cancel.cancel();
             }
         };

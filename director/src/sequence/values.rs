@@ -95,7 +95,8 @@ pub fn context_for(
         functions: base.functions.clone(),
         connections: base.connections.clone(),
         spill_folder: base.spill_folder.clone(),
-        cancel: stop,
+        cancel: stop.child_token(),
+        stop,
         parameters,
         ..Context::new(base.limits)
     }))

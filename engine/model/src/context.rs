@@ -37,12 +37,16 @@ pub struct Context {
     pub spill_folder: PathBuf,
     /// Fires when the job is stopped, or when any stage fails.
     pub cancel: CancellationToken,
+    /// Fires only when the job is stopped from outside, and then fires `cancel` too. Putting things back after a
+    /// failure heeds this one.
+    pub stop: CancellationToken,
     pub warnings: Warnings,
 }
 
 impl Context {
     /// A job in the working folder, in UTC, with no parameters or named connections.
     pub fn new(limits: Limits) -> Self {
+        let stop = CancellationToken::new();
         Self {
             job: String::new(),
             folder: PathBuf::new(),
@@ -56,7 +60,8 @@ impl Context {
             files: Footprint::default(),
             limits,
             spill_folder: std::env::temp_dir(),
-            cancel: CancellationToken::new(),
+            cancel: stop.child_token(),
+            stop,
             warnings: Warnings::default(),
         }
     }

@@ -28,7 +28,8 @@ pub fn trials() -> Vec<Trial> {
         on!(a_commit_that_never_arrives, SERVERS),
         on!(a_commit_that_is_never_answered, SERVERS),
         on!(a_truncate_that_is_never_answered_is_exit_3, &[Needs::Mariadb, Needs::Oracle]),
-        on!(a_slow_statement_is_waited_for, &[Needs::Postgres, Needs::OdbcPostgres, Needs::Mariadb]),
+        on!(a_slow_statement_is_waited_for, SERVERS),
+        on!(the_wait_for_a_row_lock_ends, &[Needs::Oracle]),
         on!(sigterm_ends_a_stalled_load, SERVERS),
         on!(stop_ends_a_stalled_commit, &[Needs::Postgres, Needs::Oracle]),
         on!(a_steps_timeout_ends_a_stalled_commit, &[Needs::Mariadb]),
@@ -74,7 +75,7 @@ fn start_until_stalled(sandbox: &Sandbox, arguments: &str, relay: &Relay) -> Run
 
 fn a_stalled_load_fails_and_frees_its_locks(sandbox: &Sandbox) {
     let relay = prepare(sandbox, Point::Request(&[ROW]), Extent::OneConnection);
-    sandbox.run(&format!("{LOAD} --silence-timeout 2s")).exits(&[1]).says("has been silent");
+    sandbox.run(&format!("{LOAD} --silence-timeout 2s")).exits(&[1]).says("is not at work");
     assert_eq!(notes(sandbox), ["old"]);
     // Oracle lets no ordinary user end a session, so there the locks last as long as the relay.
     let _still_stalled = (sandbox.profile() != Profile::Oracle).then_some(relay);
@@ -140,6 +141,15 @@ fn a_slow_statement_is_waited_for(sandbox: &Sandbox) {
     };
     sandbox.run(&format!("copy in.csv $DB --table t --after-sql '{sleep}' --silence-timeout 1s")).succeeds();
     assert_eq!(notes(sandbox), ["new"]);
+}
+
+/// Oracle has no limit of its own for that.
+fn the_wait_for_a_row_lock_ends(sandbox: &Sandbox) {
+    let relay = prepare(sandbox, Point::Request(&[ROW]), Extent::OneConnection);
+    let _holder = start_until_stalled(sandbox, &format!("{LOAD} --silence-timeout 1h"), &relay);
+    let waiter = "copy in.csv $DB --table t --before-sql 'delete from t' --lock-timeout 2s --silence-timeout 1s";
+    sandbox.run(waiter).exits(&[1]).says("waits for another session's lock");
+    assert_eq!(notes(sandbox), ["old"]);
 }
 
 /// From here on the time-outs are far away, so that only the stop can end the job.

@@ -92,7 +92,7 @@ impl Watchdog {
     pub const TICK: Duration = Duration::from_millis(100);
 
     pub fn new(name: String, timeouts: &Arc<Timeouts>, context: &Context, probe: Probe) -> Self {
-        Self { name, timeouts: timeouts.clone(), cancel: context.cancel.clone(), stop: context.cancel.clone(), probe }
+        Self { name, timeouts: timeouts.clone(), cancel: context.cancel.clone(), stop: context.stop.clone(), probe }
     }
 
     pub fn watch(&self, call: Call) -> Wait<'_> {

@@ -29,6 +29,9 @@ pub trait Link: Send {
 
     fn roll_back(&mut self) -> Result<(), Failure>;
 
+    /// Makes its statements go on when the job is stopped. Those of a driver always do.
+    fn make_unstoppable(&mut self) {}
+
     /// The server's, as in (12, 2).
     fn version(&self) -> Result<(u32, u32), Failure>;
 
@@ -101,6 +104,11 @@ impl Failure {
             Self::Other(_) => false,
         }
     }
+
+    /// Whether the server or its listener has answered that it takes no more sessions.
+    fn is_server_full(&self) -> bool {
+        matches!(self, Self::Server(18 | 20 | 12516 | 12518..=12520, _))
+    }
 }
 
 impl From<Error> for Failure {
@@ -111,9 +119,10 @@ impl From<Error> for Failure {
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
+        let is_unanswered = failure.is_unreachable();
         let (code, message) = match failure {
             Failure::Other(error) => return error,
-            Failure::Network(message) => return Self::new(format!("the connection failed: {message}")),
+            Failure::Network(message) => return Self::new(format!("the connection failed: {message}")).unanswered(),
             Failure::Server(code, message) => (code, message),
         };
         let help = match code {
@@ -123,14 +132,19 @@ impl From<Failure> for Error {
             1882 => Some("the server does not know the job's `time_zone`: use an older name of that zone"),
             _ => None,
         };
-        help.into_iter().fold(Self::new(message), Self::help)
+        let error = help.into_iter().fold(Self::new(message), Self::help);
+        if is_unanswered { error.unanswered() } else { error }
     }
 }
 
 pub fn connect(login: &Login, timeout: Option<Duration>) -> Result<Box<dyn Link>, ConnectFailure> {
     let link = if login.uses_oci { oci::connect(login, timeout) } else { thin::connect(login, timeout) };
     link.map_err(|failure| {
-        let kind = if failure.is_unreachable() { ConnectFailure::Unreachable } else { ConnectFailure::Refused };
+        let kind = match failure.is_unreachable() {
+            true if failure.is_server_full() => ConnectFailure::Busy,
+            true => ConnectFailure::Unreachable,
+            false => ConnectFailure::Refused,
+        };
         kind(Error::from(failure).context(format!("no connection to {}", login.name())))
     })
 }

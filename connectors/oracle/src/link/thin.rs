@@ -53,6 +53,9 @@ impl From<oracledb::Error> for Failure {
     fn from(error: oracledb::Error) -> Self {
         match error.kind() {
             ErrorKind::DbError(own) => Self::Server(own.code() as u32, message_of(own.message())),
+            ErrorKind::ListenerRefusedConnection(.., code @ (12516 | 12518..=12520)) => {
+                Self::Server(*code as u32, error.to_string())
+            }
             ErrorKind::DeadConnection
             | ErrorKind::NotConnected
             | ErrorKind::StreamOperation

@@ -143,17 +143,12 @@ impl Session for Ftp {
         self.0.retr(path, |from| io::copy(from, to).map(drop).map_err(FtpError::ConnectionError)).map_err(failure)
     }
 
-    fn upload(
-        &mut self,
-        path: &str,
-        from: &mut Heeding<&File>,
-        size: u64,
-        aside: &OnceLock<String>,
-    ) -> Result<Vec<String>> {
+    fn upload(&mut self, path: &str, from: &mut Heeding<&File>, aside: &OnceLock<String>) -> Result<Vec<String>> {
         // Those that exist refuse, and any other failure shows at the upload.
         folders_above(path).for_each(|folder| _ = self.0.mkdir(folder));
         let aside = aside.get_or_init(|| hidden_beside(path));
         self.0.put_file(aside, from).map_err(failure)?;
+        let size = from.size()?;
         // To the server, a connection that breaks looks like the end of the file.
         match self.size(aside) {
             Ok(Some(arrived)) if arrived != size => {
