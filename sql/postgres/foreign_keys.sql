@@ -1,8 +1,27 @@
--- The tables that table $1 refers to, and the others that refer to it. A partitioned one stands for its partitions.
-SELECT DISTINCT k.conrelid = $1 AS is_parent, n.nspname::text AS schema, c.relname::text AS name
-FROM pg_constraint k
-JOIN pg_class c ON c.oid = CASE WHEN k.conrelid = $1 THEN k.confrelid ELSE k.conrelid END
+-- The tables that are linked to the one whose quoted name is $1, each after its role: `parent` for those that it refers
+-- to, and `child` for the others that refer to it. The foreign keys of its partitions, and of the tables that inherit from
+-- it, count as its own, since it gets and loses their rows.
+WITH RECURSIVE tree (oid) AS (
+    SELECT to_regclass($1)::oid
+    UNION
+    SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid
+),
+-- A parent may be filled through a table that it is a part of.
+parent (oid) AS (
+    SELECT confrelid FROM pg_constraint WHERE contype = 'f' AND conrelid = ANY (ARRAY(TABLE tree))
+    UNION
+    SELECT inhparent FROM pg_inherits JOIN parent ON inhrelid = parent.oid
+),
+linked (role, oid) AS (
+    SELECT 'parent', oid FROM parent
+    UNION
+    -- A partitioned table stands for its partitions, which have copies of its foreign keys.
+    SELECT 'child', conrelid FROM pg_constraint k
+    WHERE contype = 'f' AND confrelid IN (TABLE tree) AND conrelid NOT IN (TABLE tree)
+      AND NOT EXISTS (SELECT FROM pg_constraint whole WHERE whole.oid = k.conparentid AND whole.confrelid IN (TABLE tree))
+)
+SELECT role::text, n.nspname::text AS schema, c.relname::text AS name
+FROM linked
+JOIN pg_class c USING (oid)
 JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE k.contype = 'f' AND $1 IN (k.conrelid, k.confrelid)
-  AND NOT EXISTS (SELECT FROM pg_constraint whole WHERE whole.oid = k.conparentid AND $1 IN (whole.conrelid, whole.confrelid))
 ORDER BY schema, name

@@ -4,7 +4,7 @@ SELECT c.oid,
        c.relname::text AS name,
        c.relkind IN ('v', 'm') AS is_view,
        -- A foreign key puts triggers on both of its tables, or on their partitions.
-       c.relhastriggers OR c.relkind = 'p' AS may_have_foreign_keys,
+       c.relhastriggers OR c.relkind = 'p' OR c.relhassubclass AS may_have_foreign_keys,
        coalesce((SELECT conkey FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p'), '{}') AS primary_key,
        -- The bits of tgtype: 1 for each row, 2 before, 4 insert, 64 instead of.
        EXISTS (SELECT FROM pg_trigger
@@ -15,7 +15,10 @@ SELECT c.oid,
        has_any_column_privilege(c.oid, 'SELECT') AS may_select,
        has_database_privilege(current_database(), 'TEMPORARY') AS may_stage,
        pg_has_role(c.relowner, 'USAGE') AS is_owner,
-       row_security_active(c.oid) AS has_row_security
+       row_security_active(c.oid) AS has_row_security,
+       -- The values of ev_type: 1 select, 3 insert.
+       EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_enabled IN ('O', 'A') AND ev_type = '3') AS has_insert_rules,
+       EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_enabled IN ('O', 'A') AND ev_type <> '1') AS has_rules
 FROM pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.oid = to_regclass($1) AND c.relkind IN ('r', 'p', 'f', 'v', 'm')

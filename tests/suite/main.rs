@@ -29,6 +29,7 @@ mod round_trip;
 mod sequences;
 mod serving;
 mod sets;
+mod snapshots;
 mod splits;
 mod stalling;
 mod state;
@@ -69,6 +70,7 @@ fn main() -> ExitCode {
         sequences::trials,
         serving::trials,
         sets::trials,
+        snapshots::trials,
         splits::trials,
         stalling::trials,
         state::trials,

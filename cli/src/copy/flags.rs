@@ -31,8 +31,8 @@ pub fn flag_name(side: Option<Side>, option: &str) -> String {
     format!("{prefix}{}", option.replace('_', "-"))
 }
 
-const NOT_FLAGS: [&str; 8] =
-    ["db", "path", "partition", "collect", "incremental", "header_record", "trailer_record", "records"];
+const NOT_FLAGS: [&str; 9] =
+    ["db", "path", "partition", "collect", "incremental", "header_record", "trailer_record", "records", "session"];
 
 /// Each option's name, with the stage types that have it and what it means to each.
 pub static OPTIONS: LazyLock<IndexMap<String, Vec<(&'static str, StageOption)>>> = LazyLock::new(|| {

@@ -151,7 +151,8 @@ impl Copy {
             return Err(Error::new("--tables takes the place of --table and --query").help("remove those"));
         }
         let mut stages = Map::new();
-        for table in tables::chosen(&self.sources.concat(), &self.tables)? {
+        let only = source["only"] == true;
+        for (table, is_only) in tables::chosen(&self.sources.concat(), &self.tables, only)? {
             let mut label: String = table.name.chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
             while stages.contains_key(&format!("{SOURCE}_{label}")) {
                 label.push('_');
@@ -159,10 +160,17 @@ impl Copy {
             let to = TableName { schema: self.to_schema.clone(), name: table.name.clone() };
             source["table"] = escape(&TableName::from(table).spelled()).into();
             (target["input"], target["table"]) = (format!("{SOURCE}_{label}").into(), escape(&to.spelled()).into());
+            let has_sql = source.as_object().is_some_and(|options| options.keys().any(|name| name.contains("_sql")));
             for (side, stage) in [(SOURCE, &mut source), (TARGET, &mut target)] {
-                stages.insert(format!("{side}_{label}"), stage.clone());
+                let added = stages.entry(format!("{side}_{label}")).or_insert_with(|| stage.clone());
+                if side == SOURCE && is_only {
+                    added["only"] = true.into();
+                }
                 // The user's SQL runs once for the job, and not for each table.
                 stage.as_object_mut().into_iter().for_each(|options| options.retain(|name, _| !name.contains("_sql")));
+            }
+            if has_sql {
+                source["session"] = format!("{SOURCE}_{label}").into();
             }
         }
         Ok(stages)

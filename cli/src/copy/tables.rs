@@ -1,7 +1,7 @@
 //! The tables that `--tables` chooses.
 
 use glob::{MatchOptions, Pattern};
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use longshore_database::{Databases, TableId, TableName};
 use longshore_model::{Error, Result, names};
 
@@ -9,7 +9,8 @@ use crate::connectors::drivers;
 use crate::script::bare_context;
 
 /// Each pattern is `name` or `schema.name`, where the name may have `*`, `?` and `[...]`. Only its own name chooses a view.
-pub fn chosen(db: &str, patterns: &[String]) -> Result<IndexSet<TableId>> {
+/// With each table comes whether it is to be read without those that inherit from it, which `only` asks for all.
+pub fn chosen(db: &str, patterns: &[String], only: bool) -> Result<IndexMap<TableId, bool>> {
     let (mut databases, context, mut chosen) = (Databases::new(drivers()), bare_context()?, IndexSet::new());
     for pattern in patterns {
         let TableName { schema, name } = pattern.parse()?;
@@ -34,6 +35,29 @@ pub fn chosen(db: &str, patterns: &[String]) -> Result<IndexSet<TableId>> {
         Some(twice) => {
             Err(Error::new(format!("two of the tables are named {:?}", twice.name)).help("copy each schema by itself"))
         }
-        None => Ok(chosen),
+        None if only => Ok(chosen.into_iter().map(|table| (table, true)).collect()),
+        None => {
+            let inheritance = databases.inheritance(db, &context)?;
+            chosen.iter().map(|table| Ok((table.clone(), has_chosen_heirs(table, &chosen, &inheritance)?))).collect()
+        }
+    }
+}
+
+/// Whether the tables that inherit from `table` are copied by themselves. If only some are, a read of `table` would
+/// either repeat their rows or leave out those of the others.
+fn has_chosen_heirs(table: &TableId, chosen: &IndexSet<TableId>, inheritance: &[[TableId; 2]]) -> Result<bool> {
+    let mut heirs = IndexSet::new();
+    let mut parents = vec![table];
+    while let Some(next) = parents.pop() {
+        let children = inheritance.iter().filter(|[parent, _]| parent == next).map(|[_, child]| child);
+        parents.extend(children.filter(|child| heirs.insert(*child)));
+    }
+    let (with, without): (Vec<_>, Vec<_>) = heirs.into_iter().partition(|heir| chosen.contains(*heir));
+    match (with.first(), without.first()) {
+        (Some(with), Some(without)) => {
+            Err(Error::new(format!("{without} inherits from {table} as {with} does, but is not among the tables"))
+                .help("add it to --tables, or set --only to copy just the rows that each table holds itself"))
+        }
+        (with, _) => Ok(with.is_some()),
     }
 }

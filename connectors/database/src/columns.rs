@@ -40,7 +40,14 @@ pub fn find_keys(options: &WriteDb, table: &Table) -> Result<Vec<usize>> {
     })
 }
 
-pub fn match_columns(input: &Schema, plan: &Plan, options: &WriteDb, dialect: &dyn Dialect) -> Result<Matched> {
+/// Those of the input that are `computed` are left out.
+pub fn match_columns(
+    input: &Schema,
+    computed: &[String],
+    plan: &Plan,
+    options: &WriteDb,
+    dialect: &dyn Dialect,
+) -> Result<Matched> {
     let table = &plan.table;
     let (index, keys, method) = (NameIndex::new(table.names()), find_keys(options, table)?, options.method);
     let mut filled_by = vec![None; table.columns.len()];
@@ -48,7 +55,7 @@ pub fn match_columns(input: &Schema, plan: &Plan, options: &WriteDb, dialect: &d
     for (source, given) in input.columns().iter().enumerate() {
         let position = if plan.makes_table() { Some(source) } else { index.find(&given.name) };
         let is_key = position.is_some_and(|position| keys.contains(&position));
-        if method == WriteMethod::Delete && !is_key {
+        if !is_key && (method == WriteMethod::Delete || computed.contains(&given.name)) {
             continue;
         }
         let position = position.ok_or_else(|| not_in_table(&given.name, input, table).at("table"))?;

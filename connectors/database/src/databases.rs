@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use longshore_model::connector::{Connector, Schedule, Source, Stage};
 use longshore_model::context::Context;
+use longshore_model::names::NameIndex;
 use longshore_model::parameters::Sql;
 use longshore_model::reference::{Reference, ReferenceRequest};
 use longshore_model::secret::holds_password;
@@ -15,13 +16,16 @@ use crate::connections::Connections;
 use crate::driver::{Database, Driver};
 use crate::options::TimeoutOptions;
 use crate::plan;
-use crate::read::{TableSource, incremental};
+use crate::read::planning::{self, SourceHooks};
+use crate::read::{OwnSession, TableSource, incremental};
 use crate::restore::{self, Recovery};
 use crate::schedule::{User, Users, Writer};
 use crate::sequence::StoredSequence;
 use crate::steps::Hooks;
 use crate::stored::Stored;
-use crate::{Listed, Mode, ReadDb, Relation, Select, Table, TableName, TableTarget, WriteDb, WriteMethod, sql};
+use crate::{
+    Listed, Mode, ReadDb, Relation, Select, Table, TableId, TableName, TableTarget, WriteDb, WriteMethod, sql,
+};
 
 /// Every database of one job.
 pub struct Databases {
@@ -29,16 +33,23 @@ pub struct Databases {
     /// One entry for each database, however many URLs lead to it.
     users: Vec<Users>,
     designed: Vec<(Place, Table)>,
+    /// The tables that are read and have computed columns, each with the names of those.
+    computing: Vec<(SchemaRef, Vec<String>)>,
 }
 
 impl Databases {
     pub fn new(drivers: Vec<Box<dyn Driver>>) -> Self {
-        Self { connections: Connections::new(drivers), users: Vec::new(), designed: Vec::new() }
+        Self { connections: Connections::new(drivers), users: Vec::new(), designed: Vec::new(), computing: Vec::new() }
     }
 
     /// The tables and views of `schema`, or of where a bare name is looked for.
     pub fn tables(&mut self, db: &str, schema: Option<&str>, context: &Arc<Context>) -> Result<Vec<Listed>> {
         self.connections.open(db, TimeoutOptions::default(), context)?.tables(schema)
+    }
+
+    /// Each table that inherits from another, after that other.
+    pub fn inheritance(&mut self, db: &str, context: &Arc<Context>) -> Result<Vec<[TableId; 2]>> {
+        self.connections.open(db, TimeoutOptions::default(), context)?.inheritance()
     }
 
     /// Restores what runs that have ended left switched off in `db`.
@@ -78,7 +89,7 @@ impl Tables for Databases {
     fn reference(&mut self, request: &ReferenceRequest, stage: &Stage) -> Result<Box<dyn Reference>> {
         let database = self.open_to_read(&request.db, stage)?;
         let table = request.table.as_deref().map(table_name).transpose()?;
-        let select = select(&*database, table.as_ref(), request.query.as_ref(), request.filter.as_ref(), false, stage)?;
+        let select = select(&*database, table.as_ref(), request.query.as_ref(), request.filter.as_ref(), None, stage)?;
         database.reference(select, &request.keys)
     }
 
@@ -114,12 +125,15 @@ fn select(
     table: Option<&TableName>,
     query: Option<&Sql>,
     filter: Option<&Sql>,
-    has_before_sql: bool,
+    session: Option<&OwnSession>,
     stage: &Stage,
 ) -> Result<Select> {
     let render = |sql, option: &str| sql::render(sql, database.dialect(), &stage.context).map_err(|e| e.at(option));
     let from = match (table, query) {
-        (Some(name), None) => Relation::Table(Box::new(plan::table_to_read(database, name, has_before_sql)?)),
+        (Some(name), None) => match session {
+            Some(session) => session.relation(name)?,
+            None => Relation::Table(Box::new(plan::table_to_read(database, name)?)),
+        },
         (None, Some(query)) => Relation::Query(render(query, "query")?),
         (None, None) => return Err(Error::new("there is nothing to read").help("set `table` or `query`")),
         (Some(_), Some(_)) => {
@@ -138,25 +152,29 @@ impl Connector for Databases {
 
     fn source(&mut self, options: &ReadDb, stage: &Stage, _expected: &[Column]) -> Result<Box<dyn Source>> {
         let (split, database) = (options.split()?, self.open(&options.db, options.timeouts(), stage)?);
-        let has_before_sql = !options.before_sql.is_empty() || options.before_sql_file.is_some();
-        let select = select(
-            &*database,
-            options.table.as_ref(),
-            options.query.as_ref(),
-            options.filter.as_ref(),
-            has_before_sql,
-            stage,
-        )?;
-        let before = (&options.before_sql[..], options.before_sql_file.as_deref());
-        let after = (&options.after_sql[..], options.after_sql_file.as_deref());
-        let hooks = Hooks::new(before, after, database.dialect(), stage)?;
+        let hooks = SourceHooks::plan(options, &database, &self.users_of(&*database, &stage.context).readers, stage)?;
+        let session = hooks.own.session.clone();
+        let (table, query, filter) = (options.table.as_ref(), options.query.as_ref(), options.filter.as_ref());
+        let mut select = select(&*database, table, query, filter, session.as_deref(), stage)?;
+        select.is_only = planning::is_only(options, &select.from, &*database)?;
+        select.needs_snapshot = options.snapshot.unwrap_or(true);
+        if let Relation::Table(table) = &select.from
+            && table.columns.iter().any(|column| column.is_generated)
+        {
+            self.computing.push((table.schema()?, database.computed_columns(table)?));
+        }
         let (select, watermark) = match &options.incremental {
             Some(options) => {
                 incremental::narrow(select, options, &database, stage).map(|(new, mark)| (new, Some(mark)))?
             }
             None => (select, None),
         };
-        let source = database.clone().source(Select { order_by: options.order_by.clone(), split, ..select })?;
+        let hooks = hooks.guarding(&select, &database, stage)?;
+        let select = Select { order_by: options.order_by.clone(), split, ..select };
+        let source = match &session {
+            Some(session) => session.source(select)?,
+            None => database.clone().source(select)?,
+        };
         let users = self.users_of(&*database, &stage.context);
         let mut source = TableSource::new(source, &hooks, users.admission.clone());
         let named = stage.context.connections.get(&options.db);
@@ -185,8 +203,16 @@ impl Connector for Databases {
     fn target(&mut self, options: &WriteDb, stage: &Stage, input: &SchemaRef) -> Result<TableTarget> {
         options.check()?;
         let database = self.open(&options.db, options.timeouts(), stage)?;
+        let copied = self.computing.iter().find(|(schema, _)| schema.columns() == input.columns());
+        let mut computed = copied.map(|(_, names)| names.clone()).unwrap_or_default();
         let users = self.users_of(&*database, &stage.context);
-        let writer = Arc::new(Writer::new(database, options, stage, input, &users.writers)?);
+        let mut writer = Writer::new(database.clone(), options, stage, input, &users.writers)?;
+        if let Some(plan) = writer.plan.as_ref().filter(|plan| !computed.is_empty() && !plan.makes_table()) {
+            let here = NameIndex::new(database.computed_columns(&plan.table)?);
+            computed.retain(|name| here.find(name).is_some());
+            writer.computed = computed;
+        }
+        let writer = Arc::new(writer);
         let target = TableTarget::new(writer.clone(), options, input, users.shared.clone())?;
         users.statements.extend(target.statement().map(|statement| (writer.clone(), statement.clone())));
         users.writers.push(writer);

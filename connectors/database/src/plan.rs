@@ -217,10 +217,10 @@ fn check_temporary(table: &Table, options: &WriteDb) -> Result<()> {
     Err(Error::new(format!("{} is a temporary table, and {problem}", table.id)).help(help).at(option))
 }
 
-/// The table that a source or a lookup names. Only a stage's own `before_sql` can put rows into a temporary one.
-pub fn table_to_read(database: &dyn Database, name: &TableName, has_before_sql: bool) -> Result<Table> {
+/// The table that a lookup, or a source without a session of its own, names. Only a stage's own `before_sql` can put rows into a temporary one.
+pub fn table_to_read(database: &dyn Database, name: &TableName) -> Result<Table> {
     let table = find_table(database, name)?.ok_or_else(|| missing_table(database, name, None))?;
-    if table.is_temporary && !has_before_sql {
+    if table.is_temporary {
         return Err(Error::new(format!("{} is a temporary table, which is empty in every new session", table.id))
             .help("read an ordinary table, or fill this one in the `before_sql` of a read_db stage")
             .at("table"));

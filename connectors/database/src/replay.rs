@@ -33,6 +33,11 @@ impl<'a> Replay<'a> {
         Self { context, in_memory: Vec::new(), bytes: 0, on_disk: None }
     }
 
+    /// One that holds nothing in memory.
+    pub fn on_disk(context: &'a Context) -> Self {
+        Self { bytes: budget(context).saturating_add(1), ..Self::new(context) }
+    }
+
     pub fn push(&mut self, rows: RecordBatch) -> Result<()> {
         self.bytes += rows.get_array_memory_size();
         if self.bytes <= budget(self.context) {
@@ -53,12 +58,8 @@ impl<'a> Replay<'a> {
         file.write(rows)
     }
 
-    /// The batches in their order. `fault_of` is asked about each row, by its number from 0.
-    pub fn batches<F: FnMut(u64) -> Option<Fault>>(
-        self,
-        encoding: Arc<Encoding>,
-        mut fault_of: F,
-    ) -> Result<impl Iterator<Item = Result<Encoded<Packed>>> + use<'a, F>> {
+    /// The batches in their order.
+    pub fn rows(self) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<'a>> {
         let context = self.context;
         let reopen = |writer: StreamWriter<BufWriter<File>>| {
             let mut file = writer.into_inner()?.into_inner().map_err(|error| error.into_error())?;
@@ -67,8 +68,17 @@ impl<'a> Replay<'a> {
         };
         let spilled = self.on_disk.map(reopen).transpose().map_err(|error| context.spill_error(error))?;
         let spilled = spilled.into_iter().flatten().map(|rows| rows.map_err(|error| context.spill_error(error)));
+        Ok(self.in_memory.into_iter().map(Ok).chain(spilled))
+    }
+
+    /// The same, encoded. `fault_of` is asked about each row, by its number from 0.
+    pub fn batches<F: FnMut(u64) -> Option<Fault>>(
+        self,
+        encoding: Arc<Encoding>,
+        mut fault_of: F,
+    ) -> Result<impl Iterator<Item = Result<Encoded<Packed>>> + use<'a, F>> {
         let mut numbers = 0..;
-        Ok(self.in_memory.into_iter().map(Ok).chain(spilled).map(move |rows| {
+        Ok(self.rows()?.map(move |rows| {
             let (rows, mut faults) = (rows?, Faults::default());
             let piece = encoding.encode(&rows, &mut faults)?;
             for (row, number) in (0..rows.num_rows()).zip(&mut numbers) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use longshore_model::connector::{Schedule, Stage, Wait};
 use longshore_model::context::Context;
+use longshore_model::messages::Code;
 use longshore_model::{Error, Result, Schema, names};
 
 use crate::driver::{Bound, Database};
@@ -12,6 +13,7 @@ use crate::plan::{Action, Plan};
 use crate::read::Admission;
 use crate::steps::Hooks;
 use crate::transaction::Shared;
+use crate::write::cycles;
 use crate::{TableId, WriteDb};
 
 /// A stage that reads or writes.
@@ -30,6 +32,10 @@ pub struct Writer {
     pub plan: Option<Plan>,
     pub commit_every: Option<NonZeroUsize>,
     is_direct: bool,
+    /// The columns of the input that are left out, because its table computes them as the source's did.
+    pub computed: Vec<String>,
+    /// Whether its foreign keys are off, so that it can be filled before parents that also refer to it.
+    pub opens_cycle: bool,
 }
 
 impl Writer {
@@ -41,17 +47,21 @@ impl Writer {
         input: &Schema,
         earlier: &[Arc<Self>],
     ) -> Result<Self> {
-        let earlier = earlier.iter().filter_map(|writer| Some((writer.name(), writer.plan.as_ref()?)));
-        let plan = options.table.as_ref().map(|name| Plan::new(&*database, name, options, stage, input, earlier));
+        let others = earlier.iter().filter_map(|writer| Some((writer.name(), writer.plan.as_ref()?)));
+        let plan = options.table.as_ref().map(|name| Plan::new(&*database, name, options, stage, input, others));
         let before = (&options.before_sql[..], options.before_sql_file.as_deref());
         let after = (&options.after_sql[..], options.after_sql_file.as_deref());
-        Ok(Self {
+        let mut writer = Self {
             plan: plan.transpose()?,
             user: User { hooks: Hooks::new(before, after, database.dialect(), stage)?, stage: stage.clone(), database },
             connection: stage.context.connections.contains_key(&options.db).then(|| options.db.clone()),
             commit_every: options.commit_every,
             is_direct: options.direct_path,
-        })
+            computed: Vec::new(),
+            opens_cycle: false,
+        };
+        cycles::open(&mut writer, earlier)?;
+        Ok(writer)
     }
 
     pub fn name(&self) -> &str {
@@ -68,14 +78,14 @@ impl Writer {
     }
 
     /// The user's own SQL may take any lock.
-    fn locks_out_readers(&self) -> bool {
+    pub fn locks_out_readers(&self) -> bool {
         let locks = |plan: &Plan| matches!(plan.action, Action::Replace { .. } | Action::Truncate);
         self.user.database.dialect().writes_block_readers()
             || !self.user.hooks.before.is_empty()
             || self.plan.as_ref().is_some_and(|plan| locks(plan) || !plan.switches.is_empty())
     }
 
-    fn refers_to(&self, other: &Self) -> bool {
+    pub fn refers_to(&self, other: &Self) -> bool {
         let (Some(own), Some(other)) = (&self.plan, &other.plan) else { return false };
         other.table.id != own.table.id && own.emptied().unwrap_or(&own.table).parents.contains(&other.table.id)
     }
@@ -86,7 +96,8 @@ impl Writer {
 
     /// Tables are filled parents first, and rows are deleted from a parent when its children are done.
     fn follows(&self, other: &Self) -> bool {
-        (self.refers_to(other) && !other.only_deletes()) || (self.only_deletes() && other.refers_to(self))
+        (!self.opens_cycle && self.refers_to(other) && !other.only_deletes())
+            || (self.only_deletes() && other.refers_to(self))
     }
 }
 
@@ -114,6 +125,7 @@ impl Users {
     pub fn add_to(self, schedule: &mut Schedule) -> Result<()> {
         self.writers.iter().try_for_each(|writer| check_children(writer, &self.writers))?;
         self.check_statements()?;
+        self.warn_of_separate_moments();
         let writers = in_turns(&self.writers);
         let mut wait = |writer: &Writer, until: &str, reason: &str| {
             let (stage, until, reason) = (writer.name().to_owned(), until.to_owned(), reason.to_owned());
@@ -135,6 +147,20 @@ impl Users {
         }
         schedule.transactions.extend(self.shared.transactions(self.readers, writers));
         Ok(())
+    }
+
+    /// A session of a stage's own has the moment of the other reads only where it can adopt their snapshot.
+    fn warn_of_separate_moments(&self) {
+        let Some(own) = self.readers.iter().find_map(|reader| reader.hooks.session.as_ref()) else { return };
+        let is_apart = |reader: &&User| !reader.hooks.session.as_ref().is_some_and(|other| Arc::ptr_eq(own, other));
+        if let Some(apart) = self.readers.iter().find(is_apart).filter(|_| !own.shares_snapshot()) {
+            let warning = format!(
+                "its before_sql needs a connection of its own, so it does not read as of the same moment as {}; \
+                 a read_db stage can join it by `session`",
+                apart.stage.name
+            );
+            own.stage.context.warnings.add(&own.stage.name, Code::NoSnapshot, warning);
+        }
     }
 
     /// They can be judged only where the job makes nothing that they might use.
@@ -160,10 +186,14 @@ fn check_children(writer: &Writer, writers: &[Arc<Writer>]) -> Result<()> {
     let makes_way = |other: &Plan| {
         matches!((&plan.action, &other.action), (_, Action::Replace { .. }) | (Action::Truncate, Action::Truncate))
     };
-    let in_the_way: Vec<_> = (old.children.iter())
-        .filter(|child| !plans(writers).any(|other| other.table.id == **child && makes_way(other)))
-        .map(TableId::to_string)
-        .collect();
+    let is_emptied = |table: &TableId| plans(writers).any(|other| other.table.id == *table && makes_way(other));
+    let mut in_the_way = Vec::new();
+    for child in &old.children {
+        // A partition is emptied with its table.
+        if !is_emptied(child) && !writer.user.database.ancestors(child)?.iter().any(is_emptied) {
+            in_the_way.push(child.to_string());
+        }
+    }
     if in_the_way.is_empty() {
         return Ok(());
     }

@@ -9,6 +9,7 @@ use longshore_model::{Error, Result, names};
 
 use crate::driver::{Dialect, Switch};
 use crate::plan::{Action, Plan};
+use crate::read::{Guard, OwnSession};
 use crate::restore::describe;
 use crate::schedule::{Writer, plans};
 use crate::{TableId, sql};
@@ -56,10 +57,14 @@ impl Step {
 }
 
 /// A stage's `before_sql` and `after_sql`.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Hooks {
     pub before: Vec<Step>,
     pub after: Vec<Step>,
+    /// Of a source whose `before_sql` may change its session.
+    pub session: Option<Arc<OwnSession>>,
+    /// Of a source whose rows `after_sql` may reach.
+    pub guard: Option<Arc<Guard>>,
 }
 
 /// The statements given in place, and the file.
@@ -79,7 +84,7 @@ impl Hooks {
             };
             Ok(statements.into_iter().zip(1..).map(step).collect())
         };
-        Ok(Self { before: steps("before_sql", before)?, after: steps("after_sql", after)? })
+        Ok(Self { before: steps("before_sql", before)?, after: steps("after_sql", after)?, ..Self::default() })
     }
 }
 

@@ -137,10 +137,17 @@ fn add_what_odbc_lacks(connection: &mut Connection, table: &mut Table) -> Result
     }
     match flavor.kind {
         Kind::Postgres => {
-            let sql = filled(sql!("postgres/declared"), &constants);
-            for (own, [declared]) in table.columns.iter_mut().zip(ask(connection, &sql)?) {
-                size_as_declared(own, &declared);
+            let columns = filled(sql!("postgres/columns"), &constants);
+            let sql =
+                format!("SELECT base, CASE WHEN nullable THEN 'Y' ELSE 'N' END FROM (\n{columns}) own ORDER BY number");
+            for (column, [base_type, is_nullable]) in table.columns.iter_mut().zip(ask(connection, &sql)?) {
+                column.column.nullable = is_nullable == "Y";
+                // The driver gives the type "char" as a char(1), which would hide that it holds one byte.
+                column.sql_type =
+                    if column.column.data_type.is_text() { base_type.clone() } else { column.sql_type.clone() };
+                size_as_declared(column, &base_type);
             }
+            longshore_database::driver::postgres_catalog::link(connection, table, flavor)?;
         }
         Kind::Mariadb => mariadb::complete_table(connection, table)?,
         Kind::Sqlite => {

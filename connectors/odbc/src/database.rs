@@ -1,12 +1,17 @@
 //! One database behind an ODBC driver, for the length of one job.
 
+mod reading;
+mod snapshot;
+
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use arrow::array::RecordBatch;
 use longshore_database::array::ArrayLoader;
 use longshore_database::catalog::ask;
-use longshore_database::driver::{Database, Dialect, Loader, Reader, Session, Switch, Switching, Timeouts};
+use longshore_database::driver::{
+    Database, Dialect, Loader, OneSnapshot, Reader, Session, SharedSnapshot, Switch, Switching, Timeouts,
+};
 use longshore_database::pool::Pool;
 use longshore_database::{Listed, Method, Query, Readers, Relation, Select, Table, TableColumn, TableId, TableName};
 use longshore_model::connector::Source;
@@ -16,6 +21,7 @@ use longshore_model::reference::{Reference, ReferenceKey};
 use longshore_model::rejects::Faults;
 use longshore_model::{Column, Result};
 use parking_lot::Mutex;
+use snapshot::ExportedSnapshot;
 
 use crate::closing::Closing;
 use crate::connection::Connection;
@@ -34,8 +40,10 @@ pub struct OdbcDatabase {
     /// Where a bare name is looked for, if the database tells.
     schema: Option<String>,
     packet_bytes: usize,
-    /// On PostgreSQL: the id of the snapshot that all readers share, and the connection that holds it.
-    snapshot: Mutex<Option<(String, Connection)>>,
+    /// On PostgreSQL: the snapshot that all readers share.
+    exported: Mutex<Weak<ExportedSnapshot>>,
+    /// Elsewhere: the connection that they share.
+    one_snapshot: OneSnapshot,
 }
 
 impl OdbcDatabase {
@@ -70,7 +78,8 @@ impl OdbcDatabase {
             timeouts: timeouts.clone(),
             context: context.clone(),
             schema,
-            snapshot: Mutex::default(),
+            exported: Mutex::default(),
+            one_snapshot: OneSnapshot::new(context),
         })
     }
 
@@ -89,7 +98,17 @@ impl OdbcDatabase {
         let described =
             self.pool.with(|connection| Ok(connection.describe(&probe)?)).map_err(|error| error.at(option))?;
         let columns = if let Relation::Table(table) = &select.from { table.columns.clone() } else { described };
+        self.check_for_hidden_rows(&probe).map_err(|error| error.at(option))?;
         Query::new(self.clone(), select, columns)
+    }
+
+    fn readers(self: &Arc<Self>, query: &Query, is_one_statement: bool) -> Arc<dyn Readers> {
+        if self.flavor.kind != Kind::Postgres {
+            return self.one_snapshot.claim(self.clone(), self.clone(), &query.select, is_one_statement);
+        }
+        let snapshot = self.exported_snapshot();
+        snapshot.protect(&query.sql);
+        snapshot
     }
 
     /// SQLite has no schemas, so a dot is part of a name.
@@ -111,27 +130,14 @@ fn flavor_of(connection: &odbc_api::Connection<'_>) -> Result<&'static Flavor, F
     Ok(if calls::needs_utf16(connection)? { Flavor::of_utf16_driver(&system) } else { Flavor::of(&system) })
 }
 
-const KEEP_SNAPSHOT: &str = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ";
-
-/// Only PostgreSQL has a moment that connections can share. Elsewhere each statement has its own.
+/// Each reader has a connection, and a moment, of its own.
 impl Readers for OdbcDatabase {
     fn open(&self) -> Result<()> {
-        let mut snapshot = self.snapshot.lock();
-        if self.flavor.kind == Kind::Postgres && snapshot.is_none() {
-            let mut holder = self.take(&["SET idle_in_transaction_session_timeout = 0"])?;
-            holder.execute(KEEP_SNAPSHOT)?;
-            *snapshot = ask(&mut holder, "SELECT pg_export_snapshot()")?.pop().map(|[id]| (id, holder));
-        }
         Ok(())
     }
 
     fn reader(&self) -> Result<Box<dyn Reader>> {
-        let connection = self.take(&[])?;
-        if let Some((id, _)) = &*self.snapshot.lock() {
-            connection.execute(KEEP_SNAPSHOT)?;
-            connection.execute(&format!("SET TRANSACTION SNAPSHOT {}", self.flavor.text_literal(id)))?;
-        }
-        Ok(Box::new(connection))
+        Ok(Box::new(self.take(&[])?))
     }
 }
 
@@ -218,13 +224,20 @@ impl Database for OdbcDatabase {
     fn source(self: Arc<Self>, select: Select) -> Result<Box<dyn Source>> {
         let query = self.query(select)?;
         let (division, words) = query.division_by_column(self.context.limits.partitions)?.unzip();
-        let moment = if self.flavor.kind == Kind::Postgres { "from one" } else { "each stream from its own" };
-        let path = words.map_or("ODBC, in one stream".into(), |words| format!("ODBC, {words}, {moment} snapshot"));
-        Ok(query.source(path, division, self))
+        let moment = match self.flavor.kind {
+            Kind::Postgres => "from one snapshot",
+            _ if query.select.needs_snapshot => "in turn on one connection if that gives them one snapshot",
+            _ => "each stream as of its own moment",
+        };
+        let path = words.map_or("ODBC, in one stream".into(), |words| format!("ODBC, {words}, {moment}"));
+        let readers = self.readers(&query, division.is_none());
+        Ok(query.source(path, division, readers))
     }
 
     fn reference(self: Arc<Self>, select: Select, keys: &[ReferenceKey]) -> Result<Box<dyn Reference>> {
-        self.query(select)?.reference(keys, self)
+        let query = self.query(select)?;
+        let readers = self.readers(&query, false);
+        query.reference(keys, readers)
     }
 
     fn loader(self: Arc<Self>, table: &Table, columns: &[TableColumn], _: Method) -> Result<Arc<dyn Loader>> {

@@ -15,7 +15,7 @@ use crate::flavor::Kind;
 use crate::{mariadb, switches};
 
 pub struct OdbcSession {
-    connection: Connection,
+    pub connection: Connection,
     /// It is heeded between statements.
     stop: CancellationToken,
     /// On MariaDB, whether a table without rollback was changed before the rows that are being sent. `None` if unknown.

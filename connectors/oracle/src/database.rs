@@ -8,10 +8,10 @@ use arrow::array::RecordBatch;
 use longshore_database::array::ArrayLoader;
 use longshore_database::catalog::ask;
 use longshore_database::driver::{
-    ConnectFailure, Database, Dialect, Keyed, Loader, Session, Switch, Switching, Timeouts,
+    ConnectFailure, Database, Dialect, Keyed, Loader, OneSnapshot, Session, Switch, Switching, Timeouts,
 };
 use longshore_database::pool::Pool;
-use longshore_database::{Listed, Method, Query, Relation, Select, Table, TableColumn, TableId, TableName};
+use longshore_database::{Listed, Method, Query, Readers, Relation, Select, Table, TableColumn, TableId, TableName};
 use longshore_model::connector::Source;
 use longshore_model::context::{CancellationToken, Context};
 use longshore_model::reference::{Reference, ReferenceKey};
@@ -27,6 +27,7 @@ use crate::session::OracleSession;
 use crate::{catalog, switches, types, values};
 
 pub mod keys;
+mod reading;
 
 const MAX_COLUMNS: usize = 1000;
 const PROFILE: &str = "SELECT SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA'), \
@@ -39,6 +40,8 @@ pub struct OracleDatabase {
     config_dir: Option<PathBuf>,
     pool: Arc<Pool<Connection>>,
     snapshot: Arc<Snapshot>,
+    /// For a user who may not read at an SCN.
+    one_snapshot: OneSnapshot,
     timeouts: Arc<Timeouts>,
     context: Arc<Context>,
     /// Where a bare name is looked for.
@@ -70,7 +73,8 @@ impl OracleDatabase {
         Ok(Arc::new(Self {
             name,
             config_dir,
-            snapshot: Snapshot::new(&pool, context),
+            snapshot: Snapshot::new(&pool),
+            one_snapshot: OneSnapshot::new(context),
             pool,
             timeouts: timeouts.clone(),
             context: context.clone(),
@@ -139,7 +143,11 @@ impl OracleDatabase {
             .help("add ?driver=oci to the URL, or use a query or a view that converts the column with TO_CHAR"))
     }
 
-    fn session(&self, stop: CancellationToken) -> Result<Box<dyn Session>> {
+    fn readers(self: &Arc<Self>, query: &Query, is_one_statement: bool) -> Arc<dyn Readers> {
+        self.one_snapshot.claim(self.clone(), self.snapshot.claim(is_one_statement), &query.select, is_one_statement)
+    }
+
+    fn session(&self, stop: CancellationToken) -> Result<Box<OracleSession>> {
         let mut connection = self.pool.take()?;
         connection.prepare_to_write(self.timeouts.lock_timeout())?;
         Ok(Box::new(OracleSession { connection, stop }))
@@ -236,12 +244,14 @@ impl Database for OracleDatabase {
         let (division, words) = read::division(&query, count)?.unzip();
         let path =
             words.map_or("array fetch, in one stream".into(), |words| format!("array fetch at one SCN, {words}"));
-        let readers = self.snapshot.claim(division.is_none());
+        let readers = self.readers(&query, division.is_none());
         Ok(query.source(path, division, readers))
     }
 
     fn reference(self: Arc<Self>, select: Select, keys: &[ReferenceKey]) -> Result<Box<dyn Reference>> {
-        self.query(select)?.reference(keys, self.snapshot.claim(false))
+        let query = self.query(select)?;
+        let readers = self.readers(&query, false);
+        query.reference(keys, readers)
     }
 
     fn loader(self: Arc<Self>, table: &Table, columns: &[TableColumn], _: Method) -> Result<Arc<dyn Loader>> {
@@ -263,10 +273,10 @@ impl Database for OracleDatabase {
     }
 
     fn begin(&self) -> Result<Box<dyn Session>> {
-        self.session(self.context.cancel.clone())
+        Ok(self.session(self.context.cancel.clone())?)
     }
 
     fn begin_unstoppable(&self) -> Result<Box<dyn Session>> {
-        self.session(CancellationToken::new())
+        Ok(self.session(CancellationToken::new())?)
     }
 }

@@ -8,8 +8,6 @@ use longshore_database::driver::{Dialect, Reader};
 use longshore_database::pool::Pool;
 use longshore_database::split::SplitBy;
 use longshore_database::{Division, Query, Readers, Relation, Select, TableId};
-use longshore_model::context::Context;
-use longshore_model::messages::Code;
 use longshore_model::{Error, Result};
 use parking_lot::Mutex;
 
@@ -20,7 +18,6 @@ use crate::link::Failure;
 
 pub struct Snapshot {
     pool: Arc<Pool<Connection>>,
-    context: Arc<Context>,
     /// How many statements the job's reads may come to. A single one agrees with itself.
     statements: AtomicUsize,
     /// Once it is opened: the SCN, if one is needed and can be had.
@@ -28,9 +25,9 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn new(pool: &Arc<Pool<Connection>>, context: &Arc<Context>) -> Arc<Self> {
+    pub fn new(pool: &Arc<Pool<Connection>>) -> Arc<Self> {
         let (statements, moment) = Default::default();
-        Arc::new(Self { pool: pool.clone(), context: context.clone(), statements, moment })
+        Arc::new(Self { pool: pool.clone(), statements, moment })
     }
 
     pub fn claim(self: &Arc<Self>, is_one_statement: bool) -> Arc<dyn Readers> {
@@ -38,7 +35,11 @@ impl Snapshot {
         self.clone()
     }
 
-    /// A job runs without it, since the grant is one that many loaders are never given.
+    pub fn has_scn(&self) -> bool {
+        matches!(*self.moment.lock(), Some(Some(_)))
+    }
+
+    /// `None` without the grant, which many loaders are never given. Their reads then share one connection.
     fn current_scn(&self) -> Result<Option<String>> {
         self.pool.with(|connection| {
             let mut scn = None;
@@ -48,10 +49,7 @@ impl Snapshot {
                 Ok(())
             };
             match connection.link.query(sql, &[], 1, &mut keep) {
-                Err(failure @ Failure::Server(..)) if !failure.is_unreachable() => {
-                    let warning = "the job's reads do not share one moment; grant EXECUTE on DBMS_FLASHBACK";
-                    self.context.warnings.add("oracle", Code::NoSnapshot, warning);
-                }
+                Err(failure @ Failure::Server(..)) if !failure.is_unreachable() => {}
                 other => other?,
             }
             Ok(scn)

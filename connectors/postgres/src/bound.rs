@@ -8,7 +8,7 @@ use arrow::array::{Array, ArrayRef, RecordBatch, StringArray};
 use bytes::BytesMut;
 use futures::{StreamExt, TryStreamExt, stream};
 use longshore_database::TableColumn;
-use longshore_database::driver::{Attempt, Bound, Found, Refusal};
+use longshore_database::driver::{Attempt, Bound, Found, Reader, Refusal};
 use longshore_model::context::Context;
 use longshore_model::convert::to_text;
 use longshore_model::text::Spelling;
@@ -93,6 +93,15 @@ impl Prepared {
                 return Ok(());
             }
         }
+    }
+}
+
+/// Asks a question that is not worth keeping prepared.
+pub struct OneOff<'a>(pub &'a mut Connection, pub &'a Context);
+
+impl Reader for OneOff<'_> {
+    fn query(&mut self, sql: &Bound, keys: &[ArrayRef], columns: &[TableColumn], found: &mut Found<'_>) -> Result<()> {
+        Prepared::default().query((self.0, self.1), sql, keys, columns, found)
     }
 }
 

@@ -1,11 +1,14 @@
 //! Tables as the server's catalog describes them.
 
 use longshore_database::driver::Dialect;
+use longshore_database::driver::postgres_catalog;
 use longshore_database::{Listed, Table, TableColumn, TableId, TableName};
+use longshore_model::context::Context;
 use longshore_model::names::{self, NameIndex};
 use longshore_model::{Error, Result};
 use tokio_postgres::types::Type;
 
+use crate::bound::OneOff;
 use crate::connection::{Connection, Row};
 use crate::types;
 
@@ -20,6 +23,9 @@ pub struct Access {
     pub may_stage: bool,
     pub is_owner: bool,
     pub has_row_security: bool,
+    /// Whether a rule rewrites an INSERT, and whether one rewrites any write.
+    pub has_insert_rules: bool,
+    pub has_rules: bool,
 }
 
 pub struct SchemaEntry {
@@ -27,14 +33,19 @@ pub struct SchemaEntry {
     pub may_create: bool,
 }
 
-pub fn find(connection: &mut Connection, dialect: &dyn Dialect, name: &TableName) -> Result<Option<(Table, Access)>> {
+pub fn find(
+    connection: &mut Connection,
+    dialect: &dyn Dialect,
+    name: &TableName,
+    context: &Context,
+) -> Result<Option<(Table, Access)>> {
     let as_written = TableId { schema: name.schema.clone(), name: name.name.clone() };
-    if let Some(exact) = describe(connection, dialect, &as_written)? {
+    if let Some(exact) = describe(connection, dialect, &as_written, context)? {
         return Ok(Some(exact));
     }
     let tables = tables_beside(connection, name)?;
     let position = NameIndex::new(tables.iter().map(|table| &table.name)).find(&name.name);
-    position.map_or(Ok(None), |position| describe(connection, dialect, &tables[position]))
+    position.map_or(Ok(None), |position| describe(connection, dialect, &tables[position], context))
 }
 
 /// The schema that `name` matches, or without one the schema that new tables go to. Failing that, the names of all.
@@ -80,7 +91,12 @@ fn id_of(row: &Row) -> Result<TableId> {
     Ok(TableId { schema: Some(row.get("schema")?), name: row.get("name")? })
 }
 
-fn describe(connection: &mut Connection, dialect: &dyn Dialect, wanted: &TableId) -> Result<Option<(Table, Access)>> {
+fn describe(
+    connection: &mut Connection,
+    dialect: &dyn Dialect,
+    wanted: &TableId,
+    context: &Context,
+) -> Result<Option<(Table, Access)>> {
     let Some(row) = connection.query(sql!("table"), &[(&dialect.table(wanted), Type::TEXT)])?.pop() else {
         return Ok(None);
     };
@@ -98,9 +114,7 @@ fn describe(connection: &mut Connection, dialect: &dyn Dialect, wanted: &TableId
         ..Table::new(id, columns)
     };
     if row.get("may_have_foreign_keys")? {
-        for other in connection.query(sql!("foreign_keys"), &[(&row.get::<u32>("oid")?, Type::OID)])? {
-            if other.get("is_parent")? { &mut table.parents } else { &mut table.children }.push(id_of(&other)?);
-        }
+        postgres_catalog::link(&mut OneOff(connection, context), &mut table, dialect)?;
     }
     let access = Access {
         may_insert: row.get("may_insert")?,
@@ -110,6 +124,8 @@ fn describe(connection: &mut Connection, dialect: &dyn Dialect, wanted: &TableId
         may_stage: row.get("may_stage")?,
         is_owner: row.get("is_owner")?,
         has_row_security: row.get("has_row_security")?,
+        has_insert_rules: row.get("has_insert_rules")?,
+        has_rules: row.get("has_rules")?,
     };
     Ok(Some((table, access)))
 }

@@ -1,11 +1,13 @@
 //! One PostgreSQL database, for the length of one job.
 
+mod reading;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use arrow::array::RecordBatch;
 use longshore_database::driver::{Bound, Change, Database, Dialect, Keyed, Loader, Session, Switch, Switching};
-use longshore_database::{Listed, Method, Select, Table, TableColumn, TableId, TableName};
+use longshore_database::{Listed, Method, Relation, Select, Table, TableColumn, TableId, TableName};
 use longshore_model::connector::Source;
 use longshore_model::context::CancellationToken;
 use longshore_model::reference::{Reference, ReferenceKey};
@@ -48,6 +50,12 @@ impl PostgresDatabase {
         self.access.lock().get(table).copied()
     }
 
+    /// Whether row security may have a say in what `select` reads.
+    fn may_hide_rows(&self, select: &Select) -> bool {
+        let Relation::Table(table) = &select.from else { return true };
+        table.is_view || select.filter.is_some() || self.access(&table.id).is_none_or(|access| access.has_row_security)
+    }
+
     fn check_rights(&self, table: &TableId, needed: &[Right]) -> Result<()> {
         if self.server.profile.is_read_only {
             return Err(Error::new(format!("{} is read-only", self.name()))
@@ -63,6 +71,7 @@ impl PostgresDatabase {
     fn check_path(&self, table: &Table, method: Method) -> Result<()> {
         let obstacle = match method {
             Method::Load if self.access(&table.id).is_some_and(|access| access.has_row_security) => "has row security",
+            Method::Load if self.access(&table.id).is_some_and(|access| access.has_insert_rules) => "has rules",
             Method::Load if table.is_view && !table.has_before_trigger => "is a view",
             _ => return Ok(()),
         };
@@ -95,7 +104,8 @@ impl Database for PostgresDatabase {
     }
 
     fn find_table(&self, name: &TableName) -> Result<Option<Table>> {
-        let found = self.server.ask(|connection| catalog::find(connection, self.dialect(), name))?;
+        let found =
+            self.server.ask(|connection| catalog::find(connection, self.dialect(), name, &self.server.context))?;
         Ok(found.map(|(table, access)| {
             self.access.lock().insert(table.id.clone(), access);
             table
@@ -121,12 +131,14 @@ impl Database for PostgresDatabase {
 
     fn source(self: Arc<Self>, select: Select) -> Result<Box<dyn Source>> {
         let (snapshot, dialect) = (self.snapshot(), self.dialect.clone());
-        Ok(Box::new(TableSource::new(extract::plan(self, select, &snapshot)?, dialect, snapshot)?))
+        let may_hide_rows = self.may_hide_rows(&select);
+        Ok(Box::new(TableSource::new(extract::plan(self, select, &snapshot, may_hide_rows)?, dialect, snapshot)?))
     }
 
     fn reference(self: Arc<Self>, select: Select, keys: &[ReferenceKey]) -> Result<Box<dyn Reference>> {
         let snapshot = self.snapshot();
-        extract::plan(self, select, &snapshot)?.reference(keys, snapshot)
+        let may_hide_rows = self.may_hide_rows(&select);
+        extract::plan(self, select, &snapshot, may_hide_rows)?.reference(keys, snapshot)
     }
 
     fn loader(self: Arc<Self>, table: &Table, columns: &[TableColumn], method: Method) -> Result<Arc<dyn Loader>> {
@@ -143,8 +155,9 @@ impl Database for PostgresDatabase {
             Change::Delete => &[SELECT, DELETE],
         };
         self.check_rights(&keyed.table.id, needed)?;
-        // The rules of a view cannot stand in a WITH.
-        let may_stage = !keyed.table.is_view && self.access(&keyed.table.id).is_none_or(|access| access.may_stage);
+        // Rules, also those of a view, cannot stand in a WITH.
+        let may_stage = !keyed.table.is_view
+            && self.access(&keyed.table.id).is_none_or(|access| access.may_stage && !access.has_rules);
         // All but an upsert stage each row's position too.
         let may_stage = may_stage && (keyed.change == Change::Upsert || keyed.columns.len() < design::MAX_COLUMNS);
         Ok(may_stage.then(|| Arc::new(Load::staged(self.dialect(), keyed, self.server.context.clone())) as _))

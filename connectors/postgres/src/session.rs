@@ -24,8 +24,8 @@ const INQUIRY_PAUSE: Duration = Duration::from_millis(200);
 
 pub struct PostgresSession {
     server: Arc<Server>,
-    dialect: Arc<PostgresDialect>,
-    connection: Connection,
+    pub dialect: Arc<PostgresDialect>,
+    pub connection: Connection,
     savepoint: Savepoint,
     sequences: Sequences,
     prepared: Prepared,
@@ -110,7 +110,9 @@ impl Session for PostgresSession {
         self.savepoint.end(&mut self.connection)?;
         self.connection.script("SET CONSTRAINTS ALL IMMEDIATE")?;
         self.sequences.move_past_keys(&mut self.connection)?;
-        self.id = Some(self.connection.query_one("SELECT txid_current() AS id", &[])?.get("id")?);
+        // A standby gives out no ids, and has nothing to commit.
+        let id = "SELECT CASE WHEN pg_is_in_recovery() THEN 0 ELSE txid_current() END AS id";
+        self.id = Some(self.connection.query_one(id, &[])?.get("id")?);
         Ok(())
     }
 

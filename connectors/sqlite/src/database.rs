@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use longshore_database::driver::{Bound, Database, Dialect, Loader, Session, Switch, Switching};
+use longshore_database::driver::{Bound, Database, Dialect, Loader, ReadSession, Reading, Session, Switch, Switching};
 use longshore_database::{Listed, Method, Select, Table, TableColumn, TableName};
 use longshore_model::connector::Source;
 use longshore_model::context::CancellationToken;
@@ -24,6 +24,12 @@ pub struct SqliteDatabase {
 impl SqliteDatabase {
     pub fn new(file: File) -> Self {
         Self { file, snapshot: Snapshot::default() }
+    }
+}
+
+impl Reading for SqliteDatabase {
+    fn read_session(&self) -> Result<Box<dyn ReadSession>> {
+        Ok(Box::new(write::SqliteSession::begin_reading(self.file.clone())?))
     }
 }
 

@@ -6,6 +6,8 @@
 
 mod dialect;
 mod load;
+pub mod postgres_catalog;
+mod reading;
 mod session;
 mod threaded;
 mod timeouts;
@@ -14,6 +16,7 @@ mod watchdog;
 use std::path::Path;
 use std::sync::Arc;
 
+pub use crate::read::OneSnapshot;
 use arrow::array::RecordBatch;
 pub use dialect::{Dialect, KeyLimits, Syntax, above_exactly, quoted};
 pub use load::{Attempt, Change, Inserter, Keyed, Loader, Method, Packed, Refusal, Run, Tally};
@@ -23,6 +26,7 @@ use longshore_model::reference::{Reference, ReferenceKey};
 use longshore_model::rejects::Faults;
 use longshore_model::secret::Secret;
 use longshore_model::{Column, Error, Result};
+pub use reading::{HIDDEN_ROWS, ReadSession, Reading, RoundingColumn, SharedSnapshot, TemporaryTable, generated_names};
 pub use session::{Bound, Found, Reader, Savepoint, Session, Switch, SwitchKind, Switching};
 pub use threaded::{Emit, Threaded};
 pub use timeouts::{ConnectFailure, Timeouts};
@@ -49,7 +53,7 @@ pub struct Address<'a> {
 }
 
 /// One database, for the length of one job. All but [`Self::begin`] serve planning: they change nothing and keep no lock.
-pub trait Database: Send + Sync {
+pub trait Database: Reading + Send + Sync {
     /// For messages, as in `postgres://etl@db:5432/dw`. No password.
     fn name(&self) -> String;
 

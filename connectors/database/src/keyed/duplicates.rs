@@ -5,12 +5,15 @@ use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::BooleanBufferBuilder;
+use arrow::array::{BooleanBufferBuilder, RecordBatch};
+use arrow::buffer::BooleanBuffer;
+use arrow::row::{RowConverter, Rows, SortField};
 use foldhash::{HashMap, HashMapExt};
-use longshore_model::Result;
 use longshore_model::connector::Encoded;
 use longshore_model::context::Context;
+use longshore_model::messages::Code;
 use longshore_model::rejects::{Fault, Faults, code};
+use longshore_model::{Error, Result};
 use tempfile::SpooledTempFile;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
@@ -23,9 +26,11 @@ use crate::options::Duplicates;
 use crate::replay::{Replay, budget};
 
 /// The input again, with the fault [`code::DUPLICATE_KEY`] on each row that gives way, and the count of those.
+/// Without a `rule` none gives way. If the input `is_unordered`, rows that have one key must not differ.
 pub fn resolve_duplicates<'a>(
     input: &mut Batches<'_>,
-    rule: Duplicates,
+    rule: Option<Duplicates>,
+    is_unordered: bool,
     write: &KeyedWrite,
     encoding: &Arc<Encoding>,
     context: &'a Context,
@@ -34,9 +39,11 @@ pub fn resolve_duplicates<'a>(
     let (mut replay, mut log) = (Replay::new(context), KeyLog::new(budget(context) / 2, &context.spill_folder));
     // With a seed that no one knows, two keys share 128 bits only by a chance that is too small to count.
     let (seed, mut rows_before) = (RandomState::new().hash_one(()), 0);
+    let keys_of =
+        |rows: &RecordBatch, bad_keys: &mut Faults| comparer.rows(write.keys.fit.values(rows, bad_keys)?.columns());
     for batch in input {
         let (batch, mut bad_keys) = (batch?, Faults::default());
-        let keys = comparer.rows(write.keys.fit.values(&batch.rows, &mut bad_keys)?.columns())?;
+        let keys = keys_of(&batch.rows, &mut bad_keys)?;
         for (row, key) in keys.iter().enumerate().filter(|(row, _)| !bad_keys.contains(*row)) {
             let hash = xxh3_128_with_seed(key.data(), seed);
             log.add(hash, (rows_before + row) as u64).map_err(|error| context.spill_error(error))?;
@@ -45,14 +52,53 @@ pub fn resolve_duplicates<'a>(
         replay.push(batch.rows)?;
     }
 
-    let mut losers = BooleanBufferBuilder::new(rows_before);
-    losers.append_n(rows_before, false);
-    log.find_losers(rule == Duplicates::Last, budget(context), &context.spill_folder, &mut losers)
-        .map_err(|error| context.spill_error(error))?;
-    let losers = losers.finish();
+    let losers = log.losers(rows_before, rule == Some(Duplicates::Last), context)?;
     let count = losers.count_set_bits() as u64;
+    if is_unordered && count > 0 {
+        // The rows of each key are all the same just if as many rows repeat in whole as repeat their key.
+        let mut log = KeyLog::new(budget(context) / 2, &context.spill_folder);
+        let mut numbers = 0..;
+        for rows in std::mem::replace(&mut replay, Replay::on_disk(context)).rows()? {
+            let (rows, mut bad_keys) = (rows?, Faults::default());
+            let (keys, values) = (keys_of(&rows, &mut bad_keys)?, other_values(&rows, write, encoding)?);
+            for (row, number) in (0..rows.num_rows()).zip(&mut numbers).filter(|(row, _)| !bad_keys.contains(*row)) {
+                let of_values = values.as_ref().map_or(0, |values| xxh3_128_with_seed(values.row(row).data(), !seed));
+                let hash = xxh3_128_with_seed(keys.row(row).data(), seed) ^ of_values;
+                log.add(hash, number).map_err(|error| context.spill_error(error))?;
+            }
+            replay.push(rows)?;
+        }
+        if log.losers(rows_before, true, context)?.count_set_bits() as u64 != count {
+            return Err(depends_on_order(write));
+        }
+    }
     let fault = Fault::new(code::DUPLICATE_KEY, format!("an earlier row has the same {}", write.key_names()));
-    Ok((replay.batches(encoding.clone(), move |row| losers.value(row as usize).then(|| fault.clone()))?, count))
+    Ok((
+        replay.batches(encoding.clone(), move |row| {
+            (rule.is_some() && losers.value(row as usize)).then(|| fault.clone())
+        })?,
+        count,
+    ))
+}
+
+/// What each row has beside its keys, as bytes. `None` if there are only keys.
+fn other_values(rows: &RecordBatch, write: &KeyedWrite, encoding: &Encoding) -> Result<Option<Rows>> {
+    let others = encoding.fit.sources().iter().filter(|source| !write.keys.fit.sources().contains(source));
+    let arrays: Vec<_> = others.map(|source| rows.column(*source).clone()).collect();
+    if arrays.is_empty() {
+        return Ok(None);
+    }
+    let fields = arrays.iter().map(|array| SortField::new(array.data_type().clone()));
+    Ok(Some(RowConverter::new(fields.collect())?.convert_columns(&arrays)?))
+}
+
+fn depends_on_order(write: &KeyedWrite) -> Error {
+    let keys = write.key_names();
+    Error::new(format!(
+        "rows with the same {keys} differ, and which is kept depends on the order of rows that have none ({})",
+        Code::UnorderedRows
+    ))
+    .help("give the read_db stage an `order_by` that tells them apart, or sort them before this stage")
 }
 
 /// The hash of each key, with the number of its row, in input order.
@@ -85,6 +131,15 @@ impl KeyLog {
             file.read_exact(&mut row)?;
             take(u128::from_ne_bytes(hash), u64::from_ne_bytes(row))
         })
+    }
+
+    /// A bit for each of so many `rows`, which is set if another with its hash wins.
+    fn losers(self, rows: usize, last_wins: bool, context: &Context) -> Result<BooleanBuffer> {
+        let mut losers = BooleanBufferBuilder::new(rows);
+        losers.append_n(rows, false);
+        self.find_losers(last_wins, budget(context), &context.spill_folder, &mut losers)
+            .map_err(|error| context.spill_error(error))?;
+        Ok(losers.finish())
     }
 
     /// A log that is too long for `memory` is divided by hash, and each part judged by itself.

@@ -22,6 +22,9 @@ pub struct ReadDb {
     pub db: String,
     /// The table or view, as `name` or `schema.name`.
     pub table: Option<TableName>,
+    /// Leaves out the rows of the tables that inherit from `table`, on PostgreSQL.
+    #[serde(default)]
+    pub only: bool,
     /// A SELECT, in place of `table`.
     pub query: Option<Sql>,
     /// A condition in the database's SQL.
@@ -38,16 +41,23 @@ pub struct ReadDb {
     pub split_method: Option<SplitMethod>,
     /// Reads only what has come since the last run: `{column, initial, lookback}`.
     pub incremental: Option<Incremental>,
-    /// Statements that run before the job reads anything. They commit at once, so that the read sees what they did.
+    /// Statements that run before the job reads anything. They commit at once, and the read sees what they did, also
+    /// to the session.
     #[serde(default)]
     pub before_sql: Vec<Sql>,
     /// A file of such statements, in place of `before_sql`.
     pub before_sql_file: Option<PathBuf>,
-    /// Statements that run once every stage has succeeded, and commit with the job.
+    /// Statements that run once every stage has succeeded, and commit with the job. They act on no row that came during
+    /// the run: they see the read's snapshot, or else the job fails.
     #[serde(default)]
     pub after_sql: Vec<Sql>,
     /// A file of such statements, in place of `after_sql`.
     pub after_sql_file: Option<PathBuf>,
+    /// An earlier `read_db` stage of the same `db`, whose `before_sql` and `after_sql` hold for this read too.
+    pub session: Option<String>,
+    /// Whether the read keeps to one moment. With `false`, streams that would have to share a connection each take their
+    /// own, and `after_sql` may act on rows that were not read. The default is `true`.
+    pub snapshot: Option<bool>,
     /// How long to wait for a connection, as in `30s` or `5m`. The default is `30s`.
     pub connect_timeout: Option<Timeout>,
     /// How often to try again if the database cannot be reached at the start. The default is 0.

@@ -1,20 +1,31 @@
 //! A planned `read_db` stage: the connector's source, with the stage's own SQL and a cap on connections.
 
 mod admission;
+mod fingerprint;
+mod guard;
 pub mod incremental;
+mod one_snapshot;
+mod own_session;
+pub mod planning;
 mod query;
+mod rehearsal;
+mod shared_connection;
 mod text_rows;
 
 use std::sync::Arc;
 
 pub use admission::Admission;
 use arrow::array::RecordBatch;
+pub use guard::Guard;
 use longshore_model::connector::{
     Discards, Fact, Loan, NOT_ATOMIC, Progress, Reach, Source, SourceOutput, Split, Splits, Ticket,
 };
 use longshore_model::watermark::Watermark;
 use longshore_model::{Result, SchemaRef};
+pub use one_snapshot::OneSnapshot;
+pub use own_session::OwnSession;
 pub use query::{Division, Query, Readers};
+use shared_connection::SharedConnection;
 pub use text_rows::TextRows;
 
 use crate::steps::Hooks;
@@ -23,6 +34,7 @@ pub struct TableSource {
     inner: Box<dyn Source>,
     facts: Vec<Fact>,
     admission: Arc<Admission>,
+    guard: Option<Arc<Guard>>,
     pub watermark: Option<Arc<Watermark>>,
     /// Of the database.
     pub identity: String,
@@ -35,10 +47,18 @@ impl TableSource {
         let mut facts: Vec<Fact> = hooks.before.iter().map(|step| ("before", step.sql.clone())).collect();
         facts.extend(inner.explain());
         facts.extend(hooks.after.iter().map(|step| ("after", step.sql.clone())));
-        if !hooks.before.is_empty() {
+        if !hooks.before.is_empty() && hooks.session.as_ref().is_none_or(|session| session.has_lasting_effect()) {
             facts.push((NOT_ATOMIC, "before_sql commits before the job reads anything".to_owned()));
         }
-        Self { inner, facts, admission, watermark: None, identity: String::new(), has_password: false }
+        Self {
+            inner,
+            facts,
+            admission,
+            guard: hooks.guard.clone(),
+            watermark: None,
+            identity: String::new(),
+            has_password: false,
+        }
     }
 }
 
@@ -68,12 +88,13 @@ impl Source for TableSource {
     }
 
     fn open(self: Box<Self>, progress: Progress) -> Result<Splits> {
-        Ok(admitted(self.inner.open(progress)?, self.admission))
+        Ok(admitted(self.inner.open(progress)?, self.admission, self.guard))
     }
 
     fn reach(&self) -> Reach {
         match self.inner.reach() {
             own @ Reach::Coordinator(_) => own,
+            _ if self.guard.is_some() => Reach::Coordinator("`after_sql` is held to the rows that it reads"),
             _ if self.has_password => Reach::Coordinator("its URL holds a password; use `password_env`"),
             own => own,
         }
@@ -88,17 +109,20 @@ impl Source for TableSource {
     }
 
     fn open_lent(self: Box<Self>, ticket: Ticket, progress: Progress) -> Result<Splits> {
-        Ok(admitted(self.inner.open_lent(ticket, progress)?, self.admission))
+        Ok(admitted(self.inner.open_lent(ticket, progress)?, self.admission, self.guard))
     }
 }
 
-fn admitted(splits: Splits, admission: Arc<Admission>) -> Splits {
-    Box::new(splits.map(move |split| Ok(Box::new(Admitted { split: split?, admission: admission.clone() }) as _)))
+fn admitted(splits: Splits, admission: Arc<Admission>, guard: Option<Arc<Guard>>) -> Splits {
+    let admit =
+        move |split| Box::new(Admitted { split, admission: admission.clone(), guard: guard.clone() }) as Box<dyn Split>;
+    Box::new(splits.map(move |split| split.map(&admit)))
 }
 
 struct Admitted {
     split: Box<dyn Split>,
     admission: Arc<Admission>,
+    guard: Option<Arc<Guard>>,
 }
 
 impl Split for Admitted {
@@ -107,24 +131,29 @@ impl Split for Admitted {
     }
 
     fn read(self: Box<Self>, output: &mut dyn SourceOutput) -> Result<()> {
-        let Self { split, admission } = *self;
-        admission.read(|| split.read(&mut Watched { output, admission: &admission }))
+        let Self { split, admission, guard } = *self;
+        admission.read(|| split.read(&mut Watched { output, admission: &admission, guard: guard.as_deref() }))
     }
 }
 
 struct Watched<'a> {
     output: &'a mut dyn SourceOutput,
     admission: &'a Admission,
+    guard: Option<&'a Guard>,
 }
 
 impl SourceOutput for Watched<'_> {
     fn rows(&mut self, rows: RecordBatch) -> Result<()> {
+        self.guard.map_or(Ok(()), |guard| guard.note_rows(&rows))?;
         self.admission.hand_on(|| self.output.rows(rows))
     }
 }
 
 impl Discards for Watched<'_> {
     fn rejected(&mut self, rows: RecordBatch) -> Result<()> {
+        if let Some(guard) = self.guard {
+            guard.note_rejects(rows.num_rows());
+        }
         self.admission.hand_on(|| self.output.rejected(rows))
     }
 

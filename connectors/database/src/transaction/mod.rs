@@ -1,5 +1,6 @@
 //! The one transaction that a job's stages in a database share.
 
+mod guards;
 mod trail;
 mod work;
 

@@ -9,6 +9,7 @@ use longshore_model::messages::Code;
 use longshore_model::{Error, Result};
 
 use super::Trail;
+use super::guards::Guards;
 use crate::TableId;
 use crate::driver::{Database, Session, Switch};
 use crate::plan::Plan;
@@ -21,6 +22,7 @@ pub struct Work {
     pub database: Arc<dyn Database>,
     context: Arc<Context>,
     readers: Vec<User>,
+    guards: Guards,
     /// In the order of their turns.
     writers: Vec<Arc<Writer>>,
     switches: Vec<Switch>,
@@ -37,6 +39,7 @@ pub struct Work {
 
 impl Work {
     pub fn new(mut readers: Vec<User>, writers: Vec<Arc<Writer>>) -> Option<Self> {
+        let guards = Guards::new(&readers, &writers);
         readers.retain(|reader| !(reader.hooks.before.is_empty() && reader.hooks.after.is_empty()));
         let User { database, stage, .. } = writers.first().map(|writer| &writer.user).or(readers.first())?;
         let commits_early = writers.iter().any(|writer| writer.commit_every.is_some());
@@ -46,6 +49,7 @@ impl Work {
             context: stage.context.clone(),
             switches: distinct(plans(&writers).flat_map(|plan| plan.switches.clone())),
             readers,
+            guards,
             writers,
             journal: None,
             recovers_again: false,
@@ -56,12 +60,17 @@ impl Work {
     }
 
     pub fn has_upkeep(&self) -> bool {
-        self.is_journalled && plans(&self.writers).any(|plan| plan.wants_switches() || !plan.upkeep.is_empty())
+        let has_upkeep = |plan: &Plan| plan.wants_switches() || !plan.switches.is_empty() || !plan.upkeep.is_empty();
+        self.is_journalled && plans(&self.writers).any(has_upkeep)
     }
 
     pub fn before_reading(&mut self) -> Result<()> {
         self.recover()?;
         for reader in self.readers.iter().filter(|reader| !reader.hooks.before.is_empty()) {
+            if let Some(own) = &reader.hooks.session {
+                own.run_script(&mut self.trail)?;
+                continue;
+            }
             let mut session = reader.database.begin()?;
             let done = self.trail.run(&reader.hooks.before, &mut *session, reader.database.dialect());
             if let Err(error) = done.and_then(|()| session.prepare()) {
@@ -142,7 +151,9 @@ impl Work {
         let session = match &mut self.session {
             Some(session) => session,
             unopened => {
-                let session = unopened.insert(self.database.begin()?);
+                let at_snapshot = self.guards.session_at_snapshot()?;
+                let session = unopened.insert(at_snapshot.map_or_else(|| self.database.begin(), Ok)?);
+                self.guards.check_at_start(&mut **session)?;
                 if self.is_journalled && !self.switches.is_empty() {
                     let connection = self.writers.first().and_then(|writer| writer.connection.clone());
                     self.journal = Some(Journal::write(&*self.database, connection, &self.switches, &self.context)?);
@@ -157,17 +168,21 @@ impl Work {
 
     pub fn prepare(&mut self) -> Result<()> {
         self.writers.iter().try_for_each(|writer| self.check_filled(writer))?;
-        let users = self.writers.iter().map(|writer| &writer.user).chain(&self.readers);
-        let mut steps: Vec<Step> = users.flat_map(|user| user.hooks.after.clone()).collect();
-        if !self.is_journalled {
-            steps = [steps::switching_on(&self.switches), steps, steps::upkeep(&self.writers)].concat();
-        }
-        if steps.is_empty() && self.writers.is_empty() {
+        if self.writers.is_empty() && self.readers.iter().all(|reader| reader.hooks.after.is_empty()) {
             return Ok(());
         }
-        let database = self.database.clone();
-        let (session, trail) = self.open()?;
-        trail.run(&steps, session, database.dialect())?;
+        let mut steps: Vec<Step> = self.writers.iter().flat_map(|writer| writer.user.hooks.after.clone()).collect();
+        let mut upkeep = Vec::new();
+        if !self.is_journalled {
+            steps = [steps::switching_on(&self.switches), steps].concat();
+            upkeep = steps::upkeep(&self.writers);
+        }
+        self.open()?;
+        let session = self.session.as_deref_mut().ok_or_else(|| Error::internal("a transaction did not begin"))?;
+        let dialect = self.database.dialect();
+        self.trail.run(&steps, session, dialect)?;
+        self.guards.run_after_sql(&self.readers, &mut self.trail, session, dialect)?;
+        self.trail.run(&upkeep, session, dialect)?;
         session.prepare()
     }
 

@@ -1,9 +1,11 @@
 //! A planned `write_db` stage.
 
 mod chunks;
+pub mod cycles;
 mod delete_insert;
 mod direct;
 mod guards;
+mod rounding;
 mod route;
 
 use std::num::NonZeroUsize;
@@ -14,9 +16,10 @@ use longshore_model::connector::{Encoded, Encoder, Fact, NOT_ATOMIC, Rerun, Targ
 use longshore_model::messages::Code;
 use longshore_model::rejects::{code, reject_schema};
 use longshore_model::{Column, Result, SchemaRef, names};
+use rounding::Rounding;
 use route::Route;
 
-use crate::driver::{Bound, Inserter, Packed, Session};
+use crate::driver::{Bound, Change, Inserter, Packed, Session};
 use crate::encode::Encoding;
 use crate::keyed::resolve_duplicates;
 use crate::load::{Batches, Load, Outcome};
@@ -31,12 +34,27 @@ pub struct TableTarget {
     encoding: Arc<Encoding>,
     reject_schema: SchemaRef,
     shared: Arc<Shared>,
+    rounding: Rounding,
+    /// Whether its input has no order, and may have a key twice.
+    is_unordered: bool,
+    /// Positions in the input.
+    input_key: Vec<usize>,
 }
 
 impl TableTarget {
     pub(crate) fn new(writer: Arc<Writer>, options: &WriteDb, input: &SchemaRef, shared: Arc<Shared>) -> Result<Self> {
         let (route, encoding) = Route::plan(&writer, options, input)?;
-        Ok(Self { writer, route, encoding: Arc::new(encoding), reject_schema: reject_schema(input.columns())?, shared })
+        let rounding = Rounding::plan(&writer, encoding.columns())?;
+        Ok(Self {
+            rounding,
+            is_unordered: false,
+            input_key: input.primary_key().to_vec(),
+            writer,
+            route,
+            encoding: Arc::new(encoding),
+            reject_schema: reject_schema(input.columns())?,
+            shared,
+        })
     }
 
     /// That of the method `sql`.
@@ -108,7 +126,7 @@ impl TableTarget {
     }
 
     fn write_all(&self, input: &mut Batches<'_>, output: &mut dyn TargetOutput) -> Result<()> {
-        let mut input = input.peekable();
+        let mut input = input.map(self.rounding.checker(&*self.writer.user.database)).peekable();
         let has_rows = input.peek().map(|first| first.as_ref().map_err(Clone::clone)).transpose()?.is_some();
         self.shared.with(|work| {
             if !has_rows {
@@ -120,7 +138,9 @@ impl TableTarget {
                 }
                 match &self.route {
                     Route::DeleteInsert(deletion) => {
-                        let mut rows = self.delete_keys(deletion, &mut input, session, trail, output)?;
+                        let rows = self.delete_keys(deletion, &mut input, session, trail, output)?;
+                        // Those have been encoded anew, without the faults that the server found.
+                        let mut rows = rows.map(self.rounding.checker(&*self.writer.user.database));
                         let written = self.write_chunks(&mut rows, session, trail, output)?;
                         output.count("inserted", written);
                         Ok(written)
@@ -177,6 +197,19 @@ impl Target for TableTarget {
         }
     }
 
+    fn expect_unordered_rows(&mut self) {
+        if let Route::Keyed(write, _) = &self.route {
+            let keys = write.keys.fit.sources();
+            let is_unique = !self.input_key.is_empty() && self.input_key.iter().all(|column| keys.contains(column));
+            self.is_unordered = match write.change() {
+                Change::Update | Change::Upsert => true,
+                // The check holds the input until it ends, which this method otherwise need not.
+                Change::InsertNew => !is_unique,
+                Change::Delete => false,
+            };
+        }
+    }
+
     fn encoder(&self, _partition: usize) -> Encoder<Packed> {
         let encoding = self.encoding.clone();
         Box::new(move |rows, faults| encoding.encode(rows, faults))
@@ -192,9 +225,12 @@ impl Target for TableTarget {
         let mut input = input.inspect(|batch| {
             emptied += batch.as_ref().map_or(0, |batch| self.encoding.fit.count_emptied(&batch.rows));
         });
-        if let Route::Keyed(write, Some(rule)) = &self.route {
-            let (mut rows, losers) = resolve_duplicates(&mut input, *rule, write, &self.encoding, &stage.context)?;
-            if losers > 0 {
+        if let Route::Keyed(write, rule) = &self.route
+            && (rule.is_some() || self.is_unordered)
+        {
+            let (mut rows, losers) =
+                resolve_duplicates(&mut input, *rule, self.is_unordered, write, &self.encoding, &stage.context)?;
+            if let Some(rule) = rule.as_ref().filter(|_| losers > 0) {
                 let (rows, kept) =
                     (names::counted(losers, "row"), if *rule == Duplicates::Last { "last" } else { "first" });
                 stage.context.warnings.add(

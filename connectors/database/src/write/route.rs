@@ -33,7 +33,7 @@ impl Route {
             return Self::of_statement(writer, options, input);
         };
         let (database, table) = (&writer.user.database, &plan.table);
-        let matched = match_columns(input, plan, options, database.dialect())?;
+        let matched = match_columns(input, &writer.computed, plan, options, database.dialect())?;
         let loader =
             |method| database.clone().loader(table, &matched.columns, method).map_err(|error| error.at("table"));
         let (route, loader) = match (options.method, options.method.change()) {

@@ -47,12 +47,14 @@ fn each_partition_is_read_once() {
 }
 
 #[test]
-fn without_the_grant_for_an_scn_the_job_warns() {
+fn without_the_grant_for_an_scn_the_splits_share_a_read_only_transaction() {
     let site = site();
     site.server.fail("DBMS_FLASHBACK", 904);
     let warnings = site.extract("split_by: id, split_method: modulus").unwrap();
-    assert!(warnings.concat().contains("EXECUTE on DBMS_FLASHBACK"), "{warnings:?}");
-    assert_eq!(site.server.take(&["SELECT id FROM"]).len(), 3);
+    assert!(warnings.is_empty(), "{warnings:?}");
+    let log = site.server.take(&["SET TRANSACTION", "SELECT id FROM"]);
+    assert_eq!(log[0], "SET TRANSACTION READ ONLY");
+    assert_eq!(log.len(), 1 + 3);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::error::Error as _;
 
+use longshore_database::driver::HIDDEN_ROWS;
 use longshore_model::Error;
 use tokio_postgres::error::{DbError, Severity, SqlState};
 
@@ -25,6 +26,7 @@ impl From<Failure> for Error {
                 let described = Self::new(format!("{} (SQLSTATE {})", reason(&error), error.code().code()));
                 // Longshore never cascades.
                 match error.hint().filter(|hint| !hint.contains("CASCADE")) {
+                    _ if error.routine() == Some("check_enable_rls") => described.help(HIDDEN_ROWS),
                     Some(hint) => described.help(hint),
                     None if *error.code() == SqlState::LOCK_NOT_AVAILABLE => {
                         described.help("run the job when the other session has finished, or raise `lock_timeout`")

@@ -8,6 +8,7 @@ mod split;
 use std::sync::Arc;
 
 pub use decode::Decoder;
+use longshore_database::driver::postgres_catalog::REFUSE_HIDDEN_ROWS;
 use longshore_database::driver::{Database, Dialect};
 use longshore_database::split::{ColumnSplit, SplitBy};
 use longshore_database::{Query, Readers, Relation, Select, TableColumn};
@@ -29,7 +30,7 @@ const MOST_READERS: usize = 8;
 const RANGE_SCAN_VERSION: u32 = 14;
 
 /// Checks the SQL and the privileges, and makes it one of the snapshot's reads.
-pub fn plan(database: Arc<dyn Database>, select: Select, snapshot: &Snapshot) -> Result<Query> {
+pub fn plan(database: Arc<dyn Database>, select: Select, snapshot: &Snapshot, may_hide_rows: bool) -> Result<Query> {
     let (server, option) = (&snapshot.server, select.option());
     let columns = match &select.from {
         Relation::Table(table) => table.columns.clone(),
@@ -40,7 +41,16 @@ pub fn plan(database: Arc<dyn Database>, select: Select, snapshot: &Snapshot) ->
     let query = Query::new(database, select, columns)?;
     // This reads no row, but it takes the locks.
     let probe = format!("{} LIMIT 0", query.sql);
-    server.ask(|connection| Ok(connection.query(&probe, &[])?)).map_err(|error| error.at(option))?;
+    let check = |connection: &mut Connection| {
+        if !may_hide_rows {
+            return Ok(connection.query(&probe, &[])?);
+        }
+        connection.script(&format!("BEGIN READ ONLY; {REFUSE_HIDDEN_ROWS}"))?;
+        let outcome = connection.query(&probe, &[]);
+        let ended = connection.script("ROLLBACK");
+        Ok(outcome.and_then(|rows| ended.map(|()| rows))?)
+    };
+    server.ask(check).map_err(|error| error.at(option))?;
     snapshot.add_source(probe);
     Ok(query)
 }
@@ -81,7 +91,7 @@ impl TableSource {
     fn divide(&self, partitions: usize, progress: &Progress) -> Result<Vec<String>> {
         let most = self.most_readers(partitions);
         let mut selects = self.snapshot.hold(|connection| {
-            self.check_types(connection)?;
+            check_types(connection, &self.query)?;
             self.divide_by_blocks(connection, most, progress)
         })?;
         if let Some(split) = &self.by_column {
@@ -114,18 +124,6 @@ impl TableSource {
             return Ok(Vec::new());
         }
         Ok(block_ranges(size.get("most_blocks")?, count).map(|range| self.query.narrowed(&range)).collect())
-    }
-
-    /// Binary rows name no types, so a column that was altered after planning would be misread.
-    fn check_types(&self, connection: &mut Connection) -> Result<()> {
-        let current = result_columns(connection, &self.query.sql)?;
-        let has_changed = |(planned, (_, oid, modifier)): &(&Column, ResultColumn)| {
-            types::of_server(*oid, *modifier).map(|(data_type, _)| data_type) != Some(planned.data_type)
-        };
-        self.query.schema.columns().iter().zip(current).find(has_changed).map_or(Ok(()), |(column, _)| {
-            Err(Error::new(format!("column {:?} changed after the job was planned", column.name))
-                .help("run the job again"))
-        })
     }
 }
 
@@ -179,6 +177,17 @@ impl Source for TableSource {
     }
 }
 
+/// Binary rows name no types, so a column that was altered after planning would be misread.
+pub fn check_types(connection: &mut Connection, query: &Query) -> Result<()> {
+    let current = result_columns(connection, &query.sql)?;
+    let has_changed = |(planned, (_, oid, modifier)): &(&Column, ResultColumn)| {
+        types::of_server(*oid, *modifier).map(|(data_type, _)| data_type) != Some(planned.data_type)
+    };
+    query.schema.columns().iter().zip(current).find(has_changed).map_or(Ok(()), |(column, _)| {
+        Err(Error::new(format!("column {:?} changed after the job was planned", column.name)).help("run the job again"))
+    })
+}
+
 fn copy_statement(select: &str) -> String {
     format!("COPY ({select}) TO STDOUT (FORMAT binary)")
 }
@@ -201,7 +210,7 @@ fn result_columns(connection: &mut Connection, sql: &str) -> Result<Vec<ResultCo
     Ok(columns.map(|column| (column.name().to_owned(), column.type_().oid(), column.type_modifier())).collect())
 }
 
-fn query_columns(connection: &mut Connection, select: &Select, dialect: &dyn Dialect) -> Result<Vec<TableColumn>> {
+pub fn query_columns(connection: &mut Connection, select: &Select, dialect: &dyn Dialect) -> Result<Vec<TableColumn>> {
     let columns = result_columns(connection, &select.unordered(dialect, "*", None))?;
     let (oids, modifiers): (Vec<_>, Vec<_>) = columns.iter().map(|(_, oid, modifier)| (*oid, *modifier)).unzip();
     let type_names =

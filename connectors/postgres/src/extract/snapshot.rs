@@ -3,18 +3,15 @@
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use longshore_database::driver::{Bound, Found, Reader};
+use longshore_database::driver::postgres_catalog::{self, LIMIT_LOCK_WAIT, REFUSE_HIDDEN_ROWS};
+use longshore_database::driver::{Bound, Found, Reader, SharedSnapshot};
 use longshore_database::{Readers, TableColumn};
 use longshore_model::context::Context;
 use longshore_model::{Error, Result};
 use parking_lot::Mutex;
 
 use crate::bound::Prepared;
-use crate::connection::{Connection, Server};
-
-/// The holder has the locks that a reader needs. So a reader waits only behind a session that waits for the holder,
-/// and the server cannot see that this is a deadlock.
-const READER_LOCK_TIMEOUT: &str = "30s";
+use crate::connection::{Connection, Failure, Server};
 
 pub struct Snapshot {
     pub server: Arc<Server>,
@@ -25,6 +22,10 @@ pub struct Snapshot {
 struct State {
     /// For each source, a statement that locks what it reads.
     probes: Vec<String>,
+    /// The same for sources with a session of their own, which may see what the holder cannot.
+    doubtful_probes: Vec<String>,
+    /// Whether another transaction than those of the sources may adopt it.
+    expects_adoption: bool,
     holder: Option<Connection>,
     /// Empty until it is taken.
     id: String,
@@ -39,15 +40,21 @@ impl Snapshot {
         self.state.lock().probes.push(probe);
     }
 
+    pub fn expect_adoption(&self) {
+        self.state.lock().expects_adoption = true;
+    }
+
     /// Runs `work` with the locks held, taking the snapshot first if no other source has.
     pub fn hold<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
-        let State { probes, holder, id } = &mut *self.state.lock();
+        let State { probes, doubtful_probes, holder, id, .. } = &mut *self.state.lock();
         let holder = match holder {
             Some(holder) => holder,
             None => {
                 // A table that is truncated after a snapshot looks empty in it. So the locks come first, and only
                 // READ COMMITTED takes a snapshot after its first statement.
-                let mut connection = self.server.begin("BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY")?;
+                let begin = format!("BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; {REFUSE_HIDDEN_ROWS}");
+                let mut connection = self.server.begin(&begin)?;
+                doubtful_probes.iter().try_for_each(|probe| lock_if_possible(&mut connection, probe))?;
                 probes.iter().try_for_each(|probe| connection.query(probe, &[]).map(drop))?;
                 *id = connection.query_one("SELECT pg_export_snapshot() AS id", &[])?.get("id")?;
                 holder.insert(connection)
@@ -69,7 +76,7 @@ impl Snapshot {
     pub fn connection(&self, readers: usize) -> Result<Connection> {
         let mut state = self.state.lock();
         // A job's only statement agrees with itself, and so needs no second login.
-        let is_alone = readers == 1 && state.probes.len() == 1;
+        let is_alone = readers == 1 && state.probes.len() == 1 && !state.expects_adoption;
         if let Some(holder) = state.holder.take_if(|_| is_alone) {
             return Ok(holder);
         }
@@ -78,16 +85,34 @@ impl Snapshot {
     }
 
     fn join(&self, readers: usize) -> Result<Connection> {
-        let mut begin = format!(
-            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT '{}'; \
-             SET LOCAL lock_timeout = '{READER_LOCK_TIMEOUT}'",
-            self.state.lock().id.replace('\'', "''")
-        );
+        let adoption = postgres_catalog::adoption(&self.id()).join("; ");
+        let mut begin = format!("BEGIN READ ONLY; {adoption}; {LIMIT_LOCK_WAIT}; {REFUSE_HIDDEN_ROWS}");
         if readers > 1 {
             // A parallel plan would scan the whole table for each range, and compiling costs more than it saves.
             begin += "; SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL jit = off";
         }
         self.server.begin(&begin)
+    }
+}
+
+/// Parsing a statement takes its locks, and runs none of it.
+fn lock_if_possible(connection: &mut Connection, select: &str) -> Result<(), Failure> {
+    connection.script("SAVEPOINT probe")?;
+    match connection.run(async |client| client.prepare(select).await) {
+        Ok(_) => connection.script("RELEASE probe"),
+        Err(Failure::Statement(_)) => connection.script("ROLLBACK TO probe; RELEASE probe"),
+        Err(failure) => Err(failure),
+    }
+}
+
+impl SharedSnapshot for Snapshot {
+    fn protect(&self, select: &str) {
+        self.state.lock().doubtful_probes.push(select.to_owned());
+    }
+
+    fn adoption(&self) -> Result<Vec<String>> {
+        self.open()?;
+        Ok(postgres_catalog::adoption(&self.id()))
     }
 }
 

@@ -21,11 +21,16 @@ use crate::types;
 pub fn plan(database: &Arc<SqliteDatabase>, select: Select) -> Result<Query> {
     let file = &database.file;
     let connection = file.reader().map_err(|error| error.at("db"))?;
+    let columns = describe(file, &connection, &select)?;
+    Query::new(database.clone(), select, columns)
+}
+
+pub fn describe(file: &File, connection: &Connection, select: &Select) -> Result<Vec<TableColumn>> {
     let (mut columns, list) = match &select.from {
         Relation::Table(table) => (table.columns.clone(), column_list(&SqliteDialect, &table.columns)),
         Relation::Query(query) => {
             // By itself, because as a subquery it would have two columns of one name renamed.
-            let statement = prepare(file, &connection, query).map_err(|error| error.at("query"))?;
+            let statement = prepare(file, connection, query).map_err(|error| error.at("query"))?;
             let column = |own: rusqlite::Column| {
                 TableColumn::new(Column::new(own.name(), DataType::Text), own.decl_type().unwrap_or_default())
             };
@@ -34,11 +39,11 @@ pub fn plan(database: &Arc<SqliteDatabase>, select: Select) -> Result<Query> {
     };
     let option = select.last_option();
     let sql = select.unordered(&SqliteDialect, &list, None);
-    let mut statement = prepare(file, &connection, &sql).map_err(|error| error.at(option))?;
+    let mut statement = prepare(file, connection, &sql).map_err(|error| error.at(option))?;
     let declared: Vec<_> = columns.iter().map(|column| types::data_type(&column.sql_type)).collect();
     let types = survey::settle(&mut statement, &declared).map_err(|error| file.error(error).at(select.option()))?;
     columns.iter_mut().zip(types).for_each(|(own, data_type)| own.column.data_type = data_type);
-    Query::new(database.clone(), select, columns)
+    Ok(columns)
 }
 
 fn prepare<'a>(file: &File, connection: &'a Connection, sql: &str) -> Result<Statement<'a>> {

@@ -1,5 +1,7 @@
 //! The write transaction.
 
+mod reading;
+
 use std::time::Duration;
 
 use arrow::array::{ArrayRef, RecordBatch};
@@ -23,12 +25,14 @@ pub struct SqliteSession {
     /// Closing it rolls back, and comes before `made` is dropped.
     connection: Connection,
     made: Made,
+    /// What begins its next transaction.
+    begin: &'static str,
 }
 
 impl SqliteSession {
     pub fn begin(file: File) -> Result<Self> {
         let mut made = Made::nothing();
-        Ok(Self { connection: lock(&file, &mut made)?, file, made })
+        Ok(Self { connection: lock(&file, &mut made)?, file, made, begin: "BEGIN EXCLUSIVE" })
     }
 
     /// Outside a transaction each statement would commit by itself.
@@ -156,7 +160,7 @@ impl Session for SqliteSession {
         self.end()?;
         // If this fails, the next statement finds no transaction and fails the job, with the commit counted.
         let _ = (self.file.stop_with(&mut self.connection, self.file.stop.clone()))
-            .and_then(|()| self.connection.execute_batch("BEGIN EXCLUSIVE"));
+            .and_then(|()| self.connection.execute_batch(self.begin));
         Ok(())
     }
 
@@ -165,7 +169,7 @@ impl Session for SqliteSession {
     }
 
     fn roll_back(self: Box<Self>) {
-        let Self { file, connection, made } = *self;
+        let Self { file, connection, made, .. } = *self;
         drop(connection);
         // After an I/O error the journal is left for the next reader to play back. Be that reader.
         if let Ok(reader) = file.connect() {
