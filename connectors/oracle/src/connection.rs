@@ -7,7 +7,7 @@ use std::time::Duration;
 use arrow::array::{ArrayRef, RecordBatch};
 use longshore_database::driver::{Attempt, Bound, Found, Reader, Refusal};
 use longshore_database::{TableColumn, TextRows};
-use longshore_model::context::Context;
+use longshore_model::context::{CancellationToken, Context};
 use longshore_model::messages::Code;
 use longshore_model::rejects::Fault;
 use longshore_model::{DataType, Result};
@@ -37,6 +37,13 @@ impl Connection {
         link.execute(&format!("ALTER SESSION SET TIME_ZONE = '{zone}'"))?;
         link.execute("ALTER SESSION SET NLS_SORT = BINARY")?;
         Ok(Self { link, context: context.clone(), charset: charset.clone() })
+    }
+
+    /// A session with a token other than the job's puts things back, so the job's stop does not end its statements.
+    pub fn heed(&mut self, stop: &CancellationToken) {
+        if *stop != self.context.cancel {
+            self.link.make_unstoppable();
+        }
     }
 
     pub fn prepare_to_write(&mut self, lock_timeout: Option<Duration>) -> Result<()> {

@@ -19,12 +19,13 @@ const ROLLED_BACK: [u32; 5] = [2091, 8177, 12008, 12048, 25402];
 
 pub struct OracleSession {
     pub connection: Connection,
-    /// Neither driver can interrupt a statement, so this is heeded between them.
+    /// It is heeded between statements. The link gives up on one that is under way.
     pub stop: CancellationToken,
 }
 
 impl OracleSession {
     fn go_on(&mut self) -> Result<&mut Connection> {
+        self.connection.heed(&self.stop);
         if self.stop.is_cancelled() { Err(Error::cancelled()) } else { Ok(&mut self.connection) }
     }
 }
