@@ -43,14 +43,18 @@ fn fill_outbox(sandbox: &Sandbox) {
     );
 }
 
-fn after_sql_removes_no_unread_row(sandbox: &Sandbox) {
-    fill_outbox(sandbox);
-    let job = format!(
+fn emptying_outbox(target: &str) -> String {
+    format!(
         "stages:
   source: {{type: read_db, db: '$DB', table: outbox, after_sql: delete from outbox}}
   gate: {GATE}
-  target: {{type: write_file, input: gate, path: out.csv}}"
-    );
+  target: {target}"
+    )
+}
+
+fn after_sql_removes_no_unread_row(sandbox: &Sandbox) {
+    fill_outbox(sandbox);
+    let job = emptying_outbox("{type: write_file, input: gate, path: out.csv}");
     let outcome = run_beside(sandbox, &job, "insert into outbox values (3, 'new')");
     let left = || sandbox.db().query("select id from outbox order by id");
     if sandbox.profile().database() == Profile::Postgres {
@@ -68,12 +72,7 @@ fn after_sql_removes_no_unread_row(sandbox: &Sandbox) {
 /// The row that was read is changed in place, so the count of rows tells nothing.
 fn after_sql_beside_a_target_removes_no_unread_row(sandbox: &Sandbox) {
     fill_outbox(sandbox);
-    let job = format!(
-        "stages:
-  source: {{type: read_db, db: '$DB', table: outbox, after_sql: delete from outbox}}
-  gate: {GATE}
-  target: {{type: write_db, input: gate, db: '$DB', table: sent}}"
-    );
+    let job = emptying_outbox("{type: write_db, input: gate, db: '$DB', table: sent}");
     run_beside(sandbox, &job, "update outbox set state = 'edited' where id = 2")
         .exits(&[1])
         .says("changed during the run");
