@@ -68,3 +68,22 @@ fn a_read_over_a_database_link_leaves_the_scn_and_warns() {
     assert_eq!(site.server.take(&["BEGIN", read]), [FLASHBACK, read, "BEGIN DBMS_FLASHBACK.DISABLE; END;", read]);
     assert_eq!(std::fs::read_to_string(site.folder.path().join("out.csv")).unwrap(), "id\n7\n");
 }
+
+#[test]
+fn a_temporary_table_is_read_in_the_session_that_filled_it() {
+    let site = site();
+    let fill = "before_sql: 'insert into t select id from kept'";
+    site.server.answer("duration IS NOT NULL", &["T|SYS$TRANSACTION"]);
+    let source = format!("type: read_db, db: '{}', table: t, {fill}", super::URL);
+    let refusal = site.plan(&source, "type: write_file, path: out.csv", &site.context()).err().unwrap();
+    assert!(refusal.contains("ON COMMIT PRESERVE ROWS"), "{refusal}");
+
+    site.server.answer("duration IS NOT NULL", &["T|SYS$SESSION"]);
+    site.extract(fill).unwrap();
+    let mut log = site.server.take(&["insert", "COMMIT", "SET TRANSACTION", "BEGIN", "SELECT id FROM"]);
+    log.dedup();
+    assert_eq!(
+        log[..4],
+        ["insert into t select id from kept", "COMMIT", "SET TRANSACTION READ ONLY", "SELECT id FROM etl.t"]
+    );
+}
