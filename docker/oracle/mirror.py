@@ -31,7 +31,9 @@ def complete_the_dictionary() -> None:
     default = "c.column_default AS data_default, "
     postgres._ORACLE_DICTIONARY_DDL = postgres._ORACLE_DICTIONARY_DDL.replace(
         default, default + "length(c.column_default) AS default_length, 'YES' AS user_generated, "
-    ).replace("WHEN 'boolean' THEN 'NUMBER'", "WHEN 'boolean' THEN 'BOOLEAN'") + (
+    ).replace("WHEN 'boolean' THEN 'NUMBER'", "WHEN 'boolean' THEN 'BOOLEAN'").replace(
+        "'NO ACTION' AS delete_rule", "rc.delete_rule::text AS delete_rule"
+    ) + (
         ";CREATE OR REPLACE VIEW sys.all_dependencies AS SELECT ora_name(view_name) AS name, 'VIEW' AS type, "
         "upper(table_schema) AS referenced_owner, ora_name(table_name) AS referenced_name "
         "FROM information_schema.view_table_usage;"

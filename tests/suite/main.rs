@@ -26,6 +26,7 @@ mod recovery;
 mod rejects;
 mod remote;
 mod round_trip;
+mod second_night;
 mod sequences;
 mod serving;
 mod sets;
@@ -34,6 +35,7 @@ mod splits;
 mod stalling;
 mod state;
 mod stopping;
+mod two_runs;
 mod waiting;
 
 use std::process::ExitCode;
@@ -67,6 +69,7 @@ fn main() -> ExitCode {
         rejects::trials,
         remote::trials,
         round_trip::trials,
+        second_night::trials,
         sequences::trials,
         serving::trials,
         sets::trials,
@@ -75,6 +78,7 @@ fn main() -> ExitCode {
         stalling::trials,
         state::trials,
         stopping::trials,
+        two_runs::trials,
         waiting::trials,
     ];
     let arguments = Arguments::from_args();

@@ -4,7 +4,7 @@ use arrow::array::AsArray;
 use longshore_model::{Column, DataType, Error, Result};
 
 use crate::TableColumn;
-use crate::driver::{Bound, Reader};
+use crate::driver::{Bound, Database, Reader};
 
 /// The rows of a query of our own, as text. NULL is empty.
 pub fn ask<const N: usize>(reader: &mut dyn Reader, sql: &str) -> Result<Vec<[String; N]>> {
@@ -14,6 +14,13 @@ pub fn ask<const N: usize>(reader: &mut dyn Reader, sql: &str) -> Result<Vec<[St
         rows.extend((0..found.num_rows()).map(|row| std::array::from_fn(|column| text(row, column))));
         faults.iter().next().map_or(Ok(()), |(_, fault)| Err(Error::new(&fault.reason).context("in the catalog")))
     })?;
+    Ok(rows)
+}
+
+/// The same, outside any transaction of the job.
+pub(crate) fn inspect<const N: usize>(database: &dyn Database, sql: &str) -> Result<Vec<[String; N]>> {
+    let mut rows = Vec::new();
+    database.inspect(&mut |reader| ask(reader, sql).map(|found| rows = found))?;
     Ok(rows)
 }
 

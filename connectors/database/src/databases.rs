@@ -23,8 +23,10 @@ use crate::schedule::{User, Users, Writer};
 use crate::sequence::StoredSequence;
 use crate::steps::Hooks;
 use crate::stored::Stored;
+use crate::transaction::LockOrder;
 use crate::{
-    Listed, Mode, ReadDb, Relation, Select, Table, TableId, TableName, TableTarget, WriteDb, WriteMethod, sql,
+    KeyMatch, Listed, Mode, ReadDb, Relation, Select, Table, TableColumn, TableId, TableName, TableTarget, WriteDb,
+    WriteMethod, key_spelling, sql,
 };
 
 /// Every database of one job.
@@ -90,13 +92,21 @@ impl Tables for Databases {
         let database = self.open_to_read(&request.db, stage)?;
         let table = request.table.as_deref().map(table_name).transpose()?;
         let select = select(&*database, table.as_ref(), request.query.as_ref(), request.filter.as_ref(), None, stage)?;
-        database.reference(select, &request.keys)
+        self.users_of(&*database, &stage.context).reads.note(&select.from);
+        let reference = database.clone().reference(select.clone(), &request.keys)?;
+        // Only a declared type makes a column one of dates, so none of these is untyped.
+        let typed = |column: &Column| TableColumn::new(column.clone(), column.data_type.to_string());
+        let columns: Vec<_> = reference.schema().columns().iter().map(typed).collect();
+        key_spelling::check(&*database, &select, KeyMatch::new(&columns, &request.keys)?.columns())?;
+        Ok(reference)
     }
 
     fn find(&mut self, place: &Place, stage: &Stage) -> Result<Option<Box<dyn StoredTable>>> {
         let database = self.open_to_read(&place.db, stage)?;
         let table = plan::find_table(&*database, &table_name(&place.table)?)?;
-        Ok(table.map(|table| Box::new(Stored { database, table, context: stage.context.clone() }) as _))
+        let Some(table) = table else { return Ok(None) };
+        self.users_of(&*database, &stage.context).reads.note_kept(&table.id);
+        Ok(Some(Box::new(Stored::found(database, table, stage.context.clone()))))
     }
 
     fn design(
@@ -111,7 +121,8 @@ impl Tables for Databases {
         let table = table.with_keys(layout.primary_key().to_vec(), unique.to_vec(), database.dialect());
         database.check_design(&table).map_err(|error| error.at("table"))?;
         self.designed.push((place.clone(), table.clone()));
-        Ok(Box::new(Stored { database, table, context: stage.context.clone() }))
+        self.users_of(&*database, &stage.context).reads.note_kept(&table.id);
+        Ok(Box::new(Stored::designed(database, table, stage.context.clone())))
     }
 
     fn sequence(&mut self, db: &str, name: &str, stage: &Stage) -> Result<Box<dyn Sequence>> {
@@ -171,6 +182,7 @@ impl Connector for Databases {
         };
         let hooks = hooks.guarding(&select, &database, stage)?;
         let select = Select { order_by: options.order_by.clone(), split, ..select };
+        self.users_of(&*database, &stage.context).reads.note(&select.from);
         let source = match &session {
             Some(session) => session.source(select)?,
             None => database.clone().source(select)?,
@@ -197,7 +209,7 @@ impl Connector for Databases {
             let is_written = !column.is_generated && options.method != WriteMethod::Delete;
             (is_written || keys.contains(position)) && !database.dialect().takes_any_type(column)
         });
-        Ok(typed.map(|(_, column)| column.column).collect())
+        Ok(typed.map(|(_, column)| database.dialect().write_rules().as_written(&column)).collect())
     }
 
     fn target(&mut self, options: &WriteDb, stage: &Stage, input: &SchemaRef) -> Result<TableTarget> {
@@ -224,12 +236,13 @@ impl Connector for Databases {
     }
 
     fn table_target(&mut self, write: &TableWrite, stage: &Stage, input: &SchemaRef) -> Option<Result<TableTarget>> {
-        let TableWrite { place, keys } = write;
+        let TableWrite { place, keys, cascade } = write;
         let options = table_name(&place.table).map(|table| WriteDb {
             db: place.db.clone(),
             table: Some(table),
             method: if keys.is_empty() { WriteMethod::Load } else { WriteMethod::Update },
             keys: keys.clone(),
+            cascade: *cascade,
             designed: self.designed.iter().find(|(own, _)| own == place).map(|(_, table)| table.clone()),
             ..WriteDb::default()
         });
@@ -238,7 +251,8 @@ impl Connector for Databases {
 
     fn finish(&mut self) -> Result<Schedule> {
         let mut schedule = Schedule::default();
-        self.users.drain(..).try_for_each(|users| users.add_to(&mut schedule))?;
+        let lock_order = LockOrder::default();
+        self.users.drain(..).try_for_each(|users| users.add_to(&mut schedule, &lock_order))?;
         Ok(schedule)
     }
 }

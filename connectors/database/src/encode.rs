@@ -64,8 +64,10 @@ impl Fit {
         let may_be_filled = |column: &Column| {
             table.is_some_and(|table| table.has_before_trigger || table.default_on_null.contains(&column.name))
         };
-        let checked = (matched.columns.iter())
-            .map(|TableColumn { column, .. }| column.clone().with_nullable(column.nullable || may_be_filled(column)));
+        let checked = matched.columns.iter().map(|stored| {
+            let is_nullable = stored.column.nullable || may_be_filled(&stored.column);
+            dialect.write_rules().as_written(stored).with_nullable(is_nullable)
+        });
         Ok(Self {
             given_types: matched.sources.iter().map(|source| input.columns()[*source].data_type).collect(),
             checked: Schema::new(checked.collect())?,

@@ -1,6 +1,7 @@
 //! What all databases share: methods, modes, rejects and the transaction. A connector adds the traits in [`driver`].
 
 pub mod array;
+mod cascades;
 pub mod catalog;
 mod columns;
 mod connections;
@@ -9,8 +10,10 @@ mod databases;
 pub mod driver;
 mod encode;
 mod key_match;
+mod key_spelling;
 mod keyed;
 mod load;
+mod locks;
 mod options;
 mod plan;
 pub mod pool;
@@ -26,6 +29,7 @@ pub mod split;
 mod sql;
 mod steps;
 mod stored;
+mod stored_text;
 mod table;
 mod transaction;
 mod write;

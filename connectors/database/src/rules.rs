@@ -24,6 +24,8 @@ pub struct WriteRules {
     /// Selects a row for each column that a foreign key refers to: the schema and name of the referring table, the
     /// column, and the rules for a deletion and for an update, in the words of standard SQL.
     pub(crate) references: &'static str,
+    /// Whether the driver may list only the tables that refer to a primary key, and not those that refer to another.
+    pub(crate) hides_children: bool,
     pub(crate) text_columns: TextColumns,
     /// How the catalog spells the number that a new table has in place of a boolean.
     boolean_stand_in: Option<&'static str>,
@@ -81,6 +83,7 @@ impl WriteRules {
         counting: Counting::Inexact { after_table: "", after_condition: "" },
         routed_rows: None,
         references: sql!("standard/references"),
+        hides_children: false,
         text_columns: TextColumns::None,
         boolean_stand_in: None,
     };
@@ -89,20 +92,19 @@ impl WriteRules {
         counting: Counting::Exact { skips_rows: Some(sql!("postgres/skips_rows")) },
         routed_rows: Some(sql!("postgres/routed_rows")),
         references: sql!("postgres/references"),
+        hides_children: false,
         text_columns: TextColumns::Catalog {
             query: sql!("postgres/text_columns"),
             given: |placeholders| values_list(placeholders, "text"),
         },
         boolean_stand_in: None,
     };
-    /// The count of an array is not read from psqlODBC.
-    pub const POSTGRES_BY_ODBC: Self =
-        Self { counting: Counting::Inexact { after_table: "", after_condition: "" }, ..Self::POSTGRES };
     pub const SQLITE: Self = Self {
         locking: Locking::File,
         counting: Counting::SingleWriter,
         routed_rows: None,
         references: sql!("sqlite/references"),
+        hides_children: false,
         text_columns: TextColumns::Sqlite,
         boolean_stand_in: None,
     };
@@ -112,6 +114,7 @@ impl WriteRules {
         counting: Counting::Exact { skips_rows: None },
         routed_rows: None,
         references: sql!("oracle/references"),
+        hides_children: false,
         text_columns: TextColumns::Catalog {
             query: sql!("oracle/text_columns"),
             given: |placeholders| union(placeholders, " FROM dual"),
@@ -123,6 +126,7 @@ impl WriteRules {
         counting: Counting::Inexact { after_table: "", after_condition: " FOR UPDATE" },
         routed_rows: None,
         references: sql!("mariadb/references"),
+        hides_children: true,
         text_columns: TextColumns::Catalog {
             query: sql!("mariadb/text_columns"),
             given: |placeholders| union(placeholders, ""),
@@ -134,6 +138,7 @@ impl WriteRules {
         counting: Counting::Inexact { after_table: " WITH (UPDLOCK)", after_condition: "" },
         routed_rows: None,
         references: sql!("sqlserver/references"),
+        hides_children: true,
         text_columns: TextColumns::Catalog {
             query: sql!("sqlserver/text_columns"),
             given: |placeholders| values_list(placeholders, "nvarchar(max)"),

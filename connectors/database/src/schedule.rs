@@ -2,19 +2,22 @@
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
+use std::time::Duration;
 
 use longshore_model::connector::{Schedule, Stage, Wait};
 use longshore_model::context::Context;
 use longshore_model::messages::Code;
 use longshore_model::{Error, Result, Schema, names};
 
-use crate::driver::{Bound, Database};
+use crate::columns::find_keys;
+use crate::driver::{Bound, Change, Database};
+use crate::locks::{Locks, Reads};
 use crate::plan::{Action, Plan};
 use crate::read::Admission;
 use crate::steps::Hooks;
-use crate::transaction::Shared;
+use crate::transaction::{LockOrder, Shared};
 use crate::write::cycles;
-use crate::{TableId, WriteDb};
+use crate::{Mode, Table, TableId, WriteDb, cascades};
 
 /// A stage that reads or writes.
 pub struct User {
@@ -32,6 +35,16 @@ pub struct Writer {
     pub plan: Option<Plan>,
     pub commit_every: Option<NonZeroUsize>,
     is_direct: bool,
+    pub mode: Mode,
+    /// What its method does by key.
+    pub change: Option<Change>,
+    /// The input's columns that it sets in rows which exist.
+    pub updated: Vec<String>,
+    /// Whether its table is one that the job makes, and so not yet in the catalog.
+    pub finds_no_table: bool,
+    pub cascade: bool,
+    pub no_lock: bool,
+    pub lock_timeout: Option<Duration>,
     /// The columns of the input that are left out, because its table computes them as the source's did.
     pub computed: Vec<String>,
     /// Whether its foreign keys are off, so that it can be filled before parents that also refer to it.
@@ -49,14 +62,24 @@ impl Writer {
     ) -> Result<Self> {
         let others = earlier.iter().filter_map(|writer| Some((writer.name(), writer.plan.as_ref()?)));
         let plan = options.table.as_ref().map(|name| Plan::new(&*database, name, options, stage, input, others));
+        let plan = plan.transpose()?;
+        let is_made =
+            |table: &Table| plans(earlier).chain(&plan).any(|plan| plan.table.id == table.id && plan.makes_table());
         let before = (&options.before_sql[..], options.before_sql_file.as_deref());
         let after = (&options.after_sql[..], options.after_sql_file.as_deref());
         let mut writer = Self {
-            plan: plan.transpose()?,
+            finds_no_table: plan.as_ref().is_none_or(|plan| is_made(&plan.table)),
+            updated: plan.as_ref().map_or(Ok(Vec::new()), |plan| updated_columns(&plan.table, options, input))?,
+            plan,
             user: User { hooks: Hooks::new(before, after, database.dialect(), stage)?, stage: stage.clone(), database },
             connection: stage.context.connections.contains_key(&options.db).then(|| options.db.clone()),
             commit_every: options.commit_every,
             is_direct: options.direct_path,
+            mode: options.mode,
+            change: options.method.change(),
+            cascade: options.cascade,
+            no_lock: options.no_lock,
+            lock_timeout: options.lock_timeout.map(|limit| limit.0),
             computed: Vec::new(),
             opens_cycle: false,
         };
@@ -101,6 +124,15 @@ impl Writer {
     }
 }
 
+fn updated_columns(table: &Table, options: &WriteDb, input: &Schema) -> Result<Vec<String>> {
+    if !matches!(options.method.change(), Some(Change::Update | Change::Upsert)) {
+        return Ok(Vec::new());
+    }
+    let (keys, columns) = (find_keys(options, table)?, names::NameIndex::new(table.names()));
+    let updated = input.names().filter(|name| columns.find(name).is_some_and(|position| !keys.contains(&position)));
+    Ok(updated.map(str::to_owned).collect())
+}
+
 pub fn plans(writers: &[Arc<Writer>]) -> impl DoubleEndedIterator<Item = &Plan> {
     writers.iter().filter_map(|writer| writer.plan.as_ref())
 }
@@ -113,17 +145,27 @@ pub struct Users {
     /// Those of the method `sql`.
     pub statements: Vec<(Arc<Writer>, Bound)>,
     pub admission: Arc<Admission>,
+    pub reads: Reads,
     pub shared: Arc<Shared>,
 }
 
 impl Users {
     pub fn new(identity: String, context: &Arc<Context>) -> Self {
         let (readers, writers, statements, shared) = Default::default();
-        Self { identity, readers, writers, statements, admission: Arc::new(Admission::new(context)), shared }
+        Self {
+            identity,
+            readers,
+            writers,
+            statements,
+            reads: Reads::default(),
+            admission: Arc::new(Admission::new(context)),
+            shared,
+        }
     }
 
-    pub fn add_to(self, schedule: &mut Schedule) -> Result<()> {
+    pub fn add_to(self, schedule: &mut Schedule, lock_order: &LockOrder) -> Result<()> {
         self.writers.iter().try_for_each(|writer| check_children(writer, &self.writers))?;
+        self.writers.iter().try_for_each(|writer| cascades::check(writer, &self.writers))?;
         self.check_statements()?;
         self.warn_of_separate_moments();
         let writers = in_turns(&self.writers);
@@ -145,7 +187,8 @@ impl Users {
             };
             wait(later, earlier.name(), reason);
         }
-        schedule.transactions.extend(self.shared.transactions(self.readers, writers));
+        let locks = Locks::plan(&writers, &self.reads);
+        schedule.transactions.extend(self.shared.transactions(self.readers, writers, locks, lock_order));
         Ok(())
     }
 

@@ -7,12 +7,12 @@ use longshore_model::connector::Stage;
 use longshore_model::parameters::Sql;
 use longshore_model::{Error, Result, names};
 
-use crate::driver::{Dialect, Switch};
+use crate::driver::{Database, Dialect, Switch};
 use crate::plan::{Action, Plan};
 use crate::read::{Guard, OwnSession};
 use crate::restore::describe;
 use crate::schedule::{Writer, plans};
-use crate::{TableId, sql};
+use crate::{Table, TableId, sql};
 
 #[derive(Clone)]
 pub struct Step {
@@ -39,6 +39,19 @@ pub enum Trace {
 impl Step {
     fn ddl(sql: &str, purpose: String, trace: Trace) -> Self {
         Self { sql: sql.to_owned(), is_ddl: true, trace, purpose, origin: None }
+    }
+
+    fn create(table: &Table, trace: Trace, dialect: &dyn Dialect) -> Self {
+        Self::ddl(&table.create_statement(dialect), format!("create {}", table.id), trace)
+    }
+
+    pub fn clear(table: &TableId, is_transactional: bool, dialect: &dyn Dialect) -> Self {
+        let trace = match is_transactional {
+            true => Trace::Lasting(format!("the old rows of {table} were deleted")),
+            false => Trace::Immediate(format!("the old rows of {table} may be gone, since it has no rollback")),
+        };
+        let sql = format!("DELETE FROM {}", dialect.table(table));
+        Self { is_ddl: false, ..Self::ddl(&sql, format!("clear {table}"), trace) }
     }
 
     pub fn is_users(&self) -> bool {
@@ -93,14 +106,7 @@ pub fn preparation(writers: &[Arc<Writer>], switches: &[Switch], dialect: &dyn D
     let children_first = |wanted: &dyn Fn(&Plan) -> bool| -> Vec<&TableId> {
         plans(writers).rev().filter(|plan| wanted(plan)).map(|plan| &plan.table.id).collect()
     };
-    let create = |plan: &Plan, trace| {
-        Step::ddl(&plan.table.create_statement(dialect), format!("create {}", plan.table.id), trace)
-    };
-    let empty = |verb: &str, done: &str, tables: &[&TableId], statements: Vec<String>| -> Vec<Step> {
-        let list = names::list(tables.iter().map(ToString::to_string));
-        let trace = Trace::Lasting(format!("the old rows of {list} are gone: {done} cannot be rolled back"));
-        statements.iter().map(|sql| Step::ddl(sql, format!("{verb} {list}"), trace.clone())).collect()
-    };
+    let create = |plan: &Plan, trace| Step::create(&plan.table, trace, dialect);
 
     let mut emptying = Vec::new();
     let dropped = children_first(&|plan| matches!(plan.action, Action::Replace { .. }));
@@ -125,15 +131,7 @@ pub fn preparation(writers: &[Arc<Writer>], switches: &[Switch], dialect: &dyn D
     let new = new.map(|plan| create(plan, Trace::NewTable(plan.table.id.clone()))).collect();
     let before = writers.iter().flat_map(|writer| writer.user.hooks.before.clone()).collect();
     let off = switches.iter().flat_map(|switch| switching(switch, &switch.off, "switch off")).collect();
-    let clear = |plan: &Plan| {
-        let table = &plan.table.id;
-        let trace = match plan.is_transactional {
-            true => Trace::Lasting(format!("the old rows of {table} were deleted")),
-            false => Trace::Immediate(format!("the old rows of {table} may be gone, since it has no rollback")),
-        };
-        let sql = format!("DELETE FROM {}", dialect.table(table));
-        Step { is_ddl: false, ..Step::ddl(&sql, format!("clear {table}"), trace) }
-    };
+    let clear = |plan: &Plan| Step::clear(&plan.table.id, plan.is_transactional, dialect);
     let deletes = |plan: &Plan| match plan.action {
         Action::Truncate => !can_truncate(plan),
         ref other => matches!(other, Action::Clear),
@@ -144,6 +142,22 @@ pub fn preparation(writers: &[Arc<Writer>], switches: &[Switch], dialect: &dyn D
         true => [new, off, before, clearing].concat(),
         false => [new, before, emptying, off, clearing].concat(),
     }
+}
+
+fn empty(verb: &str, done: &str, tables: &[&TableId], statements: Vec<String>) -> Vec<Step> {
+    let list = names::list(tables.iter().map(ToString::to_string));
+    let trace = Trace::Lasting(format!("the old rows of {list} are gone: {done} cannot be rolled back"));
+    statements.iter().map(|sql| Step::ddl(sql, format!("{verb} {list}"), trace.clone())).collect()
+}
+
+/// Replaces one table that nothing refers to, and that was missing when the job was planned.
+pub fn replacement(old: &Table, new: &Table, database: &dyn Database) -> Result<Vec<Step>> {
+    let dialect = database.dialect();
+    let mut steps = empty("drop", "DROP", &[&old.id], dialect.drop_tables(&[&old.id]));
+    steps.push(Step::create(new, Trace::None, dialect));
+    let afterwards = database.after_replace(old, new)?;
+    steps.extend(afterwards.iter().map(|sql| Step::ddl(sql, format!("replace {}", old.id), Trace::None)));
+    Ok(steps)
 }
 
 pub fn switching_on(switches: &[Switch]) -> Vec<Step> {

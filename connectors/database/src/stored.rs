@@ -1,27 +1,45 @@
 //! A table that a stage of the engine keeps.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{ArrayRef, RecordBatch};
 use longshore_model::connector::Source;
 use longshore_model::context::Context;
 use longshore_model::reference::{Reference, ReferenceKey};
 use longshore_model::rejects::Faults;
-use longshore_model::tables::{Fitting, StoredTable};
+use longshore_model::tables::{Fitting, StoredTable, TextMap};
 use longshore_model::{Column, Result, Schema, names};
 
 use crate::columns::{Matched, check_takes};
 use crate::driver::Database;
 use crate::encode::Fit;
-use crate::{Relation, Select, Table, TableColumn};
+use crate::stored_text::{TextRule, text_rules};
+use crate::{KeyMatch, Relation, Select, Table, TableColumn, key_spelling};
 
 pub struct Stored {
-    pub database: Arc<dyn Database>,
-    pub table: Table,
-    pub context: Arc<Context>,
+    database: Arc<dyn Database>,
+    table: Table,
+    context: Arc<Context>,
+    /// For each column. The database is asked when they are first needed.
+    text_rules: OnceLock<Result<Vec<TextRule>>>,
 }
 
 impl Stored {
+    pub fn found(database: Arc<dyn Database>, table: Table, context: Arc<Context>) -> Self {
+        Self { database, table, context, text_rules: OnceLock::new() }
+    }
+
+    /// A table that is yet to be made.
+    pub fn designed(database: Arc<dyn Database>, table: Table, context: Arc<Context>) -> Self {
+        let text_rules = OnceLock::from(Ok(vec![TextRule::default(); table.columns.len()]));
+        Self { database, table, context, text_rules }
+    }
+
+    fn text_rules(&self) -> Result<&[TextRule]> {
+        let rules = self.text_rules.get_or_init(|| text_rules(&self.database, &self.table, &self.table.columns));
+        rules.as_deref().map_err(|error| error.clone().at("table"))
+    }
+
     fn select(&self) -> Select {
         Select::all_of(Relation::Table(Box::new(self.table.clone())))
     }
@@ -39,7 +57,7 @@ impl StoredTable for Stored {
     fn columns(&self) -> Vec<Column> {
         let column = |own: &TableColumn| Column {
             is_untyped: self.database.dialect().takes_any_type(own),
-            ..own.column.clone()
+            ..self.database.dialect().write_rules().as_written(own)
         };
         self.table.columns.iter().map(column).collect()
     }
@@ -67,7 +85,15 @@ impl StoredTable for Stored {
             keys: (0..keys).collect(),
         };
         let fit = Fit::new(input, matched, Some(&self.table), dialect, &self.context)?;
-        Ok(Box::new(Checking { fit, database: self.database.clone() }))
+        let rules = self.text_rules()?;
+        let stored_forms = pairs.iter().map(|(_, position)| rules[*position].stored_form.clone()).collect();
+        Ok(Box::new(Checking { fit, stored_forms, database: self.database.clone() }))
+    }
+
+    fn identity_of(&self, column: usize) -> Result<Option<Arc<dyn TextMap>>> {
+        // Values that have been brought into their stored form are the same already.
+        let rule = &self.text_rules()?[column];
+        Ok(rule.identity.clone().filter(|_| rule.stored_form.is_none()))
     }
 
     fn rows(&self) -> Result<Box<dyn Source>> {
@@ -75,6 +101,7 @@ impl StoredTable for Stored {
     }
 
     fn reference(&self, keys: &[ReferenceKey]) -> Result<Box<dyn Reference>> {
+        key_spelling::check(&*self.database, &self.select(), KeyMatch::new(&self.table.columns, keys)?.columns())?;
         self.database.clone().reference(self.select(), keys)
     }
 
@@ -91,6 +118,7 @@ impl StoredTable for Stored {
 
 struct Checking {
     fit: Fit,
+    stored_forms: Vec<Option<Arc<dyn TextMap>>>,
     database: Arc<dyn Database>,
 }
 
@@ -102,6 +130,14 @@ impl Fitting for Checking {
     fn values(&self, rows: &RecordBatch, faults: &mut Faults) -> Result<Vec<ArrayRef>> {
         let values = self.fit.values(rows, faults)?;
         self.database.check_values(self.fit.columns(), &values, faults)?;
-        Ok(values.columns().to_vec())
+        let as_stored = |(values, form): (&ArrayRef, &Option<Arc<dyn TextMap>>)| match form {
+            Some(form) => form.apply(values),
+            None => Ok(values.clone()),
+        };
+        values.columns().iter().zip(&self.stored_forms).map(as_stored).collect()
+    }
+
+    fn may_block(&self) -> bool {
+        self.stored_forms.iter().any(Option::is_some)
     }
 }

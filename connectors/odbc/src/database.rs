@@ -4,6 +4,7 @@ mod reading;
 mod snapshot;
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
 use arrow::array::RecordBatch;
@@ -152,6 +153,27 @@ impl Database for OdbcDatabase {
 
     fn dialect(&self) -> &dyn Dialect {
         self.flavor
+    }
+
+    fn file(&self) -> Result<Option<PathBuf>> {
+        if self.flavor.kind != Kind::Sqlite {
+            return Ok(None);
+        }
+        // Unlike a SELECT, this needs no lock on the file. A database in memory has none.
+        let attached = self.pool.with(|connection| ask(connection, "PRAGMA database_list"))?;
+        let main = attached.into_iter().find(|[_, name, path]| name == "main" && !path.is_empty());
+        Ok(main.map(|[_, _, path]| path.into()))
+    }
+
+    fn inspect(&self, look: &mut dyn FnMut(&mut dyn Reader) -> Result<()>) -> Result<()> {
+        self.pool.with(|connection| {
+            let outcome = look(connection);
+            // psqlODBC streams a result inside a transaction, which a refused query leaves aborted.
+            if outcome.is_err() && self.flavor.kind == Kind::Postgres {
+                connection.execute("ROLLBACK")?;
+            }
+            Ok(outcome)
+        })?
     }
 
     fn find_table(&self, name: &TableName) -> Result<Option<Table>> {

@@ -92,7 +92,7 @@ impl Dialect for Flavor {
     fn write_rules(&self) -> &'static WriteRules {
         match self.kind {
             Kind::Mariadb => &WriteRules::MARIADB,
-            Kind::Postgres => &WriteRules::POSTGRES_BY_ODBC,
+            Kind::Postgres => &WriteRules::POSTGRES,
             Kind::Sqlite => &WriteRules::SQLITE,
             Kind::SqlServer => &WriteRules::SQL_SERVER,
             Kind::Db2 => &WriteRules::DB2,
@@ -179,8 +179,8 @@ impl Dialect for Flavor {
         match (own.column.data_type, self.key_types) {
             (DataType::Text, Some([text, _])) => own.sql_type = text.replace("{}", &length),
             // By its usual collation, keys that differ in case would be one.
-            (DataType::Char(..=255) | DataType::Varchar(..=1000), Some([text, _])) => {
-                own.sql_type.extend(text.find(" COLLATE ").map(|at| &text[at..]));
+            (DataType::Char(..=255) | DataType::Varchar(..=1000), _) if !own.sql_type.contains(" COLLATE ") => {
+                own.sql_type.extend(self.exact_collation());
             }
             (DataType::Binary, Some([_, binary])) => own.sql_type = binary.to_owned(),
             _ => {}

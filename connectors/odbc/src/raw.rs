@@ -187,7 +187,18 @@ unsafe fn run_array(statement: &mut Lent, flavor: &Flavor) -> Result<Option<usiz
         return drained.map(|()| None);
     }
     judge(outcome, statement, flavor)?;
-    let count = statement.row_count().into_result(statement)?;
+    let mut count = statement.row_count().into_result(statement)?;
+    if flavor.kind == Kind::Postgres {
+        // There each row of the array has a count of its own.
+        // SAFETY: as above.
+        while let outcome = unsafe { statement.more_results() }
+            && outcome != SqlResult::NoData
+        {
+            judge(outcome, statement, flavor)?;
+            count += statement.row_count().into_result(statement)?;
+        }
+        return Ok(count.try_into().ok());
+    }
     if statement.num_result_cols().into_result(statement)? > 0 {
         statement.close_cursor().into_result(statement)?;
     }

@@ -8,7 +8,7 @@ use arrow::array::RecordBatch;
 use longshore_database::array::ArrayLoader;
 use longshore_database::catalog::ask;
 use longshore_database::driver::{
-    ConnectFailure, Database, Dialect, Keyed, Loader, OneSnapshot, Session, Switch, Switching, Timeouts,
+    ConnectFailure, Database, Dialect, Keyed, Loader, OneSnapshot, Reader, Session, Switch, Switching, Timeouts,
 };
 use longshore_database::pool::Pool;
 use longshore_database::{Listed, Method, Query, Readers, Relation, Select, Table, TableColumn, TableId, TableName};
@@ -174,6 +174,10 @@ impl Database for OracleDatabase {
 
     fn dialect(&self) -> &dyn Dialect {
         &OracleDialect
+    }
+
+    fn inspect(&self, look: &mut dyn FnMut(&mut dyn Reader) -> Result<()>) -> Result<()> {
+        self.pool.with(|connection| Ok(look(connection)))?
     }
 
     fn find_table(&self, name: &TableName) -> Result<Option<Table>> {

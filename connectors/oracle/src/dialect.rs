@@ -2,7 +2,7 @@
 
 use longshore_database::catalog::swap_case;
 use longshore_database::driver::{Dialect, KeyLimits, Syntax, quoted};
-use longshore_database::{TableColumn, TableId};
+use longshore_database::{TableColumn, TableId, WriteRules};
 use longshore_model::{DataType, Error, Result};
 
 use crate::charset::takes_escapes;
@@ -69,6 +69,14 @@ impl Dialect for OracleDialect {
 
     fn syntax(&self) -> Syntax {
         Syntax::ORACLE
+    }
+
+    fn write_rules(&self) -> &'static WriteRules {
+        &WriteRules::ORACLE
+    }
+
+    fn catalog_name(&self, name: &str) -> String {
+        job_name(name)
     }
 
     /// Each session sorts by bytes.

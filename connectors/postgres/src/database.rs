@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use arrow::array::RecordBatch;
-use longshore_database::driver::{Bound, Change, Database, Dialect, Keyed, Loader, Session, Switch, Switching};
+use longshore_database::driver::{Bound, Change, Database, Dialect, Keyed, Loader, Reader, Session, Switch, Switching};
 use longshore_database::{Listed, Method, Relation, Select, Table, TableColumn, TableId, TableName};
 use longshore_model::connector::Source;
 use longshore_model::context::CancellationToken;
@@ -15,6 +15,7 @@ use longshore_model::rejects::Faults;
 use longshore_model::{Column, Error, Result};
 use parking_lot::Mutex;
 
+use crate::bound::OneOff;
 use crate::catalog::{self, Access};
 use crate::connection::Server;
 use crate::dialect::PostgresDialect;
@@ -103,6 +104,10 @@ impl Database for PostgresDatabase {
         &*self.dialect
     }
 
+    fn inspect(&self, look: &mut dyn FnMut(&mut dyn Reader) -> Result<()>) -> Result<()> {
+        self.server.ask(|connection| look(&mut OneOff(connection, &self.server.context)))
+    }
+
     fn find_table(&self, name: &TableName) -> Result<Option<Table>> {
         let found =
             self.server.ask(|connection| catalog::find(connection, self.dialect(), name, &self.server.context))?;
@@ -181,8 +186,9 @@ impl Database for PostgresDatabase {
     }
 
     fn begin(&self) -> Result<Box<dyn Session>> {
+        // At a stricter level it would not see what the run that it has waited for wrote.
         Ok(Box::new(PostgresSession::new(
-            self.server.begin(&format!("{} BEGIN", sql!("bulk_settings")))?,
+            self.server.begin(&format!("BEGIN ISOLATION LEVEL READ COMMITTED;\n{}", sql!("bulk_settings")))?,
             self.server.clone(),
             self.dialect.clone(),
         )))

@@ -45,7 +45,7 @@ impl PostgresSession {
         savepoint.end(connection)?;
         let keys =
             sequences.of_table(connection, &self.dialect.table(&table.id), &load.columns, &self.server.context)?;
-        Ok(Box::new(TableInserter::new(load, connection, savepoint, keys)?))
+        Ok(Box::new(TableInserter::new(load, table, &*self.dialect, connection, savepoint, keys)?))
     }
 
     fn end(&mut self, statement: &str) -> Result<(), CommitFailure> {

@@ -1,9 +1,12 @@
 //! One SQLite file, for the length of one job.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use longshore_database::driver::{Bound, Database, Dialect, Loader, ReadSession, Reading, Session, Switch, Switching};
+use longshore_database::driver::{
+    Bound, Database, Dialect, Loader, ReadSession, Reader, Reading, Session, Switch, Switching,
+};
 use longshore_database::{Listed, Method, Select, Table, TableColumn, TableName};
 use longshore_model::connector::Source;
 use longshore_model::context::CancellationToken;
@@ -13,7 +16,7 @@ use longshore_model::{Column, Error, Result};
 
 use crate::dialect::SqliteDialect;
 use crate::file::File;
-use crate::read::{self, Snapshot};
+use crate::read::{self, Snapshot, SqliteReader};
 use crate::{PREFIX, catalog, check_values, switches, write};
 
 pub struct SqliteDatabase {
@@ -44,6 +47,14 @@ impl Database for SqliteDatabase {
 
     fn dialect(&self) -> &dyn Dialect {
         &SqliteDialect
+    }
+
+    fn file(&self) -> Result<Option<PathBuf>> {
+        Ok(Some(self.file.path.clone()))
+    }
+
+    fn inspect(&self, look: &mut dyn FnMut(&mut dyn Reader) -> Result<()>) -> Result<()> {
+        look(&mut SqliteReader(self.file.clone(), self.file.reader()?))
     }
 
     fn find_table(&self, name: &TableName) -> Result<Option<Table>> {

@@ -1,5 +1,7 @@
 //! What the engine's own stages ask of databases.
 
+use std::sync::Arc;
+
 use arrow::array::{ArrayRef, RecordBatch};
 
 use crate::connector::{Source, Stage};
@@ -54,6 +56,9 @@ pub trait StoredTable: Send {
     /// For each of `pairs`, from a column of `input` to one of the table. The first `keys` of them take no NULL.
     fn fitting(&self, input: &Schema, pairs: &[(usize, usize)], keys: usize) -> Result<Box<dyn Fitting>>;
 
+    /// For a column that finds different texts equal, as a caseless collation does: a map that makes those the same.
+    fn identity_of(&self, column: usize) -> Result<Option<Arc<dyn TextMap>>>;
+
     /// All of its columns. This and the next two are only for a table that exists.
     fn rows(&self) -> Result<Box<dyn Source>>;
 
@@ -69,12 +74,22 @@ pub trait Fitting: Send + Sync {
 
     /// A row that the table cannot hold gets a fault.
     fn values(&self, rows: &RecordBatch, faults: &mut Faults) -> Result<Vec<ArrayRef>>;
+
+    /// Whether [`Self::values`] may wait for the database, which alone knows how it stores some types.
+    fn may_block(&self) -> bool;
+}
+
+/// Gives another text for each text, and NULL for NULL. It may wait for the database.
+pub trait TextMap: Send + Sync {
+    fn apply(&self, texts: &ArrayRef) -> Result<ArrayRef>;
 }
 
 pub struct TableWrite {
     pub place: Place,
     /// With keys it updates, and without them it inserts.
     pub keys: Vec<String>,
+    /// Whether foreign keys may carry an update on to other tables.
+    pub cascade: bool,
 }
 
 pub trait Sequence: Send {

@@ -13,7 +13,7 @@ mod threaded;
 mod timeouts;
 mod watchdog;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use crate::read::OneSnapshot;
@@ -66,6 +66,15 @@ pub trait Database: Reading + Send + Sync {
     }
 
     fn dialect(&self) -> &dyn Dialect;
+
+    /// The file of a database that is one. It may not exist yet.
+    fn file(&self) -> Result<Option<PathBuf>> {
+        Ok(None)
+    }
+
+    /// Lends a connection that is in no transaction of the job, for short queries of our own. It stays usable after
+    /// one that the database refuses.
+    fn inspect(&self, look: &mut dyn FnMut(&mut dyn Reader) -> Result<()>) -> Result<()>;
 
     /// A table or view whose name matches exactly, else the only one that matches when case is ignored.
     fn find_table(&self, name: &TableName) -> Result<Option<Table>>;

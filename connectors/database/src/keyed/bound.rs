@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{RecordBatch, UInt64Array};
 use arrow::compute::take_record_batch;
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use longshore_model::{Error, Result};
 
 use super::compare::Comparer;
@@ -105,6 +105,8 @@ struct Write<'a> {
     statements: &'a Statements,
     selected: Vec<TableColumn>,
     keys: Comparer,
+    /// Compares keys as the table does, which may take a round trip.
+    table_keys: &'a Comparer,
     /// `None` where there are only keys.
     values: Option<Comparer>,
 }
@@ -115,6 +117,7 @@ impl<'a> BoundInserter<'a> {
         dialect: &'a dyn Dialect,
         keyed: &'a Keyed,
         statements: &'a Statements,
+        table_keys: &'a Comparer,
     ) -> Result<Self> {
         let nullable =
             |own: &TableColumn| TableColumn { column: own.column.clone().with_nullable(true), ..own.clone() };
@@ -124,7 +127,7 @@ impl<'a> BoundInserter<'a> {
         let keys = Comparer::new(keys, dialect)?;
         Ok(Self {
             session,
-            write: Write { dialect, keyed, statements, selected, keys, values },
+            write: Write { dialect, keyed, statements, selected, keys, table_keys, values },
             shortfall: Shortfall::new(&keyed.table.id, dialect)?,
             routed: RoutedRows::new(&keyed.table.id, dialect)?,
         })
@@ -277,6 +280,18 @@ impl Write<'_> {
                 has_strays |= found.num_rows() > 0;
                 Ok(())
             })?;
+        }
+        // Or it may be another spelling of an earlier new one. For an upsert the caller has seen to that.
+        if self.keyed.change == Change::InsertNew
+            && self.table_keys.has_identities()
+            && !has_strays
+            && unfound.len() > 1
+        {
+            let keys = self.table_keys.rows(&take(&rows, &unfound)?.columns()[..width])?;
+            let mut seen = HashSet::with_capacity(unfound.len());
+            for (row, _) in unfound.iter().zip(keys.iter()).filter(|(_, key)| !seen.insert(*key)) {
+                stored[*row] = None;
+            }
         }
         Ok((!has_strays).then_some(stored))
     }

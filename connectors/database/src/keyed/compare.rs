@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::datatypes::{Float32Type, Float64Type};
 use arrow::row::{RowConverter, Rows, SortField};
+use longshore_model::tables::TextMap;
 use longshore_model::{DataType, Result};
 
 use crate::TableColumn;
@@ -14,17 +15,32 @@ pub struct Comparer {
     converter: RowConverter,
     types: Vec<DataType>,
     pads_char: bool,
+    /// For each column, where values are to be equal if the table finds them so.
+    identities: Vec<Option<Arc<dyn TextMap>>>,
 }
 
 impl Comparer {
     pub fn new<'a>(columns: impl IntoIterator<Item = &'a TableColumn>, dialect: &dyn Dialect) -> Result<Self> {
         let types: Vec<_> = columns.into_iter().map(|column| column.column.data_type).collect();
         let converter = RowConverter::new(types.iter().map(|data_type| SortField::new(data_type.arrow())).collect())?;
-        Ok(Self { converter, types, pads_char: dialect.pads_char() })
+        Ok(Self { converter, identities: vec![None; types.len()], types, pads_char: dialect.pads_char() })
+    }
+
+    pub fn with_identities(self, identities: Vec<Option<Arc<dyn TextMap>>>) -> Self {
+        Self { identities, ..self }
+    }
+
+    pub fn has_identities(&self) -> bool {
+        self.identities.iter().any(Option::is_some)
     }
 
     pub fn rows<'a>(&self, arrays: impl IntoIterator<Item = &'a ArrayRef>) -> Result<Rows> {
-        let normal = arrays.into_iter().zip(&self.types).map(|(array, data_type)| -> ArrayRef {
+        let identified = |(array, identity): (&ArrayRef, &Option<Arc<dyn TextMap>>)| match identity {
+            Some(identity) => identity.apply(array),
+            None => Ok(array.clone()),
+        };
+        let arrays = arrays.into_iter().zip(&self.identities).map(identified).collect::<Result<Vec<_>>>()?;
+        let normal = arrays.iter().zip(&self.types).map(|(array, data_type)| -> ArrayRef {
             let trimmed = |trim: fn(&str) -> &str| {
                 Arc::new(array.as_string::<i32>().iter().map(|text| text.map(trim)).collect::<StringArray>())
             };

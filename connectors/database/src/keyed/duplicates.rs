@@ -18,7 +18,6 @@ use tempfile::SpooledTempFile;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::KeyedWrite;
-use super::compare::Comparer;
 use crate::driver::Packed;
 use crate::encode::Encoding;
 use crate::load::Batches;
@@ -35,7 +34,7 @@ pub fn resolve_duplicates<'a>(
     encoding: &Arc<Encoding>,
     context: &'a Context,
 ) -> Result<(impl Iterator<Item = Result<Encoded<Packed>>> + use<'a>, u64)> {
-    let comparer = Comparer::new(write.keys.columns(), write.database.dialect())?;
+    let comparer = &write.key_comparer;
     let (mut replay, mut log) = (Replay::new(context), KeyLog::new(budget(context) / 2, &context.spill_folder));
     // With a seed that no one knows, two keys share 128 bits only by a chance that is too small to count.
     let (seed, mut rows_before) = (RandomState::new().hash_one(()), 0);

@@ -7,6 +7,7 @@ mod duplicates;
 use std::sync::Arc;
 
 use bound::{BoundInserter, Statements};
+use compare::Comparer;
 pub use duplicates::resolve_duplicates;
 use longshore_model::connector::Fact;
 use longshore_model::rejects::{Fault, code};
@@ -18,7 +19,8 @@ use crate::driver::{Change, Database, Inserter, Keyed, Loader, Session};
 use crate::encode::Encoding;
 use crate::load::Load;
 use crate::schedule::Writer;
-use crate::{Table, replay};
+use crate::stored_text::text_rules;
+use crate::{Relation, Select, Table, key_spelling, replay};
 
 pub struct KeyedWrite {
     database: Arc<dyn Database>,
@@ -28,6 +30,8 @@ pub struct KeyedWrite {
     pub loader: Arc<dyn Loader>,
     /// For the keys alone. Only for a deletion does its loader suit them.
     pub keys: Encoding,
+    /// Its bytes are equal where the table finds keys equal.
+    key_comparer: Comparer,
 }
 
 impl KeyedWrite {
@@ -45,7 +49,16 @@ impl KeyedWrite {
             }
         };
         let keys = Encoding::new(writer, input, matched.only_keys(), loader.clone())?;
-        Ok(Self { database, keyed, statements, loader, keys })
+        let mut key_comparer = Comparer::new(keys.columns(), database.dialect())?;
+        if !writer.finds_no_table {
+            let rules = text_rules(&database, table, keys.columns()).map_err(|error| error.at("table"))?;
+            key_comparer = key_comparer.with_identities(rules.into_iter().map(|rule| rule.identity).collect());
+            if writer.plan.as_ref().is_some_and(|plan| plan.emptied().is_none()) {
+                let whole = Select::all_of(Relation::Table(Box::new(table.clone())));
+                key_spelling::check(&*database, &whole, keys.columns())?;
+            }
+        }
+        Ok(Self { database, keyed, statements, loader, keys, key_comparer })
     }
 
     pub fn change(&self) -> Change {
@@ -77,7 +90,8 @@ impl KeyedWrite {
     ) -> Result<T> {
         let Some(statements) = &self.statements else { return work(&mut *session.staged_inserter(&self.keyed)?) };
         let drop_index = session.index_keys(&self.keyed)?;
-        let result = work(&mut BoundInserter::new(session, self.database.dialect(), &self.keyed, statements)?)?;
+        let dialect = self.database.dialect();
+        let result = work(&mut BoundInserter::new(session, dialect, &self.keyed, statements, &self.key_comparer)?)?;
         drop_index.iter().try_for_each(|sql| session.execute(sql))?;
         Ok(result)
     }

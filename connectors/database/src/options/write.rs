@@ -59,6 +59,14 @@ pub struct WriteDb {
     /// Lets `replace`, `truncate` and `clear` leave the table empty. By default that fails the job.
     #[serde(default)]
     pub allow_empty: bool,
+    /// Lets the rows that are deleted or updated change those that refer to them, by the ON DELETE and ON UPDATE rules
+    /// of foreign keys. By default a job that could do so is refused.
+    #[serde(default)]
+    pub cascade: bool,
+    /// Does not wait for other runs that write the table, nor keep them waiting. That is safe only if their rows have
+    /// no key in common, and none of them empties the table.
+    #[serde(default)]
+    pub no_lock: bool,
     /// Commits after each so many input rows. The load is then not atomic: a failure leaves the earlier rows.
     pub commit_every: Option<NonZeroUsize>,
     /// Loads past Oracle's buffer cache, with APPEND_VALUES. Each array of rows commits, so the load is not atomic.

@@ -4,8 +4,8 @@ mod guards;
 mod trail;
 mod work;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use longshore_model::connector::{CommitFailure, CommitPhase, Transaction};
@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 pub use trail::Trail;
 use work::Work;
 
+use crate::locks::Locks;
 use crate::schedule::{User, Writer};
 
 #[derive(Default)]
@@ -24,18 +25,39 @@ pub struct Shared {
     may_commit_early: AtomicBool,
 }
 
+/// The databases of a job whose locks are yet to be taken, by their identities.
+#[derive(Clone, Default)]
+pub struct LockOrder(Arc<Mutex<Vec<(String, Weak<Shared>)>>>);
+
+impl LockOrder {
+    /// Two jobs that name two databases in opposite orders must not each hold one and wait for the other.
+    fn lock_all(&self) -> Result<()> {
+        let mut databases = std::mem::take(&mut *self.0.lock());
+        databases.sort_by(|(first, _), (second, _)| first.cmp(second));
+        databases.iter().filter_map(|(_, shared)| shared.upgrade()).try_for_each(|shared| shared.with(Work::lock_early))
+    }
+}
+
 impl Shared {
     /// `writers` come in the order of their turns. A job that only reads has no transaction.
-    pub fn transactions(self: Arc<Self>, readers: Vec<User>, writers: Vec<Arc<Writer>>) -> Vec<Box<dyn Transaction>> {
+    pub fn transactions(
+        self: Arc<Self>,
+        readers: Vec<User>,
+        writers: Vec<Arc<Writer>>,
+        locks: Option<Locks>,
+        order: &LockOrder,
+    ) -> Vec<Box<dyn Transaction>> {
         let has_writers = !writers.is_empty();
-        let Some(work) = Work::new(readers, writers) else { return Vec::new() };
+        let Some(work) = Work::new(readers, writers, locks) else { return Vec::new() };
         let name = work.database.name();
+        order.0.lock().push((work.database.identity(), Arc::downgrade(&self)));
         // Rows are marked as read only when they have arrived: a failure in between repeats them, and loses none.
         let (description, phase) = match has_writers {
             true => (format!("database {name}"), CommitPhase::Database),
             false => (format!("the SQL of the reads in database {name}"), CommitPhase::Afterwards),
         };
-        let mut all: Vec<Box<dyn Transaction>> = vec![Box::new(Main { description, phase, shared: self.clone() })];
+        let mut all: Vec<Box<dyn Transaction>> =
+            vec![Box::new(Main { description, phase, shared: self.clone(), order: order.clone() })];
         if work.has_upkeep() {
             all.push(Box::new(Upkeep { name, shared: self.clone() }));
         }
@@ -62,6 +84,7 @@ impl Shared {
 struct Main {
     description: String,
     phase: CommitPhase,
+    order: LockOrder,
     shared: Arc<Shared>,
 }
 
@@ -75,7 +98,8 @@ impl Transaction for Main {
     }
 
     fn begin(&mut self) -> Result<()> {
-        self.shared.with(Work::before_reading)
+        self.order.lock_all()?;
+        self.shared.with(|work| work.before_reading().and_then(|()| work.lock()))
     }
 
     fn prepare(&mut self) -> Result<()> {

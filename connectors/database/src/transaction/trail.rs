@@ -1,11 +1,13 @@
 //! Keeping track of what a rollback will not undo.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use longshore_model::connector::CommitFailure;
 use longshore_model::{Result, names};
 
 use crate::driver::{Dialect, Session};
+use crate::locks::Locks;
 use crate::steps::{Step, Trace};
 use crate::{TableId, sql};
 
@@ -23,6 +25,8 @@ pub struct Trail {
     pub has_unanswered_ddl: bool,
     /// Whether the open transaction has the [`WITNESS`].
     has_witness: bool,
+    /// The locks that have to be taken again after each commit.
+    pub lapsing_locks: Option<Arc<Locks>>,
 }
 
 #[derive(Default)]
@@ -84,6 +88,21 @@ impl Trail {
     }
 
     pub fn roll_back(&mut self, mut session: Box<dyn Session>) {
+        self.check_witness(&mut *session);
+        session.roll_back();
+    }
+
+    /// The same, but it gives the session back, if that is still of use, so that its locks last.
+    pub fn roll_back_and_keep(&mut self, mut session: Box<dyn Session>) -> Option<Box<dyn Session>> {
+        self.check_witness(&mut *session);
+        if session.execute_unstoppable("ROLLBACK").is_ok() {
+            return Some(session);
+        }
+        session.roll_back();
+        None
+    }
+
+    fn check_witness(&mut self, session: &mut dyn Session) {
         let undo = format!("ROLLBACK TO SAVEPOINT {WITNESS}");
         if std::mem::take(&mut self.has_witness) && session.execute_unstoppable(&undo).is_err() {
             self.has_committed = true;
@@ -94,7 +113,6 @@ impl Trail {
         if session.has_lasting_changes() {
             self.note_for_good("what the job wrote to a table without rollback stays".to_owned());
         }
-        session.roll_back();
     }
 
     /// Something that a rollback undoes, until the next commit.
@@ -120,7 +138,8 @@ impl Trail {
     /// Commits before the end of the job.
     pub fn checkpoint(&mut self, session: &mut dyn Session) -> Result<()> {
         let outcome = session.checkpoint();
-        self.early_commit(outcome)
+        self.early_commit(outcome)?;
+        self.lapsing_locks.iter().try_for_each(|locks| locks.after_checkpoint(session))
     }
 
     pub fn early_commit(&mut self, outcome: Result<(), CommitFailure>) -> Result<()> {

@@ -12,6 +12,7 @@ use super::Trail;
 use super::guards::Guards;
 use crate::TableId;
 use crate::driver::{Database, Session, Switch};
+use crate::locks::{Held, Locks};
 use crate::plan::Plan;
 use crate::restore::{self, Journal, Recovery};
 use crate::schedule::{User, Writer, plans};
@@ -32,13 +33,18 @@ pub struct Work {
     /// Whether an earlier run left something off that the rows, which this one replaces, would not let on.
     recovers_again: bool,
     session: Option<Box<dyn Session>>,
+    /// Until they are taken.
+    wanted_locks: Option<Locks>,
+    locks: Option<Arc<Locks>>,
+    /// What keeps the locks, apart from a `session` that is still open.
+    held: Held,
     /// The tables that have been given a row.
     filled: HashSet<TableId>,
     trail: Trail,
 }
 
 impl Work {
-    pub fn new(mut readers: Vec<User>, writers: Vec<Arc<Writer>>) -> Option<Self> {
+    pub fn new(mut readers: Vec<User>, writers: Vec<Arc<Writer>>, locks: Option<Locks>) -> Option<Self> {
         let guards = Guards::new(&readers, &writers);
         readers.retain(|reader| !(reader.hooks.before.is_empty() && reader.hooks.after.is_empty()));
         let User { database, stage, .. } = writers.first().map(|writer| &writer.user).or(readers.first())?;
@@ -54,6 +60,9 @@ impl Work {
             journal: None,
             recovers_again: false,
             session: None,
+            wanted_locks: locks,
+            locks: None,
+            held: Held::default(),
             filled: HashSet::new(),
             trail: Trail::default(),
         })
@@ -62,6 +71,26 @@ impl Work {
     pub fn has_upkeep(&self) -> bool {
         let has_upkeep = |plan: &Plan| plan.wants_switches() || !plan.switches.is_empty() || !plan.upkeep.is_empty();
         self.is_journalled && plans(&self.writers).any(has_upkeep)
+    }
+
+    /// Takes the locks, unless they have to wait until the job's other sessions have done their part.
+    pub fn lock_early(&mut self) -> Result<()> {
+        if self.wanted_locks.as_ref().is_some_and(Locks::end_with_a_commit) { Ok(()) } else { self.lock() }
+    }
+
+    pub fn lock(&mut self) -> Result<()> {
+        let Some(mut locks) = self.wanted_locks.take() else { return Ok(()) };
+        self.held = locks.take()?;
+        let locks = self.locks.insert(Arc::new(locks));
+        self.trail.lapsing_locks = locks.end_with_a_commit().then(|| locks.clone());
+        Ok(())
+    }
+
+    /// Whether the session has locks that must outlast its transaction, since indexes and tables are put back after it.
+    fn keeps_session(&self) -> bool {
+        self.is_journalled
+            && self.held.session.is_none()
+            && self.locks.as_ref().is_some_and(|locks| locks.end_with_the_session())
     }
 
     pub fn before_reading(&mut self) -> Result<()> {
@@ -151,15 +180,19 @@ impl Work {
         let session = match &mut self.session {
             Some(session) => session,
             unopened => {
-                let at_snapshot = self.guards.session_at_snapshot()?;
-                let session = unopened.insert(at_snapshot.map_or_else(|| self.database.begin(), Ok)?);
+                let begun = self.guards.session_at_snapshot()?.or_else(|| self.held.session.take());
+                let session = unopened.insert(begun.map_or_else(|| self.database.begin(), Ok)?);
                 self.guards.check_at_start(&mut **session)?;
                 if self.is_journalled && !self.switches.is_empty() {
                     let connection = self.writers.first().and_then(|writer| writer.connection.clone());
                     self.journal = Some(Journal::write(&*self.database, connection, &self.switches, &self.context)?);
                 }
                 let dialect = self.database.dialect();
-                self.trail.run(&steps::preparation(&self.writers, &self.switches, dialect), &mut **session, dialect)?;
+                let steps = steps::preparation(&self.writers, &self.switches, dialect);
+                match &self.locks {
+                    Some(locks) => locks.prepare_tables(steps, &self.writers, &mut **session, &mut self.trail)?,
+                    None => self.trail.run(&steps, &mut **session, dialect)?,
+                }
                 session
             }
         };
@@ -187,7 +220,12 @@ impl Work {
     }
 
     pub fn commit(&mut self) -> Result<(), CommitFailure> {
-        let outcome = self.session.take().map_or(Ok(()), Session::commit);
+        let outcome = match self.session.take() {
+            Some(mut session) if self.keeps_session() && self.has_upkeep() => {
+                session.checkpoint().map(|()| self.held.session = Some(session))
+            }
+            session => session.map_or(Ok(()), Session::commit),
+        };
         if !matches!(outcome, Err(CommitFailure::NotCommitted(_))) {
             // The engine tells of it from here on.
             self.trail = Trail::default();
@@ -199,11 +237,15 @@ impl Work {
                 Err(error) => self.warn(Code::NotRestored, &error.to_string()),
             }
         }
+        if !self.has_upkeep() {
+            self.held = Held::default();
+        }
         outcome
     }
 
     /// Other upkeep that fails is only a warning, since the rows are committed and whole.
     pub fn upkeep(&mut self) -> Result<()> {
+        let _held = std::mem::take(&mut self.held);
         if let Some(journal) = self.journal.take() {
             let recovery = journal.restore(&*self.database);
             let mut troubles = recovery.troubles();
@@ -222,7 +264,11 @@ impl Work {
 
     /// Undoes what it can, and describes the rest.
     pub fn roll_back(mut self) -> Option<String> {
-        self.session.into_iter().for_each(|session| self.trail.roll_back(session));
+        match self.session.take() {
+            Some(session) if self.keeps_session() => self.held.session = self.trail.roll_back_and_keep(session),
+            Some(session) => self.trail.roll_back(session),
+            None => {}
+        }
         let Trail { has_committed, has_unanswered_ddl, .. } = self.trail;
         let (mut left, new_tables) = self.trail.into_committed();
         match self.journal {

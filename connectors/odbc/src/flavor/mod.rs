@@ -118,9 +118,19 @@ impl Flavor {
             .help("write a file for the system's own load utility, or give your own statement with the method sql"))
     }
 
+    /// The COLLATE clause under which all different texts differ.
+    pub fn exact_collation(&self) -> Option<&'static str> {
+        let [text, _] = self.key_types?;
+        text.find(" COLLATE ").map(|at| &text[at..])
+    }
+
     /// The declaration of a new column for `given`, and the type that it then has.
     pub fn declaration(&self, given: &Column, context: &Context) -> Result<(String, DataType)> {
-        let (declared, data_type) = (self.declare)(given.data_type);
+        let (mut declared, data_type) = (self.declare)(given.data_type);
+        // Any column may be named as a key later, and by the usual collation texts that differ in case would be one.
+        if self.kind == Kind::Mariadb && given.data_type.is_text() {
+            declared.extend(self.exact_collation());
+        }
         // Nothing would tell a later run that the column is in UTC, and local times repeat an hour in autumn.
         let loses_zone = given.data_type == DataType::TimestampTz && data_type == DataType::Timestamp;
         if loses_zone && context.zone != Default::default() {

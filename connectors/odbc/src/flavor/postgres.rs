@@ -20,6 +20,12 @@ pub const FLAVOR: Flavor = Flavor {
     // The driver would take UTF-16 through the locale, of which a job under cron has none. Bytes it passes on.
     has_wide_text: false,
     has_result_for_each_row: false,
+    counts_arrays: true,
+    // Without this, a server that is set to a stricter level would hide what the run before has written.
+    set_up_writer: &[
+        "SET default_transaction_isolation = 'read committed'",
+        "SET idle_in_transaction_session_timeout = 0",
+    ],
     syntax: Syntax::POSTGRES,
     longest_name: 63,
     has_transactional_ddl: true,

@@ -2,13 +2,12 @@
 
 use std::collections::HashMap;
 
-use crate::dialect::PostgresDialect;
 use bytes::Bytes;
 use futures::SinkExt;
 use futures::future::try_join;
-use longshore_database::TableColumn;
 use longshore_database::counts::{RoutedRows, Shortfall};
-use longshore_database::driver::{Attempt, Inserter, Run};
+use longshore_database::driver::{Attempt, Dialect, Inserter, Run};
+use longshore_database::{Table, TableColumn};
 use longshore_model::{Error, Result};
 use tokio_postgres::Statement;
 
@@ -41,6 +40,8 @@ pub struct TableInserter<'a> {
 impl<'a> TableInserter<'a> {
     pub fn new(
         load: Load,
+        table: &Table,
+        dialect: &dyn Dialect,
         connection: &'a mut Connection,
         savepoint: &'a mut Savepoint,
         keys: &'a mut [Keys],
@@ -51,8 +52,8 @@ impl<'a> TableInserter<'a> {
         let (_, statement) =
             connection.run(async |client| try_join(client.prepare(&lock), client.prepare(&load.sql)).await)?;
         check_columns(&load, connection)?;
-        let shortfall = Shortfall::new(&load.target, &PostgresDialect::new(""))?;
-        let routed = Some(RoutedRows::new(&load.target, &PostgresDialect::new(""))?);
+        let shortfall = Shortfall::new(&table.id, dialect)?;
+        let routed = table.has_before_trigger.then(|| RoutedRows::new(&table.id, dialect)).transpose()?;
         Ok(Self { load, connection, savepoint, keys, statement, shortfall, routed })
     }
 

@@ -36,7 +36,6 @@ enum Path {
 
 pub struct Load {
     table: TableId,
-    target: TableId,
     quoted_table: String,
     pub columns: Vec<TableColumn>,
     path: Path,
@@ -69,25 +68,12 @@ impl Load {
                 format!("INSERT INTO {target} OVERRIDING SYSTEM VALUE SELECT {}", arrays::unnested(columns))
             }
         };
-        Self {
-            table: table.clone(),
-            target: table.clone(),
-            quoted_table,
-            columns: columns.to_vec(),
-            path,
-            sql,
-            staging: None,
-            context,
-        }
+        Self { table: table.clone(), quoted_table, columns: columns.to_vec(), path, sql, staging: None, context }
     }
 
     pub fn staged(dialect: &dyn Dialect, keyed: &Keyed, context: Arc<Context>) -> Self {
         let staging = Some(Staging::new(keyed, dialect));
-        Self {
-            staging,
-            target: keyed.table.id.clone(),
-            ..Self::new(dialect, &staged::table(), &keyed.columns, Method::Load, context)
-        }
+        Self { staging, ..Self::new(dialect, &staged::table(), &keyed.columns, Method::Load, context) }
     }
 }
 

@@ -11,7 +11,7 @@ use longshore_database::{Query, Relation, Select, TableColumn, column_list};
 use longshore_model::{Column, DataType, Error, Result};
 pub use rows::query;
 use rusqlite::{Connection, Statement};
-pub use snapshot::Snapshot;
+pub use snapshot::{Snapshot, SqliteReader};
 
 use crate::database::SqliteDatabase;
 use crate::dialect::SqliteDialect;

@@ -55,7 +55,7 @@ impl Readers for Claim {
     }
 }
 
-struct SqliteReader(File, Connection);
+pub struct SqliteReader(pub File, pub Connection);
 
 impl Reader for SqliteReader {
     fn query(&mut self, sql: &Bound, keys: &[ArrayRef], columns: &[TableColumn], found: &mut Found<'_>) -> Result<()> {

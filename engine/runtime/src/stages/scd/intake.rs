@@ -55,7 +55,13 @@ impl Intake {
     /// The columns of [`Self::schema`] that have values, given what is wanted of the input's.
     pub fn has_values(&self, passed_on: &[bool]) -> Wanted {
         let own = self.filled.iter().map(|(_, position)| *position).chain([self.layout.stamp(FROM)]);
+        let own = own.chain(self.layout.key_columns());
         [&union(self.layout.schema.columns().len(), [], own), passed_on].concat()
+    }
+
+    /// Whether [`Self::take`] may wait for the database.
+    pub fn may_block(&self) -> bool {
+        self.layout.has_identities() || self.fittings.iter().any(|fitting| fitting.may_block())
     }
 
     /// The rows that have no fault.
@@ -67,6 +73,7 @@ impl Intake {
         for ((values, from), (_, position)) in values.iter().zip(&self.fitted_types).zip(&self.filled) {
             arrays[*position] = convert(values, *from, &schema.columns()[*position], *zone, faults)?;
         }
+        self.layout.identify(&mut arrays)?;
         self.fittings[1..].iter().try_for_each(|fitting| fitting.values(rows, faults).map(drop))?;
         arrays[self.layout.stamp(FROM)] = Arc::new(match &self.as_of {
             AsOf::Fixed(time) => Int64Array::from_value(*time, rows.num_rows()),

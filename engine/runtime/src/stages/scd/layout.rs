@@ -1,9 +1,12 @@
 //! The one form in which the stage holds stored rows and input rows: the parts, and then the four stamps.
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use arrow::array::ArrayRef;
 use chrono_tz::Tz;
 use longshore_model::key::SortKey;
+use longshore_model::tables::TextMap;
 use longshore_model::{Column, DataType, Result, Schema, SchemaRef};
 
 use super::history::IDENTITY;
@@ -20,12 +23,22 @@ pub struct Layout {
     pub schema: SchemaRef,
     pub parts: Vec<Range<usize>>,
     /// Of the business key, which is the first columns.
+    pub named_keys: Keys,
+    /// What rows are sorted and matched by: the business key, with each column that has an identity replaced by that.
     pub keys: Keys,
+    /// In the order of their columns, which follow those of the business key.
+    identities: Vec<Identity>,
     /// For each part that has columns, keys whose bytes are equal where its values are.
     pub comparing: Vec<Option<Keys>>,
     pub validity: Validity,
     pub flag: Option<Flag>,
     pub zone: Tz,
+}
+
+/// For a key column that finds different texts equal. The layout has a further column in which those are the same.
+pub struct Identity {
+    pub key: usize,
+    pub map: Arc<dyn TextMap>,
 }
 
 pub struct Slot {
@@ -45,6 +58,7 @@ impl Layout {
     pub fn new(
         slots: &[Slot],
         key_count: usize,
+        identities: Vec<Identity>,
         part_count: usize,
         validity: Validity,
         flag: Option<Flag>,
@@ -59,19 +73,25 @@ impl Layout {
             false => Column::new(&column.name, column.data_type),
         };
         let compared = Schema::new(slots.iter().map(compared).collect())?;
-        let keys_of = |range: Range<usize>| {
-            Keys::new(&Vec::from_iter(slots[range].iter().map(|slot| SortKey::of(&slot.column.name))), &compared, zone)
+        let keys_of = |positions: Vec<usize>| {
+            Keys::new(&Vec::from_iter(positions.iter().map(|at| SortKey::of(&slots[*at].column.name))), &compared, zone)
         };
+        let mut matched = Vec::from_iter(0..key_count);
+        for (identity, position) in identities.iter().zip(key_count..) {
+            matched[identity.key] = position;
+        }
         let start = |part| slots.partition_point(|slot| slot.part < part);
         let parts: Vec<_> = (0..part_count).map(|part| start(part)..start(part + 1)).collect();
         let comparing = parts.iter().enumerate().map(|(part, range)| {
             (!range.is_empty())
-                .then(|| keys_of(if part == IDENTITY { 0..key_count } else { range.clone() }))
+                .then(|| keys_of(if part == IDENTITY { matched.clone() } else { range.clone().collect() }))
                 .transpose()
         });
         Ok(Self {
             comparing: comparing.collect::<Result<_>>()?,
-            keys: keys_of(0..key_count)?,
+            named_keys: keys_of((0..key_count).collect())?,
+            keys: keys_of(matched)?,
+            identities,
             schema,
             parts,
             validity,
@@ -82,6 +102,24 @@ impl Layout {
 
     pub fn key_count(&self) -> usize {
         self.keys.positions().count()
+    }
+
+    /// The positions of the business key and its identities.
+    pub fn key_columns(&self) -> Range<usize> {
+        0..self.key_count() + self.identities.len()
+    }
+
+    /// Whether [`Self::identify`] may wait for the database.
+    pub fn has_identities(&self) -> bool {
+        !self.identities.is_empty()
+    }
+
+    /// Fills in the identities among `arrays`, which are the layout's columns.
+    pub fn identify(&self, arrays: &mut [ArrayRef]) -> Result<()> {
+        for (Identity { key, map }, position) in self.identities.iter().zip(self.key_count()..) {
+            arrays[position] = map.apply(&arrays[*key])?;
+        }
+        Ok(())
     }
 
     /// The position of a stamp.

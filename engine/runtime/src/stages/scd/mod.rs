@@ -80,7 +80,7 @@ impl Processor for Scd {
             Port::main(shown.schema.clone(), true).named("versions")?,
             input.rejected()?,
         ];
-        let mut writes = Writes { ports, targets: Vec::new(), layout: &layout };
+        let mut writes = Writes { ports, targets: Vec::new(), layout: &layout, cascade: self.cascade };
 
         let most_asked_for = match self.read {
             Read::Keys => usize::MAX,
@@ -164,7 +164,8 @@ impl Scd {
             usize::MAX => "the input's keys, unless a stage reads `versions`".to_owned(),
             _ => format!("the input's keys, unless it has over {MOST_ASKED_FOR} rows or a stage reads `versions`"),
         };
-        let sort = format!("by {}, the input and the stored rows, to match the keys", names::list(layout.keys.names()));
+        let sort =
+            format!("by {}, the input and the stored rows, to match the keys", names::list(layout.named_keys.names()));
         tables.iter().rev().map(table).chain([("reads", read), ("sort", sort)]).collect()
     }
 }
@@ -189,6 +190,7 @@ struct Writes<'a> {
     ports: Vec<Port>,
     targets: Vec<OwnTarget>,
     layout: &'a Arc<Layout>,
+    cascade: bool,
 }
 
 impl Writes<'_> {
@@ -231,7 +233,8 @@ impl Writes<'_> {
         let name = if table.option == "table" { verb.to_owned() } else { format!("{verb}_history") };
         let keys = keys.iter().filter_map(|key| Some(table.columns[mapped.column_at(*key)?].name.clone())).collect();
         let port = Port::main(shape.schema.clone(), true).named(&name)?;
-        self.targets.push(planning.own_target(&TableWrite { place: table.place.clone(), keys }, shape.port, &port)?);
+        let write = TableWrite { place: table.place.clone(), keys, cascade: self.cascade };
+        self.targets.push(planning.own_target(&write, shape.port, &port)?);
         self.ports.push(port);
         Ok(shape)
     }

@@ -66,6 +66,9 @@ pub struct Scd {
     /// How much of the dimension is read.
     #[serde(default)]
     pub read: Read,
+    /// Lets a change of a column that foreign keys refer to go on to their tables, by their ON UPDATE rules.
+    #[serde(default)]
+    pub cascade: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]

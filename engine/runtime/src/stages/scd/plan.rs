@@ -10,7 +10,7 @@ use longshore_model::{Column, DataType, Error, Result, Schema, names};
 use super::fields::{Field, fields};
 use super::history::{CARRIED, IDENTITY, Rules, TYPE_3};
 use super::intake::{AsOf, Intake};
-use super::layout::{FLAG, FROM, Layout, SURROGATE, Slot, TO};
+use super::layout::{FLAG, FROM, Identity, Layout, SURROGATE, Slot, TO, private};
 use super::options::{OnAbsent, Owned, Scd};
 use super::table::{Blueprint, Table};
 use super::traces::traces;
@@ -80,10 +80,19 @@ impl Dimension {
         let is_foreign = |at: &usize| !positions[0].contains(at) && !stamped[0].contains(&Some(*at));
         let foreign: Vec<_> = (0..tables[0].columns.len()).filter(is_foreign).collect();
         let slot = |at: &usize| Slot { column: tables[0].columns[*at].clone(), part: IDENTITY, is_padded: false };
-        slots.splice(key_count..key_count, foreign.iter().map(slot));
-        let slot_of = |field: usize| if field < key_count { field } else { field + foreign.len() };
+        let identities = identities(&tables[0], &positions[0][..key_count], &slots)?;
+        let identity_slot = |Identity { key, .. }: &Identity| Slot {
+            column: Column::new(private(format!("key {key}")), DataType::Text),
+            part: IDENTITY,
+            is_padded: slots[*key].is_padded,
+        };
+        let added: Vec<_> = identities.iter().map(identity_slot).chain(foreign.iter().map(slot)).collect();
+        let (added_count, first_foreign) = (added.len(), key_count + identities.len());
+        slots.splice(key_count..key_count, added);
+        let slot_of = |field: usize| if field < key_count { field } else { field + added_count };
         let parts = TYPE_3 + 2 * options.type3.len();
-        let layout = Arc::new(Layout::new(&slots, key_count, parts, validity, flag.transpose()?, context.zone)?);
+        let layout = Layout::new(&slots, key_count, identities, parts, validity, flag.transpose()?, context.zone)?;
+        let layout = Arc::new(layout);
 
         let map = |(number, table): (usize, Table)| {
             let mut places = vec![None; table.columns.len()];
@@ -91,7 +100,7 @@ impl Dimension {
             let stamps =
                 stamped[number].iter().enumerate().filter_map(|(stamp, at)| Some(((*at)?, layout.stamp(stamp))));
             own.chain(stamps).for_each(|(at, position)| places[at] = Some((position, true)));
-            let foreign = foreign.iter().zip(key_count..).filter(|_| number == 0);
+            let foreign = foreign.iter().zip(first_foreign..).filter(|_| number == 0);
             foreign.for_each(|(at, position)| places[*at] = Some((position, false)));
             Mapped { table, places }
         };
@@ -112,6 +121,16 @@ impl Dimension {
             traces,
         })
     }
+}
+
+/// `keys` has the table's position of each of the first `slots`.
+fn identities(table: &Table, keys: &[usize], slots: &[Slot]) -> Result<Vec<Identity>> {
+    let mut identities = Vec::new();
+    for (key, position) in keys.iter().enumerate().filter(|(key, _)| slots[*key].column.data_type.is_text()) {
+        let map = table.stored.identity_of(*position).map_err(|error| error.redirected("table", table.option))?;
+        identities.extend(map.map(|map| Identity { key, map }));
+    }
+    Ok(identities)
 }
 
 fn dating(expression: Option<&Expression>, option: &str, scope: Scope) -> Result<Option<Compiled>> {

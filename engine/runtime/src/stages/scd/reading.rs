@@ -92,7 +92,8 @@ impl Form {
                 (None, _) => convert(rows.column(at), data_type, to, *zone, &mut faults)?,
             })
         };
-        let arrays = schema.columns().iter().enumerate().map(array).collect::<Result<_>>()?;
+        let mut arrays: Vec<_> = schema.columns().iter().enumerate().map(array).collect::<Result<_>>()?;
+        self.layout.identify(&mut arrays)?;
         faults.into_result().and_then(|()| schema.batch(arrays))
     }
 }
@@ -131,7 +132,7 @@ impl Opened {
             // A key that the table's column cannot hold is not in it.
             let (mut misfits, mut values) = (Faults::default(), Vec::new());
             let stored: Vec<_> =
-                form.columns[..keys.num_columns()].iter().flatten().map(|(_, key)| key.clone()).collect();
+                form.columns[..layout.key_count()].iter().flatten().map(|(_, key)| key.clone()).collect();
             for (at, to) in stored.iter().enumerate() {
                 values.push(convert(
                     keys.column(at),

@@ -75,7 +75,7 @@ impl Row {
     }
 
     pub fn describe_key(&self, layout: &Layout) -> Result<String> {
-        self.chunk.parts[IDENTITY].iter().map(|(held, _)| layout.keys.describe(&held.rows, self.at)).collect()
+        self.chunk.parts[IDENTITY].iter().map(|(held, _)| layout.named_keys.describe(&held.rows, self.at)).collect()
     }
 
     /// About what it takes to hold, with what is made of it.

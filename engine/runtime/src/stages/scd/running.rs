@@ -88,7 +88,11 @@ impl Operator for Keeping {
                 intake.take(&rows, &mut nulls, &mut faults).map(|good| (rows, faults, good))
             }
         };
-        let taken = only(inputs)?.map(take).in_parallel(&crew).collect();
+        // What may wait for the database is left to the stage's own thread.
+        let taken = match intake.may_block() {
+            true => only(inputs)?.in_parallel(&crew).map(take).collect(),
+            false => only(inputs)?.map(take).in_parallel(&crew).collect(),
+        };
         let (to_sort, good_rows) = channel(&stage.context);
         let given = sorted(Flow::of(good_rows), &intake.schema, intake.has_values(&passed_on))?;
         let passing = Passing {
@@ -196,7 +200,7 @@ impl Asking<'_> {
         self.room = self.room.saturating_sub(rows.num_rows());
         self.read_all_if_full()?;
         let Some(keys) = &mut self.keys else { return Ok(()) };
-        keys.push(&rows.project(&Vec::from_iter(self.layout.keys.positions()))?, self.layout.keys.encode(rows)?)
+        keys.push(&rows.project(&Vec::from_iter(self.layout.key_columns()))?, self.layout.keys.encode(rows)?)
     }
 
     fn read_all_if_full(&mut self) -> Result<()> {
@@ -209,7 +213,7 @@ impl Asking<'_> {
 
     fn finish(mut self) -> Result<()> {
         let Some(keys) = self.keys else { return Ok(()) };
-        let (count, context) = (self.layout.key_count(), &self.crew.context);
+        let (count, context) = (self.layout.key_columns().len(), &self.crew.context);
         let mut cursor = Cursor::new(keys.finish()?.map(|piece| piece?.rows()), self.layout.keys.clone())?;
         let schema = Schema::new(self.layout.schema.columns()[..count].to_vec())?;
         let (mut picks, mut key) = (Picks::new(&schema, &vec![true; count], context.limits), Vec::new());

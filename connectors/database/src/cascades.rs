@@ -1,0 +1,76 @@
+//! Refusing a write that foreign keys would carry on to rows which the job does not name.
+
+use std::sync::Arc;
+
+use longshore_model::names::{self, NameIndex};
+use longshore_model::{Error, Result};
+
+use crate::TableId;
+use crate::catalog::inspect;
+use crate::driver::Change;
+use crate::plan::Action;
+use crate::rules::about;
+use crate::schedule::{Writer, plans};
+
+/// The rules by which a foreign key changes the rows that refer.
+const ACTIONS: [&str; 3] = ["CASCADE", "SET NULL", "SET DEFAULT"];
+
+/// `writers` are all of the job's in that database. A truncated or replaced table needs no check here, since every table
+/// that refers to it must be emptied with it.
+pub fn check(writer: &Writer, writers: &[Arc<Writer>]) -> Result<()> {
+    let Some(plan) = writer.plan.as_ref().filter(|plan| !writer.cascade && !plan.makes_table()) else { return Ok(()) };
+    let (table, database) = (&plan.table, &*writer.user.database);
+    let clears = matches!(plan.action, Action::Clear);
+    let deletes = clears || writer.change == Some(Change::Delete);
+    let is_referred_to = table.is_view
+        || !table.children.is_empty()
+        || table.parents.contains(&table.id)
+        || database.dialect().write_rules().hides_children;
+    if !is_referred_to || (!deletes && writer.updated.is_empty()) {
+        return Ok(());
+    }
+
+    let dialect = database.dialect();
+    let updated = NameIndex::new(&writer.updated);
+    let query = about(dialect.write_rules().references, &table.id, dialect)?;
+    let references = inspect(database, &query).map_err(|error| {
+        let error = error.context(format!("cannot learn what the foreign keys that refer to {} do", table.id));
+        error.help("if they may change other tables, set `cascade`").at("table").in_stage(writer.name())
+    })?;
+    let mut reached = Vec::new();
+    for [schema, name, column, on_delete, on_update] in references {
+        let schema = (!schema.is_empty()).then(|| dialect.catalog_name(&schema));
+        let child = TableId { schema, name: dialect.catalog_name(&name) };
+        // Such a table is empty until its parent has been written, unless that waits for it in order to delete.
+        let is_emptied = plans(writers).any(|other| other.table.id == child && other.emptied().is_some());
+        if is_emptied && !plan.only_deletes {
+            continue;
+        }
+        let column = dialect.catalog_name(&column);
+        if deletes && ACTIONS.contains(&on_delete.as_str()) {
+            reached.push(format!("{child} (ON DELETE {on_delete})"));
+        } else if updated.find(&column).is_some() && ACTIONS.contains(&on_update.as_str()) {
+            reached.push(format!("{child} (ON UPDATE {on_update} of {column:?})"));
+        }
+    }
+    reached.sort();
+    reached.dedup();
+    if reached.is_empty() {
+        return Ok(());
+    }
+
+    let (doing, instead) = match (clears, deletes) {
+        (true, _) => ("clearing", "reload those tables in the same job, or set `method` to upsert and remove `mode`"),
+        (_, true) if plan.only_deletes => ("deleting from", "leave the rows in place"),
+        (_, true) => ("deleting from", "set `method` to upsert"),
+        _ => ("updating", "add that column to `keys`, or drop it from the input"),
+    };
+    Err(Error::new(format!(
+        "{doing} {} would also change the rows that refer to it in {}",
+        table.id,
+        names::list(reached)
+    ))
+    .help(format!("if that is intended, set `cascade`; otherwise {instead}"))
+    .at(if clears { "mode" } else { "method" })
+    .in_stage(writer.name()))
+}
