@@ -98,6 +98,12 @@ pub enum Command {
     Recover {
         /// A database URL or a name from connections.yaml [default: each that a journal names]
         db: Option<String>,
+        /// The `state` of the job that was killed, if that is another database [default: DB]
+        #[arg(long, value_name = "DB", requires = "db")]
+        state: Option<String>,
+        /// The `state_table` of that job [default: longshore_state]
+        #[arg(long, value_name = "TABLE", requires = "db")]
+        state_table: Option<String>,
     },
     /// Show or change the watermarks and key counters that jobs keep
     #[command(subcommand)]

@@ -61,7 +61,10 @@ fn execute(command: Command) -> Status {
         Command::Diff(diff) => diff.run(),
         Command::Describe(describe) => describe.run(),
         Command::Tables { db, schema, views } => finished(tables::list(&db, schema.as_deref(), views)),
-        Command::Recover { db } => recover::run(db.as_deref()).unwrap_or_else(|error| output::refuse(&error, None)),
+        Command::Recover { db, state, state_table } => {
+            let named = db.map(|db| recover::Named { db, state, state_table });
+            recover::run(named.as_ref()).unwrap_or_else(|error| output::refuse(&error, None))
+        }
         Command::State(action) => action.run(),
         Command::Dataset(action) => action.run(),
         Command::Director(action) => action.run().unwrap_or_else(|error| output::refuse(&error, None)),

@@ -6,17 +6,38 @@ use indexmap::IndexMap;
 use longshore_database::{Databases, Recovery, journalled};
 use longshore_director::report::Status;
 use longshore_model::Result;
+use longshore_model::context::Context;
 
 use crate::connectors::drivers;
 use crate::output;
 use crate::script::{bare_context, context_in};
 
-/// Without `db`, each database that a journal names is tried, from the folder of its job.
-pub fn recoveries(db: Option<&str>) -> Result<Vec<Result<Recovery>>> {
+/// A database, and where the journals of jobs with `state` are looked for.
+pub struct Named {
+    pub db: String,
+    pub state: Option<String>,
+    pub state_table: Option<String>,
+}
+
+impl Named {
+    fn recover(&self, context: &Arc<Context>) -> Result<Recovery> {
+        let mut databases = Databases::new(drivers());
+        let table = databases.open_state(self.state.as_ref().unwrap_or(&self.db), self.state_table.as_deref(), context);
+        // A database that was not named for its state need not be able to keep any.
+        let table = if self.state.is_some() || self.state_table.is_some() { Some(table?) } else { table.ok() };
+        if let Some(table) = &table {
+            context.state.keep_in(table);
+        }
+        databases.recover(&self.db, context)
+    }
+}
+
+/// Without a name, each database that a journal in the home folder names is tried, from the folder of its job.
+pub fn recoveries(named: Option<&Named>) -> Result<Vec<Result<Recovery>>> {
     let context = bare_context()?;
     let mut outcomes: Vec<Result<Recovery>> = Vec::new();
-    match db {
-        Some(db) => outcomes.push(Ok(Databases::new(drivers()).recover(db, &context)?)),
+    match named {
+        Some(named) => outcomes.push(Ok(named.recover(&context)?)),
         None => {
             let mut by_database = IndexMap::new();
             for journal in journalled(&context)? {
@@ -36,9 +57,9 @@ pub fn recoveries(db: Option<&str>) -> Result<Vec<Result<Recovery>>> {
     Ok(outcomes)
 }
 
-pub fn run(db: Option<&str>) -> Result<Status> {
+pub fn run(named: Option<&Named>) -> Result<Status> {
     let (mut status, mut is_quiet) = (Status::Committed, true);
-    for outcome in recoveries(db)? {
+    for outcome in recoveries(named)? {
         let troubles = outcome.map_or_else(
             |error| vec![error],
             |recovery| {

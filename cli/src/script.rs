@@ -19,6 +19,8 @@ use crate::copy::Ends;
 pub struct Script {
     pub document: Document,
     pub default_name: String,
+    /// Its file, as the user named it.
+    pub path: Option<PathBuf>,
     /// Where relative paths start.
     pub folder: PathBuf,
     pub arguments: Arguments,
@@ -52,6 +54,7 @@ impl Script {
         Self {
             document,
             default_name: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            path: Some(path.to_owned()),
             folder: path.parent().map(Path::to_owned).unwrap_or_default(),
             arguments,
             files: vec![FileUse::local(path, Role::Definition, "the file of the job or its sequence")],
@@ -64,6 +67,7 @@ impl Script {
         Self {
             document,
             default_name: "copy".to_owned(),
+            path: None,
             folder: PathBuf::new(),
             arguments: Arguments::new(),
             files: Vec::new(),
@@ -106,11 +110,19 @@ impl Script {
         Ok(())
     }
 
+    fn state(&self, purpose: Purpose) -> State {
+        let state = State::new(purpose);
+        match &self.path {
+            Some(path) => state.of_file(path, self.document.text()),
+            None => state,
+        }
+    }
+
     pub fn load(&self, resources: &Resources, purpose: Purpose) -> Result<(Job, Arc<Context>)> {
         let job = Job::read(&self.document, &self.default_name, &self.arguments)?;
         let context = Context {
             job: job.name.clone(),
-            state: State::new(purpose),
+            state: self.state(purpose),
             zone: job.zone,
             parameters: job.parameters.clone(),
             functions: job.functions.clone(),

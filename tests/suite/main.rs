@@ -19,6 +19,7 @@ mod image;
 mod import;
 mod judges;
 mod keyed_stages;
+mod late_rows;
 mod limits;
 mod memory;
 mod passwords;
@@ -62,6 +63,7 @@ fn main() -> ExitCode {
         import::trials,
         judges::trials,
         keyed_stages::trials,
+        late_rows::trials,
         limits::trials,
         memory::trials,
         passwords::trials,

@@ -64,7 +64,8 @@ impl Ends {
     /// The error's help, with the options that it names as flags.
     pub fn help_in_flags(self, error: &Error) -> Option<String> {
         if error.option() == [REJECTS] {
-            return Some("mend the rows, or let the rest through with --rejects FILE".to_owned());
+            let help = "fix the rows, or the column or constraint that refuses them; to load only the rest, add --rejects FILE";
+            return Some(help.to_owned());
         }
         let side = if error.stage().is_some_and(|stage| stage.starts_with(TARGET)) { Side::To } else { Side::From };
         let as_flag = |quoted: &str| {

@@ -1,7 +1,7 @@
 //! The JSON Schema of a job, and of a sequence.
 
 use longshore_director::sequence;
-use longshore_job::{Common, Definitions, Header, SHORT_FOR};
+use longshore_job::{Common, Definitions, Header, SHORT_FOR, StateOptions};
 use longshore_runtime::{Inputs, StageType};
 use schemars::JsonSchema;
 use serde_json::{Map, Value, json};
@@ -12,7 +12,8 @@ use crate::connectors::registry;
 pub fn json() -> Value {
     let stages =
         by_type("The stages, by name.", registry().types().iter().map(|kind| (kind.name, stage(kind))).collect());
-    file("Longshore job", "stages", json!({"stages": stages}))
+    let own = properties(&generate(StateOptions::json_schema)).into_iter().chain([("stages".to_owned(), stages)]);
+    file("Longshore job", "stages", Value::Object(own.collect()))
 }
 
 pub fn json_of_sequence() -> Value {

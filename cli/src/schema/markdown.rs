@@ -1,7 +1,7 @@
 //! The job reference in Markdown.
 
 use longshore_director::sequence;
-use longshore_job::{Common, Definitions, Header};
+use longshore_job::{Common, Definitions, Header, StateOptions};
 use longshore_model::messages::Code;
 use longshore_runtime::Inputs;
 use schemars::JsonSchema;
@@ -33,6 +33,7 @@ Every option of a step. [Sequences](sequences.md) explains the file as a whole, 
 pub fn markdown() -> String {
     let mut text = INTRODUCTION.to_owned();
     text += &section("The job", &generate(Header::json_schema), "");
+    text += &section("State", &generate(StateOptions::json_schema), "");
     text += &section("Shared definitions", &generate(Definitions::json_schema), "");
     text += &section("Every stage", &generate(Common::json_schema), "");
     for kind in registry().types() {

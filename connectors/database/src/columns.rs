@@ -108,10 +108,9 @@ fn not_in_table(name: &str, input: &Schema, table: &Table) -> Error {
     let given = NameIndex::new(input.names());
     let help = match names::nearest(name, table.names().filter(|own| given.find(own).is_none())) {
         Some(near) => format!("did you mean {near:?}? Rename the input's column to match"),
-        None => format!(
-            "drop it from the input, add it to the table, or set `mode` to replace; the table has: {}",
-            names::list(table.names())
-        ),
+        None => {
+            format!("add it to the table, or `drop` it from the input; the table has: {}", names::list(table.names()))
+        }
     };
     Error::new(format!("the table {} has no column {name:?}", table.id)).help(help)
 }
@@ -127,7 +126,7 @@ pub fn check_takes(column: &TableColumn, given: &Column, table: &Table, is_writt
         return Err(Error::new(format!(
             "the column {name:?} is {from} in the input, which cannot become {to} in {id}"
         ))
-        .help("change its type on one side, or set `mode` to replace"));
+        .help("change its type on one side"));
     }
     Ok(())
 }

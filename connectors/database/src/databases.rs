@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use longshore_model::connector::{Connector, Schedule, Source, Stage};
 use longshore_model::context::Context;
+use longshore_model::destination::{Destination, Effect};
 use longshore_model::names::NameIndex;
 use longshore_model::parameters::Sql;
 use longshore_model::reference::{Reference, ReferenceRequest};
 use longshore_model::secret::holds_password;
+use longshore_model::state::{Found, Store};
 use longshore_model::tables::{Place, Sequence, StoredTable, TableWrite, Tables};
 use longshore_model::{Column, Error, Result, Schema, SchemaRef};
 
@@ -17,10 +19,11 @@ use crate::driver::{Database, Driver};
 use crate::options::TimeoutOptions;
 use crate::plan;
 use crate::read::planning::{self, SourceHooks};
-use crate::read::{OwnSession, TableSource, incremental};
+use crate::read::{OwnSession, TableSource};
 use crate::restore::{self, Recovery};
 use crate::schedule::{User, Users, Writer};
 use crate::sequence::StoredSequence;
+use crate::state::{self, StateTable};
 use crate::steps::Hooks;
 use crate::stored::Stored;
 use crate::transaction::LockOrder;
@@ -59,6 +62,15 @@ impl Databases {
         restore::recover(&*self.connections.open(db, TimeoutOptions::default(), context)?, context)
     }
 
+    /// The table in `db` that keeps a job's state. It need not exist yet.
+    pub fn open_state(&mut self, db: &str, table: Option<&str>, context: &Arc<Context>) -> Result<Arc<dyn Store>> {
+        let database = self.connections.open(db, TimeoutOptions::default(), context)?;
+        // Transactions commit in the order in which their databases are first used, and the state's has to be the first.
+        self.users_of(&*database, context);
+        let table = StateTable::plan(database, &table.unwrap_or(state::DEFAULT_NAME).parse()?);
+        Ok(Arc::new(table.map_err(|error| error.context("cannot keep the job's state"))?))
+    }
+
     fn open(&mut self, db: &str, timeouts: TimeoutOptions, stage: &Stage) -> Result<Arc<dyn Database>> {
         self.connections.open(db, timeouts, &stage.context).map_err(|error| error.at("db"))
     }
@@ -70,6 +82,16 @@ impl Databases {
             self.users.len() - 1
         });
         &mut self.users[position]
+    }
+
+    /// A source without a watermark may append only to empty tables, so two first runs must not fill one side by side.
+    fn lock_for_first_run(&mut self, source: &Stage) {
+        for target in source.destinations.iter().filter(|target| target.effect == Effect::Appends) {
+            let users = self.users.iter_mut().find(|users| Some(&users.identity) == target.database.as_ref());
+            if let Some(users) = users {
+                users.reads.note_checked(&target.stage);
+            }
+        }
     }
 
     /// For a stage of the engine.
@@ -174,19 +196,24 @@ impl Connector for Databases {
         {
             self.computing.push((table.schema()?, database.computed_columns(table)?));
         }
-        let (select, watermark) = match &options.incremental {
-            Some(options) => {
-                incremental::narrow(select, options, &database, stage).map(|(new, mark)| (new, Some(mark)))?
+        let plan_source = |select| match &session {
+            Some(session) => session.source(select),
+            None => database.clone().source(select),
+        };
+        let mut watermark = None;
+        if let Some(incremental) = &options.incremental {
+            let schema = plan_source(select.clone())?.schema();
+            let has_before_sql = session.is_some() || !hooks.own.before.is_empty();
+            let (narrowed, opened) = state::narrow(select, &schema, (incremental, has_before_sql), &database, stage)?;
+            if opened.entry.found == Found::Nowhere {
+                self.lock_for_first_run(stage);
             }
-            None => (select, None),
-        };
+            select = narrowed;
+            watermark = Some(opened);
+        }
         let hooks = hooks.guarding(&select, &database, stage)?;
-        let select = Select { order_by: options.order_by.clone(), split, ..select };
         self.users_of(&*database, &stage.context).reads.note(&select.from);
-        let source = match &session {
-            Some(session) => session.source(select)?,
-            None => database.clone().source(select)?,
-        };
+        let source = plan_source(Select { order_by: options.order_by.clone(), split, ..select })?;
         let users = self.users_of(&*database, &stage.context);
         let mut source = TableSource::new(source, &hooks, users.admission.clone());
         let named = stage.context.connections.get(&options.db);
@@ -194,6 +221,26 @@ impl Connector for Databases {
         (source.watermark, source.identity) = (watermark, database.identity());
         users.readers.push(User { stage: stage.clone(), database, hooks });
         Ok(Box::new(source))
+    }
+
+    fn is_incremental(&self, options: &ReadDb) -> bool {
+        options.incremental.is_some()
+    }
+
+    fn destination(&mut self, options: &WriteDb, stage: &Stage) -> Result<Destination> {
+        options.check()?;
+        let database = self.open(&options.db, options.timeouts(), stage)?;
+        self.users_of(&*database, &stage.context);
+        state::of_writer(database, options, stage)
+    }
+
+    fn table_destination(&mut self, place: &Place, stage: &Stage) -> Option<Result<Destination>> {
+        let database = self.open(&place.db, TimeoutOptions::default(), stage);
+        Some(database.and_then(|database| state::of_stored_table(database, &table_name(&place.table)?, stage)))
+    }
+
+    fn state_table(&mut self, db: &str, table: Option<&str>, context: &Arc<Context>) -> Option<Result<Arc<dyn Store>>> {
+        Some(self.open_state(db, table, context))
     }
 
     fn existing_columns(&mut self, options: &WriteDb, stage: &Stage) -> Result<Vec<Column>> {
@@ -215,6 +262,9 @@ impl Connector for Databases {
     fn target(&mut self, options: &WriteDb, stage: &Stage, input: &SchemaRef) -> Result<TableTarget> {
         options.check()?;
         let database = self.open(&options.db, options.timeouts(), stage)?;
+        if let Some(table) = StateTable::of(&stage.context).filter(|table| table.is_in(&*database)) {
+            table.expect_load();
+        }
         let copied = self.computing.iter().find(|(schema, _)| schema.columns() == input.columns());
         let mut computed = copied.map(|(_, names)| names.clone()).unwrap_or_default();
         let users = self.users_of(&*database, &stage.context);

@@ -117,7 +117,10 @@ impl Plan {
                 Ok(())
             }
             (_, Mode::Auto | Mode::Append) | (Action::Keep, Mode::Truncate | Mode::Clear) => Ok(()),
-            (Action::Keep, _) => conflict("writes", "set `mode` to replace in that stage, and to auto in this one"),
+            (Action::Keep, _) => conflict(
+                "writes",
+                "only the first stage that writes a table may replace it: move this stage ahead of that one",
+            ),
             (Action::Create, _) => conflict("creates", "set `mode` to auto in this stage"),
             _ => conflict("empties", "a table is emptied once, before any row: set `mode` to auto in this stage"),
         }
@@ -177,7 +180,7 @@ fn decide(database: &dyn Database, name: &TableName, options: &WriteDb, input: &
         Mode::Auto | Mode::Append => Ok((table, Action::Keep)),
         Mode::Clear => Ok((table, Action::Clear)),
         Mode::Create => Err(Error::new(format!("{} exists already in {}", table.id, database.name()))
-            .help("set `mode` to append to add rows to it, or to truncate or replace to start afresh")
+            .help("set `mode` to append to add rows to it, or give the new table another name")
             .at("mode")),
         Mode::Replace | Mode::Truncate if table.is_view => {
             Err(Error::new(format!("{} is a view, which cannot be replaced or truncated", table.id))

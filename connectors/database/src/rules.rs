@@ -17,6 +17,11 @@ macro_rules! sql {
 /// Each query takes a table's quoted name, its schema and its name as `$1` to `$3`.
 pub struct WriteRules {
     pub(crate) locking: Locking,
+    /// The words after a SELECT that lock its rows or fail at once, where [`Self::locking`] has no lock on a name.
+    pub(crate) row_lock: Option<&'static str>,
+    /// Where other sessions can be seen, one query for the second in which the oldest open transaction began, and one
+    /// for the transactions that have written to a table which this one has read.
+    pub(crate) open_transactions: Option<[&'static str; 2]>,
     pub(crate) counting: Counting,
     /// Selects the count of rows that the transaction has put into the tables that inherit from this one. It selects
     /// nothing if no trigger could send a row there.
@@ -80,6 +85,8 @@ pub(crate) enum TextColumns {
 impl WriteRules {
     pub const STANDARD: Self = Self {
         locking: Locking::None,
+        row_lock: None,
+        open_transactions: None,
         counting: Counting::Inexact { after_table: "", after_condition: "" },
         routed_rows: None,
         references: sql!("standard/references"),
@@ -89,6 +96,8 @@ impl WriteRules {
     };
     pub const POSTGRES: Self = Self {
         locking: Locking::Advisory(postgres_lock),
+        row_lock: None,
+        open_transactions: Some([sql!("postgres/oldest_transaction"), sql!("postgres/open_writers")]),
         counting: Counting::Exact { skips_rows: Some(sql!("postgres/skips_rows")) },
         routed_rows: Some(sql!("postgres/routed_rows")),
         references: sql!("postgres/references"),
@@ -101,6 +110,8 @@ impl WriteRules {
     };
     pub const SQLITE: Self = Self {
         locking: Locking::File,
+        row_lock: None,
+        open_transactions: None,
         counting: Counting::SingleWriter,
         routed_rows: None,
         references: sql!("sqlite/references"),
@@ -111,6 +122,8 @@ impl WriteRules {
     /// `DBMS_LOCK` would outlast a commit, but an ordinary user may not call it.
     pub const ORACLE: Self = Self {
         locking: Locking::Table { exclusive: "IN EXCLUSIVE MODE NOWAIT", shared: Some("IN ROW EXCLUSIVE MODE NOWAIT") },
+        row_lock: Some("FOR UPDATE NOWAIT"),
+        open_transactions: None,
         counting: Counting::Exact { skips_rows: None },
         routed_rows: None,
         references: sql!("oracle/references"),
@@ -123,6 +136,8 @@ impl WriteRules {
     };
     pub const MARIADB: Self = Self {
         locking: Locking::Advisory(mariadb_lock),
+        row_lock: None,
+        open_transactions: None,
         counting: Counting::Inexact { after_table: "", after_condition: " FOR UPDATE" },
         routed_rows: None,
         references: sql!("mariadb/references"),
@@ -135,6 +150,8 @@ impl WriteRules {
     };
     pub const SQL_SERVER: Self = Self {
         locking: Locking::Advisory(sql_server_lock),
+        row_lock: None,
+        open_transactions: None,
         counting: Counting::Inexact { after_table: " WITH (UPDLOCK)", after_condition: "" },
         routed_rows: None,
         references: sql!("sqlserver/references"),

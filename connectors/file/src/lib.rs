@@ -15,6 +15,7 @@ mod write;
 mod xml;
 
 use longshore_model::connector::{Connector, Schedule, Source, Stage};
+use longshore_model::destination::Destination;
 use longshore_model::reference::{Reference, ReferenceKey};
 use longshore_model::{Column, Result, SchemaRef};
 pub use read::ReadFile;
@@ -35,6 +36,10 @@ impl Connector for Files {
     fn source(&mut self, options: &ReadFile, stage: &Stage, expected: &[Column]) -> Result<Box<dyn Source>> {
         footprint::add_source(options, stage)?;
         read::plan(options, stage, expected)
+    }
+
+    fn destination(&mut self, options: &WriteFile, stage: &Stage) -> Result<Destination> {
+        options.destination(stage)
     }
 
     fn existing_columns(&mut self, _: &WriteFile, _: &Stage) -> Result<Vec<Column>> {

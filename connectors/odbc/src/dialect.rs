@@ -204,7 +204,15 @@ impl Dialect for Flavor {
     }
 
     fn above(&self, column: &Column, floor: &Floor) -> Result<String> {
-        if self.kind == Kind::Sqlite { SqliteDialect.above(column, floor) } else { above_exactly(self, column, floor) }
+        match self.kind {
+            Kind::Sqlite => SqliteDialect.above(column, floor),
+            // A `datetime` counts in thirds of a hundredth, so the value that reads as .007 is below that constant.
+            Kind::SqlServer if column.data_type == DataType::Timestamp => {
+                let value = self.literal(column.data_type, &floor.text)?;
+                Ok(format!("{} >= DATEADD(millisecond, -1, {value})", self.quote(&column.name)))
+            }
+            _ => above_exactly(self, column, floor),
+        }
     }
 
     fn next_values(&self, sequence: &TableId, count: usize) -> Option<String> {

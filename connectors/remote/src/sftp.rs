@@ -11,7 +11,7 @@ use russh::client::{Handle, Msg};
 use russh_sftp::client::error::Error as SftpError;
 use russh_sftp::client::{RawSftpSession, SftpSession};
 use russh_sftp::extensions::HardlinkExtension;
-use russh_sftp::protocol::{Packet, StatusCode};
+use russh_sftp::protocol::{FileAttributes, Packet, StatusCode};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::runtime::{Builder, Runtime};
 
@@ -141,6 +141,15 @@ impl Session for Sftp {
                 self.files.create(aside.get_or_init(|| hidden_beside(path))).await.map_err(failure)?,
                 vec![0; BLOCK_BYTES],
             );
+            // They are set before the first byte, so the rows are never open to more users than the old ones were.
+            if let Ok(old) = self.files.metadata(path).await {
+                let permissions = old.permissions.map(|mode| mode & 0o7777);
+                let kept = file.set_metadata(FileAttributes { permissions, ..FileAttributes::empty() }).await;
+                // A server that keeps no permissions refuses, and then has none that could be lost.
+                if kept.is_err() && file.metadata().await.is_ok_and(|new| new.permissions != old.permissions) {
+                    kept.map_err(|error| failure(error).context("cannot keep the permissions of the old file"))?;
+                }
+            }
             while let count @ 1.. = from.read(&mut block).map_err(Error::new)? {
                 file.write_all(&block[..count]).await.map_err(transfer_failure)?;
             }

@@ -1,6 +1,6 @@
 //! SQLite's SQL.
 
-use longshore_database::driver::{Dialect, Syntax, quoted};
+use longshore_database::driver::{Dialect, Syntax, quoted, text_above};
 use longshore_database::{TableColumn, TableId, WriteRules};
 use longshore_model::rejects::Faults;
 use longshore_model::text::{ColumnText, Spelling, parse_column};
@@ -97,7 +97,7 @@ impl Dialect for SqliteDialect {
                 )
             }
             DataType::Decimal(..) | DataType::AnyDecimal => format!("CAST({name} AS REAL) >= CAST({value} AS REAL)"),
-            data_type if data_type.is_text() => format!("CAST({name} AS TEXT) COLLATE BINARY {sign} {value}"),
+            data_type if data_type.is_text() => text_above(self, &format!("CAST({name} AS TEXT)"), &value, floor),
             _ => format!("{name} {sign} {value}"),
         })
     }

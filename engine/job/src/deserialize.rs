@@ -17,7 +17,7 @@ pub const SHORT_FOR: [&str; 2] = ["value", "width"];
 
 /// These options may be a URL or an ODBC string, in which a parameter must stay one value. A step's `params` may hand
 /// one to a job.
-const ADDRESSES: [&str; 5] = ["db", "path", "smtp", "webhook", "params"];
+const ADDRESSES: [&str; 6] = ["state", "db", "path", "smtp", "webhook", "params"];
 
 #[derive(Clone, Copy)]
 pub struct Reading<'a> {

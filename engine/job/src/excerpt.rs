@@ -91,7 +91,16 @@ impl Excerpt {
         let Self { name, zone, parameters, functions, column_lists, stages } = self;
         let lists: Arc<[_]> = column_lists.into();
         let stages = stages.iter().map(|entry| StageSpec::read(entry, &parameters, &lists)).collect::<Result<_>>()?;
-        Ok(Job { name, zone, parameters, functions, messages: IndexMap::new(), max_warnings: None, stages })
+        Ok(Job {
+            name,
+            zone,
+            parameters,
+            functions,
+            messages: IndexMap::new(),
+            max_warnings: None,
+            state: None,
+            stages,
+        })
     }
 }
 

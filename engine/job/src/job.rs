@@ -10,7 +10,7 @@ use longshore_model::parameters::Parameters;
 use longshore_model::{Error, Result};
 
 use crate::shared::Shared;
-use crate::{Arguments, Document, Header, StageSpec};
+use crate::{Arguments, Document, Header, StageSpec, StatePlace, state};
 
 pub const MAX_STAGES: usize = 5_000;
 
@@ -22,6 +22,8 @@ pub struct Job {
     pub functions: IndexMap<String, UserFunction>,
     pub messages: IndexMap<Code, Handling>,
     pub max_warnings: Option<usize>,
+    /// Without one, its state is in the home folder.
+    pub state: Option<StatePlace>,
     pub stages: Vec<StageSpec>,
 }
 
@@ -32,7 +34,7 @@ impl Job {
             let help = "only run, check and explain take one; name one of its jobs";
             return Err(Error::new("this is a sequence, not a job").help(help).spanning(Some(steps.key_span)));
         }
-        let (name, zone, parameters) = Header::read(&root, &["stages"], arguments)?;
+        let (name, zone, parameters) = Header::read(&root, &[&["stages"], &state::KEYS[..]].concat(), arguments)?;
         let entries = root.entries_of("stages")?;
         if !(1..=MAX_STAGES).contains(&entries.len()) {
             let error = root.error(format!("a job has 1 to {MAX_STAGES} stages, and this has {}", entries.len()));
@@ -44,7 +46,8 @@ impl Job {
         let stage = |entry| StageSpec::read(entry, &parameters, &lists).map_err(|error| error.in_stage(&entry.key));
         let (name, stages) =
             (name.unwrap_or_else(|| default_name.to_owned()), entries.iter().map(stage).collect::<Result<_>>()?);
-        Ok(Self { name, zone, parameters, functions, messages, max_warnings, stages })
+        let state = StatePlace::read(&root, &parameters)?;
+        Ok(Self { name, zone, parameters, functions, messages, max_warnings, state, stages })
     }
 
     pub fn stage(&self, name: &str) -> Option<&StageSpec> {

@@ -11,10 +11,12 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::context::Context;
+use crate::destination::Destination;
 use crate::key::SortKey;
 use crate::reference::{Reference, ReferenceKey};
 use crate::rejects::Faults;
-use crate::tables::{TableWrite, Tables};
+use crate::state::Store;
+use crate::tables::{Place, TableWrite, Tables};
 use crate::watermark::Watermark;
 use crate::{Column, Error, Result, SchemaRef};
 
@@ -32,6 +34,29 @@ pub trait Connector: Send + 'static {
     /// `expected` has the columns of the existing tables that the rows go straight to, and is otherwise empty.
     /// A source without types of its own takes theirs.
     fn source(&mut self, options: &Self::Read, stage: &Stage, expected: &[Column]) -> Result<Box<dyn Source>>;
+
+    /// Whether the source has a watermark, and so has to be told its [`Stage::destinations`].
+    fn is_incremental(&self, _options: &Self::Read) -> bool {
+        false
+    }
+
+    /// Asked only of a target that is downstream of a watermark or counter, and maybe before [`Self::target`].
+    fn destination(&mut self, options: &Self::Write, stage: &Stage) -> Result<Destination>;
+
+    /// The same for a table that a stage of the engine keeps. Only the connector of databases has them.
+    fn table_destination(&mut self, _place: &Place, _stage: &Stage) -> Option<Result<Destination>> {
+        None
+    }
+
+    /// Opens the table that a job names for its state, before any stage is planned.
+    fn state_table(
+        &mut self,
+        _db: &str,
+        _table: Option<&str>,
+        _context: &Arc<Context>,
+    ) -> Option<Result<Arc<dyn Store>>> {
+        None
+    }
 
     /// The columns that the target has already and will keep.
     fn existing_columns(&mut self, options: &Self::Write, stage: &Stage) -> Result<Vec<Column>>;
@@ -73,6 +98,8 @@ pub struct Stage {
     pub name: String,
     /// Whether another stage reads this one's `rejects` port. If none does, a reject fails the job.
     pub rejects_are_read: bool,
+    /// The targets that an incremental source's rows go to. Any other stage has none.
+    pub destinations: Vec<Arc<Destination>>,
     pub context: Arc<Context>,
 }
 
@@ -211,8 +238,6 @@ pub trait Target: Send + 'static {
 
     fn explain(&self) -> Vec<Fact>;
 
-    fn rerun(&self) -> Rerun;
-
     /// The columns that it writes, each with its position in the input. `None` for those of the input, as they are.
     fn columns(&self) -> Option<Vec<(usize, Column)>> {
         None
@@ -238,15 +263,6 @@ pub trait Target: Send + 'static {
         input: &mut dyn Iterator<Item = Result<Encoded<Self::Piece>>>,
         output: &mut dyn TargetOutput,
     ) -> Result<()>;
-}
-
-/// What matters of a target when rows come a second time.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Rerun {
-    /// Whether it then has them twice.
-    pub doubles_rows: bool,
-    /// Whether rows get out before the commit, so that a killed run may have left some.
-    pub publishes_early: bool,
 }
 
 /// Turns a batch, never an empty one, into a piece, and notes the rows that the target cannot hold.
@@ -295,6 +311,11 @@ pub trait Transaction: Send {
 
     /// Called before any source is opened, and never for a preview.
     fn begin(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Called on every transaction before any is prepared, since DDL in a database's preparation may commit it.
+    fn before_prepare(&mut self) -> Result<()> {
         Ok(())
     }
 

@@ -4,6 +4,7 @@ pub mod address;
 pub mod connector;
 pub mod context;
 pub mod convert;
+pub mod destination;
 mod error;
 pub mod expression;
 pub mod footprint;

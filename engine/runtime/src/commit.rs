@@ -20,6 +20,7 @@ pub fn conclude(
     context: &Context,
 ) -> Result<(), Failure> {
     let prepared = work
+        .and_then(|()| transactions.iter_mut().try_for_each(|transaction| transaction.before_prepare()))
         .and_then(|()| transactions.iter_mut().try_for_each(|transaction| transaction.prepare()))
         .and_then(|()| context.check_cancelled())
         .and_then(|()| before_commit());

@@ -39,12 +39,16 @@ pub struct ColumnOrigin {
 impl Plan {
     /// Upstream first. The ports by which a stage feeds the targets that it adds are among them.
     pub fn columns(&self) -> Vec<PortColumns> {
-        let of_node = |node| {
-            let tracer = Tracer::new(node, &self.nodes);
-            Vec::from_iter(tracer.written().into_iter().chain((0..node.ports.len()).map(|port| tracer.port(port))))
-        };
-        self.nodes.iter().flat_map(of_node).collect()
+        columns(&self.nodes)
     }
+}
+
+pub(crate) fn columns(nodes: &[Node]) -> Vec<PortColumns> {
+    let of_node = |node| {
+        let tracer = Tracer::new(node, nodes);
+        Vec::from_iter(tracer.written().into_iter().chain((0..node.ports.len()).map(|port| tracer.port(port))))
+    };
+    nodes.iter().flat_map(of_node).collect()
 }
 
 struct Tracer<'a> {

@@ -6,6 +6,7 @@ use longshore_job::Link;
 use longshore_model::Column;
 use longshore_model::connector::{Fact, Reach, Transaction};
 use longshore_model::context::Context;
+use longshore_model::state::Store;
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::{Place, Seat, Workers};
@@ -22,6 +23,8 @@ pub struct Plan {
     pub(crate) nodes: Vec<Node>,
     /// In the order of their commit.
     pub(crate) transactions: Vec<Box<dyn Transaction>>,
+    /// The table that keeps the job's state, for as long as the job needs it.
+    pub(crate) state: Option<Arc<dyn Store>>,
     /// The link that a preview shows.
     pub(crate) shown: Option<PortId>,
     pub(crate) workers: Option<Arc<dyn Workers>>,

@@ -1,9 +1,14 @@
 //! The stage types that a job can use. The engine has its own, and the program adds its connectors'.
 
+use std::sync::Arc;
+
 use longshore_job::Options;
 use longshore_model::connector::{Connector, Schedule, Stage};
+use longshore_model::context::Context;
+use longshore_model::destination::Destination;
 use longshore_model::reference::{Reference, ReferenceKey};
-use longshore_model::tables::{TableWrite, Tables};
+use longshore_model::state::Store;
+use longshore_model::tables::{Place, TableWrite, Tables};
 use longshore_model::{Column, Error, Result, names};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
@@ -33,6 +38,8 @@ pub struct StageType {
     pub(crate) links: fn(Options) -> Result<Vec<NamedLink>>,
     /// A processor's [`Processor::existing_columns`].
     pub(crate) existing_columns: fn(Options, Planning) -> Result<Vec<Column>>,
+    /// A processor's [`Processor::kept_table`].
+    pub(crate) kept_table: fn(Options) -> Result<Option<Place>>,
     pub(crate) role: Role,
     pub(crate) takes_blocks: bool,
 }
@@ -53,6 +60,7 @@ impl StageType {
             schema: T::json_schema,
             links: |options| options.read::<T>().map(|_| Vec::new()),
             existing_columns: |_, _| Ok(Vec::new()),
+            kept_table: |_| Ok(None),
             role,
             takes_blocks: false,
         }
@@ -63,6 +71,7 @@ impl StageType {
         Self {
             links: |options| Ok(options.read::<P>()?.links()),
             existing_columns: |options, planning| options.read::<P>()?.existing_columns(planning),
+            kept_table: |options| Ok(options.read::<P>()?.kept_table()),
             takes_blocks: P::TAKES_BLOCKS,
             ..Self::new::<P>(P::NAME, P::INPUTS, role)
         }
@@ -118,6 +127,10 @@ pub(crate) trait AnyConnector: Send {
     fn source(&mut self, options: Options, stage: &Stage, expected: &[Column]) -> Result<Design>;
     fn existing_columns(&mut self, options: Options, stage: &Stage) -> Result<Vec<Column>>;
     fn target(&mut self, options: Options, stage: &Stage, input: &Port) -> Result<Design>;
+    fn is_incremental(&self, options: Options) -> Result<bool>;
+    fn destination(&mut self, options: Options, stage: &Stage) -> Result<Destination>;
+    fn table_destination(&mut self, place: &Place, stage: &Stage) -> Option<Result<Destination>>;
+    fn state_table(&mut self, db: &str, table: Option<&str>, context: &Arc<Context>) -> Option<Result<Arc<dyn Store>>>;
     fn as_tables(&mut self) -> Option<&mut dyn Tables>;
     fn table_target(&mut self, write: &TableWrite, stage: &Stage, input: &Port) -> Option<Result<Design>>;
     fn lookup_set(&mut self, path: &str, keys: &[ReferenceKey], stage: &Stage) -> Option<Result<Box<dyn Reference>>>;
@@ -135,6 +148,22 @@ impl<C: Connector> AnyConnector for C {
 
     fn target(&mut self, options: Options, stage: &Stage, input: &Port) -> Result<Design> {
         target::design(Connector::target(self, &options.read()?, stage, &input.schema)?, input)
+    }
+
+    fn is_incremental(&self, options: Options) -> Result<bool> {
+        Ok(Connector::is_incremental(self, &options.read()?))
+    }
+
+    fn destination(&mut self, options: Options, stage: &Stage) -> Result<Destination> {
+        Connector::destination(self, &options.read()?, stage)
+    }
+
+    fn table_destination(&mut self, place: &Place, stage: &Stage) -> Option<Result<Destination>> {
+        Connector::table_destination(self, place, stage)
+    }
+
+    fn state_table(&mut self, db: &str, table: Option<&str>, context: &Arc<Context>) -> Option<Result<Arc<dyn Store>>> {
+        Connector::state_table(self, db, table, context)
     }
 
     fn as_tables(&mut self) -> Option<&mut dyn Tables> {

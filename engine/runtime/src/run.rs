@@ -19,8 +19,9 @@ impl Plan {
     /// ready, and its error undoes the run.
     pub fn run(self, before_commit: impl FnOnce() -> Result<()>) -> Result<(), Failure> {
         let stages = self.stages();
-        let Self { context, nodes, mut transactions, workers, .. } = self;
-        let begun = transactions.iter_mut().try_for_each(|transaction| transaction.begin());
+        let Self { context, nodes, mut transactions, workers, state, .. } = self;
+        let ready = state.iter().try_for_each(|table| table.get_ready());
+        let begun = ready.and_then(|()| transactions.iter_mut().try_for_each(|transaction| transaction.begin()));
         let work = begun.and_then(|()| {
             let own = workers.clone();
             supervise(&context, |crew| start(nodes, own, crew))

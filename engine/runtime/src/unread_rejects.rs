@@ -45,7 +45,7 @@ pub fn fail_on_any(rejects: Flow, schema: SchemaRef, wanted: Wanted, stage: Opti
                 .help("mend the rows or filter them out: a history with a version missing would be wrong"));
         };
         Err(Error::new(format!("rejected {at_least}{rows}, and nothing reads the rejects:\n  {lines}"))
-            .help(format!("mend the rows, or let the rest through by giving a stage the input {stage}.{REJECTS}"))
+            .help(format!("fix the rows, or the column or constraint that refuses them; to load only the rest, give a stage the input {stage}.{REJECTS}"))
             .at(REJECTS))
     });
 }

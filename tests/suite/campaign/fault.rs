@@ -8,6 +8,7 @@ use rand::seq::IndexedRandom;
 use super::relay::Commit;
 use super::round::Rehearsal;
 use super::trace::Call;
+use super::workload::Workload;
 use crate::harness::Profile;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,19 +20,45 @@ pub enum Fault {
     CutConnections,
     CrashServer,
     FullServerDisk,
+    /// Every connection stays open and passes nothing on.
+    StallConnections,
+    /// The job is killed and its `LONGSHORE_HOME` goes, as with its container.
+    LoseHome,
+    /// The same job starts once more, on what is another host to it.
+    SecondWriter,
+    /// Its input is overwritten in place.
+    ChangeSource,
 }
 
 impl Fault {
-    pub fn draw(profile: Profile, random: &mut impl Rng) -> Self {
-        let all = [
-            Self::Kill,
-            Self::Terminate,
-            Self::FullDisk,
-            Self::CutConnections,
-            Self::CrashServer,
-            Self::FullServerDisk,
-        ];
-        *all[..if profile.server().is_some() { all.len() } else { 3 }].choose(random).unwrap()
+    const ALL: [Self; 10] = [
+        Self::Kill,
+        Self::Terminate,
+        Self::FullDisk,
+        Self::CutConnections,
+        Self::CrashServer,
+        Self::FullServerDisk,
+        Self::StallConnections,
+        Self::LoseHome,
+        Self::SecondWriter,
+        Self::ChangeSource,
+    ];
+
+    pub fn draw(profile: Profile, workload: &Workload, random: &mut impl Rng) -> Self {
+        let possible: Vec<_> = Self::ALL.into_iter().filter(|fault| fault.can_strike(profile, workload)).collect();
+        *possible.choose(random).unwrap()
+    }
+
+    fn can_strike(self, profile: Profile, workload: &Workload) -> bool {
+        match self {
+            Self::CutConnections | Self::CrashServer | Self::FullServerDisk | Self::StallConnections => {
+                profile.server().is_some()
+            }
+            // Without `state`, the journal of what is switched off is in the home, and the manual says to keep that.
+            Self::LoseHome => workload.name != "rebuild" || profile.atomic_emptying() != "clear",
+            Self::ChangeSource => workload.reads_the_file(),
+            Self::Kill | Self::Terminate | Self::FullDisk | Self::SecondWriter => true,
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod disk;
 mod fault;
+mod model;
 mod relay;
 mod rerun;
 mod round;
@@ -27,9 +28,15 @@ use crate::harness::trials::{attempt, name_on};
 /// Set in the process that has its own servers to crash, and its own mounts.
 const IS_APART: &str = "LONGSHORE_TEST_IS_APART";
 
-/// Whatever is drawn: a watermark must outlast a restart of its server, and a step that commits on a full disk must not
-/// be repeated.
-const ALWAYS: [(&str, Fault); 2] = [("incremental", Fault::CrashServer), ("sequence", Fault::FullDisk)];
+/// These strike at a run's last COMMIT whatever is drawn, each with whether the server has had that.
+const ALWAYS: [(&str, Fault, bool); 6] = [
+    ("incremental", Fault::CrashServer, true),
+    ("incremental", Fault::LoseHome, true),
+    ("incremental with state", Fault::LoseHome, true),
+    ("sequence", Fault::FullDisk, true),
+    ("refresh", Fault::SecondWriter, false),
+    ("append", Fault::StallConnections, false),
+];
 
 pub fn trials() -> Vec<Trial> {
     let trial = |profile| {
@@ -68,15 +75,16 @@ fn campaign(profile: Profile) {
     let ground = Ground::new(profile);
     let workloads = Vec::from_iter(WORKLOADS.iter().filter(|workload| workload.runs_on(profile)));
     let rehearsals = Vec::from_iter(workloads.iter().map(|workload| ground.rehearse(workload)));
-    for (name, fault) in ALWAYS.into_iter().filter(|_| profile.server().is_some()) {
+    for (name, fault, is_answered) in ALWAYS.into_iter().filter(|_| profile.server().is_some()) {
         let at = workloads.iter().position(|workload| workload.name == name).unwrap();
-        let moment = Moment::Commit(Commit { number: 1, is_answered: true });
+        let moment = Moment::Commit(Commit { number: rehearsals[at].commits, is_answered });
         ground.play(workloads[at], &rehearsals[at], fault, &moment).expect("the fault did not come");
     }
     let mut random = SmallRng::seed_from_u64((seed * Profile::ALL.len() + profile as usize) as u64);
     let (mut counts, mut failures) = (BTreeMap::<String, usize>::new(), Vec::new());
     for (workload, rehearsal) in workloads.iter().zip(&rehearsals).cycle().take(wanted) {
-        let mut draws = (0..50).map(|_| (Fault::draw(profile, &mut random), Moment::draw(rehearsal, &mut random)));
+        let mut draws =
+            (0..50).map(|_| (Fault::draw(profile, workload, &mut random), Moment::draw(rehearsal, &mut random)));
         let struck = draws.find_map(|(fault, moment)| {
             let ending = attempt(|| ground.play(workload, rehearsal, fault, &moment)).transpose()?;
             Some((fault, moment, ending))

@@ -1,4 +1,4 @@
-//! A loopback relay in front of any database, which can hold a COMMIT or its answer, and cut all connections.
+//! A loopback relay in front of any database, which can hold a COMMIT or its answer, and stall or cut all connections.
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -32,6 +32,7 @@ struct State {
     to_hold: Mutex<Option<Commit>>,
     commits: AtomicUsize,
     is_holding: AtomicBool,
+    is_stalled: AtomicBool,
     is_stopped: AtomicBool,
     sessions: AtomicUsize,
     sockets: Mutex<Vec<(TcpStream, TcpStream)>>,
@@ -73,10 +74,17 @@ impl Relay {
         *self.state.to_hold.lock().unwrap() = None;
     }
 
+    /// From now on what either side sends is taken and dropped, on new connections too.
+    pub fn stall(&self) {
+        self.state.is_stalled.store(true, SeqCst);
+    }
+
+    /// Ends a stall too, since a connection that has lost bytes is of no more use.
     pub fn cut(&self) {
         for (client, server) in self.state.sockets.lock().unwrap().drain(..) {
             let _ = (client.shutdown(Shutdown::Both), server.shutdown(Shutdown::Write));
         }
+        self.state.is_stalled.store(false, SeqCst);
     }
 
     /// Until then the server may still be at a COMMIT.
@@ -100,9 +108,11 @@ impl State {
         self.sockets.lock().unwrap().push((client.try_clone()?, server.try_clone()?));
         thread::scope(|scope| {
             scope.spawn(|| {
-                pass(server, client, |_| self.hold(Commit { number: unanswered.swap(0, SeqCst), is_answered: true }))
+                self.pass(server, client, |_| {
+                    self.hold(Commit { number: unanswered.swap(0, SeqCst), is_answered: true })
+                })
             });
-            pass(client, server, |request| {
+            self.pass(client, server, |request| {
                 if COMMITS.is_match(request) {
                     let number = self.commits.fetch_add(1, SeqCst) + 1;
                     self.hold(Commit { number, is_answered: false });
@@ -120,14 +130,18 @@ impl State {
             !is_held
         });
     }
-}
 
-/// Reads to the end, also when nobody listens any longer.
-fn pass(mut from: &TcpStream, mut to: &TcpStream, see: impl Fn(&[u8])) {
-    let mut buffer = vec![0; 1 << 16];
-    while let Ok(count @ 1..) = from.read(&mut buffer) {
-        see(&buffer[..count]);
-        let _ = to.set_nodelay(true).and_then(|()| to.write_all(&buffer[..count]));
+    /// Reads to the end, also when nobody listens any longer.
+    fn pass(&self, mut from: &TcpStream, mut to: &TcpStream, see: impl Fn(&[u8])) {
+        let mut buffer = vec![0; 1 << 16];
+        while let Ok(count @ 1..) = from.read(&mut buffer) {
+            see(&buffer[..count]);
+            if !self.is_stalled.load(SeqCst) {
+                let _ = to.set_nodelay(true).and_then(|()| to.write_all(&buffer[..count]));
+            }
+        }
+        if !self.is_stalled.load(SeqCst) {
+            let _ = to.shutdown(Shutdown::Write);
+        }
     }
-    let _ = to.shutdown(Shutdown::Write);
 }

@@ -14,6 +14,7 @@ pub fn rerun(sandbox: &Sandbox, workload: &Workload, first: &Outcome, changed: &
     } else if !workload.appends || changed.is_empty() {
         let second = sandbox.run("run job.yaml");
         if is_in_doubt && second.stderr.contains("state set") {
+            assert!(!workload.has_state(), "state in the target leaves nothing to settle\n{second}");
             let arrived = sandbox.db().query("select max(id) from a").concat();
             sandbox.run(&format!("state set job.yaml rows {arrived}")).succeeds();
             sandbox.run("run job.yaml").succeeds();

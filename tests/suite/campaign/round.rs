@@ -13,8 +13,8 @@ use super::relay::Relay;
 use super::rerun::rerun;
 use super::targets::{Judge, Targets};
 use super::trace::{Call, Trace};
-use super::workload::Workload;
-use crate::harness::process::Running;
+use super::workload::{Workload, corrected_rows, overwrite, rows_of};
+use crate::harness::process::{Outcome, Running};
 use crate::harness::sandbox::files_under;
 use crate::harness::{Profile, Sandbox, wait_until};
 
@@ -22,6 +22,9 @@ const BINARY: &str = env!("CARGO_BIN_EXE_longshore");
 const RUN: &str = "run job.yaml --partitions 2 --spill-dir .home";
 /// MariaDB waits for room on its disk.
 const LONGEST_SHORTAGE: Duration = Duration::from_secs(3);
+
+/// How long a second run may go ahead while the first is held at its COMMIT.
+const HEAD_START: Duration = Duration::from_secs(1);
 
 pub struct Ground {
     profile: Profile,
@@ -47,11 +50,13 @@ impl Ground {
 
     pub fn rehearse(&self, workload: &Workload) -> Rehearsal {
         let ((sandbox, relay), trace) = (self.prepare(workload), Trace::new());
-        let (old, started) = (Targets::of(&sandbox), Instant::now());
+        let (old, started) = (Targets::of(&sandbox, workload), Instant::now());
+        assert_eq!(workload.model(&[]).difference(&sandbox), None, "before {}", workload.name);
         sandbox.spawn(trace.around(BINARY, None), RUN).wait().succeeds();
         let time = started.elapsed();
         wait_until_all_is_quiet(&sandbox, &relay);
-        let (new, commits, calls) = (Targets::of(&sandbox), relay.commits(), trace.calls());
+        let (new, commits, calls) = (Targets::of(&sandbox, workload), relay.commits(), trace.calls());
+        assert_eq!(workload.model(&[rows_of(2)]).difference(&sandbox), None, "after {}", workload.name);
         assert!(!new.changed(&old, &new).is_empty(), "{} changes nothing", workload.name);
         let must_commit = self.profile.server().is_some() && workload.job.contains("$TO");
         assert!(commits > 0 || !must_commit, "no COMMIT of {} was seen", workload.name);
@@ -62,6 +67,9 @@ impl Ground {
     pub fn play(&self, workload: &Workload, rehearsal: &Rehearsal, fault: Fault, moment: &Moment) -> Option<String> {
         let ((sandbox, relay), trace, Rehearsal { old, new, .. }) = (self.prepare(workload), Trace::new(), rehearsal);
         let mut command = Command::new(BINARY);
+        if fault == Fault::StallConnections {
+            sandbox.set_env("LONGSHORE_SILENCE_TIMEOUT", "2s");
+        }
         match moment {
             Moment::Time(_) => {}
             Moment::Commit(commit) => relay.watch(Some(*commit)),
@@ -78,18 +86,39 @@ impl Ground {
             job.wait().succeeds();
             return None;
         }
-        self.strike(fault, &mut job, &relay);
+        if fault == Fault::SecondWriter {
+            return Some(ending_of(&race(&sandbox, workload, rehearsal, job, &relay)));
+        }
+        self.strike(fault, &sandbox, &mut job, &relay);
         let outcome = job.wait();
+        if fault == Fault::StallConnections {
+            wait_until_its_processes_have_ended(&sandbox);
+            relay.cut();
+            sandbox.set_env("LONGSHORE_SILENCE_TIMEOUT", "2m");
+        }
         wait_until_all_is_quiet(&sandbox, &relay);
         self.heal(fault);
         sandbox.db().reconnect();
 
-        let found = Targets::of(&sandbox);
+        if fault == Fault::LoseHome {
+            fs::remove_dir_all(sandbox.path(".home")).unwrap();
+            fs::create_dir(sandbox.path(".home")).unwrap();
+        }
+        if fault == Fault::ChangeSource {
+            // A run that opened the file after the change has rightly loaded the other version, whole.
+            if outcome.status.success() && workload.model(&[corrected_rows()]).difference(&sandbox).is_none() {
+                return Some(ending_of(&outcome));
+            }
+            overwrite(&sandbox, &rows_of(2));
+        }
+
+        let found = Targets::of(&sandbox, workload);
         Judge { old, new, profile: self.profile, is_sequence: workload.is_sequence() }.hear(&outcome, &found);
         rerun(&sandbox, workload, &outcome, &found.changed(old, new));
-        assert_eq!(&Targets::of(&sandbox), new, "after the rerun of\n{outcome}");
+        assert_eq!(&Targets::of(&sandbox, workload), new, "after the rerun of\n{outcome}");
+        assert_eq!(workload.model(&[rows_of(2)]).difference(&sandbox), None, "after the rerun of\n{outcome}");
         assert_no_password_is_stored(&sandbox);
-        Some(outcome.status.code().map_or_else(|| "killed".to_owned(), |status| format!("exit {status}")))
+        Some(ending_of(&outcome))
     }
 
     /// The job reaches its database through the relay, if that has a server.
@@ -106,9 +135,9 @@ impl Ground {
         (sandbox, relay)
     }
 
-    fn strike(&self, fault: Fault, job: &mut Running, relay: &Relay) {
+    fn strike(&self, fault: Fault, sandbox: &Sandbox, job: &mut Running, relay: &Relay) {
         match fault {
-            Fault::Kill => job.signal(Signal::KILL),
+            Fault::Kill | Fault::LoseHome => job.signal(Signal::KILL),
             Fault::Terminate => job.signal(Signal::TERM),
             Fault::FullDisk => self.disk.fill(),
             Fault::CutConnections => relay.cut(),
@@ -118,6 +147,9 @@ impl Ground {
                 self.restart();
             }
             Fault::FullServerDisk => self.server_disk.fill(),
+            Fault::StallConnections => relay.stall(),
+            Fault::ChangeSource => overwrite(sandbox, &corrected_rows()),
+            Fault::SecondWriter => unreachable!("it is a race, and not a blow"),
         }
         relay.release();
         if fault == Fault::FullServerDisk {
@@ -141,12 +173,43 @@ impl Ground {
     }
 }
 
-/// The jobs of a killed sequence outlive it for a moment, and so does the server's work on a COMMIT.
+fn ending_of(outcome: &Outcome) -> String {
+    outcome.status.code().map_or_else(|| "killed".to_owned(), |status| format!("exit {status}"))
+}
+
+/// Starts the job a second time beside `first`. The tables must be as if those that succeed had run one after the other.
+fn race(sandbox: &Sandbox, workload: &Workload, rehearsal: &Rehearsal, first: Running, relay: &Relay) -> Outcome {
+    // A sequence's runs are kept apart by their history, so those share a home.
+    if !workload.is_sequence() {
+        sandbox.set_env("LONGSHORE_HOME", ".home/second");
+    }
+    let (mut second, started) = (sandbox.start(RUN), Instant::now());
+    while !second.has_ended() && started.elapsed() < HEAD_START {
+        sleep(Duration::from_millis(10));
+    }
+    relay.release();
+    let outcomes = [first.wait(), second.wait()];
+    wait_until_all_is_quiet(sandbox, relay);
+    let both = format!("{}\n{}", outcomes[0], outcomes[1]);
+    let successes = outcomes.iter().filter(|outcome| outcome.exits(&[0, 1, 2]).status.success()).count();
+    assert!(successes > 0, "neither run succeeded\n{both}");
+    assert_eq!(workload.model(&vec![rows_of(2); successes]).difference(sandbox), None, "{both}");
+    assert_eq!(Targets::of(sandbox, workload).guards(), rehearsal.new.guards(), "{both}");
+    let [first, _] = outcomes;
+    first
+}
+
+/// The server's work on a COMMIT outlives a killed job for a moment.
 fn wait_until_all_is_quiet(sandbox: &Sandbox, relay: &Relay) {
+    wait_until_its_processes_have_ended(sandbox);
+    relay.wait_until_the_server_has_closed_all();
+}
+
+/// The jobs of a killed sequence outlive it for a moment.
+fn wait_until_its_processes_have_ended(sandbox: &Sandbox) {
     let works_there =
         |process: fs::DirEntry| process.path().join("cwd").read_link().is_ok_and(|folder| folder == sandbox.path(""));
     wait_until("its processes have ended", || !fs::read_dir("/proc").unwrap().flatten().any(works_there));
-    relay.wait_until_the_server_has_closed_all();
 }
 
 fn assert_no_password_is_stored(sandbox: &Sandbox) {

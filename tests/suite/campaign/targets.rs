@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use regex::Regex;
 
+use super::workload::Workload;
 use crate::harness::process::Outcome;
 use crate::harness::{Profile, Sandbox};
 
@@ -20,9 +21,10 @@ pub struct Targets {
 }
 
 impl Targets {
-    pub fn of(sandbox: &Sandbox) -> Self {
-        let tables =
-            sandbox.db().tables().into_iter().map(|name| (sandbox.db().query(&format!("select * from {name}")), name));
+    pub fn of(sandbox: &Sandbox, workload: &Workload) -> Self {
+        // The state's own table names the run that wrote each row, so `state show` speaks for it.
+        let tables = sandbox.db().tables().into_iter().filter(|name| name != "longshore_state");
+        let tables = tables.map(|name| (sandbox.db().query(&format!("select * from {name}")), name));
         let files = FILES.into_iter().filter(|name| sandbox.path(name).exists());
         let files = files.map(|name| (sandbox.read(name).lines().map(str::to_owned).collect(), name.to_owned()));
         let summary = |(mut rows, name): (Vec<String>, String)| {
@@ -31,7 +33,8 @@ impl Targets {
             rows.hash(&mut hasher);
             (name, (rows.len(), hasher.finish()))
         };
-        let state = sandbox.run("state show").succeeds().stdout.clone();
+        let show = if workload.has_state() { "state show job.yaml" } else { "state show" };
+        let state = sandbox.run(show).succeeds().stdout.clone();
         let is_of_the_value = |word: &&str| word.parse::<u64>().is_ok() || word.contains("unsettled");
         Self {
             rows: tables.chain(files).map(summary).collect(),
@@ -39,6 +42,10 @@ impl Targets {
             watermarks: state.split_whitespace().filter(is_of_the_value).map(str::to_owned).collect(),
             files: sandbox.files(),
         }
+    }
+
+    pub fn guards(&self) -> &[String] {
+        &self.guards
     }
 
     /// The names of the targets that have changed. Each must have changed whole.

@@ -103,6 +103,9 @@ fn a_worker_that_is_not_there_is_a_refusal(sandbox: &Sandbox) {
     let gone = workers.running.remove(1);
     gone.signal(Signal::TERM);
     gone.wait().succeeds();
+    // What has its port now hangs up on every call.
+    let listener = std::net::TcpListener::bind(format!("127.0.0.1:{}", workers.ports[1])).unwrap();
+    std::thread::spawn(move || listener.incoming().for_each(drop));
     (sandbox.run(&format!("copy in.csv out.csv {}", workers.flag())).exits(&[2]))
         .says(&format!("cannot reach worker localhost:{}", workers.ports[1]));
 }

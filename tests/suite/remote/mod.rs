@@ -21,6 +21,7 @@ trials! {
         over_ftps,
         over_sftp,
         over_s3,
+        a_file_replaced_by_sftp_keeps_its_permissions,
         a_wrong_password_is_refused,
         an_unknown_certificate_is_refused,
         host_keys_are_checked,
@@ -38,6 +39,15 @@ trials! {
         the_password_is_told_only_once,
         servers_without_curve25519_are_reached,
     ],
+}
+
+fn a_file_replaced_by_sftp_keeps_its_permissions(sandbox: &Sandbox) {
+    let place = Place::new(sandbox, "sftp");
+    let (file, upload) = (place.folder.join("private.csv"), format!("copy in.csv {}", place.url("private.csv")));
+    sandbox.run(&upload).succeeds();
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
+    sandbox.run(&upload).succeeds();
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
 }
 
 /// An empty folder on a server.

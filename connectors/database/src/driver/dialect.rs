@@ -1,6 +1,6 @@
 //! A database's SQL.
 
-use longshore_model::watermark::Floor;
+use longshore_model::watermark::{Floor, TextOrder};
 use longshore_model::{Column, DataType, Result};
 
 use crate::{TableColumn, TableId, WriteRules};
@@ -172,9 +172,21 @@ pub fn above_exactly(dialect: &(impl Dialect + ?Sized), column: &Column, floor: 
     let (name, value) = (dialect.quote(&column.name), dialect.literal(column.data_type, &floor.text)?);
     let sign = if floor.is_inclusive { ">=" } else { ">" };
     Ok(match column.data_type.is_text() {
-        true => format!("{} {sign} {}", dialect.by_code_point(&name), dialect.by_code_point(&value)),
+        true => text_above(dialect, &name, &value, floor),
         false => format!("{name} {sign} {value}"),
     })
+}
+
+/// The condition that the text `expression` is above `floor`, whose constant is `value`.
+pub fn text_above(dialect: &(impl Dialect + ?Sized), expression: &str, value: &str, floor: &Floor) -> String {
+    let sign = if floor.is_inclusive { ">=" } else { ">" };
+    let by_code_point =
+        |left: &str, right: &str| format!("{} {sign} {}", dialect.by_code_point(left), dialect.by_code_point(right));
+    match floor.order {
+        Some(TextOrder::CodePoint) => by_code_point(expression, value),
+        Some(TextOrder::Caseless) => by_code_point(&dialect.caseless(expression), &dialect.caseless(value)),
+        None => format!("{} OR {expression} {sign} {value}", by_code_point(expression, value)),
+    }
 }
 
 /// How many keys one query may ask for.

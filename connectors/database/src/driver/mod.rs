@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 pub use crate::read::OneSnapshot;
 use arrow::array::RecordBatch;
-pub use dialect::{Dialect, KeyLimits, Syntax, above_exactly, quoted};
+pub use dialect::{Dialect, KeyLimits, Syntax, above_exactly, quoted, text_above};
 pub use load::{Attempt, Change, Inserter, Keyed, Loader, Method, Packed, Refusal, Run, Tally};
 use longshore_model::connector::Source;
 use longshore_model::context::Context;

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use file::FileLock;
+pub use file::FileLock;
 use longshore_model::context::Context;
 use longshore_model::messages::Code;
 use longshore_model::{Error, Result, names};
@@ -38,11 +38,17 @@ pub struct Reads {
     tables: Vec<TableId>,
     /// In lower case.
     queries: Vec<String>,
+    /// The stages whose tables are looked at to decide whether the job may run.
+    checked: Vec<String>,
 }
 
 impl Reads {
     pub fn note_kept(&mut self, table: &TableId) {
         self.kept.push(table.clone());
+    }
+
+    pub fn note_checked(&mut self, stage: &str) {
+        self.checked.push(stage.to_owned());
     }
 
     pub fn note(&mut self, relation: &Relation) {
@@ -111,6 +117,7 @@ impl Locks {
                 is_new: false,
                 appeared: None,
             });
+            lock.is_exclusive |= reads.checked.iter().any(|stage| stage == writer.name());
             lock.is_exclusive |= lock.is_kept || writer.change.is_some() || !matches!(plan.action, Action::Keep);
             if matches!(plan.action, Action::Create) {
                 (lock.is_new, lock.writer) = (true, writer.clone());

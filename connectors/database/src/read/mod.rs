@@ -3,7 +3,6 @@
 mod admission;
 mod fingerprint;
 mod guard;
-pub mod incremental;
 mod one_snapshot;
 mod own_session;
 pub mod planning;

@@ -62,7 +62,7 @@ pub fn recover(database: &dyn Database, context: &Context) -> Result<Recovery> {
     let mut recovery = Recovery::default();
     for journalled in journalled(context)?.into_iter().rev() {
         match journalled {
-            Ok(journalled) if journalled.identity() != database.lasting_identity() => {}
+            Ok(journalled) if !journalled.is_of(database) => {}
             Ok(journalled) => match journalled.claim()? {
                 Ok(journal) => journal.restore_into(&mut recovery, database),
                 Err(in_use) => recovery.in_use += in_use,
@@ -96,7 +96,8 @@ pub fn drop_if_empty(database: &dyn Database, table: &TableId) -> Result<bool> {
     })
 }
 
-fn in_session<T>(database: &dyn Database, work: impl FnOnce(&mut dyn Session) -> Result<T>) -> Result<T> {
+/// Commits what `work` does, also after the job has been stopped.
+pub fn in_session<T>(database: &dyn Database, work: impl FnOnce(&mut dyn Session) -> Result<T>) -> Result<T> {
     let mut session = database.begin_unstoppable()?;
     let result = work(&mut *session).and_then(|result| session.prepare().map(|()| result));
     match &result {

@@ -16,6 +16,7 @@ use crate::locks::{Held, Locks};
 use crate::plan::Plan;
 use crate::restore::{self, Journal, Recovery};
 use crate::schedule::{User, Writer, plans};
+use crate::state::StateTable;
 use crate::steps::{self, Step};
 
 pub struct Work {
@@ -180,13 +181,14 @@ impl Work {
         let session = match &mut self.session {
             Some(session) => session,
             unopened => {
-                let begun = self.guards.session_at_snapshot()?.or_else(|| self.held.session.take());
-                let session = unopened.insert(begun.map_or_else(|| self.database.begin(), Ok)?);
-                self.guards.check_at_start(&mut **session)?;
+                // It comes first, since on SQLite the session would lock out a journal that is kept in the database.
                 if self.is_journalled && !self.switches.is_empty() {
                     let connection = self.writers.first().and_then(|writer| writer.connection.clone());
                     self.journal = Some(Journal::write(&*self.database, connection, &self.switches, &self.context)?);
                 }
+                let begun = self.guards.session_at_snapshot()?.or_else(|| self.held.session.take());
+                let session = unopened.insert(begun.map_or_else(|| self.database.begin(), Ok)?);
+                self.guards.check_at_start(&mut **session)?;
                 let dialect = self.database.dialect();
                 let steps = steps::preparation(&self.writers, &self.switches, dialect);
                 match &self.locks {
@@ -213,6 +215,10 @@ impl Work {
         self.open()?;
         let session = self.session.as_deref_mut().ok_or_else(|| Error::internal("a transaction did not begin"))?;
         let dialect = self.database.dialect();
+        // DDL among the steps may commit the rows, and the state has to go with them.
+        if let Some(state) = StateTable::of(&self.context).filter(|state| state.is_in(&*self.database)) {
+            state.join_load(session)?;
+        }
         self.trail.run(&steps, session, dialect)?;
         self.guards.run_after_sql(&self.readers, &mut self.trail, session, dialect)?;
         self.trail.run(&upkeep, session, dialect)?;

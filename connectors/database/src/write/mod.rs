@@ -12,7 +12,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use chunks::Chunks;
-use longshore_model::connector::{Encoded, Encoder, Fact, NOT_ATOMIC, Rerun, Target, TargetOutput};
+use longshore_model::connector::{Encoded, Encoder, Fact, NOT_ATOMIC, Target, TargetOutput};
 use longshore_model::messages::Code;
 use longshore_model::rejects::{code, reject_schema};
 use longshore_model::{Column, Result, SchemaRef, names};
@@ -26,7 +26,7 @@ use crate::load::{Batches, Load, Outcome};
 use crate::options::Duplicates;
 use crate::schedule::Writer;
 use crate::transaction::{Shared, Trail};
-use crate::{WriteDb, sql, steps};
+use crate::{WriteDb, steps};
 
 pub struct TableTarget {
     writer: Arc<Writer>,
@@ -182,19 +182,6 @@ impl Target for TableTarget {
     fn columns(&self) -> Option<Vec<(usize, Column)>> {
         let (fit, columns) = (&self.encoding.fit, self.encoding.columns().iter().map(|own| own.column.clone()));
         Some(fit.sources().iter().copied().zip(columns).collect())
-    }
-
-    fn rerun(&self) -> Rerun {
-        let Writer { user, plan, .. } = &*self.writer;
-        let only_adds = match &self.route {
-            Route::Add(_) | Route::Direct => true,
-            Route::Statement(statement, _) => sql::only_adds_rows(&statement.sql, user.database.dialect().syntax()),
-            Route::Keyed(..) | Route::DeleteInsert(_) => false,
-        };
-        Rerun {
-            doubles_rows: only_adds && plan.as_ref().is_none_or(|plan| !plan.starts_empty),
-            publishes_early: self.writer.publishes_early(),
-        }
     }
 
     fn expect_unordered_rows(&mut self) {

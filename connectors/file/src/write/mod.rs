@@ -4,6 +4,7 @@ mod append;
 mod aside;
 mod charset;
 mod delimited;
+mod destination;
 mod json;
 mod layout;
 mod manner;
@@ -24,7 +25,7 @@ mod upload;
 
 use std::io::{self, IsTerminal};
 
-use longshore_model::connector::{Encoded, Encoder, Fact, Rerun, Stage, Target, TargetOutput, Transaction};
+use longshore_model::connector::{Encoded, Encoder, Fact, Stage, Target, TargetOutput, Transaction};
 use longshore_model::key::SortKey;
 use longshore_model::rejects::reject_schema;
 use longshore_model::{Error, Result, SchemaRef};
@@ -32,7 +33,6 @@ use longshore_model::{Error, Result, SchemaRef};
 use self::aside::Aside;
 use self::layout::{AnyLayout, AnyPiece, erased};
 pub use self::layout::{Layout, Output, Pieces, check_required};
-use self::options::FileMode;
 pub use self::options::WriteFile;
 pub use self::packer::Packer;
 use self::parquet::ParquetLayout;
@@ -81,10 +81,9 @@ impl Outputs {
             Place::StandardOutput => Destination::new(&name, Stream::new(None, context.cancel.clone())),
             Place::Server(location) => Destination::new(&name, Upload::plan(location.clone(), options.mode, context)?),
         };
-        let rerun = Rerun { doubles_rows: options.mode == FileMode::Append, publishes_early: place.is_stream() };
         self.places.push((place, stage.name.clone()));
         self.transactions.push(Box::new(destination.clone()));
-        Ok(FileTarget { destination, layout, rerun, rejects: reject_schema(input.columns())? })
+        Ok(FileTarget { destination, layout, rejects: reject_schema(input.columns())? })
     }
 
     /// Servers come first, since they are the likeliest to fail, and streams last: what those print stays printed.
@@ -117,7 +116,6 @@ fn layout(options: &WriteFile, place: &Place, stage: &Stage, input: &SchemaRef) 
 pub struct FileTarget {
     destination: Destination,
     layout: AnyLayout,
-    rerun: Rerun,
     rejects: SchemaRef,
 }
 
@@ -131,10 +129,6 @@ impl Target for FileTarget {
             vec![self.destination.sink().explain()],
         ]
         .concat()
-    }
-
-    fn rerun(&self) -> Rerun {
-        self.rerun
     }
 
     fn keeps_arrangement(&mut self, sorted_by: &[SortKey]) -> bool {

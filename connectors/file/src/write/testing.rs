@@ -62,7 +62,10 @@ impl Job {
     pub fn with_limits(limits: Limits) -> Self {
         let folder = TempDir::new().unwrap();
         let context = Arc::new(Context { folder: folder.path().into(), ..Context::new(limits) });
-        Self { folder, stage: Stage { name: "stage".into(), rejects_are_read: true, context } }
+        Self {
+            folder,
+            stage: Stage { name: "stage".into(), rejects_are_read: true, destinations: Vec::new(), context },
+        }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

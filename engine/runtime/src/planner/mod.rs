@@ -3,12 +3,12 @@
 
 mod blocks;
 mod graph;
-mod lasting;
 mod outline;
 mod part;
 mod placement;
 mod pruning;
 mod seating;
+mod state;
 mod waits;
 
 use std::collections::{HashMap, HashSet};
@@ -56,7 +56,18 @@ fn plan_for(job: &Job, registry: Registry, context: &Arc<Context>, shown: Option
         vertex.links.iter().for_each(|named| readers.entry(&named.link).or_default().push(vertex));
     }
     let (read, expected, nodes) = (readers.keys().copied().cloned().collect(), HashMap::new(), IndexMap::new());
-    let planner = Planner { job, registry, context, shown, is_on_worker: false, read, readers, expected, nodes };
+    let planner = Planner {
+        job,
+        registry,
+        context,
+        vertices: &vertices,
+        shown,
+        is_on_worker: false,
+        read,
+        readers,
+        expected,
+        nodes,
+    };
     planner.plan(scope).map_err(|error| match error.stage().and_then(|name| job.stage(name)) {
         Some(spec) => spec.locate(error),
         None => error,
@@ -67,6 +78,8 @@ struct Planner<'a> {
     job: &'a Job,
     registry: Registry,
     context: &'a Arc<Context>,
+    /// All of the job's stages, upstream first. A worker has none.
+    vertices: &'a [Vertex<'a>],
     shown: Option<&'a Link>,
     is_on_worker: bool,
     read: HashSet<Link>,
@@ -78,11 +91,13 @@ struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     fn plan(mut self, scope: Vec<&'a Vertex<'a>>) -> Result<Plan> {
+        let state = self.open_state()?;
         for vertex in scope {
             let (node, targets) = self.node(vertex).map_err(|error| error.in_stage(&vertex.spec.name))?;
             let (owner, _) = self.nodes.insert_full(vertex.spec.name.clone(), node);
             targets.into_iter().for_each(|target| self.add_own_target(target, owner));
         }
+        self.bind_counters()?;
         let shown = self.shown.map(|link| self.port(link)).transpose()?;
         let (mut nodes, mut waits, mut transactions) =
             (Vec::from_iter(self.nodes.into_values()), Vec::new(), Vec::new());
@@ -91,12 +106,12 @@ impl<'a> Planner<'a> {
             waits.extend(schedule.waits);
             transactions.extend(schedule.transactions);
         }
-        transactions.extend(lasting::transactions(&mut nodes, self.context)?);
+        transactions.extend(state::transactions(&nodes, self.context.state.purpose(), shown.is_some())?);
         transactions.sort_by_key(|transaction| transaction.phase());
         waits::arrange(&mut nodes, waits)?;
         placement::place(&mut nodes, self.context);
         pruning::prune(&mut nodes, shown);
-        Ok(Plan { context: self.context.clone(), nodes, transactions, shown, workers: None })
+        Ok(Plan { context: self.context.clone(), nodes, transactions, state, shown, workers: None })
     }
 
     /// A preview loses no row, so it goes on past rejects.
@@ -108,6 +123,7 @@ impl<'a> Planner<'a> {
         Stage {
             name: spec.name.clone(),
             rejects_are_read: self.is_read(spec, Some(REJECTS)),
+            destinations: Vec::new(),
             context: self.context.clone(),
         }
     }
@@ -212,9 +228,13 @@ impl<'a> Planner<'a> {
         let (options, mut reshape) = (vertex.spec.options(&self.job.parameters), None);
         let design = match vertex.kind.role {
             Role::Source(connector) => {
+                let mut stage = stage.clone();
+                if self.registry.connectors[connector].is_incremental(vertex.spec.options(&self.job.parameters))? {
+                    stage.destinations = self.destinations(&stage.name)?;
+                }
                 let found = self.expected_columns(vertex.spec)?;
                 let expected = self.expected.entry(stage.name.clone()).or_insert(found);
-                self.registry.connectors[connector].source(options, stage, expected)?
+                self.registry.connectors[connector].source(options, &stage, expected)?
             }
             Role::Target(connector) => {
                 reshape =

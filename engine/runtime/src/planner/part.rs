@@ -32,6 +32,7 @@ pub fn plan_part(
         job,
         registry,
         context,
+        vertices: &[],
         shown: None,
         is_on_worker: true,
         read: links.collect(),

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use longshore_job::{Link, REJECTS};
-use longshore_model::connector::{Fact, Loan, Progress, Reach, Rerun, Transaction};
+use longshore_model::connector::{Fact, Loan, Progress, Reach};
 use longshore_model::key::SortKey;
 use longshore_model::rejects::reject_schema;
-use longshore_model::watermark::Watermark;
+use longshore_model::tables::Place;
 use longshore_model::{Column, Error, Result, SchemaRef};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::increment::Increment;
+use super::surrogate::Counter;
 use super::{Planning, StageRun, Traces};
 use crate::flow::Flow;
 use crate::keys::Keys;
@@ -32,6 +34,11 @@ pub trait Processor: DeserializeOwned + JsonSchema {
     /// The columns of an existing table that its input goes to. `planning` has no inputs yet.
     fn existing_columns(&self, _planning: Planning) -> Result<Vec<Column>> {
         Ok(Vec::new())
+    }
+
+    /// The table that it keeps by key, to which a watermark upstream then belongs.
+    fn kept_table(&self) -> Option<Place> {
+        None
     }
 
     fn design(self, planning: Planning) -> Result<Design>;
@@ -156,9 +163,8 @@ pub struct Design {
 pub enum Lasting {
     #[default]
     Nothing,
-    Rows(Rerun),
-    Watermark(Arc<Watermark>),
-    State(Box<dyn Transaction>),
+    Watermark(Arc<Increment>),
+    Counter(Arc<Counter>),
 }
 
 /// A target that a processor adds to the job.

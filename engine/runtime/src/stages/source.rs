@@ -1,6 +1,7 @@
 //! Running a connector's source: one thread draws its splits, and each partition reads those that it is dealt.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::array::{AsArray, RecordBatch};
 use futures::TryStreamExt;
@@ -27,15 +28,15 @@ pub fn design(source: Box<dyn Source>, stage: &Stage) -> Result<Design> {
     for (name, schema) in source.other_ports() {
         ports.push(Port::main(schema, is_ordered).named(&name)?);
     }
-    let increment =
-        source.watermark().map(|watermark| Increment::new(watermark, &source.schema(), stage)).transpose()?;
+    let increment = source.watermark().map(|watermark| Increment::new(watermark, &source.schema(), stage));
+    let increment = increment.transpose()?.map(Arc::new);
     Ok(Design {
-        facts: increment.iter().map(Increment::explain).chain(source.explain()).collect(),
+        facts: increment.iter().map(|increment| increment.explain()).chain(source.explain()).collect(),
         max_partitions: source.max_partitions(),
         reach: if increment.is_some() { Reach::Coordinator("it moves a watermark") } else { source.reach() },
         fingerprint: source.fingerprint(),
-        lasting: source.watermark().map_or(Lasting::Nothing, Lasting::Watermark),
-        ..Design::new(ports, Reading { source, increment: increment.map(Arc::new), is_seen: false })
+        lasting: increment.clone().map_or(Lasting::Nothing, Lasting::Watermark),
+        ..Design::new(ports, Reading { source, increment, is_seen: false })
     })
 }
 
@@ -67,9 +68,15 @@ impl Operator for Reading {
         let takers: Vec<_> = takers.into_iter().map(|taker| Arc::new(Mutex::new(taker))).collect();
         let share = run.share();
         run.crew.spawn_thread_after(run.turn.clone(), move || deal(splits, share, queues, is_seen, &context))?;
+        let still_reading = Arc::new(AtomicUsize::new(run.partitions));
         let read = |partition: usize| {
-            let (turns, increment) = (takers[partition % takers.len()].clone(), self.increment.clone());
-            move |outputs: &mut Outputs| read_all(&turns, increment.as_deref(), outputs)
+            let turns = takers[partition % takers.len()].clone();
+            let (increment, still_reading) = (self.increment.clone(), still_reading.clone());
+            move |outputs: &mut Outputs| {
+                read_all(&turns, increment.as_deref(), outputs)?;
+                let is_last = still_reading.fetch_sub(1, Ordering::AcqRel) == 1;
+                increment.filter(|_| is_last).map_or(Ok(()), |increment| increment.finish())
+            }
         };
         run.spawn((0..run.partitions).map(read), in_turns)
     }

@@ -6,7 +6,7 @@ use longshore_model::connector::{Encoded, Target, TargetOutput};
 use longshore_model::rejects::Faults;
 use longshore_model::{Error, Result, SchemaRef};
 
-use super::{Design, Lasting, Operator, Outputs, Placement, Port, Reach, StageRun};
+use super::{Design, Operator, Outputs, Placement, Port, Reach, StageRun};
 use crate::crew::wait;
 use crate::flow::Flow;
 
@@ -24,7 +24,6 @@ pub fn design(mut target: impl Target, input: &Port) -> Result<Design> {
         has_effect: true,
         reach: Reach::Coordinator("one writer stages all rows, and publishes them in one commit"),
         written: target.columns().unwrap_or_else(|| input.schema.columns().iter().cloned().enumerate().collect()),
-        lasting: Lasting::Rows(target.rerun()),
         ..Design::new(vec![input.rejected()?], Writing { target, schema: input.schema.clone() })
     })
 }

@@ -1,9 +1,8 @@
 //! A connector that can only be planned: a target, and a database whose tables are all yet to be made.
 
 use arrow::array::{ArrayRef, RecordBatch};
-use longshore_model::connector::{
-    Connector, Encoded, Encoder, Fact, Rerun, Schedule, Source, Stage, Target, TargetOutput,
-};
+use longshore_model::connector::{Connector, Encoded, Encoder, Fact, Schedule, Source, Stage, Target, TargetOutput};
+use longshore_model::destination::Destination;
 use longshore_model::reference::{Finder, Reference, ReferenceKey, ReferenceRequest};
 use longshore_model::rejects::Faults;
 use longshore_model::tables::{Fitting, Place, Sequence, StoredTable, TableWrite, Tables};
@@ -28,6 +27,10 @@ impl Connector for Sink {
     type Target = Self;
 
     fn source(&mut self, _: &NoOptions, _: &Stage, _: &[Column]) -> Result<Box<dyn Source>> {
+        absent()
+    }
+
+    fn destination(&mut self, _: &Self::Write, _: &Stage) -> Result<Destination> {
         absent()
     }
 
@@ -57,10 +60,6 @@ impl Target for Sink {
 
     fn explain(&self) -> Vec<Fact> {
         Vec::new()
-    }
-
-    fn rerun(&self) -> Rerun {
-        Rerun { doubles_rows: false, publishes_early: false }
     }
 
     fn encoder(&self, _: usize) -> Encoder<()> {

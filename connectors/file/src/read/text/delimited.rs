@@ -163,7 +163,7 @@ impl Delimited {
         if let Some(Flaw::TextAfterQuote(field)) = record.flaw {
             return Fault::new(
                 code::MALFORMED_RECORD,
-                text_after_quote(field, text[record.start..record.end].as_bytes()),
+                text_after_quote(field, &text.as_bytes()[record.start..record.end]),
             );
         }
         if self.repeats_the_header(&text.as_bytes()[record.start..record.end]) {

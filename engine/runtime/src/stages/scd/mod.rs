@@ -23,7 +23,7 @@ use longshore_expr::Scope;
 use longshore_model::connector::Fact;
 use longshore_model::messages::Code;
 use longshore_model::names::{self, NameIndex};
-use longshore_model::tables::TableWrite;
+use longshore_model::tables::{Place, TableWrite};
 use longshore_model::{Column, DataType, Error, Result, Schema};
 pub use options::Scd;
 
@@ -46,6 +46,10 @@ const MOST_ASKED_FOR: usize = 20_000;
 impl Processor for Scd {
     const NAME: &'static str = "scd";
     const INPUTS: Inputs = Inputs::One;
+
+    fn kept_table(&self) -> Option<Place> {
+        self.places().pop().map(|(place, _)| place)
+    }
 
     fn existing_columns(&self, mut planning: Planning) -> Result<Vec<Column>> {
         // `as_of` keeps its own type, which says whether the dimension goes by days.

@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 pub use supply::{PlannedSupply, Supply, claim_table};
 
-use self::counter::{Counter, Counting};
+pub use self::counter::{Counter, StoreCounter};
 use super::{
     Design, Inputs, Lasting, Operator, Outputs, Planning, Port, Processor, StageRun, Trace, Wanted, only, union,
 };
@@ -46,11 +46,8 @@ impl SurrogateKey {
         let (stage, start) = (planning.stage, self.start.unwrap_or(1));
         let supply = match (&self.counter, &self.db, &self.table, &self.table_column, &self.sequence) {
             (name, None, None, None, None) => {
-                let counter = Arc::new(Counter::open(name.as_deref(), stage)?);
-                return Ok((
-                    PlannedSupply::Counter(counter.clone(), start),
-                    Lasting::State(Box::new(Counting(counter))),
-                ));
+                let counter = Arc::new(Counter::open(name.as_deref(), start, stage)?);
+                return Ok((PlannedSupply::Counter(counter.clone()), Lasting::Counter(counter)));
             }
             (None, Some(db), None, None, Some(name)) if self.start.is_none() => {
                 PlannedSupply::sequence(db, name, planning)?

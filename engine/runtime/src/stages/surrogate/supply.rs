@@ -28,10 +28,9 @@ pub fn claim_table(table: &dyn StoredTable, stage: &Stage) -> Result<()> {
     Ok(())
 }
 
-/// Each number is the least key.
 pub enum PlannedSupply {
-    Counter(Arc<Counter>, i64),
-    /// Above the one value of each of these sources.
+    Counter(Arc<Counter>),
+    /// Above the one value of each of these sources, and not below the number.
     Greatest(Vec<Box<dyn Source>>, i64),
     Sequence(Box<dyn Sequence>),
 }
@@ -53,7 +52,7 @@ impl PlannedSupply {
         (
             "new keys",
             match self {
-                Self::Counter(counter, start) => format!("from {}, by a stored counter", counter.next(*start)),
+                Self::Counter(counter) => format!("from {}, by a stored counter", counter.first_key()),
                 Self::Greatest(sources, start) if sources.is_empty() => format!("from {start}"),
                 Self::Greatest(..) => "above the greatest in the table".to_owned(),
                 Self::Sequence(sequence) => format!("from {}, which no rollback resets", sequence.name()),
@@ -65,7 +64,7 @@ impl PlannedSupply {
     pub fn open(self) -> Result<impl FnOnce() -> Result<Supply> + Send> {
         let (sources, mut supply) = match self {
             Self::Sequence(sequence) => (Vec::new(), Supply::Sequence(sequence)),
-            Self::Counter(counter, start) => (Vec::new(), Supply::Counting(counter.next(start), Some(counter))),
+            Self::Counter(counter) => (Vec::new(), Supply::Counting(counter.first_key(), Some(counter))),
             Self::Greatest(sources, start) => (sources, Supply::Counting(start.into(), None)),
         };
         let mut reads = Vec::new();

@@ -1,0 +1,163 @@
+//! A table as watermarks and counters see it.
+
+use std::sync::Arc;
+
+use longshore_model::connector::Stage;
+use longshore_model::destination::{Contents, Destination, Effect};
+use longshore_model::names::NameIndex;
+use longshore_model::watermark::Floor;
+use longshore_model::{Column, DataType, Error, Result};
+
+use super::questions::{exists, extreme};
+use crate::columns::find_keys;
+use crate::driver::Database;
+use crate::{Mode, Relation, Select, Table, TableColumn, TableName, WriteDb, WriteMethod, plan, sql};
+
+/// That of a `write_db` stage.
+pub fn of_writer(database: Arc<dyn Database>, options: &WriteDb, stage: &Stage) -> Result<Destination> {
+    let syntax = database.dialect().syntax();
+    let file = options.sql_file.as_deref();
+    let statements = sql::script("sql", options.sql.as_slice(), file, database.dialect(), &stage.context)?;
+    let insert = statements.into_iter().find(|statement| sql::only_adds_rows(statement, syntax));
+    let effect = match options.method {
+        _ if !matches!(options.mode, Mode::Auto | Mode::Append) => Effect::Replaces,
+        WriteMethod::Load | WriteMethod::Insert => Effect::Appends,
+        WriteMethod::Sql if insert.is_some() => Effect::Appends,
+        WriteMethod::Upsert | WriteMethod::InsertNew | WriteMethod::DeleteInsert => Effect::Merges,
+        WriteMethod::Update | WriteMethod::Delete | WriteMethod::Sql => Effect::Changes,
+    };
+    let name = options.table.clone().or_else(|| inserted_table(insert.as_deref()?));
+    let mut contents = TableContents::find(database.clone(), name.as_ref())?;
+    // What the user's SQL names may be there all the same, as a synonym or in a form that is not understood here.
+    contents.is_unknown = contents.table.is_none() && options.table.is_none();
+    if let Some(table) = &contents.table {
+        contents.found_by = find_keys(options, table).unwrap_or_default().first().copied();
+    }
+    let has_rollback = contents.table.as_ref().map(|table| database.is_transactional(table)).transpose()?;
+    let has_own_sql = !(options.before_sql.is_empty() && options.after_sql.is_empty())
+        || options.before_sql_file.is_some()
+        || options.after_sql_file.is_some();
+    Ok(Destination {
+        publishes_early: options.direct_path || options.commit_every.is_some() || has_rollback == Some(false),
+        has_own_sql,
+        ..contents.into_destination(name.as_ref(), effect, stage)
+    })
+}
+
+/// That of a stage of the engine which keeps the table by key.
+pub fn of_stored_table(database: Arc<dyn Database>, name: &TableName, stage: &Stage) -> Result<Destination> {
+    Ok(TableContents::find(database, Some(name))?.into_destination(Some(name), Effect::Merges, stage))
+}
+
+/// The name that follows INTO in a plain INSERT.
+fn inserted_table(statement: &str) -> Option<TableName> {
+    let mut words = statement.split(|c: char| c.is_whitespace() || c == '(').filter(|word| !word.is_empty());
+    words.find(|word| word.eq_ignore_ascii_case("into"))?;
+    words.next()?.replace(['`', '[', ']'], "\"").parse().ok()
+}
+
+struct TableContents {
+    database: Arc<dyn Database>,
+    name: Option<TableName>,
+    /// As of planning.
+    table: Option<Table>,
+    is_unknown: bool,
+    /// The first column by which a keyed method finds its rows.
+    found_by: Option<usize>,
+}
+
+impl TableContents {
+    fn find(database: Arc<dyn Database>, name: Option<&TableName>) -> Result<Self> {
+        let table = name.map(|name| plan::find_table(&*database, name)).transpose()?.flatten();
+        Ok(Self { database, name: name.cloned(), table, is_unknown: false, found_by: None })
+    }
+
+    fn into_destination(self, name: Option<&TableName>, effect: Effect, stage: &Stage) -> Destination {
+        // A table that is yet to be made must have the name here that it will be found by.
+        let designed = |name: &TableName| {
+            let table = self.database.design_table(name, &[Column::new("id", DataType::Integer)]);
+            table.map_or_else(|_| name.to_string(), |table| table.id.to_string())
+        };
+        let table = self.table.as_ref().map(|table| table.id.to_string()).or_else(|| name.map(designed));
+        Destination {
+            stage: stage.name.clone(),
+            name: table
+                .map_or_else(|| format!("the SQL of stage {:?}", stage.name), |table| format!("the table {table}")),
+            address: Some(self.database.lasting_identity()),
+            database: Some(self.database.identity()),
+            effect,
+            publishes_early: false,
+            has_own_sql: false,
+            contents: Box::new(self),
+        }
+    }
+
+    fn column(&self, name: &str) -> Option<(usize, &TableColumn)> {
+        let table = self.table.as_ref()?;
+        NameIndex::new(table.names()).find(name).map(|position| (position, &table.columns[position]))
+    }
+
+    fn select(&self) -> Option<Select> {
+        self.table.clone().map(|table| Select::all_of(Relation::Table(Box::new(table))))
+    }
+
+    fn has_row_where(&self, condition: Option<&str>) -> Result<bool> {
+        // Another run may have made the table since.
+        let table = match (&self.table, &self.name) {
+            (None, Some(name)) => self.database.find_table(name)?,
+            (table, _) => table.clone(),
+        };
+        match table.map(|table| Select::all_of(Relation::Table(Box::new(table)))) {
+            None if self.is_unknown => Err(Error::new("the table that the SQL writes is not known")),
+            None => Ok(false),
+            Some(select) => exists(&mut *self.database.read_session()?, self.database.dialect(), &select, condition),
+        }
+    }
+}
+
+impl Contents for TableContents {
+    fn exists(&self) -> bool {
+        self.table.is_some() || self.is_unknown
+    }
+
+    fn has_rows(&self) -> Result<bool> {
+        self.has_row_where(None)
+    }
+
+    fn has_rows_above(&self, column: &Column, floor: &Floor) -> Result<Option<bool>> {
+        let is_alike = |own: &TableColumn| {
+            let (own, given) = (own.column.data_type, column.data_type);
+            own == given || (own.is_number() && given.is_number()) || (own.is_text() && given.is_text())
+        };
+        let Some((_, own)) = self.column(&column.name).filter(|(_, own)| is_alike(own)) else { return Ok(None) };
+        let compared = Column { name: own.column.name.clone(), ..column.clone() };
+        self.has_row_where(Some(&self.database.dialect().above(&compared, floor)?)).map(Some)
+    }
+
+    fn has_keys_in(&self, column: &str) -> bool {
+        let dialect = self.database.dialect();
+        // Where decimals are kept as text, the database would put 9 above 10.
+        let is_ordered =
+            |own: DataType| own.is_integer() || (own.is_number() && dialect.by_decimal_value("").is_empty());
+        self.column(column).is_some_and(|(_, own)| is_ordered(own.column.data_type))
+    }
+
+    fn is_indexed_by(&self, column: &str) -> bool {
+        let first_of_key = self.table.as_ref().and_then(|table| table.primary_key.first().copied());
+        self.column(column).is_some_and(|(position, _)| [first_of_key, self.found_by].contains(&Some(position)))
+    }
+
+    fn keys_from(&self, column: &str, from: i64) -> Result<Option<(i64, i64)>> {
+        let (Some(select), Some((_, column))) = (self.select(), self.column(column)) else { return Ok(None) };
+        let dialect = self.database.dialect();
+        let condition = format!("{} >= {from}", dialect.quote(&column.column.name));
+        let mut reader = self.database.read_session()?;
+        let mut key = |function: &str| -> Result<Option<i64>> {
+            let text = extreme(&mut *reader, dialect, &select, (function, column), Some(&condition))?;
+            let whole = text.as_deref().map(|text| text.split_once('.').map_or(text, |(whole, _)| whole));
+            whole.map(|whole| whole.parse().map_err(Error::new)).transpose()
+        };
+        let Some(least) = key("MIN")? else { return Ok(None) };
+        Ok(Some((least, key("MAX")?.unwrap_or(least))))
+    }
+}

@@ -1,0 +1,244 @@
+//! Whether a watermark describes the targets that the job has now, so that no row is missed or loaded twice.
+
+use std::sync::Arc;
+
+use longshore_model::destination::{Destination, Effect};
+use longshore_model::messages::Code;
+use longshore_model::state::{Found, Record, records_of, shell_word};
+use longshore_model::watermark::{Targets, Watermark, has_same_address};
+use longshore_model::{Error, Result, names};
+
+use super::answer;
+use crate::plan::Node;
+use crate::stages::increment::{Increment, MoveWatermark};
+
+const PARAMETERS: &str = "with this run's parameters";
+
+pub fn check(increment: &Arc<Increment>, nodes: &[Node]) -> Result<MoveWatermark> {
+    let watermark = &*increment.watermark;
+    let Watermark { entry, options, destinations, .. } = watermark;
+    if let Some(target) = appending(watermark).filter(|_| options.lookback.is_some()) {
+        return Err(Error::new(format!(
+            "a lookback reads rows again, and {:?} would then have them twice",
+            target.stage
+        ))
+        .help("give that stage a keyed `method`, such as upsert or insert_new")
+        .at("lookback"));
+    }
+    let mut kept = Vec::new();
+    for target in destinations.iter().filter(|target| target.keeps_rows()) {
+        kept.push(KeptTarget {
+            name: stored_name(target, watermark),
+            has_rows: answer(target.contents.has_rows())?,
+            target,
+        });
+    }
+    if entry.found == Found::Nowhere {
+        check_first_run(watermark, &kept)?;
+    } else {
+        check_rows_are_there(watermark, &kept)?;
+        check_value(watermark)?;
+        check_settled(watermark)?;
+    }
+
+    let is_found_empty = |kept: &&KeptTarget| {
+        entry.found == Found::Nowhere && kept.target.effect == Effect::Appends && kept.has_rows == Some(false)
+    };
+    let found_empty = kept.iter().filter(is_found_empty).map(|kept| kept.target.clone()).collect();
+    let with_tally = |kept: KeptTarget| {
+        let is_known_filled = kept.has_rows == Some(true);
+        let node = nodes.iter().find(|node| node.stage.name == kept.target.stage);
+        (kept.name, node.filter(|_| !is_known_filled).map(|node| node.stage.tally.clone()))
+    };
+    Ok(MoveWatermark { increment: increment.clone(), targets: kept.into_iter().map(with_tally).collect(), found_empty })
+}
+
+/// A target that keeps the rows of earlier runs.
+struct KeptTarget<'a> {
+    target: &'a Arc<Destination>,
+    /// As the record has it.
+    name: String,
+    has_rows: Option<bool>,
+}
+
+impl KeptTarget<'_> {
+    fn has_lost_its_rows(&self) -> bool {
+        !self.target.contents.exists() || (self.has_rows == Some(false) && !self.target.has_own_sql)
+    }
+}
+
+fn stored_name(target: &Destination, Watermark { context, .. }: &Watermark) -> String {
+    context.parameters.mask(&target.stored_name(context.state.database().as_deref()))
+}
+
+fn appending(watermark: &Watermark) -> Option<&Arc<Destination>> {
+    watermark.destinations.iter().find(|target| target.effect == Effect::Appends)
+}
+
+fn command(watermark: &Watermark, verb: &str) -> String {
+    watermark.context.state.command(verb, &watermark.entry.record.stage)
+}
+
+fn other_watermarks(watermark: &Watermark) -> Result<Vec<Record>> {
+    let own = &watermark.entry.record;
+    Ok(records_of(&own.job, &watermark.context)?.into_iter().filter(|other| other.is_beside(own)).collect())
+}
+
+/// Without a watermark the job reads everything, which is right only if no target has had those rows.
+fn check_first_run(watermark: &Watermark, kept: &[KeptTarget]) -> Result<()> {
+    let Watermark { entry, context, .. } = watermark;
+    let own = &entry.record;
+    let (carry, reset) = (command(watermark, "move"), command(watermark, "reset"));
+    let all = other_watermarks(watermark)?;
+    let of_this_file = || all.iter().filter(|other| context.state.may_own(other));
+
+    // Nothing tells a database that has a new address from another one, so the user has to.
+    let has_these_targets = |other: &&Record| other.version == 1 || other.targets == own.targets;
+    if let Some(other) = of_this_file().filter(has_these_targets).find(|other| !has_same_address(other, own)) {
+        return Err(Error::new(format!(
+            "this source has no watermark at {}, so its rows might be read twice: the stage has one at another address, \
+             for {}",
+            own.address, other.source
+        ))
+        .help(format!("{PARAMETERS}, run {carry} to carry that over, or {reset} to start afresh in another database")));
+    }
+    for KeptTarget { target, has_rows, .. } in kept.iter().filter(|kept| kept.target.effect == Effect::Appends) {
+        if *has_rows != Some(false) && !is_below_initial(watermark, target)? {
+            let holds = if has_rows.is_some() { "has rows already" } else { "may have rows already" };
+            let error = Error::new(format!(
+                "there is no watermark for this source and its targets, and {} {holds}, so it might get them twice",
+                target.full_name()
+            ));
+            let set = format!("run {} VALUE with the last value that was loaded", command(watermark, "set"));
+            let carry_on = match of_this_file().next().or(all.first()) {
+                Some(other) => format!("run {carry} to carry on from {}, or {set}", describe(other)),
+                None => set,
+            };
+            return Err(error.help(format!(
+                "{PARAMETERS}, {carry_on}; or run {reset} if none of its rows came from this source. \
+                 A job with `state` keeps its watermarks in a database, where they are not lost"
+            )));
+        }
+    }
+    // A target that starts empty is a delivery, and whoever takes it in would get all rows a second time.
+    let delivery = watermark.destinations.iter().find(|target| target.effect == Effect::Replaces);
+    if let Some((delivery, other)) = delivery.zip(of_this_file().find(|other| other.source_id == own.source_id)) {
+        return Err(Error::new(format!(
+            "there is no watermark for {}, and the stage has one for {}",
+            delivery.full_name(),
+            names::list(&other.targets)
+        ))
+        .help(format!(
+            "{PARAMETERS}, run {reset} to give this target all rows, or {carry} if it replaces the other; \
+             if the name changes with each run, set `targets: varying` first"
+        )));
+    }
+    if let Some(other) = all.first() {
+        let warning = format!("this source has no watermark, and is read from its start; there is {}", describe(other));
+        context.warnings.add(&own.stage, Code::NewWatermark, warning);
+    }
+    Ok(())
+}
+
+fn describe(record: &Record) -> String {
+    match record.targets.is_empty() {
+        true => record.describe(),
+        false => format!("{} for {}", record.describe(), names::list(&record.targets)),
+    }
+}
+
+/// Whether the target has the watermark's column, and nothing in it that the first run would bring.
+fn is_below_initial(watermark: &Watermark, target: &Destination) -> Result<bool> {
+    let Some(initial) = watermark.initial()? else { return Ok(false) };
+    Ok(answer(target.contents.has_rows_above(&watermark.column, &initial))?.flatten() == Some(false))
+}
+
+/// A target that has lost its rows would be filled again with only the newest.
+fn check_rows_are_there(watermark: &Watermark, kept: &[KeptTarget]) -> Result<()> {
+    let record = &watermark.entry.record;
+    if watermark.options.targets != Targets::Kept || record.is_blank() {
+        return Ok(());
+    }
+    let is_emptied_now = |target: &&Arc<Destination>| {
+        target.effect == Effect::Replaces && record.filled.contains(&stored_name(target, watermark))
+    };
+    if let Some(target) = watermark.destinations.iter().find(is_emptied_now) {
+        return Err(Error::new(format!(
+            "{} has the rows of earlier runs, and its `mode` would now leave only the new ones",
+            target.full_name()
+        ))
+        .help(format!(
+            "to load all rows again, run {} {PARAMETERS}; if it is meant to have only each run's rows, set \
+             `targets: consumed`",
+            command(watermark, "reset")
+        )));
+    }
+    // The first format does not say which targets it is of, nor which of them ever had a row.
+    let is_first_format = matches!(watermark.entry.found, Found::InHome { version: 1, .. }) && record.value.is_some();
+    let are_all_empty = kept.iter().all(KeptTarget::has_lost_its_rows);
+    let should_have_rows = |kept: &KeptTarget| match is_first_format {
+        true => are_all_empty || !kept.target.contents.exists(),
+        false => record.filled.contains(&kept.name),
+    };
+    let Some(lost) = kept.iter().find(|kept| should_have_rows(kept) && kept.has_lost_its_rows()) else { return Ok(()) };
+
+    let condition = if lost.target.contents.exists() { "is empty" } else { "is missing" };
+    let error = Error::new(format!(
+        "{} {condition}, and would get only the rows that are new since the watermark {}",
+        lost.target.full_name(),
+        record.value.as_deref().unwrap_or("was stored")
+    ));
+    let mut help = format!("to load all rows again, run {} {PARAMETERS}", command(watermark, "reset"));
+    let is_filled_by_appending =
+        |kept: &&KeptTarget| kept.target.effect == Effect::Appends && !kept.has_lost_its_rows();
+    if let Some(other) = kept.iter().find(is_filled_by_appending) {
+        help += &format!(", and empty {}, which would get them twice", other.target.full_name());
+    }
+    help += "; if something takes its rows away between runs, set `targets: consumed`";
+    if is_first_format {
+        help += "; if this is a trial, run the job on its real targets first";
+    }
+    Err(error.help(help))
+}
+
+fn check_value(watermark: &Watermark) -> Result<()> {
+    match watermark.entry.record.value.as_deref().filter(|value| watermark.is_in_the_future(value)) {
+        None => Ok(()),
+        Some(value) => Err(Error::new(format!(
+            "the watermark {value} is in the future, so every row up to then is missed"
+        ))
+        .help(format!(
+            "run {} VALUE {PARAMETERS} and the last value that was truly loaded, or set `allow_future`",
+            command(watermark, "set")
+        ))),
+    }
+}
+
+fn check_settled(watermark: &Watermark) -> Result<()> {
+    let Watermark { entry, context, .. } = watermark;
+    let record = &entry.record;
+    if !record.is_unsettled {
+        return Ok(());
+    }
+    let cause = "the last run may have published rows, and did not move the watermark";
+    let Some(target) = appending(watermark) else {
+        context.warnings.add(&record.stage, Code::ReadAgain, format!("{cause}, so they are read again"));
+        return Ok(());
+    };
+    // A job's name needs no parameters, and serves where it leads to just this record.
+    let is_named_alone =
+        entry.found == Found::InPlace && context.state.table().is_none() && other_watermarks(watermark)?.is_empty();
+    let command = |verb: &str| match is_named_alone {
+        true => format!("longshore state {verb} {} {}", shell_word(&record.job), shell_word(&record.stage)),
+        false => command(watermark, verb),
+    };
+    let set = |value: &str| format!("{} {}", command("set"), shell_word(value));
+    let arrived = set(record.pending.as_deref().unwrap_or("THE LAST VALUE THAT ARRIVED"));
+    let lost = match &record.value {
+        Some(value) if record.pending != record.value => set(value),
+        _ => command("undo"),
+    };
+    let parameters = if is_named_alone { String::new() } else { format!(", {PARAMETERS}") };
+    Err(Error::new(format!("{cause}, so {:?} might get them twice", target.stage))
+        .help(format!("look there; if the rows arrived, run {arrived}, and if not, {lost}{parameters}")))
+}

@@ -1,0 +1,114 @@
+//! What is judged when an incremental source has been read to its end. Each failure here keeps a row from being missed.
+
+use longshore_model::messages::Code;
+use longshore_model::state::{Recent, shell_word};
+use longshore_model::{Error, Result, names};
+
+use super::fingerprint::MOST_LISTED;
+use super::reread::{Doubt, Known, Reread};
+use super::{Increment, Progress, takes_rows_twice};
+
+impl Increment {
+    pub fn finish(&self) -> Result<()> {
+        let progress = &mut *self.progress.lock();
+        self.judge(progress).map_err(|error| error.at("incremental"))?;
+        self.warn_of_nulls(&progress.nulls);
+        // A source may be empty for a while, as when it is being reloaded. Its rows are the same ones afterwards.
+        if progress.new_rows + progress.old.seen + progress.nulls.seen == 0 {
+            return Ok(());
+        }
+        let value = progress.advance.highest.as_ref().map(|highest| highest.text.clone());
+        let (from, rows) = progress.advance.next_start();
+        let recent = Recent {
+            from: from.map(|from| from.text),
+            columns: self.identity.clone(),
+            rows: rows.stored(),
+            nulls: (!self.watermark.options.skip_nulls).then(|| progress.next_nulls.stored()),
+            open_writers: progress.open_writers.clone(),
+        };
+        progress.reached = Some((value, recent));
+        Ok(())
+    }
+
+    fn judge(&self, progress: &Progress) -> Result<()> {
+        let name = &self.watermark.column.name;
+        if let Some(highest) =
+            progress.advance.highest.as_ref().filter(|top| self.watermark.is_in_the_future(&top.text))
+        {
+            return Err(Error::new(format!(
+                "a row has {} in {name:?}, which is in the future, so later runs would miss every row up to then",
+                highest.text
+            ))
+            .help("correct that row in the source, or set `allow_future` if the column does run ahead of the clock"));
+        }
+        if let Some(mark) =
+            self.mark.as_ref().filter(|_| !progress.has_reached_mark && !self.watermark.options.allow_decrease)
+            && self.watermark.probe.is_below(&self.watermark.floor_at(mark.text.clone(), true))?
+        {
+            let (set, reset) = (self.command("set"), self.command("reset"));
+            return Err(Error::new(format!(
+                "the watermark {} is above every {name:?} of the source, so new rows below it would be missed",
+                mark.text
+            ))
+            .help(format!(
+                "with this run's parameters, run {set} VALUE with the last value that the targets have from the source \
+                 as it is now, or {reset} to read it from the start; if its newest rows were deleted and their values \
+                 are never used again, set `allow_decrease`"
+            )));
+        }
+        if progress.open_writers.is_some() && progress.advance.held.is_too_long() && !takes_rows_twice(&self.watermark)
+        {
+            return Err(Error::new(format!(
+                "a transaction is still writing to the source, and its rows could not be found later among more than \
+                 {MOST_LISTED} others"
+            ))
+            .help("run the job again when that transaction has ended, or give its targets a keyed `method`"));
+        }
+        let mark = self.mark.as_ref().map_or("", |mark| mark.text.as_str());
+        self.judge_reread(&progress.old, &format!("up to {mark} in {name:?}"))?;
+        self.judge_reread(&progress.nulls, &format!("with NULL in {name:?}"))
+    }
+
+    /// `which` goes on from "the rows".
+    fn judge_reread(&self, reread: &Reread, which: &str) -> Result<()> {
+        let (message, prevention) = match reread.doubt() {
+            None => return Ok(()),
+            Some(Doubt::NotListed(count)) => (
+                format!(
+                    "{} came among the rows {which}, and cannot be found: those were more than {MOST_LISTED}, or had \
+                     other columns",
+                    names::counted(count, "new row")
+                ),
+                "choose a finer column, leave out the day that is not over with `where`, or use a keyed `method`",
+            ),
+            Some(Doubt::NoKey) => (
+                format!("among the rows {which}, some are new and others have changed, and nothing tells which"),
+                "set `keys` to the columns that identify a row",
+            ),
+        };
+        let mark = self.mark.as_ref().map_or_else(|| "VALUE".to_owned(), |mark| shell_word(&mark.text));
+        Err(Error::new(message).help(format!(
+            "bring the targets up to date with those rows, and run {} {mark} with this run's parameters; \
+             so that it does not happen again, {prevention}",
+            self.command("set")
+        )))
+    }
+
+    fn warn_of_nulls(&self, nulls: &Reread) {
+        let (count, outcome) = match nulls.known {
+            Known::DeliverNone if self.watermark.options.skip_nulls => return,
+            Known::DeliverNone => (nulls.seen, "they count as loaded, since nothing shows them to be new"),
+            _ if self.watermark.options.skip_nulls => (nulls.delivered, "later runs will not read such rows"),
+            _ => (nulls.delivered, "each run reads all such rows again, to find the new ones"),
+        };
+        if count > 0 {
+            let warning =
+                format!("{:?} is NULL in {}; {outcome}", self.watermark.column.name, names::counted(count, "row"));
+            self.stage.context.warnings.add(&self.stage.name, Code::NullWatermark, warning);
+        }
+    }
+
+    fn command(&self, verb: &str) -> String {
+        self.stage.context.state.command(verb, &self.stage.name)
+    }
+}

@@ -1,0 +1,119 @@
+//! Rows that come at or below a watermark arrive exactly once, or stop the job.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use longshore_model::state::id_of;
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+
+use crate::harness::{Sandbox, repository, trials};
+
+trials! {
+    Postgres: [
+        a_row_that_commits_late_arrives_once,
+        a_transaction_that_has_not_written_yet_holds_the_mark,
+        too_many_rows_to_list_stop_the_job_before_one_is_missed,
+    ],
+    OdbcPostgres: [a_row_that_commits_late_arrives_once],
+    Sqlite: [a_watermark_of_format_2_is_read],
+    SqliteAndPostgres: [each_row_of_a_random_history_arrives_once],
+}
+
+fn write_job(sandbox: &Sandbox, column: &str) {
+    let source = format!("fresh: {{type: read_db, db: \"$DB\", table: events, incremental: {{column: {column}}}}}");
+    let target = "load: {type: write_db, input: fresh, db: \"$DB\", table: loaded}";
+    sandbox.write("job.yaml", &format!("stages:\n  {source}\n  {target}\n"));
+}
+
+fn loaded_after_a_run(sandbox: &Sandbox) -> Vec<String> {
+    sandbox.run("run job.yaml").succeeds();
+    sandbox.db().query("select id from loaded order by id")
+}
+
+fn a_row_that_commits_late_arrives_once(sandbox: &Sandbox) {
+    write_job(sandbox, "id");
+    sandbox.db().execute("create table events (id serial, note text); insert into events default values");
+    assert_eq!(loaded_after_a_run(sandbox), ["1"]);
+    let mut slow = sandbox.postgres().session();
+    slow.batch_execute("begin; insert into events default values").unwrap();
+    sandbox.db().execute("insert into events default values");
+    assert_eq!(loaded_after_a_run(sandbox), ["1", "3"]);
+    slow.batch_execute("commit; begin; insert into events default values").unwrap();
+    sandbox.db().execute("insert into events default values");
+    assert_eq!(loaded_after_a_run(sandbox), ["1", "2", "3", "5"]);
+    // The first transaction has ended, so the next run need not go back as far as it did.
+    sandbox.run("explain job.yaml").succeeds().says("id from 3");
+    slow.batch_execute("commit").unwrap();
+    assert_eq!(loaded_after_a_run(sandbox), ["1", "2", "3", "4", "5"]);
+    sandbox.run("explain job.yaml").succeeds().says("id from 5");
+}
+
+fn a_transaction_that_has_not_written_yet_holds_the_mark(sandbox: &Sandbox) {
+    write_job(sandbox, "changed");
+    sandbox.db().execute("create table events (id integer primary key, changed timestamptz default now())");
+    let mut slow = sandbox.postgres().session();
+    slow.batch_execute("begin; select 1").unwrap();
+    sandbox.db().execute("insert into events values (1)");
+    assert_eq!(loaded_after_a_run(sandbox), ["1"]);
+    slow.batch_execute("insert into events values (2); commit").unwrap();
+    assert_eq!(loaded_after_a_run(sandbox), ["1", "2"]);
+}
+
+fn too_many_rows_to_list_stop_the_job_before_one_is_missed(sandbox: &Sandbox) {
+    write_job(sandbox, "n");
+    sandbox.db().execute("create table events as select generate_series(1, 200001) as id, 7 as n");
+    let mut slow = sandbox.postgres().session();
+    slow.batch_execute("begin; insert into events values (0, 7)").unwrap();
+    sandbox.run("run job.yaml").exits(&[1]).says("still writing to the source").says("nothing was committed");
+    slow.batch_execute("commit").unwrap();
+    sandbox.run("run job.yaml").succeeds();
+    sandbox.run("run job.yaml").succeeds();
+    sandbox.db().execute("insert into events values (-1, 7)");
+    sandbox.run("run job.yaml").exits(&[1]).says("1 new row came among the rows up to 7");
+    assert_eq!(sandbox.db().query("select count(*), count(distinct id) from loaded"), ["200002|200002"]);
+}
+
+/// The sample has the fingerprints of the rows 1 and 2, which the present code must make again.
+fn a_watermark_of_format_2_is_read(sandbox: &Sandbox) {
+    write_job(sandbox, "n");
+    sandbox.db().execute("create table events (id integer primary key, n integer); create table loaded (id, n)");
+    sandbox
+        .db()
+        .execute("insert into events values (1, 7), (2, null), (3, 7), (4, null); insert into loaded values (1, 7)");
+    let address = format!("sqlite:{}", sandbox.path("test.db").canonicalize().unwrap().display());
+    let source_id = id_of(&["watermark", "job", "fresh", &format!("events of {address}"), "n"]);
+    let id = id_of(&["watermark", &source_id, &format!("the table loaded of {address}")]);
+    let sample = fs::read_to_string(repository("tests/formats/watermark-2.json")).unwrap();
+    sandbox.write(&format!(".home/state/{id}.json"), &sample.replace("$ID", &id).replace("$SOURCE_ID", &source_id));
+    assert_eq!(loaded_after_a_run(sandbox), ["1", "3", "4"]);
+}
+
+/// Each night brings ties, greater values and NULLs, and changes some rows. Half of the histories have no key.
+fn each_row_of_a_random_history_arrives_once(sandbox: &Sandbox) {
+    let mut random = SmallRng::seed_from_u64(1);
+    sandbox.set_env("LONGSHORE_BATCH_ROWS", "2");
+    write_job(sandbox, "n");
+    for has_key in [true, false] {
+        let key = if has_key { "primary key" } else { "" };
+        sandbox.db().execute("drop table if exists events; drop table if exists loaded");
+        sandbox.db().execute(&format!("create table events (id integer {key}, n integer, note integer)"));
+        sandbox.run("state reset job.yaml fresh").succeeds();
+        let (mut ids, mut highest) = (BTreeSet::new(), 1);
+        for night in 0..12 {
+            for _ in 0..random.random_range(0..6) {
+                highest += i32::from(random.random_bool(0.25));
+                let value = if random.random_bool(0.2) { "null".to_owned() } else { highest.to_string() };
+                ids.insert(ids.len() + 1);
+                sandbox.db().execute(&format!("insert into events values ({}, {value}, 0)", ids.len()));
+            }
+            if has_key {
+                sandbox.db().execute(&format!("update events set note = {night} where id % 3 = {}", night % 3));
+            }
+            let partitions = random.random_range(1..4);
+            sandbox.run(&format!("run job.yaml --partitions {partitions}")).succeeds();
+            let expected: Vec<_> = ids.iter().map(usize::to_string).collect();
+            assert_eq!(sandbox.db().query("select id from loaded order by id"), expected, "night {night}");
+        }
+    }
+}
