@@ -126,7 +126,7 @@ impl Records {
             self.store.remove(&former.id)?;
         }
         match self.store.database() {
-            Some(_) => Home::of(&self.context).remove(&former.id),
+            Some(_) => state::retire(&former.id, record, &self.context),
             None => Ok(()),
         }
     }

@@ -21,7 +21,9 @@ trials! {
 }
 
 fn write_job(sandbox: &Sandbox, column: &str) {
-    let source = format!("fresh: {{type: read_db, db: \"$DB\", table: events, incremental: {{column: {column}}}}}");
+    let source = format!(
+        "fresh: {{type: read_db, db: \"$DB\", table: events, incremental: {{column: {column}, skip_nulls: false}}}}"
+    );
     let target = "load: {type: write_db, input: fresh, db: \"$DB\", table: loaded}";
     sandbox.write("job.yaml", &format!("stages:\n  {source}\n  {target}\n"));
 }

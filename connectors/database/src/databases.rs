@@ -1,6 +1,7 @@
 //! The connector behind `read_db` and `write_db`.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use longshore_model::connector::{Connector, Schedule, Source, Stage};
 use longshore_model::context::Context;
@@ -230,13 +231,15 @@ impl Connector for Databases {
     fn destination(&mut self, options: &WriteDb, stage: &Stage) -> Result<Destination> {
         options.check()?;
         let database = self.open(&options.db, options.timeouts(), stage)?;
-        self.users_of(&*database, &stage.context);
-        state::of_writer(database, options, stage)
+        let commits_early = self.users_of(&*database, &stage.context).commits_early.clone();
+        Ok(Destination { commits_early, ..state::of_writer(database, options, stage)? })
     }
 
     fn table_destination(&mut self, place: &Place, stage: &Stage) -> Option<Result<Destination>> {
-        let database = self.open(&place.db, TimeoutOptions::default(), stage);
-        Some(database.and_then(|database| state::of_stored_table(database, &table_name(&place.table)?, stage)))
+        Some(self.open(&place.db, TimeoutOptions::default(), stage).and_then(|database| {
+            let commits_early = self.users_of(&*database, &stage.context).commits_early.clone();
+            Ok(Destination { commits_early, ..state::of_stored_table(database, &table_name(&place.table)?, stage)? })
+        }))
     }
 
     fn state_table(&mut self, db: &str, table: Option<&str>, context: &Arc<Context>) -> Option<Result<Arc<dyn Store>>> {
@@ -277,6 +280,7 @@ impl Connector for Databases {
         let writer = Arc::new(writer);
         let target = TableTarget::new(writer.clone(), options, input, users.shared.clone())?;
         users.statements.extend(target.statement().map(|statement| (writer.clone(), statement.clone())));
+        users.commits_early.fetch_or(options.direct_path || options.commit_every.is_some(), Relaxed);
         users.writers.push(writer);
         Ok(target)
     }

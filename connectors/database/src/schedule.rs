@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use longshore_model::connector::{Schedule, Stage, Wait};
@@ -139,6 +140,8 @@ pub fn plans(writers: &[Arc<Writer>]) -> impl DoubleEndedIterator<Item = &Plan> 
 
 pub struct Users {
     pub identity: String,
+    /// Whether a writer commits their transaction before the job's end.
+    pub commits_early: Arc<AtomicBool>,
     pub readers: Vec<User>,
     /// Upstream first.
     pub writers: Vec<Arc<Writer>>,
@@ -154,6 +157,7 @@ impl Users {
         let (readers, writers, statements, shared) = Default::default();
         Self {
             identity,
+            commits_early: Arc::default(),
             readers,
             writers,
             statements,

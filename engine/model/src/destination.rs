@@ -1,6 +1,7 @@
 //! A target as watermarks and counters see it. They are checked against it, since they describe what it holds.
 
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 
@@ -17,10 +18,12 @@ pub struct Destination {
     /// Equal for all URLs of its database during one job.
     pub database: Option<String>,
     pub effect: Effect,
-    /// Whether rows get out before the commit, so that a killed run may have left some.
-    pub publishes_early: bool,
-    /// Whether the stage runs the user's SQL around the load, which may take rows out.
-    pub has_own_sql: bool,
+    /// Whether its rows get out as they are written, as on a stream or in a table without rollback.
+    pub has_no_rollback: bool,
+    /// Whether any stage commits the transaction that it shares before the job's end. It is known once all are planned.
+    pub commits_early: Arc<AtomicBool>,
+    /// Whether the user's SQL around the load may take rows out.
+    pub sql_removes_rows: bool,
     pub contents: Box<dyn Contents>,
 }
 
@@ -33,8 +36,11 @@ pub enum Effect {
     Appends,
     /// They stay, and a row that comes a second time is found by its key.
     Merges,
-    /// It only updates or deletes them, or runs the user's SQL, which is trusted to take a row twice.
+    /// It only updates or deletes them.
     Changes,
+    /// It is the user's own doing, such as SQL. That is trusted to take a row twice after a crash or with a `lookback`,
+    /// and is never given one twice otherwise.
+    Unknown,
 }
 
 /// What a target holds before the run. Each call may ask its database, and none keeps a lock.
@@ -70,6 +76,18 @@ impl Destination {
         matches!(self.effect, Effect::Appends | Effect::Merges)
     }
 
+    /// Whether rows get out before the commit, so that a killed run may have left some.
+    pub fn publishes_early(&self) -> bool {
+        self.has_no_rollback || self.commits_early.load(Relaxed)
+    }
+
+    /// What a watermark knows it by. A table that keeps its rows is another table under another name, whatever that is.
+    pub fn lasting_name(&self, state_database: Option<&str>) -> String {
+        let name = self.stored_name(state_database);
+        let is_a_delivery = self.database.is_none() || self.effect == Effect::Replaces;
+        if is_a_delivery { name.replacen(&self.name, &without_dates(&self.name), 1) } else { name }
+    }
+
     /// The name with its database.
     pub fn full_name(&self) -> String {
         self.address.as_ref().map_or_else(|| self.name.clone(), |address| format!("{} of {address}", self.name))
@@ -87,11 +105,13 @@ impl Destination {
 /// in that, and are one target to a watermark. Any other number may just as well tell two customers apart.
 pub fn without_dates(name: &str) -> String {
     const DATE: &str = concat!(
-        "(?:20[0-9]{2}[-_/.]?(?:0[1-9]|1[0-2])(?:[-_/.]?[0-3][0-9])?|[0-3][0-9][-_/.]?[0-3][0-9][-_/.]?20[0-9]{2})",
-        "(?:[-_/.T ]?[0-2][0-9](?:[-_:.]?[0-5][0-9]){1,2})?",
+        r"(?<before>^|[^0-9])(?:20[0-9]{2}[-_/.]?[01][0-9][-_/.]?[0-3][0-9]|20[0-9]{2}[-_/.][01][0-9]",
+        r"|[0-3][0-9][-_/.]?[0-3][0-9][-_/.]?20[0-9]{2})(?:[-_/.T ]?[0-2][0-9](?:[-_:.]?[0-5][0-9]){1,2})?(?<after>[^0-9]|$)",
     );
     static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(DATE).ok());
-    PATTERN.as_ref().map_or_else(|| name.to_owned(), |pattern| pattern.replace_all(name, "#").into_owned())
+    PATTERN
+        .as_ref()
+        .map_or_else(|| name.to_owned(), |pattern| pattern.replace_all(name, "${before}#${after}").into_owned())
 }
 
 #[cfg(test)]
@@ -105,7 +125,9 @@ mod tests {
             ("2026/01/31/orders.csv", "#/orders.csv"),
             ("orders_20260131T2359.csv", "orders_#.csv"),
             ("orders 31.01.2026.csv", "orders #.csv"),
-            ("orders_202601", "orders_#"),
+            ("orders_2026-01", "orders_#"),
+            ("customer_202601", "customer_202601"),
+            ("account_9202601319", "account_9202601319"),
             ("store_7_2026-01-31_08.csv", "store_7_#_08.csv"),
             ("store_2026.csv", "store_2026.csv"),
             ("customer_100234.csv", "customer_100234.csv"),

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use longshore_model::context::Context;
+use longshore_model::state::Store;
 use longshore_model::{Error, Result};
 use serde::{Deserialize, Serialize};
 

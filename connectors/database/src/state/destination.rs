@@ -24,7 +24,8 @@ pub fn of_writer(database: Arc<dyn Database>, options: &WriteDb, stage: &Stage) 
         WriteMethod::Load | WriteMethod::Insert => Effect::Appends,
         WriteMethod::Sql if insert.is_some() => Effect::Appends,
         WriteMethod::Upsert | WriteMethod::InsertNew | WriteMethod::DeleteInsert => Effect::Merges,
-        WriteMethod::Update | WriteMethod::Delete | WriteMethod::Sql => Effect::Changes,
+        WriteMethod::Update | WriteMethod::Delete => Effect::Changes,
+        WriteMethod::Sql => Effect::Unknown,
     };
     let name = options.table.clone().or_else(|| inserted_table(insert.as_deref()?));
     let mut contents = TableContents::find(database.clone(), name.as_ref())?;
@@ -34,12 +35,16 @@ pub fn of_writer(database: Arc<dyn Database>, options: &WriteDb, stage: &Stage) 
         contents.found_by = find_keys(options, table).unwrap_or_default().first().copied();
     }
     let has_rollback = contents.table.as_ref().map(|table| database.is_transactional(table)).transpose()?;
-    let has_own_sql = !(options.before_sql.is_empty() && options.after_sql.is_empty())
-        || options.before_sql_file.is_some()
-        || options.after_sql_file.is_some();
+    let mut around = Vec::new();
+    for (option, given, file) in [
+        ("before_sql", &options.before_sql, &options.before_sql_file),
+        ("after_sql", &options.after_sql, &options.after_sql_file),
+    ] {
+        around.extend(sql::script(option, given, file.as_deref(), database.dialect(), &stage.context)?);
+    }
     Ok(Destination {
-        publishes_early: options.direct_path || options.commit_every.is_some() || has_rollback == Some(false),
-        has_own_sql,
+        has_no_rollback: has_rollback == Some(false),
+        sql_removes_rows: around.iter().any(|statement| may_remove_rows(statement)),
         ..contents.into_destination(name.as_ref(), effect, stage)
     })
 }
@@ -47,6 +52,16 @@ pub fn of_writer(database: Arc<dyn Database>, options: &WriteDb, stage: &Stage) 
 /// That of a stage of the engine which keeps the table by key.
 pub fn of_stored_table(database: Arc<dyn Database>, name: &TableName, stage: &Stage) -> Result<Destination> {
     Ok(TableContents::find(database, Some(name))?.into_destination(Some(name), Effect::Merges, stage))
+}
+
+/// Whether it takes rows out of a table, or runs a routine that might.
+fn may_remove_rows(statement: &str) -> bool {
+    const WORDS: [&str; 11] =
+        ["delete", "truncate", "drop", "rename", "exchange", "switch", "call", "exec", "execute", "begin", "do"];
+    let mut words =
+        statement.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).peekable();
+    words.peek().is_some_and(|first| first.eq_ignore_ascii_case("select"))
+        || words.any(|word| WORDS.iter().any(|known| word.eq_ignore_ascii_case(known)))
 }
 
 /// The name that follows INTO in a plain INSERT.
@@ -86,8 +101,9 @@ impl TableContents {
             address: Some(self.database.lasting_identity()),
             database: Some(self.database.identity()),
             effect,
-            publishes_early: false,
-            has_own_sql: false,
+            has_no_rollback: false,
+            commits_early: Arc::default(),
+            sql_removes_rows: false,
             contents: Box::new(self),
         }
     }

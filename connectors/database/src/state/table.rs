@@ -85,11 +85,6 @@ impl StateTable {
         self.database.identity() == database.identity()
     }
 
-    /// For messages.
-    pub fn name(&self) -> String {
-        format!("the table {} of {}", self.table.id, self.database.name())
-    }
-
     /// Called when the job is planned, if it writes to this database.
     pub fn expect_load(&self) {
         *self.with_load.lock() = Some(Vec::new());
@@ -266,6 +261,10 @@ fn scope_of(job: &str) -> String {
 }
 
 impl Store for StateTable {
+    fn name(&self) -> String {
+        format!("the table {} of {}", self.table.id, self.database.name())
+    }
+
     /// The table is made now, since DDL might commit the load's transaction.
     fn get_ready(&self) -> Result<()> {
         let is_needed = !self.found.lock().is_empty();

@@ -1,6 +1,7 @@
 //! A file as watermarks and counters see it.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use longshore_model::Result;
 use longshore_model::connector::Stage;
@@ -26,8 +27,9 @@ impl WriteFile {
             address: None,
             database: None,
             effect: if self.mode == FileMode::Append { Effect::Appends } else { Effect::Replaces },
-            publishes_early: place.is_stream(),
-            has_own_sql: false,
+            has_no_rollback: place.is_stream(),
+            commits_early: Arc::default(),
+            sql_removes_rows: false,
             contents: Box::new(LocalFile(local)),
         })
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::{Home, Kind, Purpose, Record, Store, claim, lock, store};
+use super::{Home, Kind, Purpose, Record, Store, claim, lock, retire, store};
 use crate::context::Context;
 use crate::destination::Destination;
 use crate::{DataType, Error, Result};
@@ -68,6 +68,13 @@ impl Entry {
 
     fn check(&self, stored: &Record) -> Result<()> {
         let (state, own) = (&self.context.state, &self.record);
+        if let Some(table) = &stored.moved_to {
+            return Err(Error::new(format!("{} has moved to {table}, and may have gone on there", own.describe())).help(format!(
+                "give all jobs that share it the same `state`; for a counter of this job's own, run {} VALUE with the last \
+                 key that was used",
+                state.command("set", &own.stage)
+            )));
+        }
         // Two jobs that share a counter only leave gaps in each other's keys, which does no harm.
         if own.kind == Kind::Watermark
             && !state.may_own(stored)
@@ -123,7 +130,7 @@ impl Entry {
     /// Follows the commit of a run that has written the record. Left behind, the former one would fall out of date.
     pub fn remove_former(&self) -> Result<()> {
         match &self.found {
-            Found::InHome { id, .. } => Home::of(&self.context).remove(id),
+            Found::InHome { id, .. } => retire(id, &self.record, &self.context),
             Found::Nowhere | Found::InPlace => Ok(()),
         }
     }

@@ -62,6 +62,10 @@ impl Home {
 }
 
 impl Store for Home {
+    fn name(&self) -> String {
+        "the home folder".to_owned()
+    }
+
     fn read(&self, id: &str) -> Result<Option<Record>> {
         self.path(id).map_or(Ok(None), |path| read(&path))
     }

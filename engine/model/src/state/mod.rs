@@ -35,6 +35,9 @@ pub enum Purpose {
 
 /// Where records are kept. Each call blocks.
 pub trait Store: Any + Send + Sync {
+    /// For messages.
+    fn name(&self) -> String;
+
     /// Called before any transaction of the run begins.
     fn get_ready(&self) -> Result<()> {
         Ok(())
@@ -200,6 +203,18 @@ pub fn records_of(job: &str, context: &Context) -> Result<Vec<Record>> {
     records.retain(|record| !record.is_blank());
     records.sort_by(|one, other| (&one.stage, &one.source).cmp(&(&other.stage, &other.source)));
     Ok(records)
+}
+
+/// Takes the record with `id` out of the home folder, since `record` has gone on from it. Other jobs may share a counter,
+/// and must not start it afresh, so that leaves a note of where it went.
+pub fn retire(id: &str, record: &Record, context: &Context) -> Result<()> {
+    let home = Home::of(context);
+    match context.state.table().filter(|_| record.kind == Kind::Counter) {
+        Some(table) if home.read(id).is_ok_and(|found| found.is_some()) => {
+            home.write(&Record { moved_to: Some(table.name()), ..record.settled_at(None, None) })
+        }
+        _ => home.remove(id),
+    }
 }
 
 fn already_running(what: &str) -> Error {

@@ -52,6 +52,9 @@ pub struct Record {
     /// What goes with `pending`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pending_recent: Option<Recent>,
+    /// The table that has taken this counter over from the home folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved_to: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -114,6 +117,7 @@ impl Record {
             filled: Vec::new(),
             recent: None,
             pending_recent: None,
+            moved_to: None,
         }
     }
 

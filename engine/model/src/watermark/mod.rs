@@ -13,7 +13,7 @@ pub use options::{Incremental, Targets, TextOrder};
 
 use crate::connector::Stage;
 use crate::context::Context;
-use crate::destination::{Destination, without_dates};
+use crate::destination::Destination;
 use crate::state::{Entry, Kind, Record, id_of};
 use crate::text::{ColumnText, Spelling, parse_value};
 use crate::{Column, DataType, Error, Result};
@@ -136,7 +136,7 @@ impl Watermark {
 
     /// Whether the read takes rows with NULL in the column.
     pub fn reads_nulls(&self) -> bool {
-        self.floor.is_none() || !self.options.skip_nulls
+        self.floor.is_none() || !self.options.skips_nulls()
     }
 
     /// Whether `value`, in the standard format, is a date that no row can have been changed on yet. Tomorrow is allowed,
@@ -152,7 +152,7 @@ fn open_entry(options: &Incremental, column: &Column, origin: &Origin, stage: &S
     let source_id = source_id(&context.job, &stage.name, &column.name, &origin.rows, &origin.address);
     let destinations = if options.targets == Targets::Varying { &[][..] } else { &stage.destinations };
     let identify = |state_database: Option<&str>| {
-        let name = |destination: &Arc<Destination>| without_dates(&destination.stored_name(state_database));
+        let name = |destination: &Arc<Destination>| destination.lasting_name(state_database);
         let targets: BTreeSet<String> = destinations.iter().map(name).collect();
         let parts = ["watermark", &source_id].into_iter().chain(targets.iter().map(String::as_str));
         (id_of(&parts.collect::<Vec<_>>()), targets)

@@ -30,9 +30,16 @@ pub struct Incremental {
     /// Lets the source's greatest value fall below the watermark, as when its newest rows are deleted or leave its query.
     #[serde(default)]
     pub allow_decrease: bool,
-    /// Only the first run reads rows with NULL in the column. By default each run looks for new ones.
-    #[serde(default)]
-    pub skip_nulls: bool,
+    /// With `true`, only the first run reads rows with NULL in the column, and a later one arrives when it gets a value.
+    /// With `false` it arrives at once, and again if it gets a value. That is the default, except that a job which
+    /// appends fails at such a row until it says which.
+    pub skip_nulls: Option<bool>,
+}
+
+impl Incremental {
+    pub fn skips_nulls(&self) -> bool {
+        self.skip_nulls == Some(true)
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]

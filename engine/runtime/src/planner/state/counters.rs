@@ -31,7 +31,7 @@ pub fn check(counter: &Arc<Counter>, stage: &str, nodes: &[Node]) -> Result<Stor
 fn check_target(counter: &Counter, target: &Destination, written: &WrittenKey) -> Result<()> {
     let record = &counter.entry.record;
     let is_missing = counter.entry.found == Found::Nowhere;
-    let is_cheap = target.contents.is_indexed_by(&written.column) && !target.has_own_sql;
+    let is_cheap = target.contents.is_indexed_by(&written.column) && !target.sql_removes_rows;
     let can_ask = written.is_unchanged && target.contents.has_keys_in(&written.column) && (is_missing || is_cheap);
     let next = i64::try_from(counter.first_key()).unwrap_or(i64::MAX);
     let keys = if can_ask { answer(target.contents.keys_from(&written.column, next))? } else { None };

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use longshore_job::REJECTS;
 use longshore_model::connector::Transaction;
-use longshore_model::destination::Destination;
+use longshore_model::destination::{Destination, Effect};
 use longshore_model::state::{Purpose, Store};
 use longshore_model::{Error, Result};
 
@@ -29,20 +29,31 @@ impl Planner<'_> {
         Ok(table.inspect(|table| self.context.state.keep_in(table)))
     }
 
-    /// The targets that the rows of `source` reach. Rejects may well be reported again, so their targets do not count.
+    /// The targets that the rows of `source` reach. Rejects may well be reported again, so their targets count only where
+    /// there is no other, as when a lookup rejects the rows that are new to a table.
     pub(super) fn destinations(&mut self, source: &str) -> Result<Vec<Arc<Destination>>> {
+        let mut destinations = self.downstream_targets(source, false)?;
+        if destinations.is_empty() {
+            destinations = self.downstream_targets(source, true)?;
+            for destination in destinations.iter_mut().filter(|destination| destination.effect == Effect::Appends) {
+                destination.effect = Effect::Unknown;
+            }
+        }
+        Ok(destinations.into_iter().map(Arc::new).collect())
+    }
+
+    fn downstream_targets(&mut self, source: &str, follows_rejects: bool) -> Result<Vec<Destination>> {
         let mut downstream = HashSet::from([source]);
         let mut destinations = Vec::new();
         for vertex in self.vertices {
             let brings_rows = |named: &NamedLink| {
-                !named.is_reference
-                    && named.link.port.as_deref() != Some(REJECTS)
-                    && downstream.contains(named.link.stage.as_str())
+                let is_followed =
+                    named.link.port.as_deref() != Some(REJECTS) || (follows_rejects && named.link.stage != source);
+                !named.is_reference && is_followed && downstream.contains(named.link.stage.as_str())
             };
             if vertex.links.iter().any(brings_rows) {
                 downstream.insert(&vertex.spec.name);
-                let destination = self.destination(vertex).map_err(|error| error.in_stage(&vertex.spec.name))?;
-                destinations.extend(destination.map(Arc::new));
+                destinations.extend(self.destination(vertex).map_err(|error| error.in_stage(&vertex.spec.name))?);
             }
         }
         Ok(destinations)

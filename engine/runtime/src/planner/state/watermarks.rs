@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use longshore_model::destination::{Destination, Effect};
+use longshore_model::destination::{Destination, Effect, without_dates};
 use longshore_model::messages::Code;
 use longshore_model::state::{Found, Record, records_of, shell_word};
 use longshore_model::watermark::{Targets, Watermark, has_same_address};
@@ -63,7 +63,7 @@ struct KeptTarget<'a> {
 
 impl KeptTarget<'_> {
     fn has_lost_its_rows(&self) -> bool {
-        !self.target.contents.exists() || (self.has_rows == Some(false) && !self.target.has_own_sql)
+        !self.target.contents.exists() || (self.has_rows == Some(false) && !self.target.sql_removes_rows)
     }
 }
 
@@ -109,6 +109,13 @@ fn check_first_run(watermark: &Watermark, kept: &[KeptTarget]) -> Result<()> {
                 "there is no watermark for this source and its targets, and {} {holds}, so it might get them twice",
                 target.full_name()
             ));
+            if let Some(empty) = kept.iter().find(|kept| kept.has_rows == Some(false)) {
+                return Err(error.help(format!(
+                    "to give {} all rows too, empty the other targets and run {reset} {PARAMETERS}; \
+                     after {carry} or state set, it would get only the new ones",
+                    empty.target.full_name()
+                )));
+            }
             let set = format!("run {} VALUE with the last value that was loaded", command(watermark, "set"));
             let carry_on = match of_this_file().next().or(all.first()) {
                 Some(other) => format!("run {carry} to carry on from {}, or {set}", describe(other)),
@@ -120,9 +127,17 @@ fn check_first_run(watermark: &Watermark, kept: &[KeptTarget]) -> Result<()> {
             )));
         }
     }
-    // A target that starts empty is a delivery, and whoever takes it in would get all rows a second time.
-    let delivery = watermark.destinations.iter().find(|target| target.effect == Effect::Replaces);
-    if let Some((delivery, other)) = delivery.zip(of_this_file().find(|other| other.source_id == own.source_id)) {
+    // A target that starts empty is a delivery, and whoever takes it in would get all rows a second time. So may a table
+    // be that differs from the last one only in a date.
+    let delivery = |other: &Record| {
+        let follows = |target: &Destination| {
+            let name = stored_name(target, watermark);
+            other.targets.iter().any(|former| *former != name && without_dates(former) == without_dates(&name))
+        };
+        watermark.destinations.iter().find(|target| target.effect == Effect::Replaces || follows(target))
+    };
+    let mut of_this_source = of_this_file().filter(|other| other.source_id == own.source_id);
+    if let Some((delivery, other)) = of_this_source.find_map(|other| Some((delivery(other)?, other))) {
         return Err(Error::new(format!(
             "there is no watermark for {}, and the stage has one for {}",
             delivery.full_name(),

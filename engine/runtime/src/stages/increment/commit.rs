@@ -76,7 +76,7 @@ impl Transaction for MoveWatermark {
         }
         self.increment.hold_back().map_err(|error| error.at("incremental").in_stage(&self.increment.stage.name))?;
         let Watermark { entry, destinations, .. } = self.watermark();
-        if destinations.iter().any(|target| target.publishes_early) {
+        if destinations.iter().any(|target| target.publishes_early()) {
             entry.write(&entry.record.unsettled(None, None))?;
         }
         Ok(())

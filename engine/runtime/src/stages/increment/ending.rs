@@ -2,17 +2,17 @@
 
 use longshore_model::messages::Code;
 use longshore_model::state::{Recent, shell_word};
-use longshore_model::{Error, Result, names};
+use longshore_model::{DataType, Error, Result, names};
 
 use super::fingerprint::MOST_LISTED;
 use super::reread::{Doubt, Known, Reread};
-use super::{Increment, Progress, takes_rows_twice};
+use super::{Increment, Progress, may_append, takes_rows_twice};
 
 impl Increment {
     pub fn finish(&self) -> Result<()> {
         let progress = &mut *self.progress.lock();
-        self.judge(progress).map_err(|error| error.at("incremental"))?;
         self.warn_of_nulls(&progress.nulls);
+        self.judge(progress).map_err(|error| error.at("incremental"))?;
         // A source may be empty for a while, as when it is being reloaded. Its rows are the same ones afterwards.
         if progress.new_rows + progress.old.seen + progress.nulls.seen == 0 {
             return Ok(());
@@ -23,7 +23,7 @@ impl Increment {
             from: from.map(|from| from.text),
             columns: self.identity.clone(),
             rows: rows.stored(),
-            nulls: (!self.watermark.options.skip_nulls).then(|| progress.next_nulls.stored()),
+            nulls: (!self.watermark.options.skips_nulls()).then(|| progress.next_nulls.stored()),
             open_writers: progress.open_writers.clone(),
         };
         progress.reached = Some((value, recent));
@@ -65,13 +65,26 @@ impl Increment {
             .help("run the job again when that transaction has ended, or give its targets a keyed `method`"));
         }
         let mark = self.mark.as_ref().map_or("", |mark| mark.text.as_str());
-        self.judge_reread(&progress.old, &format!("up to {mark} in {name:?}"))?;
-        self.judge_reread(&progress.nulls, &format!("with NULL in {name:?}"))
+        // One row at a number or a time is no tie, so another row at that very value is the same one, changed.
+        let has_ties = progress.old.seen > 1 || self.watermark.column.data_type == DataType::Date;
+        let has_greater = progress.new_rows > 0;
+        self.judge_reread(&progress.old, has_greater && has_ties, &format!("up to {mark} in {name:?}"))?;
+        self.judge_reread(&progress.nulls, has_greater, &format!("with NULL in {name:?}"))?;
+
+        let is_first_run = self.watermark.entry.record.is_blank();
+        let is_undecided = self.watermark.options.skip_nulls.is_none() && may_append(&self.watermark);
+        if is_undecided && !is_first_run && progress.nulls.delivered > 0 {
+            return Err(Error::new(format!(
+                "a new row has NULL in {name:?}: left out it may never arrive, and appended it would come again with its value"
+            ))
+            .help("set `skip_nulls` to true if such rows get a value later, or to false if they keep their NULL"));
+        }
+        Ok(())
     }
 
     /// `which` goes on from "the rows".
-    fn judge_reread(&self, reread: &Reread, which: &str) -> Result<()> {
-        let (message, prevention) = match reread.doubt() {
+    fn judge_reread(&self, reread: &Reread, may_have_left: bool, which: &str) -> Result<()> {
+        let (message, prevention) = match reread.doubt(may_have_left) {
             None => return Ok(()),
             Some(Doubt::NotListed(count)) => (
                 format!(
@@ -96,9 +109,9 @@ impl Increment {
 
     fn warn_of_nulls(&self, nulls: &Reread) {
         let (count, outcome) = match nulls.known {
-            Known::DeliverNone if self.watermark.options.skip_nulls => return,
+            Known::DeliverNone if self.watermark.options.skips_nulls() => return,
             Known::DeliverNone => (nulls.seen, "they count as loaded, since nothing shows them to be new"),
-            _ if self.watermark.options.skip_nulls => (nulls.delivered, "later runs will not read such rows"),
+            _ if self.watermark.options.skips_nulls() => (nulls.delivered, "later runs will not read such rows"),
             _ => (nulls.delivered, "each run reads all such rows again, to find the new ones"),
         };
         if count > 0 {

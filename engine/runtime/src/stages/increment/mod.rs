@@ -168,8 +168,11 @@ fn takes_rows_twice(watermark: &Watermark) -> bool {
 /// Whether a row that changes and keeps its value in the column is delivered again. An appending target would have it
 /// twice. A delivery of changes, which goes by a date, should have it.
 fn wants_changes(watermark: &Watermark) -> bool {
-    let appends = watermark.destinations.iter().any(|target| target.effect == Effect::Appends);
-    takes_rows_twice(watermark) || (watermark.column.data_type.has_date() && !appends)
+    takes_rows_twice(watermark) || (watermark.column.data_type.has_date() && !may_append(watermark))
+}
+
+fn may_append(watermark: &Watermark) -> bool {
+    watermark.destinations.iter().any(|target| matches!(target.effect, Effect::Appends | Effect::Unknown))
 }
 
 /// What is known of the delivered rows up to the watermark, and of those with NULL.
@@ -189,7 +192,7 @@ fn known(watermark: &Watermark, can_match: bool, confuses_changes: bool) -> Resu
     let is_first_run = recent.is_none() && entry.record.value.is_none();
     let nulls = match recent.and_then(|recent| recent.nulls.as_ref()) {
         _ if is_first_run => all_if(floor.is_none()),
-        _ if options.skip_nulls => Known::DeliverNone,
+        _ if options.skips_nulls() => Known::DeliverNone,
         Some(stored) => of_stored(stored)?,
         None => all_if(takes_rows_twice && options.initial.is_none()),
     };

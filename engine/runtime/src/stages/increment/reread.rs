@@ -92,13 +92,14 @@ impl Reread {
         Ok(is_new)
     }
 
-    /// Asked when all rows have been read.
-    pub fn doubt(&self) -> Option<Doubt> {
+    /// Asked when all rows have been read. If rows `may_have_left` for a greater value, as many new ones may have come.
+    pub fn doubt(&self, may_have_left: bool) -> Option<Doubt> {
         match &self.known {
             Known::Count(count) if self.seen > *count => Some(Doubt::NotListed(self.seen - count)),
             Known::ListedWithoutKey(unmatched, count) if self.seen > *count => {
                 (!unmatched.is_empty() || self.room.is_none()).then_some(Doubt::NoKey)
             }
+            Known::ListedWithoutKey(..) if may_have_left && !self.waiting.is_empty() => Some(Doubt::NoKey),
             _ => None,
         }
     }
@@ -136,7 +137,7 @@ mod tests {
             rows.extend(released.iter().map(|one| one.column(0).as_primitive::<UInt64Type>().value(0)));
             rows.extend(is_new.then_some(*value));
         }
-        reread.doubt().map_or(Ok(rows), Err)
+        reread.doubt(false).map_or(Ok(rows), Err)
     }
 
     #[test]

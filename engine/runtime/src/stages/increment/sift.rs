@@ -120,7 +120,7 @@ impl Increment {
             read.iter().copied().filter(|row| Advance::is_held(&hold, marks.keys.value(*row))).collect();
         let is_at_top = |row: &usize| top.as_ref().is_some_and(|top| marks.keys.value(*row) == top.key);
         let at_top: Vec<usize> = read.iter().copied().filter(is_at_top).collect();
-        let nulls = marks.rows(|_, standing| standing == Standing::Null && !self.watermark.options.skip_nulls);
+        let nulls = marks.rows(|_, standing| standing == Standing::Null && !self.watermark.options.skips_nulls());
         let hash =
             |positions: &[usize], is_full: bool| self.fingerprinter.of(rows, if is_full { &[] } else { positions });
         let held_list = hash(&held, are_full[0])?;

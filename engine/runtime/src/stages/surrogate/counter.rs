@@ -62,7 +62,7 @@ impl Counter {
     }
 
     pub fn is_published_early(&self) -> bool {
-        self.destinations().iter().any(|target| target.publishes_early)
+        self.destinations().iter().any(|target| target.publishes_early())
     }
 
     pub fn stop_before(&self, key: i64, error: Error) {
