@@ -13,6 +13,8 @@ use super::ReadFile;
 #[derive(Clone, Copy)]
 pub struct Doubts {
     pub quotes: bool,
+    /// Whether the file has shown a value that needs its quotes, after which it takes more to doubt others.
+    pub has_needed_quotes: bool,
     pub nulls: bool,
     pub comments: bool,
 }
@@ -21,6 +23,7 @@ impl Doubts {
     pub fn of(options: &ReadFile) -> Self {
         Self {
             quotes: options.quote.is_none(),
+            has_needed_quotes: false,
             nulls: options.escape.is_none() && options.null_text.is_none(),
             comments: options.comment.is_none(),
         }
@@ -29,7 +32,7 @@ impl Doubts {
     /// Whether every record with a quote is in doubt. The exports that have tabs and backslashes quote nothing, unless
     /// they are told to.
     pub fn of_any_quote(self, dialect: Dialect) -> bool {
-        self.quotes && dialect.has_backslashes && dialect.delimiter == b'\t'
+        self.quotes && !self.has_needed_quotes && dialect.has_backslashes && dialect.delimiter == b'\t'
     }
 
     /// The doubt about a record's quotes. `fits` tells whether a row may have that many fields.
@@ -38,6 +41,9 @@ impl Doubts {
             "a field starts with a quote, which may enclose the value or be part of it".to_owned()
         } else if self.quotes {
             let lines = joined_rows(record, dialect, fits)?;
+            if self.has_needed_quotes && !is_a_table(record, dialect) {
+                return None;
+            }
             format!("quotes join {lines} lines into one row, though each of them has the fields of a row")
         } else {
             return None;
@@ -104,7 +110,7 @@ fn quoted_fields(record: &[u8], dialect: Dialect) -> Vec<Cell> {
 /// other delimiters the lines must also have their numbers in the same fields, and be too regular for chance.
 fn joined_rows(record: &[u8], dialect: Dialect, fits: impl Fn(usize) -> bool) -> Option<usize> {
     memchr2(b'\n', b'\r', record)?;
-    let lines = || record.split(|byte| matches!(byte, b'\n' | b'\r')).filter(|line| !line.is_empty());
+    let lines = || lines_of(record);
     let delimiters = |line: &[u8]| memchr_iter(dialect.delimiter, line).count();
     let is_row = |line: &[u8]| delimiters(line) > 0 && fits(delimiters(line) + 1);
     if !lines().all(is_row) || !matches!(quoted_fields(record, dialect)[..], [only] if only.kind() == Kind::Quoted) {
@@ -129,4 +135,18 @@ fn joined_rows(record: &[u8], dialect: Dialect, fits: impl Fn(usize) -> bool) ->
     let coincidences: usize = lines().skip(1).map(delimiters).sum();
     let enough = if kinds.contains(&Some(true)) { 2 } else { 4 };
     (coincidences >= enough).then_some(count)
+}
+
+/// Whether one field is a number or a date in all lines, and no delimiter has a blank after it, as it would in prose.
+fn is_a_table(record: &[u8], dialect: Dialect) -> bool {
+    let is_value = |value: &[u8]| !value.is_empty() && is_number_or_date(&String::from_utf8_lossy(value));
+    let rows: Vec<Vec<bool>> =
+        lines_of(record).map(|line| line.split(|byte| *byte == dialect.delimiter).map(is_value).collect()).collect();
+    let width = rows.first().map_or(0, Vec::len);
+    let has_numeric_field = (0..width).any(|field| rows.iter().all(|row| row.get(field) == Some(&true)));
+    has_numeric_field && memmem::find(record, &[dialect.delimiter, b' ']).is_none()
+}
+
+fn lines_of(record: &[u8]) -> impl Iterator<Item = &[u8]> {
+    record.split(|byte| matches!(byte, b'\n' | b'\r')).filter(|line| !line.is_empty())
 }

@@ -10,7 +10,9 @@ use longshore_model::{Error, MAX_COLUMNS, Result};
 use memchr::memmem;
 
 use super::grid::{Grid, Row, most_rows};
-use crate::read::doubts::{Doubts, backslash_null, comment_line, looks_like_a_comment, text_after_quote};
+use crate::read::doubts::{
+    Doubts, backslash_null, comment_line, is_number_or_date, looks_like_a_comment, text_after_quote,
+};
 use crate::read::excel::{NO_RESULT, formula_without_result};
 
 /// How the records of one file give the stage's columns.
@@ -32,6 +34,8 @@ pub struct Delimited {
     /// A record that is just this is a reject. Files that have been joined have their header several times.
     pub header: Option<Arc<[u8]>>,
     pub doubts: Doubts,
+    /// The fields in which the first rows have only numbers or dates.
+    pub numeric_fields: Vec<usize>,
     /// Whether the text was made from a workbook.
     pub has_typed_cells: bool,
 }
@@ -97,10 +101,25 @@ impl Delimited {
         }
         // A comment that cannot be a row is a reject.
         let could_be_a_row = fields.len() == self.width || (self.pads_short_records && fields.len() < self.width);
-        if self.doubts.comments && could_be_a_row && looks_like_a_comment(bytes) {
+        if self.doubts.comments
+            && could_be_a_row
+            && looks_like_a_comment(bytes)
+            && !self.has_values_of_a_row(fields, text)
+        {
             return Some(comment_line());
         }
         self.doubts.about_quotes(bytes, self.dialect, |count| count == self.width)
+    }
+
+    /// Whether a record has a number or a date, and no text where the other rows have those. In a sentence, a blank
+    /// comes before a number.
+    fn has_values_of_a_row(&self, fields: &[Cell], text: &str) -> bool {
+        let is_value = |field: &Cell| {
+            let value = &text[field.range()];
+            !value.is_empty() && !value.starts_with(' ') && is_number_or_date(value)
+        };
+        let mut numeric = self.numeric_fields.iter().filter_map(|at| fields.get(*at));
+        fields.iter().any(is_value) && numeric.all(|field| field.range().is_empty() || is_value(field))
     }
 
     #[inline(never)]

@@ -90,6 +90,7 @@ impl Unmatched {
             header: header.map(Arc::from),
             has_bare_empty_text: settings.options.has_bare_empty_text(),
             doubts: layout.doubts,
+            numeric_fields: layout.numeric_fields,
             has_typed_cells: settings.format == Format::Excel,
         });
         Ok(TextFile { input, syntax, preamble, habits: Vec::new() })

@@ -9,6 +9,7 @@ use longshore_model::text::{DateOrder, DecimalMark, Misfit, Spelling, stands_for
 use super::clues::{Clues, Habit, Seen};
 use super::grid::Grid;
 use super::size::Size;
+use super::versions::Versions;
 
 const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
 
@@ -36,6 +37,7 @@ pub struct Guess {
     places: Seen<usize>,
     /// Whether one of those is a cell of text whose fraction ends in 0.
     has_final_zeros: bool,
+    versions: Versions,
     /// Why values that can be read as numbers may not be meant so.
     other_reading: Option<&'static str>,
     clues: Clues,
@@ -57,6 +59,7 @@ impl Guess {
             word: None,
             places: Seen::Nothing,
             has_final_zeros: false,
+            versions: Versions::default(),
             other_reading: None,
             clues: Clues::default(),
         }
@@ -80,6 +83,7 @@ impl Guess {
                 self.add_cell(line, value, is_typed);
             } else {
                 self.add_number(line, value);
+                self.versions.add(value);
             }
             self.add_date_or_time(line, value, spelling);
         }
@@ -190,6 +194,7 @@ impl Guess {
         later.word.iter().for_each(|word| self.add_word(word));
         self.places = self.places.and(later.places);
         self.has_final_zeros |= later.has_final_zeros;
+        self.versions.merge(later.versions);
         self.other_reading = self.other_reading.or(later.other_reading);
         self.clues.merge(later.clues);
     }
@@ -249,6 +254,12 @@ impl Guess {
                 _ => DataType::Timestamp,
             },
             _ if self.time => DataType::Time,
+            Some(_) if self.versions.would_merge() => {
+                return Err(
+                    "it seems to have versions, in which 1.1 and 1.10 differ; for numbers, give its type in `columns`"
+                        .into(),
+                );
+            }
             Some(size) => self.other_reading.map_or(Ok(size.data_type()), Err)?,
             None => DataType::Text,
         };

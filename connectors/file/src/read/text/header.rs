@@ -63,14 +63,19 @@ pub fn looks_like_a_row(header: &Line, first: &Line) -> bool {
     header.values.iter().any(|name| is_number_or_date(name)) && header.values.iter().zip(&first.values).all(is_alike)
 }
 
-/// Whether the numbers in the header are likely to name columns: they count up evenly, or are years, or are dates above
-/// amounts.
-pub fn names_a_series(header: &Line, first: &Line) -> bool {
+/// Whether the numbers in the header are likely to name columns: they are years, months or dates above amounts, or they
+/// count up evenly. A row may count up too, so that is only enough where the names are used, and a mistake would show.
+pub fn names_a_series(header: &Line, first: &Line, uses_names: bool) -> bool {
     let pairs = header.values.iter().zip(&first.values).filter(|(name, _)| is_number_or_date(name));
     let is_year = |text: &str| text.parse().is_ok_and(|year: u16| (1900..=2100).contains(&year));
-    let is_period = |text: &str| is_year(text) || (is_number_or_date(text) && !is_number(text));
+    let is_month = |text: &str| {
+        let is_in_a_year =
+            |month: &str| month.len() == 2 && month.parse().is_ok_and(|month: u8| (1..=12).contains(&month));
+        text.split_at_checked(4).is_some_and(|(year, month)| is_year(year) && is_in_a_year(month))
+    };
+    let is_period = |text: &str| is_year(text) || is_month(text) || (is_number_or_date(text) && !is_number(text));
     let numbers: Option<Vec<i32>> = pairs.clone().map(|(name, _)| name.parse().ok()).collect();
     let steps: Vec<_> = numbers.unwrap_or_default().windows(2).map(|pair| pair[1].saturating_sub(pair[0])).collect();
     let counts_up = steps.len() > 1 && steps.iter().all(|step| *step > 0 && *step == steps[0]);
-    counts_up || pairs.clone().all(|(name, value)| is_period(name) && !is_period(value))
+    (counts_up && uses_names) || pairs.clone().all(|(name, value)| is_period(name) && !is_period(value))
 }

@@ -40,20 +40,21 @@ pub fn check_declared(inputs: &[Input], columns: &[Column], settings: &Settings)
             }
         }
     }
-    if missing.len() == columns.len() && unread.is_empty() {
+    let has_no_column = missing.len() == columns.len();
+    if has_no_column && unread.is_empty() {
         return Ok(());
     }
     missing.sort_unstable();
     let files = names::list(inputs.iter().map(|input| &input.name));
     for name in missing.into_iter().map(|column| &columns[column].name) {
         let complaint = format!("no object in {files} has the key {name:?}");
-        if unread.is_empty() && settings.options.missing_keys.is_none() {
-            // No other key can have been meant.
+        let near = names::nearest(name, &unread);
+        if near.is_none() && !has_no_column && settings.options.missing_keys.is_none() {
+            // Many keys are optional, and no other seems to have been meant.
             settings.warn(Code::PathNotFound, format!("{complaint}, so that column is NULL"));
             continue;
         }
-        let suggestion =
-            names::nearest(name, &unread).map(|near| format!("did you mean {near:?}? ")).unwrap_or_default();
+        let suggestion = near.map(|near| format!("did you mean {near:?}? ")).unwrap_or_default();
         let help = format!("{suggestion}If the key may be absent from all objects, set `missing_keys` to ok");
         return Err(Error::new(complaint).help(help).at(name).at("columns"));
     }

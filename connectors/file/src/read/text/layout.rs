@@ -10,7 +10,7 @@ use longshore_model::{Error, MAX_COLUMNS, Result};
 use super::cutter::Cutter;
 use super::delimited::unclosed_quote;
 use super::header::{check_marks, comment_in_a_table, looks_like_a_row, may_be_a_comment, names_a_series};
-use super::sample::{Line, Sample, commonest_width, shows_empty_nulls};
+use super::sample::{Line, Sample, commonest_width, numeric_fields, shows_empty_nulls};
 use super::{Settings, too_many_columns};
 use crate::format::{Mark, delimiter_of};
 use crate::read::doubts::{Doubts, comment_line};
@@ -30,6 +30,8 @@ pub struct Layout {
     pub preamble: usize,
     /// Those that neither the options nor the start of the file have settled.
     pub doubts: Doubts,
+    /// The fields in which the first rows have only numbers or dates.
+    pub numeric_fields: Vec<usize>,
     /// Where the header is in the preamble.
     pub header: Option<Range<usize>>,
 }
@@ -66,6 +68,7 @@ pub fn recognise(file: &str, cutter: &mut Cutter, settings: &Settings, hint: Hin
                     names: (0..width).map(unnamed).collect(),
                     preamble: start,
                     doubts: Doubts::of(&settings.options),
+                    numeric_fields: Vec::new(),
                     header: None,
                 })),
                 _ if is_whole => Ok(None),
@@ -209,7 +212,7 @@ impl<'a> Reading<'a> {
         let Some(first) = first.filter(|first| looks_like_a_row(header, first)) else { return Ok(()) };
         let doubt = Error::new(format!("{place}: the header looks like a row"))
             .help("set `header` to false if it is one, and otherwise to true");
-        if !names_a_series(header, first) {
+        if !names_a_series(header, first, settings.matches_by_name()) {
             return Err(doubt);
         }
         settings.warn(Code::DoubtfulHeader, doubt);
@@ -223,10 +226,11 @@ impl<'a> Reading<'a> {
         if width.max(values.len()) > MAX_COLUMNS {
             return Err(too_many_columns(place));
         }
-        let shows_quoting = self.header.is_some_and(|header| sample.lines[header].is_quoted.contains(&true))
-            || self.rows().iter().any(|row| row.needs_quotes && row.values.len() == width);
+        let has_quoted_header = self.header.is_some_and(|header| sample.lines[header].is_quoted.contains(&true));
         let mut doubts = Doubts::of(&settings.options);
-        doubts.quotes &= !shows_quoting;
+        doubts.quotes &= !has_quoted_header;
+        doubts.has_needed_quotes = self.rows().iter().any(|row| row.needs_quotes && row.values.len() == width);
+        let numeric_fields = numeric_fields(self.rows(), width);
         doubts.nulls &= !shows_empty_nulls(self.rows(), width);
         let Some(header) = self.header else {
             return Ok(Layout {
@@ -236,6 +240,7 @@ impl<'a> Reading<'a> {
                 preamble: 0,
                 header: None,
                 doubts,
+                numeric_fields,
             });
         };
         match record.flaw {
@@ -281,6 +286,7 @@ impl<'a> Reading<'a> {
             preamble,
             header: Some(record.start..record.end),
             doubts,
+            numeric_fields,
         })
     }
 }

@@ -21,10 +21,12 @@ mod sample;
 mod settings;
 mod size;
 mod source;
+mod sum;
 mod survey;
 #[cfg(test)]
 mod tests;
 mod totals;
+mod versions;
 
 use std::fmt::Display;
 

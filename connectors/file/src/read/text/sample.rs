@@ -7,7 +7,7 @@ use longshore_csv::{Cell, Dialect, Kind, Record, Records};
 use longshore_model::names::NameIndex;
 
 use super::clues::Seen;
-use crate::read::doubts::is_number_or_date;
+use crate::read::doubts::{is_number_or_date, looks_like_a_comment};
 
 const MOST_RECORDS: usize = 100;
 const MOST_TITLE_LINES: usize = 30;
@@ -168,6 +168,17 @@ pub fn shows_empty_nulls(rows: &[Line], width: usize) -> bool {
         }
     }
     quoted.contains(&Seen::Both)
+}
+
+/// The fields that have values, all of which are numbers or dates. Rows that may be comments are left out.
+pub fn numeric_fields(rows: &[Line], width: usize) -> Vec<usize> {
+    let is_row = |row: &&Line| row.values.len() == width && !looks_like_a_comment(row.values[0].as_bytes());
+    let is_numeric = |field: &usize| {
+        let values = rows.iter().filter(is_row).map(|row| &row.values[*field]);
+        let mut filled = values.filter(|value| !value.is_empty()).peekable();
+        filled.peek().is_some() && filled.all(|value| is_number_or_date(value))
+    };
+    (0..width).filter(is_numeric).collect()
 }
 
 /// The number of fields that most of `lines` have, and the larger one in a tie.

@@ -6,8 +6,7 @@
 use std::collections::VecDeque;
 
 use longshore_csv::Records;
-use longshore_model::text::DecimalMark;
-use longshore_model::text::number::parse_any_decimal;
+use longshore_model::text::stands_for_null;
 use longshore_model::{Error, Result};
 
 use super::batch::FileReader;
@@ -16,12 +15,14 @@ use super::delimited::Delimited;
 use super::file::Syntax;
 use super::footer::is_content;
 use super::sample::values;
+use super::sum::{Sum, is_amount};
 use crate::read::doubts::is_number_or_date;
 
 /// The records at the end of a file that are looked at: a total, the row above it and notes below it.
 const LAST_RECORDS: usize = 12;
+/// Those that a row is compared with, once it looks like a total.
+const COMPARED_RECORDS: usize = 200;
 const CHUNK_BYTES: usize = 256 << 10;
-const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
 
 const TOTAL_LABELS: [&str; 32] = [
     "total",
@@ -107,12 +108,12 @@ impl Tail {
     }
 
     /// The last one first.
-    fn last_rows(&self) -> Vec<Row> {
+    fn last_rows(&self, count: usize) -> Vec<Row> {
         let dialect = self.delimited.dialect;
         let mut fields = Vec::new();
         let mut rows = Vec::new();
         for chunk in self.chunks.iter().rev() {
-            if rows.len() == LAST_RECORDS {
+            if rows.len() == count {
                 break;
             }
             let mut records = Records::new(&chunk.bytes, dialect, chunk.first_line);
@@ -120,7 +121,7 @@ impl Tail {
             while let Some(record) = records.next(&mut fields) {
                 if !record.is_comment && chunk.bytes[record.start..record.end].iter().any(is_content) {
                     last.push_front(record);
-                    last.truncate(LAST_RECORDS - rows.len());
+                    last.truncate(count - rows.len());
                 }
             }
             for record in last.into_iter().map(|record| chunk.record(record)) {
@@ -133,7 +134,7 @@ impl Tail {
     }
 
     pub fn refuse_totals(self, reader: &FileReader) -> Result<()> {
-        let rows = self.last_rows();
+        let rows = self.last_rows(LAST_RECORDS);
         let is_note = |row: &Row| {
             let is_text_alone = row.filled().count() == 1 && !row.filled().any(is_number_or_date);
             (self.delimited.used > 1 && is_text_alone) || row.filled().any(|value| is_label(value, &OTHER_LABELS))
@@ -147,12 +148,7 @@ impl Tail {
         if reader.has_rejects(&row.record)? {
             return Ok(());
         }
-        let is_total = match likeness {
-            Likeness::Certain => true,
-            _ if reader.file.input.can_be_read_again() => self.adds_up(row, likeness, reader)?,
-            _ => likeness == Likeness::Labelled,
-        };
-        if !is_total {
+        if likeness != Likeness::Certain && !self.is_total(row, at, likeness, reader)? {
             return Ok(());
         }
         let lines = rows[..=at].iter().flat_map(|row| row.record.bytes.split(|byte| matches!(byte, b'\n' | b'\r')));
@@ -168,13 +164,36 @@ impl Tail {
         row.values.len() == width || (pads_short_records && row.values.len() < width)
     }
 
-    /// Whether one of the numbers in `total` is the sum of its column. Subtotals are left out of that.
-    fn adds_up(&self, total: &Row, likeness: Likeness, reader: &FileReader) -> Result<bool> {
+    /// Decides about a row that may be either. It has `rows_below` rows after it.
+    fn is_total(&self, row: &Row, rows_below: usize, likeness: Likeness, reader: &FileReader) -> Result<bool> {
+        let rows = self.last_rows(COMPARED_RECORDS);
+        let above = &rows[rows_below + 1..];
+        let has_label = row.label().is_some();
+        // A payment may well be the sum of the invoices above it.
+        if !has_label && row.own_values(above).any(is_date) {
+            return Ok(false);
+        }
+        let seems_a_row = row.own_values(above).next().is_some() || row.shares_its_label(above);
+        if !reader.file.input.can_be_read_again() {
+            return Ok(likeness == Likeness::Labelled && !seems_a_row);
+        }
+        let sums = self.sums(row, reader)?;
+        let matching = || sums.iter().filter(|sum| sum.is_as_stated(has_label));
+        if seems_a_row {
+            return Ok(matching().any(Sum::is_beyond_chance));
+        }
+        // Any row may share a number with the one above it, but the total of a single row repeats them all.
+        let is_matched = |sum: &Sum| matching().any(|other| other.field == sum.field);
+        let repeats_all = likeness == Likeness::Labelled && !sums.is_empty() && sums.iter().all(is_matched);
+        Ok(repeats_all || matching().any(|sum| sum.terms > 1))
+    }
+
+    /// Adds up the columns that `total` has numbers in. Subtotals are left out of that.
+    fn sums(&self, total: &Row, reader: &FileReader) -> Result<Vec<Sum>> {
         // What stands before a label is a key, and no amount.
-        let label = total.values.iter().position(|value| mentions_a_total(value));
+        let label = total.label();
         let amounts = total.values.iter().enumerate().skip(label.unwrap_or(0));
-        let sums = amounts.flat_map(|(field, value)| MARKS.map(|mark| Sum::of(field, value, mark)));
-        let mut sums: Vec<_> = sums.flatten().collect();
+        let mut sums: Vec<_> = amounts.flat_map(|(field, value)| Sum::each_of(field, value)).collect();
 
         let dialect = self.delimited.dialect;
         let mut cutter = reader.file.rows(reader.file.input.look()?, &reader.stage.settings)?;
@@ -188,7 +207,7 @@ impl Tail {
                     && values.iter().any(|value| !value.is_empty())
                 {
                     // Other rows lack their first field too, so that says nothing.
-                    return Ok(false);
+                    return Ok(Vec::new());
                 }
                 if !label.and_then(|label| values.get(label)).is_some_and(|value| mentions_a_total(value)) {
                     for sum in &mut sums {
@@ -197,14 +216,37 @@ impl Tail {
                 }
             }
         }
-        let fewest_terms = if likeness == Likeness::Labelled { 1 } else { 2 };
-        Ok(sums.iter().any(|sum| sum.terms >= fewest_terms && sum.is_as_stated()))
+        Ok(sums)
     }
 }
 
 impl Row {
     fn filled(&self) -> impl Iterator<Item = &str> {
         self.values.iter().map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// The first field that mentions a total.
+    fn label(&self) -> Option<usize> {
+        self.values.iter().position(|value| mentions_a_total(value))
+    }
+
+    fn shares_its_label(&self, above: &[Row]) -> bool {
+        self.label().is_some_and(|label| above.iter().any(|row| row.values.get(label) == self.values.get(label)))
+    }
+
+    /// The keys, dates and texts that a total would not have. It may repeat what all rows have, such as a currency.
+    fn own_values<'a>(&'a self, above: &'a [Row]) -> impl Iterator<Item = &'a str> {
+        let label = self.label();
+        let is_own = move |(field, value): &(usize, &String)| {
+            let is_before_label = label.is_some_and(|label| *field < label);
+            let is_same = |row: &Row| row.values.get(*field) == Some(*value);
+            if is_amount(value) {
+                return is_before_label && !above.iter().any(is_same);
+            }
+            let is_key = is_before_label && value.contains(|c: char| c.is_ascii_digit());
+            (is_key || is_date(value) || is_name(value)) && !above.iter().all(is_same)
+        };
+        self.values.iter().enumerate().filter(is_own).map(|(_, value)| value.as_str())
     }
 
     /// As psql, sqlcmd and SQL*Plus end their output.
@@ -228,50 +270,21 @@ impl Row {
             false if lacks_its_key || self.filled().any(mentions_a_total) => Likeness::Slight,
             false => return None,
         };
-        self.filled().any(|value| MARKS.iter().any(|mark| amount(value, *mark).is_some())).then_some(likeness)
+        self.filled().any(is_amount).then_some(likeness)
     }
 }
 
-/// One column as it adds up with one decimal mark.
-struct Sum {
-    field: usize,
-    mark: DecimalMark,
-    stated: f64,
-    /// The places of the stated sum.
-    places: usize,
-    found: f64,
-    /// The values other than zero.
-    terms: u64,
+fn is_date(value: &str) -> bool {
+    !value.is_empty() && !is_amount(value) && is_number_or_date(value)
 }
 
-impl Sum {
-    fn of(field: usize, value: &str, mark: DecimalMark) -> Option<Self> {
-        let (stated, places) = amount(value, mark).filter(|(stated, _)| *stated != 0.0)?;
-        Some(Self { field, mark, stated, places, found: 0.0, terms: 0 })
-    }
-
-    fn add(&mut self, value: &str) {
-        if let Some((term, _)) = amount(value, self.mark).filter(|(term, _)| *term != 0.0) {
-            self.found += term;
-            self.terms += 1;
-        }
-    }
-
-    fn is_as_stated(&self) -> bool {
-        // A report rounds each row by itself, so its total may be off by half of the last place for each.
-        let rounding = if self.places == 0 { 0.0 } else { self.terms as f64 * 0.5 * 0.1_f64.powi(self.places as i32) };
-        let tolerance = rounding.clamp(self.stated.abs() * 1e-12, self.stated.abs() * 1e-3);
-        // The third of the numbers 1, 2 and 3 is no sum.
-        let is_row_number = self.terms == 2 && self.stated == 3.0 && self.places == 0;
-        (self.found - self.stated).abs() <= tolerance && !is_row_number
-    }
-}
-
-/// A finite number, with its places.
-fn amount(value: &str, mark: DecimalMark) -> Option<(f64, usize)> {
-    let plain = parse_any_decimal(value.trim_matches(['$', '€', '£', '¥', ' ']), Some(mark)).ok()?;
-    let number = plain.parse().ok().filter(|number: &f64| number.is_finite())?;
-    Some((number, plain.split_once('.').map_or(0, |(_, fraction)| fraction.len())))
+/// Whether it is text that names one thing, as `n/a`, `CHF 30` and `all regions` do not.
+fn is_name(value: &str) -> bool {
+    let is_summary = |word: &str| is_amount(word) || is_label(word, &["all", "overall"]);
+    value.starts_with(char::is_alphabetic)
+        && !stands_for_null(value)
+        && !mentions_a_total(value)
+        && !value.split(' ').any(is_summary)
 }
 
 fn is_label(value: &str, labels: &[&str]) -> bool {

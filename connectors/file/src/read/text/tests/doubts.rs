@@ -109,3 +109,20 @@ fn a_header_that_comes_again_is_a_reject() {
     assert_has(&read.rejects[0], &["in.csv|3|", "repeats the header"]);
     assert_eq!(csv(text, r#""skip": 0"#, "").rows.len(), 3);
 }
+
+#[test]
+fn a_value_that_needs_its_quotes_does_not_hide_stray_ones() {
+    let start = "id,name,q\n1,\"Smith, J\",1\n";
+    refused(format!("{start}2,\"Big Al,2\n3,bob,3\n4,pipe 3\",4\n5,e,5\n"), "", "", &["in.csv:3", "join 3 lines"]);
+    assert_eq!(csv(&format!("{start}2,\"Flat 2, Rose Court\n12, High St\",x\n"), "", "").rows.len(), 2);
+    assert_eq!(csv("a\tb\n\"x\ty\"\tz\nx\t\"one\ntwo\tthree\"\n", "", "").rows.len(), 2);
+}
+
+#[test]
+fn a_line_with_the_values_of_a_row_is_no_comment() {
+    let read = csv("question,answer\n# of employees,40\nrevenue,100\n", "", "");
+    assert_eq!(read.rows, ["# of employees|40", "revenue|100"]);
+    for text in ["id,n\n1,5\n# so far,5\n", "name,n\nx,5\n# as of January 5, 2026\n"] {
+        refused(text, "", "", &["in.csv:3", "`comment`"]);
+    }
+}

@@ -58,3 +58,12 @@ fn what_is_not_json_lines_is_refused() {
     assert_has(&read("{\n  \"a\": 1\n}\n", "", "").unwrap_err(), &["in.jsonl:1", "one object on each line"]);
     assert_has(&read("{\"a\":1}", r#""delimiter": ";""#, "").unwrap_err(), &["`delimiter`"]);
 }
+
+#[test]
+fn an_optional_key_may_be_absent_beside_keys_that_are_not_read() {
+    let text = "{\"id\":1,\"extra\":\"x\"}\n{\"id\":2}\n";
+    let optional = read(text, r#""columns": {"id": "bigint", "cancelled_at": "timestamp"}"#, "").unwrap();
+    assert_eq!(optional.rows, ["1|~", "2|~"]);
+    assert_has(&optional.warnings, &["key \"cancelled_at\""]);
+    assert_has(&read(text, r#""columns": {"cancelled_at": "timestamp"}"#, "").unwrap_err(), &["`missing_keys`"]);
+}

@@ -102,3 +102,19 @@ fn bytes_of_another_encoding_fail_with_their_line() {
         assert_eq!(try_read(&[("in.csv", bytes)], options, "").unwrap().rows, ["Malmö"]);
     }
 }
+
+#[test]
+fn months_name_columns_as_years_do() {
+    let text = "name,202601,202602\ns1,12,5\n";
+    assert_eq!(csv(text, "", "").rows, ["s1|12|5"]);
+    assert_eq!(csv(text, r#""match": "position""#, "a text; b integer; c integer").rows, ["s1|12|5"]);
+    refused("name,202601,202613\ns1,12,5\n", "", "", &["`header`"]);
+}
+
+#[test]
+fn a_first_row_that_counts_up_is_not_lost_by_position() {
+    let (text, table) = ("A-100,1,2,3\nA-200,5,1,7\nA-300,4,4,4\n", "a text; b integer; c integer; d integer");
+    refused(text, r#""match": "position""#, table, &["in.csv:1", "`header`"]);
+    assert_eq!(csv(text, r#""match": "position", "header": false"#, table).rows.len(), 3);
+    assert_eq!(csv(text, r#""match": "position", "header": true"#, table).rows.len(), 2);
+}

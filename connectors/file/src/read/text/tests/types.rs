@@ -82,3 +82,14 @@ fn a_late_decimal_comma_does_not_bend_other_numbers() {
     assert_eq!(csv(&format!("{start}2,5;x\n"), "", table).rows[600], "2.500|x");
     refused(format!("{start}1.234;x\n2,5;x\n"), "", table, &["in.csv:602", "`decimal_mark`"]);
 }
+
+#[test]
+fn versions_stay_text_and_prices_do_not() {
+    let read = csv("id,ver\n1,1.1\n2,1.10\n3,1.9\n", "", "");
+    assert_eq!(read.rows, ["1|1.1", "2|1.10", "3|1.9"]);
+    assert_has(&read.warnings, &["\"ver\"", "`columns`"]);
+    assert_eq!(csv(&format!("v;x\n{}1.9;x\n1.10;x\n", filler("1.1")), "", "").columns, "v text; x text");
+    for prices in ["1.5 1.50 2", "1.1 1.10", "1.9 1.10", "1.1 1.10 1.9 2.99", "1.1 1.10 1.9 1.05"] {
+        assert_eq!(csv(&format!("c\n{}\n", prices.replace(' ', "\n")), "", "").columns, "c decimal(18,2)", "{prices}");
+    }
+}
