@@ -193,13 +193,13 @@ fn changed(record: &Record, change: &Change, context: &Context) -> Result<Record
         Change::Set(text) => text,
         Change::Undo if record.is_unsettled => return Ok(as_before),
         Change::Undo => return Err(Error::new(format!("{} is not unsettled", record.describe()))),
-        Change::Reset | Change::Move => return Ok(Record { filled: Vec::new(), ..record.settled_at(None, None) }),
+        Change::Reset | Change::Move => return Ok(record.unchecked_at(None)),
     };
     let value = Some(standard(text, &Column::new("value", record.data_type.parse()?), context.zone)?);
     Ok(match record.is_unsettled {
         true if value == record.pending => record.settled_at(value, record.pending_recent.clone()),
         true if value == record.value => as_before,
-        _ => Record { filled: Vec::new(), ..record.settled_at(value, None) },
+        _ => record.unchecked_at(value),
     })
 }
 
@@ -248,7 +248,12 @@ impl Choice {
                 records.take(old)?.unwrap_or_else(|| old.clone())
             }
         };
-        let moved = Record { data_type: old.data_type.clone(), ..new.with_progress_of(old.clone()) };
+        let mut moved = Record { data_type: old.data_type.clone(), ..new.with_progress_of(old.clone()) };
+        // A new name is said to stand for an old target, so the next run checks that it has that target's rows.
+        let new_names = new.targets.iter().filter(|name| !old.targets.contains(name));
+        for known in [&mut moved.filled, &mut moved.level].into_iter().filter(|known| !known.is_empty()) {
+            known.extend(new_names.clone().cloned());
+        }
         records.write(&moved, Some(&old))?;
         output::say(&format!("{} is carried over, and is now {}", describe(&old), describe(new)));
         Ok(())

@@ -12,6 +12,7 @@ use crate::harness::{Sandbox, repository, trials};
 trials! {
     Postgres: [
         a_row_that_commits_late_arrives_once,
+        an_id_that_is_drawn_before_its_insert_arrives,
         a_transaction_that_has_not_written_yet_holds_the_mark,
         too_many_rows_to_list_stop_the_job_before_one_is_missed,
     ],
@@ -49,6 +50,17 @@ fn a_row_that_commits_late_arrives_once(sandbox: &Sandbox) {
     slow.batch_execute("commit").unwrap();
     assert_eq!(loaded_after_a_run(sandbox), ["1", "2", "3", "4", "5"]);
     sandbox.run("explain job.yaml").succeeds().says("id from 5");
+}
+
+fn an_id_that_is_drawn_before_its_insert_arrives(sandbox: &Sandbox) {
+    write_job(sandbox, "id");
+    sandbox.db().execute("create table events (id serial, note text)");
+    let mut slow = sandbox.postgres().session();
+    slow.batch_execute("begin; select nextval('events_id_seq')").unwrap();
+    sandbox.db().execute("insert into events default values");
+    assert_eq!(loaded_after_a_run(sandbox), ["2"]);
+    slow.batch_execute("insert into events values (currval('events_id_seq')); commit").unwrap();
+    assert_eq!(loaded_after_a_run(sandbox), ["1", "2"]);
 }
 
 fn a_transaction_that_has_not_written_yet_holds_the_mark(sandbox: &Sandbox) {

@@ -54,6 +54,12 @@ pub trait Contents: Send + Sync {
         Ok(None)
     }
 
+    /// The greatest value from `floor` on in the column of this name, in the standard format. The outer `None` means
+    /// that it has no such column, or that the database cannot order it.
+    fn greatest(&self, _column: &Column, _floor: Option<&Floor>) -> Result<Option<Option<String>>> {
+        Ok(None)
+    }
+
     /// Whether this is a column of numbers that [`Self::keys_from`] can ask for.
     fn has_keys_in(&self, _column: &str) -> bool {
         false
@@ -86,6 +92,12 @@ impl Destination {
         let name = self.stored_name(state_database);
         let is_a_delivery = self.database.is_none() || self.effect == Effect::Replaces;
         if is_a_delivery { name.replacen(&self.name, &without_dates(&self.name), 1) } else { name }
+    }
+
+    /// Whether it is a file that is replaced and has a date in its name, and so is one night's delivery.
+    pub fn is_dated_file(&self) -> bool {
+        let file_name = self.name.rsplit('/').next().unwrap_or_default();
+        self.database.is_none() && self.effect == Effect::Replaces && without_dates(file_name) != file_name
     }
 
     /// The name with its database.

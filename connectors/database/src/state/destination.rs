@@ -113,17 +113,25 @@ impl TableContents {
         NameIndex::new(table.names()).find(name).map(|position| (position, &table.columns[position]))
     }
 
+    /// Where decimals are kept as text, the database would put 9 above 10.
+    fn orders_numbers(&self, data_type: DataType) -> bool {
+        data_type.is_integer() || (data_type.is_number() && self.database.dialect().by_decimal_value("").is_empty())
+    }
+
     fn select(&self) -> Option<Select> {
         self.table.clone().map(|table| Select::all_of(Relation::Table(Box::new(table))))
     }
 
+    /// The table may have been made since planning, by this run or another.
+    fn present_table(&self) -> Result<Option<Table>> {
+        match (&self.table, &self.name) {
+            (None, Some(name)) => self.database.find_table(name),
+            (table, _) => Ok(table.clone()),
+        }
+    }
+
     fn has_row_where(&self, condition: Option<&str>) -> Result<bool> {
-        // Another run may have made the table since.
-        let table = match (&self.table, &self.name) {
-            (None, Some(name)) => self.database.find_table(name)?,
-            (table, _) => table.clone(),
-        };
-        match table.map(|table| Select::all_of(Relation::Table(Box::new(table)))) {
+        match self.present_table()?.map(|table| Select::all_of(Relation::Table(Box::new(table)))) {
             None if self.is_unknown => Err(Error::new("the table that the SQL writes is not known")),
             None => Ok(false),
             Some(select) => exists(&mut *self.database.read_session()?, self.database.dialect(), &select, condition),
@@ -150,12 +158,25 @@ impl Contents for TableContents {
         self.has_row_where(Some(&self.database.dialect().above(&compared, floor)?)).map(Some)
     }
 
-    fn has_keys_in(&self, column: &str) -> bool {
+    fn greatest(&self, column: &Column, floor: Option<&Floor>) -> Result<Option<Option<String>>> {
+        let Some(table) = self.present_table()? else { return Ok(None) };
+        let is_alike = |own: &TableColumn| match own.column.data_type {
+            own if own.has_date() => own == column.data_type,
+            own => self.orders_numbers(own) && column.data_type.is_number(),
+        };
+        let position = NameIndex::new(table.names()).find(&column.name);
+        let Some(own) = position.map(|position| table.columns[position].clone()).filter(is_alike) else {
+            return Ok(None);
+        };
         let dialect = self.database.dialect();
-        // Where decimals are kept as text, the database would put 9 above 10.
-        let is_ordered =
-            |own: DataType| own.is_integer() || (own.is_number() && dialect.by_decimal_value("").is_empty());
-        self.column(column).is_some_and(|(_, own)| is_ordered(own.column.data_type))
+        let compared = Column { name: own.column.name.clone(), ..column.clone() };
+        let condition = floor.map(|floor| dialect.above(&compared, floor)).transpose()?;
+        let select = Select::all_of(Relation::Table(Box::new(table)));
+        extreme(&mut *self.database.read_session()?, dialect, &select, ("MAX", &own), condition.as_deref()).map(Some)
+    }
+
+    fn has_keys_in(&self, column: &str) -> bool {
+        self.column(column).is_some_and(|(_, own)| self.orders_numbers(own.column.data_type))
     }
 
     fn is_indexed_by(&self, column: &str) -> bool {

@@ -46,6 +46,9 @@ pub struct Record {
     /// Those of the targets that are known to have had rows.
     #[serde(default)]
     pub filled: Vec<String>,
+    /// Those whose greatest value in the watermark's column was the watermark itself, when the last run had committed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub level: Vec<String>,
     /// Without it, all rows up to the value count as delivered.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recent: Option<Recent>,
@@ -115,6 +118,7 @@ impl Record {
             address: String::new(),
             targets: Vec::new(),
             filled: Vec::new(),
+            level: Vec::new(),
             recent: None,
             pending_recent: None,
             moved_to: None,
@@ -169,12 +173,17 @@ impl Record {
 
     /// This record's name and owner, with the progress of `other`.
     pub fn with_progress_of(&self, other: Self) -> Self {
-        let Self { value, is_unsettled, pending, filled, recent, pending_recent, .. } = other;
-        Self { value, is_unsettled, pending, filled, recent, pending_recent, ..self.clone() }
+        let Self { value, is_unsettled, pending, filled, level, recent, pending_recent, .. } = other;
+        Self { value, is_unsettled, pending, filled, level, recent, pending_recent, ..self.clone() }
     }
 
     pub fn settled_at(&self, value: Option<String>, recent: Option<Recent>) -> Self {
         Self { value, recent, is_unsettled: false, pending: None, pending_recent: None, ..self.clone() }
+    }
+
+    /// At a value that the user gives, so that nothing is known of its rows or targets.
+    pub fn unchecked_at(&self, value: Option<String>) -> Self {
+        Self { filled: Vec::new(), level: Vec::new(), ..self.settled_at(value, None) }
     }
 
     pub fn unsettled(&self, pending: Option<String>, pending_recent: Option<Recent>) -> Self {

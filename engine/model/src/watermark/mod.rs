@@ -134,6 +134,11 @@ impl Watermark {
         Ok(from.map(|text| self.floor_at(text, true)))
     }
 
+    /// The target's name in the record.
+    pub fn stored_name(&self, target: &Destination) -> String {
+        self.context.parameters.mask(&target.stored_name(self.context.state.database().as_deref()))
+    }
+
     /// Whether the read takes rows with NULL in the column.
     pub fn reads_nulls(&self) -> bool {
         self.floor.is_none() || !self.options.skips_nulls()

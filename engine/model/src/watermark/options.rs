@@ -45,9 +45,11 @@ impl Incremental {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Targets {
-    /// They keep their rows. The job is refused if it finds one of them gone or empty.
+    /// They keep their rows. The job is refused if it finds one of them gone, empty, or at another value than it left.
     #[default]
     Kept,
+    /// They keep their rows, and other jobs or sources add to them too.
+    Shared,
     /// Something else takes their rows away, as from a queue.
     Consumed,
     /// Their names change from run to run, so one watermark serves whatever the job writes to.

@@ -1,5 +1,6 @@
 //! Whether a watermark describes the targets that the job has now, so that no row is missed or loaded twice.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use longshore_model::destination::{Destination, Effect, without_dates};
@@ -28,7 +29,7 @@ pub fn check(increment: &Arc<Increment>, nodes: &[Node]) -> Result<MoveWatermark
     let mut kept = Vec::new();
     for target in destinations.iter().filter(|target| target.keeps_rows()) {
         kept.push(KeptTarget {
-            name: stored_name(target, watermark),
+            name: watermark.stored_name(target),
             has_rows: answer(target.contents.has_rows())?,
             target,
         });
@@ -39,12 +40,16 @@ pub fn check(increment: &Arc<Increment>, nodes: &[Node]) -> Result<MoveWatermark
         check_rows_are_there(watermark, &kept)?;
         check_value(watermark)?;
         check_settled(watermark)?;
+        check_level(increment, &kept)?;
     }
 
     let is_found_empty = |kept: &&KeptTarget| {
         entry.found == Found::Nowhere && kept.target.effect == Effect::Appends && kept.has_rows == Some(false)
     };
     let found_empty = kept.iter().filter(is_found_empty).map(|kept| kept.target.clone()).collect();
+    for target in destinations.iter().filter(|target| target.is_dated_file()) {
+        kept.push(KeptTarget { name: watermark.stored_name(target), has_rows: None, target });
+    }
     let with_tally = |kept: KeptTarget| {
         let is_known_filled = kept.has_rows == Some(true);
         let node = nodes.iter().find(|node| node.stage.name == kept.target.stage);
@@ -65,10 +70,6 @@ impl KeptTarget<'_> {
     fn has_lost_its_rows(&self) -> bool {
         !self.target.contents.exists() || (self.has_rows == Some(false) && !self.target.sql_removes_rows)
     }
-}
-
-fn stored_name(target: &Destination, Watermark { context, .. }: &Watermark) -> String {
-    context.parameters.mask(&target.stored_name(context.state.database().as_deref()))
 }
 
 fn appending(watermark: &Watermark) -> Option<&Arc<Destination>> {
@@ -118,7 +119,9 @@ fn check_first_run(watermark: &Watermark, kept: &[KeptTarget]) -> Result<()> {
             }
             let set = format!("run {} VALUE with the last value that was loaded", command(watermark, "set"));
             let carry_on = match of_this_file().next().or(all.first()) {
-                Some(other) => format!("run {carry} to carry on from {}, or {set}", describe(other)),
+                Some(other) => {
+                    format!("{set}; or run {carry} only if this is {} under a new name or address", describe(other))
+                }
                 None => set,
             };
             return Err(error.help(format!(
@@ -131,7 +134,7 @@ fn check_first_run(watermark: &Watermark, kept: &[KeptTarget]) -> Result<()> {
     // be that differs from the last one only in a date.
     let delivery = |other: &Record| {
         let follows = |target: &Destination| {
-            let name = stored_name(target, watermark);
+            let name = watermark.stored_name(target);
             other.targets.iter().any(|former| *former != name && without_dates(former) == without_dates(&name))
         };
         watermark.destinations.iter().find(|target| target.effect == Effect::Replaces || follows(target))
@@ -171,13 +174,17 @@ fn is_below_initial(watermark: &Watermark, target: &Destination) -> Result<bool>
 /// A target that has lost its rows would be filled again with only the newest.
 fn check_rows_are_there(watermark: &Watermark, kept: &[KeptTarget]) -> Result<()> {
     let record = &watermark.entry.record;
-    if watermark.options.targets != Targets::Kept || record.is_blank() {
+    if !matches!(watermark.options.targets, Targets::Kept | Targets::Shared) || record.is_blank() {
         return Ok(());
     }
     let is_emptied_now = |target: &&Arc<Destination>| {
-        target.effect == Effect::Replaces && record.filled.contains(&stored_name(target, watermark))
+        target.effect == Effect::Replaces && record.filled.contains(&watermark.stored_name(target))
     };
-    if let Some(target) = watermark.destinations.iter().find(is_emptied_now) {
+    if let Some(target) = watermark.destinations.iter().filter(is_emptied_now).find(|target| target.contents.exists()) {
+        if target.is_dated_file() {
+            return Err(Error::new(format!("{} has the last run's rows, which would not come again", target.full_name()))
+                .help("give this run's file another date or time, or move that one away; if it has been taken in, remove it or set `targets: consumed`"));
+        }
         return Err(Error::new(format!(
             "{} has the rows of earlier runs, and its `mode` would now leave only the new ones",
             target.full_name()
@@ -214,6 +221,35 @@ fn check_rows_are_there(watermark: &Watermark, kept: &[KeptTarget]) -> Result<()
         help += "; if this is a trial, run the job on its real targets first";
     }
     Err(error.help(help))
+}
+
+/// A target that has been restored lacks rows below the watermark. One that another home has loaded has rows above it.
+fn check_level(increment: &Increment, kept: &[KeptTarget]) -> Result<()> {
+    let watermark = &*increment.watermark;
+    let record = &watermark.entry.record;
+    let is_checked = watermark.options.targets == Targets::Kept && !record.is_unsettled;
+    let Some(mark) = record.value.as_ref().filter(|_| is_checked) else { return Ok(()) };
+    for KeptTarget { target, .. } in kept.iter().filter(|kept| record.level.contains(&kept.name)) {
+        let (finding, other_cause) = match answer(increment.compare_target(target, mark))?.flatten() {
+            Some(Ordering::Less) => (
+                "has lost its newest rows, and would never get them again",
+                "removes its rows, set `targets: consumed`",
+            ),
+            Some(Ordering::Greater) if target.effect == Effect::Appends => {
+                ("has rows above it, and might get them twice", "adds to it, set `targets: shared`")
+            }
+            _ => continue,
+        };
+        let greatest = answer(target.contents.greatest(&watermark.column, None))?.flatten().flatten();
+        return Err(Error::new(format!("the watermark is {mark}, but {} {finding}", target.full_name())).help(
+            format!(
+                "to go on from that table's own rows, run {} {} {PARAMETERS}; if something else {other_cause}",
+                command(watermark, "set"),
+                shell_word(greatest.as_deref().unwrap_or("VALUE"))
+            ),
+        ));
+    }
+    Ok(())
 }
 
 fn check_value(watermark: &Watermark) -> Result<()> {

@@ -3,13 +3,14 @@
 //! Where it is kept in the database of all its targets, it commits with their rows. Otherwise it is marked as unsettled
 //! before anything is published and moves after all else has committed, so the next run knows of a crash in between.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use longshore_model::connector::{CommitFailure, CommitPhase, Transaction};
 use longshore_model::destination::Destination;
 use longshore_model::messages::Code;
 use longshore_model::state::Record;
-use longshore_model::watermark::Watermark;
+use longshore_model::watermark::{Targets, Watermark};
 use longshore_model::{Error, Result};
 
 use super::Increment;
@@ -17,7 +18,7 @@ use crate::tally::Tally;
 
 pub struct MoveWatermark {
     pub increment: Arc<Increment>,
-    /// The targets that keep their rows, by their stored names. One that is empty now has the counts of its stage.
+    /// The targets that keep their rows and the dated files, by their stored names. One that is empty now has the counts of its stage.
     pub targets: Vec<(String, Option<Arc<Tally>>)>,
     /// The appending targets that a job without a watermark has found empty.
     pub found_empty: Vec<Arc<Destination>>,
@@ -36,7 +37,24 @@ impl MoveWatermark {
         };
         let has_rows = |tally: &Option<Arc<Tally>>| tally.as_ref().is_none_or(|tally| tally.counts().rows_out > 0);
         moved.filled = self.targets.iter().filter(|(_, tally)| has_rows(tally)).map(|(name, _)| name.clone()).collect();
+        moved.level.clear();
         moved
+    }
+
+    /// Follows the commit of the rows. A target that cannot be asked is simply not checked by the next run.
+    fn with_level_targets(&self, moved: Record) -> Record {
+        let watermark = self.watermark();
+        let Some(mark) = moved.value.as_ref().filter(|_| watermark.options.targets == Targets::Kept) else {
+            return moved;
+        };
+        let is_level = |target: &&Arc<Destination>| match self.has_delivered() {
+            _ if !target.keeps_rows() || target.sql_removes_rows => false,
+            true => matches!(self.increment.compare_target(target, mark), Ok(Some(Ordering::Equal))),
+            false => watermark.entry.record.level.contains(&watermark.stored_name(target)),
+        };
+        let level =
+            watermark.destinations.iter().filter(is_level).map(|target| watermark.stored_name(target)).collect();
+        Record { level, ..moved }
     }
 
     fn has_delivered(&self) -> bool {
@@ -101,7 +119,7 @@ impl Transaction for MoveWatermark {
     fn commit(&mut self) -> Result<(), CommitFailure> {
         let Watermark { entry, destinations, .. } = self.watermark();
         if !entry.commits_with(destinations) {
-            entry.write(&self.moved()).map_err(CommitFailure::NotCommitted)?;
+            entry.write(&self.with_level_targets(self.moved())).map_err(CommitFailure::NotCommitted)?;
         }
         self.warn_unless(entry.remove_former());
         Ok(())

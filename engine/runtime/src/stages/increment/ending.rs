@@ -52,7 +52,7 @@ impl Increment {
             ))
             .help(format!(
                 "with this run's parameters, run {set} VALUE with the last value that the targets have from the source \
-                 as it is now, or {reset} to read it from the start; if its newest rows were deleted and their values \
+                 as it is now, or empty the targets and run {reset}; if its newest rows were deleted and their values \
                  are never used again, set `allow_decrease`"
             )));
         }

@@ -9,6 +9,7 @@ mod commit;
 mod ending;
 mod fingerprint;
 mod hold;
+mod level;
 mod reread;
 mod sift;
 

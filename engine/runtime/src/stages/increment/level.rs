@@ -1,0 +1,20 @@
+//! Where a target stands against a watermark that is stored apart from it, and so may be out of step with it.
+
+use std::cmp::Ordering;
+
+use longshore_model::Result;
+use longshore_model::destination::Destination;
+
+use super::Increment;
+
+impl Increment {
+    /// How the target's greatest value in the watermark's column compares with `mark`, if it has that column.
+    pub fn compare_target(&self, target: &Destination, mark: &str) -> Result<Option<Ordering>> {
+        let floor = self.watermark.floor_at(mark.to_owned(), true);
+        Ok(match target.contents.greatest(&self.watermark.column, Some(&floor))? {
+            None => None,
+            Some(None) => Some(Ordering::Less),
+            Some(Some(greatest)) => Some(self.point(&greatest)?.key.cmp(&self.point(mark)?.key)),
+        })
+    }
+}
