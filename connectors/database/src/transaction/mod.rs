@@ -27,7 +27,9 @@ pub struct Shared {
 
 /// The databases of a job whose locks are yet to be taken, by their identities.
 #[derive(Clone, Default)]
-pub struct LockOrder(Arc<Mutex<Vec<(String, Weak<Shared>)>>>);
+pub struct LockOrder(Arc<Mutex<Vec<Unlocked>>>);
+
+type Unlocked = (String, Weak<Shared>);
 
 impl LockOrder {
     /// Two jobs that name two databases in opposite orders must not each hold one and wait for the other.

@@ -5,7 +5,7 @@ use longshore_model::connector::{Connector, Encoded, Encoder, Fact, Schedule, So
 use longshore_model::destination::Destination;
 use longshore_model::reference::{Finder, Reference, ReferenceKey, ReferenceRequest};
 use longshore_model::rejects::Faults;
-use longshore_model::tables::{Fitting, Place, Sequence, StoredTable, TableWrite, Tables};
+use longshore_model::tables::{Fitting, Place, Sequence, StoredTable, TableWrite, Tables, TextMap};
 use longshore_model::{Column, DataType, Error, Result, Schema, SchemaRef};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -104,6 +104,10 @@ impl Reference for Sink {
 }
 
 impl StoredTable for Table {
+    fn identity_of(&self, _: usize) -> Result<Option<std::sync::Arc<dyn TextMap>>> {
+        Ok(None)
+    }
+
     fn name(&self) -> String {
         "dim".to_owned()
     }
@@ -142,6 +146,10 @@ impl StoredTable for Table {
 }
 
 impl Fitting for Table {
+    fn may_block(&self) -> bool {
+        false
+    }
+
     fn columns(&self) -> Vec<Column> {
         self.0.clone()
     }
