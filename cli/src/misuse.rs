@@ -2,7 +2,7 @@
 
 use clap::error::{ContextKind, ErrorKind};
 use longshore_expr::instead_of;
-use longshore_model::{Error, names};
+use longshore_model::{Error, secret};
 
 pub fn explained(error: &clap::Error) -> Option<Error> {
     let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
@@ -52,12 +52,12 @@ fn unknown_argument(command: &str, word: &str, is_near_a_flag: bool) -> Option<E
         }
         // Its value may be a secret.
         (_, None) if takes_a_job && word.contains('=') => {
-            let name = names::quote_value(word.split('=').next()?);
+            let name = secret::quote(word.split('=').next()?);
             return Some(
                 Error::new(format!("{name} stands without its flag")).help("give a parameter as -p NAME=VALUE"),
             );
         }
         _ => return None,
     };
-    Some(Error::new(format!("{command} does not take {}", names::quote_value(word))).help(help))
+    Some(Error::new(format!("{command} does not take {}", secret::quote(word))).help(help))
 }

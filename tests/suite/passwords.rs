@@ -12,7 +12,8 @@ use crate::harness::{Sandbox, trials};
 use crate::serving::Server;
 
 trials! {
-    NoDatabase: [in_the_url_of_a_database, in_the_url_of_a_file, in_a_faulty_file, in_a_parameter, for_a_notice],
+    NoDatabase: [in_the_url_of_a_database, in_the_url_of_a_file, in_a_faulty_file, in_a_parameter, for_a_notice, in_a_login],
+    Postgres: [a_login_gives_the_user_and_the_password],
     EachDatabase: [through_a_sequence_and_its_processes],
 }
 
@@ -106,6 +107,38 @@ fn in_the_url_of_a_database(sandbox: &Sandbox) {
     }
     run(sandbox, "copy etl/hunter@orcl out/t.csv", &[2]);
     nothing_is_kept(sandbox, &server);
+}
+
+fn job_reading(db: &str) -> String {
+    format!(
+        "params: {{a: {{}}}}
+stages:
+  rows: {{type: read_db, db: '{db}', query: select 1 as id, connect_retries: 0}}
+  file: {{type: write_file, input: rows, path: one.csv}}"
+    )
+}
+
+fn in_a_login(sandbox: &Sandbox) {
+    let (server, host) = (start_server(sandbox), format!("127.0.0.1:{}", rude_server()));
+    for (db, value) in [
+        (format!("postgres://${{a}}@{host}/dw"), format!("etl:{AWKWARD}")),
+        (format!("oracle://${{a}}@{host}/dw"), "etl/hunter".to_owned()),
+        ("postgres://${a}".to_owned(), format!("etl:hunter@{host}/dw")),
+    ] {
+        sandbox.write("jobs/job.yaml", &job_reading(&db));
+        try_out(sandbox, &server, "job.yaml", &format!("-p a={}", quoted(&value)), &[2]);
+    }
+    nothing_is_kept(sandbox, &server);
+}
+
+fn a_login_gives_the_user_and_the_password(sandbox: &Sandbox) {
+    sandbox.write("job.yaml", &job_reading(&sandbox.expand("postgres://^@$HOST:$PORT/$DATABASE").replace('^', "${a}")));
+    sandbox.run("run job.yaml -p a=$USER:$PASSWORD --report out/run.json").succeeds();
+    assert_eq!(sandbox.read("one.csv"), "id\n1\n");
+    run(sandbox, "run job.yaml -p a=$USER:hunter/zebra", &[2]);
+    for (place, text) in stored(sandbox) {
+        assert_clean(&place, &text.replace(&sandbox.expand("$PASSWORD"), PARTS[0]));
+    }
 }
 
 fn in_the_url_of_a_file(sandbox: &Sandbox) {

@@ -7,7 +7,7 @@ use longshore_model::connector::{CommitFailure, Discards, Progress, SourceOutput
 use longshore_model::context::Context;
 use longshore_model::parameters::Sql;
 use longshore_model::text::{ColumnText, Spelling};
-use longshore_model::{Error, Result, names};
+use longshore_model::{Error, Result};
 
 use crate::connections::Connections;
 use crate::driver::Driver;
@@ -30,9 +30,9 @@ pub fn execute(
                 before_commit()?;
                 has_committed = true;
             }
-            session
-                .execute(&statement)
-                .map_err(|error| error.context(format!("cannot run {}", names::quote_value(&statement))))?;
+            session.execute(&statement).map_err(|error| {
+                error.context(format!("cannot run {}", context.parameters.secrets().quote(&statement)))
+            })?;
         }
         session
             .prepare()

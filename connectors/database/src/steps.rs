@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use longshore_model::connector::Stage;
 use longshore_model::parameters::Sql;
+use longshore_model::secret::{Secrets, statement_passwords};
 use longshore_model::{Error, Result, names};
 
 use crate::driver::{Database, Dialect, Switch};
@@ -64,7 +65,9 @@ impl Step {
     }
 
     pub fn failure(&self, error: Error) -> Error {
-        let error = error.context(format!("cannot {}", self.purpose));
+        // The database may repeat a password, and the run does not know those in a file of SQL.
+        let passwords: Secrets = statement_passwords(&self.sql).iter().map(String::as_str).collect();
+        let error = error.without(&passwords).context(format!("cannot {}", self.purpose));
         self.origin.iter().fold(error, |error, (stage, option)| error.at(option).in_stage(stage))
     }
 }
@@ -85,13 +88,14 @@ type Script<'a> = (&'a [Sql], Option<&'a Path>);
 
 impl Hooks {
     pub fn new(before: Script<'_>, after: Script<'_>, dialect: &dyn Dialect, stage: &Stage) -> Result<Self> {
+        let secrets = stage.context.parameters.secrets();
         let steps = |option: &str, (given, file): Script<'_>| -> Result<Vec<Step>> {
             let statements = sql::script(option, given, file, dialect, &stage.context)?;
             let origin = format!("{option}{}", if file.is_some() { "_file" } else { "" });
             let step = |(sql, number): (String, usize)| Step {
                 is_ddl: sql::is_ddl(&sql, dialect.syntax()),
                 trace: Trace::Lasting(format!("statements of {option} in stage {:?} were committed", stage.name)),
-                purpose: format!("run statement {number} of {option}, {}", names::quote_value(&sql)),
+                purpose: format!("run statement {number} of {option}, {}", secrets.quote(&sql)),
                 origin: Some((stage.name.clone(), origin.clone())),
                 sql,
             };

@@ -22,7 +22,7 @@ impl FromStr for TableName {
 
     fn from_str(text: &str) -> Result<Self> {
         let wrong = || {
-            Error::new(format!("{text:?} is not the name of a table"))
+            Error::new(format!("{:?} is not the name of a table", longshore_model::secret::mask(text)))
                 .help("write name or schema.name, with double quotes around a part that has a dot")
         };
         let mut parts = Vec::new();

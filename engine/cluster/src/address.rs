@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt::{self, Display};
 use std::net::{IpAddr, ToSocketAddrs};
 
-use longshore_model::{Error, Result, names};
+use longshore_model::{Error, Result, secret};
 use serde::{Deserialize, Serialize};
 use url::{Host, Url};
 
@@ -68,7 +68,7 @@ impl Address {
             Host::Ipv6(_) => true,
         };
         let Some((url, host)) = url.zip(host).filter(is_as_written) else {
-            let shown = names::quote_value(&longshore_model::secret::mask(text));
+            let shown = secret::quote(text);
             return Err(Error::new(format!("{shown} is not the address of a worker")).help(format!(
                 "write HOST or HOST:PORT, as in etl1,etl2:{DEFAULT_PORT}, or @FILE for a file of them"
             )));
@@ -105,6 +105,8 @@ impl Display for Address {
 
 #[cfg(test)]
 mod tests {
+    use longshore_model::names;
+
     use super::*;
 
     fn listed(list: &str) -> Result<String> {

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use longshore_model::expression::EXPRESSION;
 use longshore_model::parameters::{Parameters, TEMPLATE};
-use longshore_model::{Error, Result, names};
+use longshore_model::{Error, Result, names, secret};
 use serde::de::value::MapDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 
@@ -80,7 +80,7 @@ impl<'a> Reading<'a> {
 
     fn parsed<T: FromStr>(self, expected: &str) -> Result<T> {
         let text = self.text()?;
-        let wrong = |_| self.node.error(format!("{} is not {expected}", names::quote_value(&text)));
+        let wrong = |_| self.node.error(format!("{} is not {expected}", secret::quote(&text)));
         text.trim().to_ascii_lowercase().parse().map_err(wrong)
     }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Document;
 use crate::deserialize::Reading;
-use crate::secrets::find_password_references;
+use crate::secrets::{find_password_references, passwords_of_logins};
 use crate::yaml::{Entry, Node, Value};
 
 /// Values for parameters, by name.
@@ -57,7 +57,9 @@ pub fn bind(root: &Node, arguments: &Arguments, zone: Tz) -> Result<Parameters> 
     }
     let bind_one = |(entry, declaration): (&Entry, &Declaration)| {
         let parameter = parameter(&entry.key, declaration, arguments.get(&entry.key), zone);
-        Ok((entry.key.clone(), parameter.map_err(|error| error.spanning(Some(entry.key_span)))?))
+        let mut parameter = parameter.map_err(|error| error.spanning(Some(entry.key_span)))?;
+        parameter.is_secret |= !passwords_of_logins(root, &entry.key, &parameter.text).is_empty();
+        Ok((entry.key.clone(), parameter))
     };
     declared.iter().zip(declarations(root)?.values()).map(bind_one).collect::<Result<_>>().map(Parameters)
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use chrono_tz::Tz;
 use longshore_model::DataType;
+use longshore_model::address::login_passwords;
 use longshore_model::parameters::{Parameter, ParameterType, Parameters, Part, template_parts};
 use longshore_model::secret::{Secrets, command_passwords, names_a_secret, passwords_in, statement_passwords};
 
@@ -34,6 +35,12 @@ pub(crate) fn find_password_references(node: &Node, found: &mut Vec<String>) {
     for password in passwords_in(&text) {
         add_references(&text[password], found);
     }
+}
+
+/// The passwords in a parameter's value where it gives a URL's login, as `etl:X` does in `postgres://${login}@db/dw`.
+pub(crate) fn passwords_of_logins<'a>(root: &Node, name: &str, value: &'a str) -> Vec<&'a str> {
+    let urls = root.texts().into_iter().filter(|text| text.contains("://${"));
+    urls.flat_map(|url| login_passwords(url, name, value)).collect()
 }
 
 fn add_references(template: &str, found: &mut Vec<String>) {
@@ -102,6 +109,11 @@ impl Search {
         for (name, value) in defaults.chain(arguments) {
             if declared.get(name).map_or_else(|| names_a_secret(name), |declaration| declaration.is_secret()) {
                 self.secrets.add(value);
+            }
+            for password in passwords_of_logins(&root, name, value) {
+                // The password alone may be too short to be masked.
+                self.secrets.add(value);
+                self.secrets.add(password);
             }
             self.add_written(statement_passwords(value));
             let parameter = Parameter::new(name, ParameterType::Value(DataType::Text), value, Tz::UTC);

@@ -2,7 +2,8 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::secret::names_a_secret;
+use crate::parameters::{Part, template_parts};
+use crate::secret::{names_a_secret, passwords_in};
 use crate::{Error, Result};
 
 const ODBC: &str = "odbc:";
@@ -37,6 +38,27 @@ pub(crate) fn embed(before: &str, value: &str, after: &[&str]) -> Result<String>
     }
 }
 
+/// The passwords in the value of the parameter `name`, if `template` has it right after a URL's `://`.
+pub fn login_passwords<'a>(template: &str, name: &str, value: &'a str) -> Vec<&'a str> {
+    let mut passwords = Vec::new();
+    for parts in template_parts(template).unwrap_or_default().windows(3) {
+        let [Part::Text(before), Part::Reference(reference), Part::Text(after)] = parts else { continue };
+        if *reference != name || !before.ends_with("://") {
+            continue;
+        }
+        if after.starts_with('@') {
+            // Oracle's programs write a login as `user/password`.
+            let login = value.split_once(':').or_else(|| value.split_once('/'));
+            passwords.extend(login.map(|(_, password)| password));
+            continue;
+        }
+        let start = before.len();
+        let found = passwords_in(&format!("{before}{value}")).into_iter().filter(|found| found.start >= start);
+        passwords.extend(found.map(|found| &value[found.start - start..found.end - start]));
+    }
+    passwords
+}
+
 fn in_url(scheme: &str, before: &str, value: &str, after: &str) -> Result<String> {
     let [as_component, as_path] = encodings(value);
     if let Some((_, settings)) = before.split_once('?') {
@@ -47,7 +69,11 @@ fn in_url(scheme: &str, before: &str, value: &str, after: &str) -> Result<String
     let is_in_path = before.contains('/');
     let is_in_login = !is_in_path && after.split(['/', '?']).next().is_some_and(|authority| authority.contains('@'));
     if is_in_login {
-        return Ok(as_component);
+        // Where only the whole login can stand, the job means the parameter to give the user and the password.
+        let is_alone = before.is_empty() && after.starts_with('@');
+        let login = value.split_once(':').filter(|_| is_alone);
+        let escaped = |part| utf8_percent_encode(part, COMPONENT);
+        return Ok(login.map_or(as_component, |(user, password)| format!("{}:{}", escaped(user), escaped(password))));
     }
     if scheme == "oracle" {
         // The driver gets the address with its escapes undone, and reads settings and descriptors in it.
@@ -146,6 +172,8 @@ mod tests {
             ("^/a.csv", "sftp://etl@host/in", Some("sftp://etl@host/in/a.csv")),
             ("sqlite:^", "a;b?.db", Some("sqlite:a;b?.db")),
             ("postgres://etl:^@db/dw", "a@b/c%", Some("postgres://etl:a%40b%2Fc%25@db/dw")),
+            ("postgres://^@db/dw", "e@l:a:b/c", Some("postgres://e%40l:a%3Ab%2Fc@db/dw")),
+            ("postgres://^:pw@db/dw", "a:b", Some("postgres://a%3Ab:pw@db/dw")),
             ("postgres://db/^", "dw?host=other", Some("postgres://db/dw%3Fhost%3Dother")),
             ("postgres://db/dw?user=^", "a&host=b", Some("postgres://db/dw?user=a%26host%3Db")),
             ("postgres://db/dw?^", "a=1&b=2", Some("postgres://db/dw?a=1&b=2")),

@@ -81,6 +81,12 @@ impl Error {
         self
     }
 
+    /// For secrets that only the code which failed knows.
+    pub fn without(mut self, secrets: &crate::secret::Secrets) -> Self {
+        self.0.message = secrets.mask_values(&self.0.message, |_| crate::secret::MASK.to_owned());
+        self
+    }
+
     pub fn message(&self) -> &str {
         &self.0.message
     }

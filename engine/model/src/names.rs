@@ -65,7 +65,11 @@ pub fn list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     }
 }
 
-/// A value for a message: in quotes, with control characters escaped, and cut short where it is long.
+/// How a quoted value ends where it was cut short.
+pub(crate) const CUT: &str = "\"...";
+
+/// A value for a message: in quotes, with control characters escaped, and cut short where it is long. SQL, commands
+/// and addresses go through [`crate::secret::quote`] instead.
 pub fn quote_value(value: &str) -> String {
     const SHOWN: usize = 80;
     match value.char_indices().nth(SHOWN) {

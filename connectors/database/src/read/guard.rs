@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow::array::RecordBatch;
-use longshore_model::{Error, Result, names};
+use longshore_model::{Error, Result, secret};
 use parking_lot::Mutex;
 
 use super::fingerprint::Fingerprint;
@@ -77,7 +77,7 @@ impl Guard {
             (drops || words.starts_with("truncate")) && names_any(words, &tables)
         };
         if let Some(position) = all_words.iter().position(empties) {
-            let statement = names::quote_value(&after[position].sql);
+            let statement = secret::quote(&after[position].sql);
             return Err(Error::new(format!("{statement} would also remove rows that come during the run, unread"))
                 .help("use DELETE; if no other session writes to the table, set `snapshot: false`")
                 .at("after_sql"));

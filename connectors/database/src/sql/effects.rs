@@ -1,6 +1,6 @@
 //! What a statement does to the transaction and to a table, as far as its words tell.
 
-use longshore_model::{Error, Result, names};
+use longshore_model::{Error, Result, secret};
 
 use super::scan::{Kind, is_any, tokens};
 use super::statements::transact;
@@ -48,7 +48,7 @@ pub fn check_keeps_transaction(statement: &str, syntax: Syntax) -> Result<()> {
     let changes_mode =
         is_any(words.first(), "set") && words.iter().any(|word| is_any(Some(word), "autocommit implicit_transactions"));
     if begins || ends || changes_mode || (syntax.transact_sql && has_transaction_inside(statement, syntax)) {
-        return Err(Error::new(format!("{} would break the job's transaction", names::quote_value(statement)))
+        return Err(Error::new(format!("{} would break the job's transaction", secret::quote(statement)))
             .help("remove it: the job begins and commits by itself"));
     }
     Ok(())

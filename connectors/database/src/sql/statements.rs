@@ -2,7 +2,7 @@
 
 pub mod transact;
 
-use longshore_model::{Error, Result, names};
+use longshore_model::{Error, Result};
 
 use super::scan::{Kind, Token, is_any, tokens};
 use crate::driver::Syntax;
@@ -11,8 +11,9 @@ use crate::driver::Syntax;
 pub fn statements(sql: &str, syntax: Syntax) -> Result<Vec<String>> {
     let last = tokens(sql, syntax).last();
     if let Some(open) = last.filter(|token| token.is_open && matches!(token.kind, Kind::Quoted | Kind::BlockComment)) {
-        let rest = names::quote_value(open.text);
-        return Err(Error::new(format!("a quote or comment in the SQL is never closed: {rest}")));
+        // Its text is not quoted: without the words before it, a password in it could not be told.
+        let line = sql[..open.start].matches('\n').count() + 1;
+        return Err(Error::new(format!("a quote or comment that starts on line {line} of the SQL is never closed")));
     }
     if syntax.transact_sql {
         return Ok(transact::statements(sql, syntax));

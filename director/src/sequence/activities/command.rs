@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use longshore_model::messages::Level;
-use longshore_model::{DataType, Error, Result};
+use longshore_model::{DataType, Error, Result, secret};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -40,7 +40,7 @@ impl Activity for RunCommand {
             [] => Err(Error::new("there is no program").at("run")),
             [line] if line.contains(' ') && !checking.context.path(line).exists() => {
                 let help = "no shell is used, so write the program and its arguments as a list, as in [mv, a, b]";
-                Err(Error::new(format!("there is no program {line:?}")).help(help).at("run"))
+                Err(Error::new(format!("there is no program {:?}", secret::mask(line))).help(help).at("run"))
             }
             _ => Ok(Outcome::default()),
         }
@@ -60,12 +60,17 @@ impl Activity for RunCommand {
             command.args(arguments).envs(&self.env).current_dir(context.path("."));
             command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(messages.try_clone()?);
             let status = Group::around(&mut command)?.wait(&mut command.spawn()?, &context.cancel, Some(GRACE))?;
-            Ok((status, last_words(&output)?, output.metadata()?.len() > KEPT_BYTES, last_words(&messages)?))
+            let mut said = last_words(&messages)?;
+            if messages.metadata()?.len() > KEPT_BYTES {
+                said = secret::after_cut(&said).to_owned();
+            }
+            Ok((status, last_words(&output)?, output.metadata()?.len() > KEPT_BYTES, said))
         };
         let ((status, was_signalled), output, is_cut, messages) =
             run().map_err(|error| Error::new(format!("cannot run {name}: {error}")))?;
         task.note_value(OUTPUT, &output);
-        for said in [&output, &messages].into_iter().filter(|said| !said.is_empty()) {
+        let shown_output = if is_cut { secret::after_cut(&output) } else { &output };
+        for said in [shown_output, messages.as_str()].into_iter().filter(|said| !said.is_empty()) {
             task.tell(Level::Info, &said.replace(|c: char| c.is_control() && c != '\n' && c != '\t', " "));
         }
         let (exit_status, words) = (

@@ -11,7 +11,7 @@ struct Form {
     /// Most text has none of a form's signs, and then its pattern need not be compiled.
     signs: &'static [&'static str],
     /// It is matched against the text in lower case. The group `value` is the password. Where there is a group `name`,
-    /// that must name a secret.
+    /// that must name a secret. Where there is a group `tag`, the password runs on to that tag's repetition.
     pattern: &'static str,
     /// Tells a password from innocent text of the same shape. It gets the value in lower case, and the whole match as
     /// it is written.
@@ -98,9 +98,19 @@ static IN_COMMANDS: [Form; 9] = [
     ),
 ];
 
-static IN_SQL: [Form; 2] = [
+const IN_STATEMENTS: &[&str] = &["password", "passphrase", "secret"];
+
+static IN_SQL: [Form; 4] = [
+    // PostgreSQL's `$$text$$` and `$tag$text$tag$`.
     form(
-        &["password", "passphrase", "secret"],
+        IN_STATEMENTS,
+        r"(?:password|passphrase|secret)(?:\s+|\s*[(=]\s*)(?<value>(?<tag>\$(?:[a-z_][a-z0-9_]*)?\$))",
+        always,
+    ),
+    // The closing quote was forgotten.
+    form(&["password"], r"password\s+[en]?(?<value>'[a-z0-9][^'\n]*)$", always),
+    form(
+        IN_STATEMENTS,
         r"(?:password|passphrase|secret)(?:\s+[en]?|\s*\(\s*)(?<value>'(?:[^'\n]|'')+'|\$\{[a-z0-9_]+\})",
         always,
     ),
@@ -176,6 +186,14 @@ impl Form {
             if let Some(name) = captures.name("name").filter(|name| !names_its_value(name.as_str())) {
                 // What was taken for its value may have the next name in it.
                 from = name.end();
+                continue;
+            }
+            if captures.name("tag").is_some() {
+                let tag = &text[value.range()];
+                let line = text[value.end()..].lines().next().unwrap_or_default();
+                let end = line.find(tag).map(|length| value.end() + length + tag.len());
+                found.extend(end.map(|end| value.start()..end));
+                from = end.unwrap_or(value.end());
                 continue;
             }
             if !value.is_empty() && (self.is_password)(value.as_str(), &text[captures.get_match().range()]) {
@@ -255,11 +273,17 @@ pub fn passwords_in(text: &str) -> Vec<Range<usize>> {
     apart
 }
 
+fn in_dollar_quotes(text: &str) -> Option<&str> {
+    let (tag, rest) = text.split_at(text.strip_prefix('$')?.find('$')? + 2);
+    rest.strip_suffix(tag)
+}
+
 fn unquoted(text: &str, passwords: Vec<Range<usize>>) -> Vec<String> {
     let bare = |password: &str| {
         let in_single = password.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''));
         let in_double = password.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-        in_single.map_or_else(|| in_double.unwrap_or(password).to_owned(), |inner| inner.replace("''", "'"))
+        let unescaped = in_double.or_else(|| in_dollar_quotes(password)).unwrap_or(password);
+        in_single.map_or_else(|| unescaped.to_owned(), |inner| inner.replace("''", "'"))
     };
     passwords.into_iter().map(|password| bare(&text[password])).collect()
 }

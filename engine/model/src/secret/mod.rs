@@ -12,7 +12,7 @@ use std::fmt;
 pub use self::forms::{command_passwords, passwords_in, statement_passwords};
 pub use self::values::Secrets;
 use crate::parameters::is_plain_word;
-use crate::{Error, Result};
+use crate::{Error, Result, names};
 
 /// What stands in place of a secret.
 pub const MASK: &str = "***";
@@ -96,6 +96,18 @@ pub fn mask_with(text: &str, cover: impl Fn(&str) -> String) -> Cow<'_, str> {
 
 pub fn mask(text: &str) -> Cow<'_, str> {
     mask_with(text, |_| MASK.to_owned())
+}
+
+/// Text that may hold a password, for a message. It is masked first, since a cut or an escape would hide its form.
+pub fn quote(text: &str) -> String {
+    names::quote_value(&mask(text))
+}
+
+/// The end of a text whose start was cut off, without the line that the cut went through: half a secret is not found.
+/// Of a single line, only the first word goes.
+pub fn after_cut(end: &str) -> &str {
+    let rest = end.trim_end().split_once('\n').or_else(|| end.split_once(char::is_whitespace));
+    rest.map_or("", |(_, rest)| rest)
 }
 
 pub fn holds_password(text: &str) -> bool {

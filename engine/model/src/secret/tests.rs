@@ -39,6 +39,8 @@ fn passwords_are_masked_however_they_are_written() {
         ("sshpass -p s3cret ssh host", "sshpass -p *** ssh host"),
         ("db2 connect to dw user etl using s3cret", "db2 connect to dw user etl using ***"),
         ("alter role etl password 'it''s s3cret' login", "alter role etl password *** login"),
+        ("alter role etl password $$s3 'cret$$ login", "alter role etl password *** login"),
+        ("alter role etl PASSWORD $p$s3$$c$r$et$p$;", "alter role etl PASSWORD ***;"),
         ("ALTER USER etl IDENTIFIED BY s3cret;", "ALTER USER etl IDENTIFIED BY ***;"),
     ] {
         assert_eq!(mask(text), masked);

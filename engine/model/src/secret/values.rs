@@ -22,13 +22,16 @@ pub struct Secrets {
 }
 
 impl Secrets {
-    /// Adds a value: whole and line by line, as JSON, SQL, URLs and ODBC strings escape it, and as a message cuts it.
+    /// Adds a value: whole and line by line, as JSON, SQL, URLs and ODBC strings escape it, and as a message quotes those.
     pub fn add(&mut self, value: &str) {
         let mut spellings = vec![value.to_owned(), value.replace('\'', "''"), value.replace('}', "}}")];
         spellings.push(value.replace('\'', "''").replace('\\', "\\\\"));
         spellings.extend(address::encodings(value));
-        for quoted in [Value::from(value).to_string(), names::quote_value(value)] {
-            let inner = quoted.trim_end_matches('.').strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+        spellings.push(value.replace(|c: char| c.is_control() && c != '\n', " "));
+        let mut all_quoted: Vec<_> = spellings.iter().map(|spelling| format!("{spelling:?}")).collect();
+        all_quoted.push(Value::from(value).to_string());
+        for quoted in all_quoted {
+            let inner = quoted.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
             spellings.extend(inner.map(str::to_owned));
         }
         spellings.extend(value.lines().map(str::trim).filter(|line| line.len() >= SHORTEST).map(str::to_owned));
@@ -46,9 +49,42 @@ impl Secrets {
         mask(&self.mask_values(text, |_| MASK.to_owned())).into_owned()
     }
 
+    /// `text` for a message. It is masked before it is cut short and escaped.
+    pub fn quote(&self, text: &str) -> String {
+        names::quote_value(&self.mask(text))
+    }
+
+    /// The length of the longest start of a secret that `text` ends with.
+    fn start_at_end_of(&self, text: &str) -> Option<usize> {
+        let is_at_end = |start: &&str| {
+            text.strip_suffix(*start).is_some_and(|before| start.len() >= SHORTEST || before.ends_with('\''))
+        };
+        let starts = self
+            .spellings
+            .iter()
+            .flat_map(|spelling| (1..=spelling.len()).filter_map(move |length| spelling.get(..length)));
+        starts.filter(is_at_end).map(str::len).max()
+    }
+
+    /// Code that quotes a value need not know the run's secrets, and so may have cut through one.
+    fn mask_cut_values(&self, text: &str, cover: impl Fn(&str) -> String) -> String {
+        let mut masked = String::new();
+        let mut rest = text;
+        while let Some((before, after)) = rest.split_once(names::CUT) {
+            let (kept, start) = before.split_at(before.len() - self.start_at_end_of(before).unwrap_or(0));
+            masked += kept;
+            if !start.is_empty() {
+                masked += &cover(start);
+            }
+            masked += names::CUT;
+            rest = after;
+        }
+        masked + rest
+    }
+
     /// `text` with each of these values replaced by `cover(value)`.
     pub fn mask_values(&self, text: &str, cover: impl Fn(&str) -> String) -> String {
-        let mut masked = text.to_owned();
+        let mut masked = self.mask_cut_values(text, &cover);
         for spelling in self.spellings.iter().filter(|spelling| text.contains(*spelling)) {
             if spelling.len() >= SHORTEST {
                 masked = masked.replace(spelling, &cover(spelling));

@@ -11,7 +11,7 @@ use std::{env, thread};
 
 use longshore_model::connector::{Fact, Stage};
 use longshore_model::messages::Code;
-use longshore_model::{Error, Result};
+use longshore_model::{Error, Result, secret};
 use parking_lot::Mutex;
 use rustix::fs::{Access, access};
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -164,7 +164,9 @@ impl<W: Write> Write for Forgiving<W> {
 
 fn last_messages(mut file: File) -> io::Result<String> {
     let mut bytes = Vec::new();
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MESSAGE_BYTES)))?;
+    let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MESSAGE_BYTES)))?;
     file.take(MESSAGE_BYTES).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).trim().replace(|c: char| c.is_control() && c != '\n', " "))
+    let end = String::from_utf8_lossy(&bytes);
+    let messages = if start > 0 { secret::after_cut(&end) } else { &end };
+    Ok(messages.trim().replace(|c: char| c.is_control() && c != '\n', " "))
 }
