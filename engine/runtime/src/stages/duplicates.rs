@@ -43,7 +43,7 @@ impl Processor for RemoveDuplicates {
             planning.depends_on_order(input, "which row of a key is kept");
         }
         let ports = vec![input.sorted(&order), input.sorted(&order).named("duplicates")?];
-        let (sorting, placement) = (Sorting::new(input, order), Placement::Own(keys.names()));
+        let (sorting, placement) = (planning.sorting(&order)?, Placement::Own(keys.names()));
         let facts = vec![sorting.explain("to find equal keys")];
         Ok(Design {
             facts,

@@ -58,7 +58,7 @@ impl Processor for Funnel {
     fn design(self, planning: Planning) -> Result<Design> {
         let (options, inputs) = (self, planning.inputs);
         let schema = union(inputs, options.columns).map_err(|error| error.at("inputs"))?;
-        let is_ordered = options.mode == FunnelMode::Sequence && inputs.iter().all(|input| input.is_ordered);
+        let is_ordered = options.mode == FunnelMode::Sequence;
         let keys = match (options.mode, options.keys.as_slice()) {
             (FunnelMode::Sort, keys) => Keys::new(keys, &schema, planning.stage.context.zone).map(Some),
             (_, []) => Ok(None),
@@ -80,12 +80,13 @@ impl Processor for Funnel {
             inputs: inputs.iter().map(|input| input.schema.clone()).collect(),
             schema,
         };
-        Ok(Design {
+        let design = Design {
             facts,
             placement: Placement::Own(Vec::new()),
             reach: Reach::OneWorker("it joins its inputs into one link"),
             ..Design::new(vec![port], funnelling).tracing(0, 0, traces)
-        })
+        };
+        if options.mode == FunnelMode::Continuous { Ok(design) } else { design.with_ordered_inputs(&planning) }
     }
 }
 

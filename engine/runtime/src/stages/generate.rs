@@ -150,7 +150,10 @@ impl Processor for Generate {
         let port = Port::main(schema.clone(), input.is_none_or(|input| input.is_ordered));
         let design = Design::new(vec![port], Generating { schema, recipes, rows: self.rows.unwrap_or(0) });
         let design = design.tracing(0, first, traces);
-        Ok(if input.is_some() { design.counting(false) } else { design.reaching(Reach::EveryWorker) })
+        match input {
+            Some(_) => design.counting(false).with_ordered_inputs(&planning),
+            None => Ok(design.reaching(Reach::EveryWorker)),
+        }
     }
 }
 

@@ -31,6 +31,11 @@ impl Processor for Head {
     fn design(self, planning: Planning) -> Result<Design> {
         let selection = Selection { skip: self.skip, period: self.period, count: self.count.unwrap_or(10) };
         let ports = vec![planning.inputs[0].passed_on()];
-        Ok(choosing(&planning, ports, move |number| selection.has(number)).counting(self.per_partition))
+        let design = choosing(ports, move |number| selection.has(number)).counting(self.per_partition);
+        if self.per_partition {
+            return Ok(design);
+        }
+        planning.depends_on_order(&planning.inputs[0], "which rows are first");
+        design.with_ordered_inputs(&planning)
     }
 }

@@ -77,7 +77,7 @@ impl Processor for Join {
             JoinKind::Full => true,
         };
         let sides = Sides::new(&planning, &self.keys, may_lack)?;
-        let (facts, placement, ports) = (sides.explain(), sides.placement(), vec![sides.port(&planning)]);
+        let (facts, placement, ports) = (sides.explain(), sides.placement(), vec![sides.port()]);
         let traces = sides.traces();
         Ok(Design {
             facts,
@@ -98,7 +98,9 @@ impl Operator for Joining {
         Some(self.sides.want(&of_ports[0], &[]))
     }
 
-    fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
+    fn start(mut self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
+        // A join chooses among no rows, so the columns that nothing uses need not be sorted.
+        self.sides.break_ties(run.crew.context.zone)?;
         let (sorted, context) = (self.sides.sort(inputs, &run)?, run.crew.context.clone());
         run.alone(move |outputs: &mut Outputs| {
             let mut cursors = self.sides.cursors(sorted)?;

@@ -55,8 +55,9 @@ impl Processor for Merge {
         if self.updates.is_empty() {
             return Err(Error::new("a merge needs at least one update").at("updates"));
         }
-        let sides = Sides::new(&planning, &self.keys, |side| side > 0)?;
-        let mut ports = vec![sides.port(&planning)];
+        let mut sides = Sides::new(&planning, &self.keys, |side| side > 0)?;
+        sides.break_ties(planning.stage.context.zone)?;
+        let mut ports = vec![sides.port()];
         for (side, input) in planning.inputs.iter().enumerate() {
             planning.depends_on_order(input, "which row of a key is used");
             let (keys, name) =

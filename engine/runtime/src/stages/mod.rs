@@ -18,6 +18,7 @@ mod lookup;
 mod merge;
 mod modify;
 mod narrowing;
+mod ordering;
 mod outputs;
 mod peek;
 mod pivot;

@@ -70,9 +70,11 @@ impl Processor for Peek {
         let line = (self.to == Destination::Port).then(|| Trace::computed(shown.iter().copied(), "the row as a line"));
         let peeking =
             Peeking { options: self, stage: planning.stage.clone(), schema: input.schema.clone(), shown, lines };
-        Ok(Design { has_effect, ..Design::new(ports, peeking).tracing(1, 0, line) }
+        let design = Design { has_effect, ..Design::new(ports, peeking).tracing(1, 0, line) }
             .counting(per_partition)
-            .reaching(Reach::Coordinator("it shows rows")))
+            .reaching(Reach::Coordinator("it shows rows"));
+        // Lines in the log are no result, and are not worth a sort.
+        if has_effect || per_partition { Ok(design) } else { design.with_ordered_inputs(&planning) }
     }
 }
 

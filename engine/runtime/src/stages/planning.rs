@@ -11,10 +11,12 @@ use longshore_model::tables::{TableWrite, Tables};
 use longshore_model::text::{Spelling, parse_column};
 use longshore_model::{Column, Error, Result};
 
+use super::ordering::sorting_by;
 use super::{Lasting, OwnTarget, Port};
 use crate::keys::Keys;
 use crate::plan::{Node, PlannedStage, PortId};
 use crate::registry::AnyConnector;
+use crate::sorting::Sorting;
 
 pub struct Planning<'a> {
     pub stage: &'a Stage,
@@ -35,14 +37,15 @@ impl Planning<'_> {
         self.stage.context.warnings.add(&self.stage.name, code, warning);
     }
 
-    /// Warns if `input` has no order. `what` is a phrase such as "which row is first".
+    /// Warns if `input` has no order, since the one that its values give it may not be what the user has in mind. `what` is
+    /// a phrase such as "which row is first".
     pub fn depends_on_order(&self, input: &Port, what: &str) {
         if !input.is_ordered {
             self.warn(
                 Code::UnorderedRows,
                 format!(
-                    "{what} depends on the order of rows that have none; \
-                 sort them, or give a read_db its `order_by` and a funnel `mode: sequence`"
+                    "{what} depends on the order of rows that have none, so they are taken in the order of their values; \
+                     for another, sort them, or give a read_db its `order_by` and a funnel `mode: sequence`"
                 ),
             );
         }
@@ -51,6 +54,11 @@ impl Planning<'_> {
     /// Of the first input, from the option of this name.
     pub fn keys(&self, keys: &[SortKey], option: &str) -> Result<Keys> {
         Keys::new(keys, &self.inputs[0].schema, self.stage.context.zone).map_err(|error| error.at(option))
+    }
+
+    /// The sort of the first input by `keys`, which gives the same order at any partition count.
+    pub fn sorting(&self, keys: &Keys) -> Result<Sorting> {
+        sorting_by(&self.inputs[0], keys, self.stage.context.zone)
     }
 
     /// The positions of the first input's columns that an option names, or of all if it names none.

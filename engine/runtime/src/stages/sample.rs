@@ -44,6 +44,7 @@ impl Processor for Sample {
             None => percent.is_some_and(|percent| chance(number, seed) * 100.0 < percent),
         };
         let ports = vec![planning.inputs[0].passed_on(), planning.inputs[0].passed_on().named(REST)?];
-        Ok(choosing(&planning, ports, is_chosen).counting(false))
+        planning.depends_on_order(&planning.inputs[0], "which rows are chosen");
+        choosing(ports, is_chosen).counting(false).with_ordered_inputs(&planning)
     }
 }

@@ -7,7 +7,7 @@ use arrow::buffer::BooleanBuffer;
 use longshore_model::Result;
 use longshore_model::connector::Discards;
 
-use super::{Design, IN_ORDER, Operator, Outputs, Placement, Planning, Port, StageRun, Wanted, only, union};
+use super::{Design, IN_ORDER, Operator, Outputs, Placement, Port, StageRun, Wanted, only, union};
 use crate::flow::Flow;
 
 #[derive(Clone, Copy)]
@@ -49,12 +49,7 @@ impl Design {
 }
 
 /// The rows that are not chosen go to the second port, if there is one.
-pub fn choosing(
-    planning: &Planning,
-    ports: Vec<Port>,
-    is_chosen: impl Fn(u64) -> bool + Clone + Send + 'static,
-) -> Design {
-    planning.depends_on_order(&planning.inputs[0], "which rows are chosen");
+pub fn choosing(ports: Vec<Port>, is_chosen: impl Fn(u64) -> bool + Clone + Send + 'static) -> Design {
     Design::new(ports, Choosing(is_chosen))
 }
 

@@ -3,12 +3,14 @@
 use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::compute::is_not_null;
 use arrow::compute::kernels::zip::zip;
+use chrono_tz::Tz;
 use longshore_model::connector::Fact;
 use longshore_model::context::Limits;
 use longshore_model::key::SortKey;
 use longshore_model::names::NameIndex;
 use longshore_model::{Column, Error, Result, Schema, SchemaRef};
 
+use super::ordering::KeyedInputs;
 use super::{Placement, Planning, Port, StageRun, Trace, Wanted};
 use crate::flow::{Flow, Stream};
 use crate::keys::Keys;
@@ -16,6 +18,7 @@ use crate::sorting::{Cursor, Picks, Sorting};
 
 pub struct Sides {
     pub sortings: Vec<Sorting>,
+    inputs: Vec<Port>,
     keys: Vec<Keys>,
     /// The first input's columns, and then those of the others that are not keys.
     schema: SchemaRef,
@@ -57,12 +60,30 @@ impl Sides {
             }
         }
         let sortings = inputs.iter().zip(&keys).map(|(input, keys)| Sorting::new(input, keys.clone())).collect();
-        Ok(Self { sortings, keys, schema: Schema::new(columns)?, sources, shares_keys: may_lack(0) })
+        Ok(Self {
+            sortings,
+            inputs: inputs.to_vec(),
+            keys,
+            schema: Schema::new(columns)?,
+            sources,
+            shares_keys: may_lack(0),
+        })
     }
 
-    pub fn port(&self, planning: &Planning) -> Port {
-        let is_ordered = planning.inputs.iter().all(|input| input.is_ordered);
-        Port::main(self.schema.clone(), is_ordered).sorted(&self.keys[0])
+    /// Where an input has no order, its rows with equal keys are sorted by the columns that are wanted so far. Until
+    /// [`Self::want`] is called, those are all.
+    pub fn break_ties(&mut self, zone: Tz) -> Result<()> {
+        let inputs = KeyedInputs { inputs: &self.inputs, keys: &self.keys, zone };
+        for (side, sorting) in self.sortings.iter_mut().enumerate() {
+            let wanted = std::mem::take(&mut sorting.wanted);
+            *sorting = inputs.sorting(side, |position| wanted[position])?;
+            sorting.wanted = wanted;
+        }
+        Ok(())
+    }
+
+    pub fn port(&self) -> Port {
+        Port::main(self.schema.clone(), true).sorted(&self.keys[0])
     }
 
     /// Of that port.
@@ -107,7 +128,7 @@ impl Sides {
 
     pub fn sort(&self, inputs: Vec<Flow>, run: &StageRun) -> Result<Vec<Stream<RecordBatch>>> {
         let sides = self.sortings.iter().zip(inputs).enumerate();
-        sides.map(|(side, (sorting, input))| sorting.of_own_keys(side, input, &sorting.keys, run)).collect()
+        sides.map(|(side, (sorting, input))| sorting.of_own_keys(side, input, &self.keys[side], run)).collect()
     }
 
     pub fn cursors(&self, sorted: Vec<Stream<RecordBatch>>) -> Result<Vec<Cursor>> {

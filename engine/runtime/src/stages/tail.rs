@@ -27,7 +27,7 @@ impl Processor for Tail {
 
     fn design(self, planning: Planning) -> Result<Design> {
         planning.depends_on_order(&planning.inputs[0], "which rows are last");
-        Ok(Design::new(vec![planning.inputs[0].passed_on()], self).counting(false))
+        Design::new(vec![planning.inputs[0].passed_on()], self).counting(false).with_ordered_inputs(&planning)
     }
 }
 

@@ -106,8 +106,17 @@ impl Measure {
         Ok(Self { function, position, argument })
     }
 
-    pub fn depends_on_order(&self) -> bool {
+    pub fn picks_a_row(&self) -> bool {
         matches!(self.function, Function::First | Function::Last)
+    }
+
+    /// Floats are rounded at each step, so their last digits depend on the order too.
+    pub fn depends_on_order(&self) -> bool {
+        match self.function {
+            Function::Variance | Function::Deviation | Function::StandardError => true,
+            Function::Sum | Function::Mean => matches!(self.argument.data_type, DataType::Real | DataType::Double),
+            _ => self.picks_a_row(),
+        }
     }
 
     pub fn column(&self, name: &str) -> Column {

@@ -17,11 +17,13 @@ use measure::{Measure, NAMES};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::ordering::sorting_by_values;
 use super::{
     Design, IN_ORDER, Inputs, Operator, Placement, Planning, Port, Processor, Reach, StageRun, Trace, Wanted, union,
 };
 use crate::flow::Flow;
 use crate::keys::Keys;
+use crate::sorting::Sorting;
 
 /// Gives one row for each key, in key order. NULL is a key like any other.
 #[derive(Deserialize, JsonSchema)]
@@ -64,7 +66,7 @@ impl Processor for Aggregate {
         for (name, expression) in &self.columns {
             let call = scope.call(expression, &NAMES.map(|(name, _)| name))?;
             let measure = Measure::new(&call, prepared.len()).map_err(|error| error.at(name).at("columns"))?;
-            if measure.depends_on_order() {
+            if measure.picks_a_row() {
                 planning.depends_on_order(input, "which row is first or last");
             }
             let argument =
@@ -85,6 +87,11 @@ impl Processor for Aggregate {
             Method::Sort if keys.is_some() => "the rows are sorted by key",
             _ => "a table of groups; the rows of those that do not fit in memory are sorted",
         };
+        // A group's keys are spelled as in its first row.
+        let needs_order = measures.iter().any(Measure::depends_on_order) || self.keys.iter().any(|key| key.caseless);
+        let sorting = sorting_by_values(&Port::main(prepared.clone(), input.is_ordered || !needs_order), context.zone)?;
+        let mut facts = vec![("path", path.to_owned())];
+        facts.extend(sorting.iter().map(|sorting| sorting.explain("since the rows have no order")));
         let key_count = key_positions.len();
         let placement = Placement::Own(keys.iter().flat_map(Keys::names).collect());
         let grouping =
@@ -94,10 +101,11 @@ impl Processor for Aggregate {
             key_positions,
             arguments,
             prepared,
+            sorting,
             grouping: grouping.into(),
         };
         Ok(Design {
-            facts: vec![("path", path.to_owned())],
+            facts,
             placement,
             reach: if key_count > 0 { Reach::ByKey } else { IN_ORDER },
             ..Design::new(vec![port, input.rejected()?], aggregating).tracing(0, key_count, traces)
@@ -111,6 +119,8 @@ struct Aggregating {
     arguments: Vec<Compiled>,
     /// The keys, and then the argument of each measure.
     prepared: SchemaRef,
+    /// For prepared rows that have no order, and need one.
+    sorting: Option<Sorting>,
     grouping: Arc<Grouping>,
 }
 
@@ -120,8 +130,9 @@ impl Operator for Aggregating {
         Some(vec![union(self.width, &of_ports[1..], read)])
     }
 
-    fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
+    fn start(mut self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         let grouping = self.grouping.clone();
+        let sorting = self.sorting.take();
         let mut flows = run.each_batch(inputs, move |rows, outputs| {
             let (keys, mut faults) =
                 (self.key_positions.iter().map(|at| Ok(rows.column(*at).clone())), Faults::default());
@@ -135,6 +146,9 @@ impl Operator for Aggregating {
         if let Some(keys) = &grouping.keys {
             let link = Port::main(grouping.prepared.clone(), run.ports[1].is_ordered);
             prepared = run.regrouped(0, prepared, keys, (&link, &vec![true; link.schema.columns().len()]))?;
+        }
+        if let Some(sorting) = sorting {
+            prepared = Flow::of(sorting.apply(prepared, &run.crew)?);
         }
         let groups = grouping.start(prepared, &run.crew)?;
         flows.insert(0, Flow::of(groups));

@@ -16,6 +16,7 @@ use crate::crew::Crew;
 use crate::flow::Flow;
 use crate::keys::{Keys, comparable_column};
 use crate::sorting::{Cursor, Held, Picks, Sorting};
+use crate::stages::ordering::KeyedInputs;
 use crate::stages::{Design, IN_ORDER, Operator, Outputs, Placement, Planning, Port, Trace};
 
 /// A column of the output, and where each input has it. A row takes the second input's, if it has that input.
@@ -78,7 +79,7 @@ impl Pairing {
                 .collect(),
         };
         let sortings =
-            planning.inputs.iter().zip(&keys).map(|(input, keys)| Sorting::new(input, keys.clone())).collect();
+            KeyedInputs { inputs: planning.inputs, keys: &keys, zone: planning.stage.context.zone }.sortings()?;
         Ok(Self { inputs, keys, values, sources, sortings, stage: planning.stage.clone() })
     }
 

@@ -24,6 +24,8 @@ pub struct Step {
     pub range: Option<Range>,
     /// The positions in the reference of the columns added.
     pub added: Vec<usize>,
+    /// Those columns as keys, if the reference has no order. Their hash then ranks the rows that match.
+    pub ranking: Option<Keys>,
     /// One row of those columns, for no match.
     pub defaults: RecordBatch,
     pub when: Option<Compiled>,
@@ -87,6 +89,10 @@ impl Step {
                 "choose the columns to add with `columns`, or use `rename` on the stage that one of them comes from",
             ));
         }
+        // A lookup file set keeps the order of its rows, and a query may have its own.
+        let is_ordered = link.map_or(options.table.is_none(), |link| link.is_ordered);
+        let ranked: Vec<_> = added.iter().map(|at| SortKey::of(&reference.columns()[*at].name)).collect();
+        let ranking = (!is_ordered && !ranked.is_empty()).then(|| Keys::new(&ranked, &reference, zone)).transpose()?;
         let step = Self {
             stage: planning.stage.clone(),
             name: options
@@ -107,6 +113,7 @@ impl Step {
             equal,
             range,
             added,
+            ranking,
             defaults,
             multiple: options.multiple,
             nulls_match: options.nulls_match,

@@ -14,6 +14,7 @@ use super::intervals::{Ends, Intervals, overlaps};
 use super::key_map::KeyMap;
 use super::plan::Step;
 use crate::crew::Crew;
+use crate::exchange::hashes;
 use crate::keys::Keys;
 use crate::sorting::slice_bytes;
 
@@ -79,6 +80,8 @@ pub struct Table {
     starts: Vec<u32>,
     chains: KeyMap<Chain>,
     next: Vec<u32>,
+    /// For each row of a reference that has no order. The lower rank comes first.
+    ranks: Vec<u64>,
     ends: Vec<Ends>,
     intervals: Option<Intervals>,
     memory: MemoryReservation,
@@ -97,6 +100,7 @@ impl Table {
             starts: Vec::new(),
             chains,
             next,
+            ranks: Vec::new(),
             ends,
             intervals: None,
             memory,
@@ -122,10 +126,17 @@ impl Table {
         let ranges = step.range.as_ref().map(|range| &range.ends.reference);
         let keys = Encoded::new(step, step.equal.as_ref().map(|keys| &keys.reference), ranges, rows)?;
         let (first, keeps_all, mut bytes) = (self.next.len() as u32, step.multiple || ranges.is_some(), 0);
+        let ranks = step.ranking.as_ref().map(|ranking| hashes(ranking, rows)).transpose()?;
         let mut keep = |row: usize| {
             let (number, key) = (self.next.len() as u32, keys.key(row));
+            let rank = ranks.as_ref().map(|ranks| ranks[row]);
+            let mut next = NONE;
             match self.chains.get_mut(key) {
                 _ if keys.has_null(row) || !is_wanted(key) => return false,
+                Some(chain) if !keeps_all && rank.is_some_and(|rank| rank < self.ranks[chain.0 as usize]) => {
+                    next = chain.0;
+                    *chain = (number, next);
+                }
                 Some((first, last)) if !keeps_all && first != last => return false,
                 Some((_, last)) => self.next[std::mem::replace(last, number) as usize] = number,
                 None => {
@@ -134,7 +145,9 @@ impl Table {
                     self.chains.insert(key, (number, number));
                 }
             }
-            self.next.push(NONE);
+            self.next.push(next);
+            self.ranks.extend(rank);
+            bytes += rank.map_or(0, |_| 2 * size_of::<u64>());
             self.ends.extend(keys.ends(row).map(|ends| ends.map(Box::from)));
             bytes += 8 + keys.ends(row).map_or(0, |[low, high]| 2 * size_of::<Ends>() + low.len() + high.len());
             true
@@ -180,7 +193,7 @@ impl Table {
         rows.map(|row| self.chains.get(keys.key(row)).copied()).collect()
     }
 
-    /// Puts the numbers of the rows that match into `found`, in the reference's order.
+    /// Puts the numbers of the rows that match into `found`, in the reference's order, or else by rank.
     #[inline]
     pub fn find(&self, step: &Step, keys: &Encoded, row: usize, chain: Option<Chain>, found: &mut Vec<u32>) {
         found.clear();
@@ -196,6 +209,9 @@ impl Table {
                     range.is_none_or(|(probe, touches)| overlaps(&self.ends[*number as usize], probe, touches))
                 }));
             }
+        }
+        if found.len() > 1 && step.ranking.is_some() {
+            found.sort_unstable_by_key(|number| self.ranks[*number as usize]);
         }
     }
 

@@ -32,7 +32,7 @@ pub fn design(options: &Pivot, planning: &Planning) -> Result<Design> {
     }
     let schema = Schema::new(columns).map_err(|error| error.at("to_columns"))?;
     let (ports, sorting) =
-        (vec![Port::main(schema.clone(), true).sorted(&keys), input.rejected()?], Sorting::new(input, keys.clone()));
+        (vec![Port::main(schema.clone(), true).sorted(&keys), input.rejected()?], planning.sorting(&keys)?);
     let (facts, placement) = (vec![sorting.explain("to find equal keys")], Placement::Own(keys.names()));
     let traces = turned.iter().flat_map(|at| vec![Trace::passed([(0, *at)]); labels.len()]);
     let (key_count, traces) = (keys.positions().count(), Vec::from_iter(traces));

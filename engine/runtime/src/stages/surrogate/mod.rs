@@ -89,7 +89,7 @@ impl Processor for SurrogateKey {
         let facts = vec![supply.explain()];
         let design = Design::new(ports, Numbering { supply, schema });
         let design = design.tracing(0, input.schema.columns().len(), [Trace::made("a new surrogate key")]);
-        Ok(Design { facts, max_partitions: Some(1), lasting, ..design })
+        Design { facts, max_partitions: Some(1), lasting, ..design }.with_ordered_inputs(&planning)
     }
 }
 

@@ -76,7 +76,8 @@ impl Processor for Transform {
             planning.depends_on_order(&planning.inputs[0], "what the transform remembers");
         }
         let positions = Positions::new(&supplied, group.clone().filter(|_| is_stateful), &input, &planning)?;
-        let sorting = order.map(|keys| Sorting::new(&planning.inputs[0], keys));
+        let sorting = order.map(|keys| planning.sorting(&keys)).transpose()?;
+        let needs_order = is_stateful && sorting.is_none();
         let mut facts: Vec<_> = sorting.iter().map(|sorting| sorting.explain("as asked")).collect();
         facts.extend(
             is_stateful.then(|| ("path", "in one partition, since a row depends on those around it".to_owned())),
@@ -104,6 +105,7 @@ impl Processor for Transform {
             max_partitions: is_stateful.then_some(1),
             ..Design::new(ports, Running { program, sorting })
         };
+        let design = if needs_order { design.with_ordered_inputs(&planning)? } else { design };
         Ok(traces.into_iter().enumerate().fold(design, |design, (port, traces)| design.tracing(port, 0, traces)))
     }
 }
