@@ -7,6 +7,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use longshore_model::context::CancellationToken;
+use longshore_model::secret::{Secrets, after_cut};
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
 use crate::waiting::TICK;
@@ -87,9 +88,27 @@ impl Drop for Group {
 }
 
 /// The end of what a process has written to a file.
-pub fn last_words(mut file: &File) -> io::Result<String> {
+pub fn last_words(file: &File) -> io::Result<String> {
+    last_bytes(file, KEPT_BYTES)
+}
+
+/// [`last_words`] of a program that masks nothing itself. Half a secret is not found later, so where the start is cut
+/// off, the text starts only where it is masked just as it would be with all that came before it.
+pub fn last_words_between_secrets(file: &File, secrets: &Secrets) -> io::Result<String> {
+    /// Each try masks the whole text.
+    const MOST_TRIES: usize = 200;
+    let end = last_words(file)?;
+    if file.metadata()?.len() <= KEPT_BYTES {
+        return Ok(end);
+    }
+    let masked = secrets.mask(&last_bytes(file, 2 * KEPT_BYTES)?);
+    let mut starts = std::iter::successors(Some(end.as_str()), |rest| Some(after_cut(rest))).skip(1).take(MOST_TRIES);
+    Ok(starts.find(|rest| masked.ends_with(&secrets.mask(rest))).unwrap_or_default().to_owned())
+}
+
+fn last_bytes(mut file: &File, count: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(KEPT_BYTES)))?;
-    file.take(KEPT_BYTES).read_to_end(&mut bytes)?;
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(count)))?;
+    file.take(count).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).trim_end().to_owned())
 }

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Activity, Checking, Outcome, Task};
-use crate::process::{self, Group, KEPT_BYTES, last_words};
+use crate::process::{self, Group, KEPT_BYTES, last_words_between_secrets};
 use crate::sequence::outcome::{OUTPUT, OUTPUT_IS_CUT, StepStatus};
 
 /// Between SIGTERM and SIGKILL.
@@ -60,17 +60,14 @@ impl Activity for RunCommand {
             command.args(arguments).envs(&self.env).current_dir(context.path("."));
             command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(messages.try_clone()?);
             let status = Group::around(&mut command)?.wait(&mut command.spawn()?, &context.cancel, Some(GRACE))?;
-            let mut said = last_words(&messages)?;
-            if messages.metadata()?.len() > KEPT_BYTES {
-                said = secret::after_cut(&said).to_owned();
-            }
-            Ok((status, last_words(&output)?, output.metadata()?.len() > KEPT_BYTES, said))
+            let secrets = task.run.setting.recording.secrets();
+            let end = |file| last_words_between_secrets(file, &secrets);
+            Ok((status, end(&output)?, output.metadata()?.len() > KEPT_BYTES, end(&messages)?))
         };
         let ((status, was_signalled), output, is_cut, messages) =
             run().map_err(|error| Error::new(format!("cannot run {name}: {error}")))?;
         task.note_value(OUTPUT, &output);
-        let shown_output = if is_cut { secret::after_cut(&output) } else { &output };
-        for said in [shown_output, messages.as_str()].into_iter().filter(|said| !said.is_empty()) {
+        for said in [&output, &messages].into_iter().filter(|said| !said.is_empty()) {
             task.tell(Level::Info, &said.replace(|c: char| c.is_control() && c != '\n' && c != '\t', " "));
         }
         let (exit_status, words) = (
