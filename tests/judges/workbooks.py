@@ -30,3 +30,10 @@ for row, column, value in CELLS:
     sheet.write(row, column, value, xlwt.easyxf(num_format_str=FORMATS.get(type(value), "General")))
 old.add_sheet("Empty")
 old.save("book.xls")
+
+uncomputed = xlwt.Workbook()
+for name, formula in [("Sums", "A2*2"), ("Flags", 'IF(A2>1,"high","")')]:
+    sheet = uncomputed.add_sheet(name)
+    for row, column, value in [(0, 0, "a"), (0, 1, "b"), (1, 0, 1), (1, 1, xlwt.Formula(formula))]:
+        sheet.write(row, column, value)
+uncomputed.save("uncomputed.xls")

@@ -149,4 +149,7 @@ fn excel_sheets_are_read_as_they_show(sandbox: &Sandbox) {
     assert_eq!(sandbox.run("copy book.xlsx - --sheet Sums").succeeds().stdout, "total\n1234.8\n");
     sandbox.run("copy book.xlsx -").exits(&[2]).says("several sheets");
     sandbox.run("copy book.xlsx - --sheet Sale").exits(&[2]).says("did you mean");
+    sandbox.run("copy uncomputed.xls - --sheet Sums").exits(&[2]).says("--missing-results");
+    assert_eq!(sandbox.run("copy uncomputed.xls - --sheet Sums --missing-results ok").succeeds().stdout, "a,b\n1,\n");
+    assert_eq!(sandbox.run("copy uncomputed.xls - --sheet Flags").succeeds().stdout, "a,b\n1,\"\"\n");
 }

@@ -33,6 +33,10 @@ pub struct ReadFile {
     /// The number of lines to pass over at the end of each file, not counting empty ones. Default: none, but a last row
     /// that totals the others is refused.
     pub skip_footer: Option<u64>,
+    /// What happens when rows total the groups above them. Default: error, unless `skip_footer` is 0.
+    pub subtotals: Option<Tolerance>,
+    /// Whether the record below the header has units, and is passed over. Default: false, but one that seems to is refused.
+    pub units_row: Option<bool>,
     /// The character that starts a comment line, or `none`. Default: none, but a row that may be a comment is refused.
     pub comment: Option<CommentMark>,
     /// The character between fields, or `tab`. Default: a comma, semicolon, tab or bar is recognised.
@@ -130,13 +134,15 @@ impl ReadFile {
         use Format::{Delimited, Excel, Fixed, Jsonl, Parquet, Sas, Xml};
         let (typed, spelled) =
             (&[Delimited, Jsonl, Parquet, Fixed, Xml, Excel, Sas], &[Delimited, Jsonl, Fixed, Xml, Excel]);
-        let of_a_table: [(_, _, &[_]); 6] = [
+        let of_a_table: [(_, _, &[_]); 8] = [
             (
                 "header",
                 self.header == Some(true) || (self.header.is_some() && !self.has_records(format)),
                 &[Delimited, Excel],
             ),
             ("skip_footer", self.skip_footer.is_some(), &[Delimited, Jsonl, Excel]),
+            ("subtotals", self.subtotals.is_some(), &[Delimited, Excel]),
+            ("units_row", self.units_row.is_some(), &[Delimited, Excel]),
             ("empty_text", self.empty_text, &[Delimited]),
             ("cut_excess", self.cut_excess, &[Delimited]),
             ("empty_rows", self.empty_rows.is_some(), &[Delimited, Excel]),

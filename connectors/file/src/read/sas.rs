@@ -23,6 +23,7 @@ pub fn as_csv(options: &ReadFile, inputs: Vec<Input>) -> Result<(ReadFile, Vec<I
     let mut options = ReadFile {
         skip: Some(0),
         skip_footer: Some(0),
+        units_row: Some(false),
         decimal_mark: Some(DecimalMark::Point),
         empty_rows: Some(EmptyRows::Keep),
         ..for_csv(options)

@@ -5,7 +5,7 @@ use std::io::{BufReader, Read};
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use calamine::{Data, Reader, Sheets};
+use calamine::{Data, Range, Reader, Sheets};
 use longshore_model::guard::guarded;
 
 const MOST_ROWS: u32 = 1 << 20;
@@ -42,12 +42,26 @@ pub fn each_cell(
             return Ok(());
         }
         let range = book.worksheet_range(sheet)?;
-        let ((top, left), mut cells) = (range.start().unwrap_or_default(), range.used_cells());
-        while let Some((row, column, value)) = cells.next()
-            && each((top + row as u32, left + column as u32), value.clone(), false)?.is_continue()
-        {}
+        let formulas = book.worksheet_formula(sheet)?;
+        let lacks_results = lacks_results(&range, &formulas);
+        let (top, left) = range.start().unwrap_or_default();
+        for (row, column, value) in range.used_cells() {
+            let place = (top + row as u32, left + column as u32);
+            let has_no_result = lacks_results && formulas.get_value(place).is_some_and(|text| !text.is_empty());
+            if each(place, if has_no_result { Data::Empty } else { value.clone() }, has_no_result)?.is_break() {
+                break;
+            }
+        }
         Ok(())
     })
+}
+
+/// The old format has no way to leave a result out, so a library that cannot compute saves empty text for each formula.
+/// A spreadsheet does that only for formulas that give it, and those all but always have `""` in them.
+fn lacks_results(values: &Range<Data>, formulas: &Range<String>) -> bool {
+    let (top, left) = formulas.start().unwrap_or_default();
+    let gave_empty_text = |(row, column, _): (usize, usize, &String)| matches!(values.get_value((top + row as u32, left + column as u32)), Some(Data::String(text)) if text.is_empty());
+    formulas.used_cells().all(gave_empty_text) && formulas.used_cells().any(|(_, _, text)| !text.contains("\"\""))
 }
 
 /// Whether the workbook asks Excel to compute all formulas when it opens it. A library that cannot compute them does

@@ -1,10 +1,12 @@
 //! Headers that may be something else.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
+use longshore_model::text::stands_for_null;
 use longshore_model::{Error, Result};
 
-use super::sample::{Line, Sample};
+use super::sample::{Line, Sample, numeric_fields};
 use crate::read::ReadFile;
 use crate::read::doubts::{is_number, is_number_or_date, looks_like_a_comment};
 
@@ -61,6 +63,25 @@ pub fn looks_like_a_row(header: &Line, first: &Line) -> bool {
         name.is_empty() || value.is_empty() || is_number_or_date(name) == is_number_or_date(value)
     };
     header.values.iter().any(|name| is_number_or_date(name)) && header.values.iter().zip(&first.values).all(is_alike)
+}
+
+/// Whether the first of `rows` seems to have units: it has no number, and words where the others have numbers or dates.
+/// A row may have one word such as "unknown" there, so it takes two that differ, brackets, or an empty first field.
+pub fn starts_with_units(header: &Line, rows: &[Line], null_text: Option<&str>) -> bool {
+    let [first, below @ ..] = rows else { return false };
+    let width = header.values.len();
+    let could_be_units = first.values.len() == width && first.values != header.values;
+    if !could_be_units || below.len() < 2 || first.values.iter().any(|value| is_number_or_date(value)) {
+        return false;
+    }
+    // A workbook's errors start with #.
+    let is_word = |value: &&str| {
+        !value.is_empty() && !stands_for_null(value) && Some(*value) != null_text && !value.starts_with('#')
+    };
+    let fields = numeric_fields(below, width);
+    let words: HashSet<_> = fields.into_iter().map(|field| &*first.values[field]).filter(is_word).collect();
+    let lacks_its_key = first.values[0].is_empty() && below.iter().all(|row| !row.values[0].is_empty());
+    words.len() > 1 || words.iter().any(|word| lacks_its_key || word.starts_with(['[', '(']))
 }
 
 /// Whether the numbers in the header are likely to name columns: they are years, months or dates above amounts, or they

@@ -9,7 +9,9 @@ use longshore_model::{Error, MAX_COLUMNS, Result};
 
 use super::cutter::Cutter;
 use super::delimited::unclosed_quote;
-use super::header::{check_marks, comment_in_a_table, looks_like_a_row, may_be_a_comment, names_a_series};
+use super::header::{
+    check_marks, comment_in_a_table, looks_like_a_row, may_be_a_comment, names_a_series, starts_with_units,
+};
 use super::sample::{Line, Sample, commonest_width, numeric_fields, shows_empty_nulls};
 use super::{Settings, too_many_columns};
 use crate::format::{Mark, delimiter_of};
@@ -219,6 +221,28 @@ impl<'a> Reading<'a> {
         Ok(())
     }
 
+    /// The record to pass over for its units. Where the types are known, such a record is a reject, and needs no doubt.
+    fn units_row(
+        &self,
+        header: usize,
+        is_underlined: bool,
+        file: &str,
+        settings: &Settings,
+        hint: Hint,
+    ) -> Result<Option<&'a Line<'a>>> {
+        let rows = &self.rows()[usize::from(is_underlined)..];
+        let options = &settings.options;
+        if let Some(has_units) = options.units_row {
+            return Ok(rows.first().filter(|_| has_units));
+        }
+        let header = &self.sample.lines[header];
+        if matches!(hint, Hint::Nothing) && starts_with_units(header, rows, options.null_text.as_deref()) {
+            return Err(Error::new(format!("{file}:{}: the row looks like the columns' units", rows[0].record.line))
+                .help("set `units_row` to true to pass over it, or to false if it is a row like the others"));
+        }
+        Ok(None)
+    }
+
     fn into_layout(self, file: &str, settings: &Settings, hint: Hint) -> Result<Layout> {
         let Self { sample, width, used, .. } = self;
         let Line { record, next, values, .. } = &sample.lines[self.header.unwrap_or(0)];
@@ -277,7 +301,8 @@ impl<'a> Reading<'a> {
                 format!("{file}:{} is taken as the header's underline; if it is a row, set `skip`", record.line),
             );
         }
-        let preamble = underline.map_or(*next, |line| line.next);
+        let units = self.units_row(header, underline.is_some(), file, settings, hint)?;
+        let preamble = units.or(underline).map_or(*next, |line| line.next);
         let name = |at: usize| if values[at].is_empty() { unnamed(at) } else { values[at].to_string() };
         Ok(Layout {
             dialect: sample.dialect,

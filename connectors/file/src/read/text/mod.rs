@@ -21,6 +21,7 @@ mod sample;
 mod settings;
 mod size;
 mod source;
+mod subtotals;
 mod sum;
 mod survey;
 #[cfg(test)]

@@ -33,9 +33,24 @@ impl Sum {
         }
     }
 
+    /// The sum so far, with `value` as the one that is stated, and starts again at zero. `None` if that is no number.
+    pub fn close(&mut self, value: &str) -> Option<Self> {
+        let (stated, places) = amount(value, self.mark)?;
+        let closed = Self { stated, places, ..*self };
+        self.found = 0.0;
+        self.terms = 0;
+        Some(closed)
+    }
+
+    pub fn is_as_stated(&self, has_label: bool) -> bool {
+        // The third of the numbers 1, 2 and 3 is no sum.
+        let is_row_number = self.terms == 2 && self.stated == 3.0 && self.places == 0;
+        self.adds_up(has_label) && !is_row_number
+    }
+
     /// A report rounds each row by itself, so its total may be off by half of the last place for each. Without a label
     /// that says it is a total, less of that is allowed.
-    pub fn is_as_stated(&self, has_label: bool) -> bool {
+    pub fn adds_up(&self, has_label: bool) -> bool {
         let largest_share = match (has_label, self.places) {
             (false, 0) => 0.0,
             (true, 1..) => 1e-2,
@@ -44,9 +59,7 @@ impl Sum {
         let rounding = self.terms as f64 * 0.5 * 0.1_f64.powi(self.places as i32);
         let float_error = self.stated.abs() * 1e-12;
         let tolerance = rounding.min(self.stated.abs() * largest_share) + float_error;
-        // The third of the numbers 1, 2 and 3 is no sum.
-        let is_row_number = self.terms == 2 && self.stated == 3.0 && self.places == 0;
-        (self.found - self.stated).abs() <= tolerance && !is_row_number
+        (self.found - self.stated).abs() <= tolerance
     }
 
     /// Whether it has too many terms and digits for an ordinary row to match it by chance.

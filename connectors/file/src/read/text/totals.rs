@@ -15,20 +15,23 @@ use super::delimited::Delimited;
 use super::file::Syntax;
 use super::footer::is_content;
 use super::sample::values;
+use super::subtotals::refuse_subtotals;
 use super::sum::{Sum, is_amount};
+use crate::read::Tolerance;
 use crate::read::doubts::is_number_or_date;
 
 /// The records at the end of a file that are looked at: a total, the row above it and notes below it.
 const LAST_RECORDS: usize = 12;
-/// Those that a row is compared with, once it looks like a total.
+/// Those that a row is compared with once it looks like a total, and among which a subtotal is looked for.
 const COMPARED_RECORDS: usize = 200;
-const CHUNK_BYTES: usize = 256 << 10;
+pub const CHUNK_BYTES: usize = 256 << 10;
 
-const TOTAL_LABELS: [&str; 32] = [
+const TOTAL_LABELS: [&str; 33] = [
     "total",
     "totals",
     "grand total",
     "subtotal",
+    "sub-total",
     "sum",
     "summe",
     "gesamt",
@@ -89,7 +92,7 @@ impl Tail {
     /// `None` where no total is looked for.
     pub fn of(reader: &FileReader) -> Option<Self> {
         let Syntax::Delimited(delimited) = &reader.file.syntax else { return None };
-        let is_open = reader.stage.settings.options.skip_footer.is_none();
+        let is_open = reader.stage.settings.options.skip_footer != Some(0);
         is_open.then(|| Self { delimited: delimited.clone(), chunks: VecDeque::new(), bytes: 0 })
     }
 
@@ -134,6 +137,22 @@ impl Tail {
     }
 
     pub fn refuse_totals(self, reader: &FileReader) -> Result<()> {
+        let options = &reader.stage.settings.options;
+        if options.skip_footer.is_none() {
+            self.refuse_last_total(reader)?;
+        }
+        if options.subtotals == Some(Tolerance::Ok) || !reader.file.input.can_be_read_again() {
+            return Ok(());
+        }
+        let rows = self.last_rows(COMPARED_RECORDS);
+        let mut amounts = rows.iter().filter(|row| self.fits(row) && row.filled().any(is_amount));
+        match amounts.find_map(|row| Some((row, row.label()?))) {
+            Some((row, label)) if !reader.has_rejects(&row.record)? => refuse_subtotals(&row.values, label, reader),
+            _ => Ok(()),
+        }
+    }
+
+    fn refuse_last_total(&self, reader: &FileReader) -> Result<()> {
         let rows = self.last_rows(LAST_RECORDS);
         let is_note = |row: &Row| {
             let is_text_alone = row.filled().count() == 1 && !row.filled().any(is_number_or_date);
@@ -293,7 +312,7 @@ fn is_label(value: &str, labels: &[&str]) -> bool {
         && labels.contains(&value.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase().as_str())
 }
 
-fn mentions_a_total(value: &str) -> bool {
+pub fn mentions_a_total(value: &str) -> bool {
     const MOST_WORDS: usize = 5;
     value.split(' ').count() <= MOST_WORDS && value.split(' ').any(|word| is_label(word, &TOTAL_LABELS))
 }

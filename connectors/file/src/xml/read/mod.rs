@@ -1,5 +1,6 @@
 //! An XML document as JSON Lines. It is streamed, and neither a DTD nor any other file is ever read.
 
+mod missing;
 mod walk;
 
 use std::collections::HashMap;

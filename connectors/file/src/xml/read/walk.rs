@@ -3,18 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
 
-use indexmap::{IndexMap, IndexSet};
-use longshore_model::messages::Code;
-use longshore_model::{Error, MAX_COLUMNS, Result, names};
+use indexmap::IndexMap;
+use longshore_model::{Error, MAX_COLUMNS, Result};
 
+use super::missing::Unread;
 use super::{Mapping, Others};
 use crate::format::Format;
-use crate::read::Tolerance;
 use crate::xml::path::{Name, Step, Test};
 use crate::xml::{MOST_DEPTH, SCHEMA_INSTANCE};
-
-/// Enough to find the one that a column was meant to have.
-const MOST_UNREAD_NAMES: usize = 1_000;
 
 pub struct Attribute {
     pub namespace: String,
@@ -81,8 +77,7 @@ pub struct Walk<'a> {
     bytes: usize,
     /// For each path, and then each column without one, whether any row has had it.
     is_found: Vec<bool>,
-    /// The first names of values that no declared column has.
-    unread: IndexSet<String>,
+    unread: Unread,
     /// The name of the first element in the root.
     first: Option<String>,
     has_root: bool,
@@ -93,7 +88,7 @@ impl<'a> Walk<'a> {
         let (open, row, rows, others, bytes, first, has_root) = Default::default();
         Self {
             is_found: vec![false; mapping.paths.len() + mapping.pathless.len()],
-            unread: IndexSet::new(),
+            unread: Unread::default(),
             mapping,
             out,
             open,
@@ -216,9 +211,7 @@ impl<'a> Walk<'a> {
         for (name, value, is_mixed) in text.into_iter().chain(attributes) {
             if let Others::Named(names) = &self.mapping.others {
                 let Some(at) = names.find(&name) else {
-                    if self.unread.len() < MOST_UNREAD_NAMES {
-                        self.unread.insert(name);
-                    }
+                    self.unread.in_rows.add(&name);
                     continue;
                 };
                 self.is_found[self.mapping.paths.len() + at] = true;
@@ -238,11 +231,32 @@ impl<'a> Walk<'a> {
         if self.bytes > limits.row_bytes { Err(limits.row_too_large("the row")) } else { Ok(()) }
     }
 
+    /// For the innermost element, which is in no row.
+    fn note_outer_element(&mut self) {
+        let Some(open) = self.open.last() else { return };
+        for attribute in &open.attributes {
+            self.unread.outer_values.add(&attribute.local);
+        }
+        if open.position > 1 {
+            self.unread.repeated.add(&open.local);
+        }
+        if self.open.len() == 1 {
+            self.unread.root.clone_from(&open.local);
+        } else if open.children.is_empty() {
+            self.unread.outer_values.add(&open.local);
+        } else {
+            self.unread.outer_groups.add(&open.local);
+        }
+    }
+
     pub fn leave(&mut self) -> Result<()> {
         if !self.open.is_empty() {
             self.follow_paths(false)?;
         }
-        self.row.map_or(Ok(()), |row| self.take_others(row))?;
+        match self.row {
+            Some(row) => self.take_others(row)?,
+            None => self.note_outer_element(),
+        }
         self.row.take_if(|row| *row + 1 == self.open.len()).map_or(Ok(()), |row| self.write_row(row))?;
         self.open.pop();
         Ok(())
@@ -282,34 +296,11 @@ impl<'a> Walk<'a> {
         } else if !self.has_root {
             return Err(Format::Xml.damaged(file, "it has no element"));
         }
-        if let (0, Some(first)) = (self.rows, &self.first) {
-            let complaint =
-                format!("no element of {file} is a `row`; its root has {first} in it. Check `row` and `namespaces`");
-            self.report_missing(complaint, None)?;
+        match (self.rows, &self.first) {
+            (0, None) => Ok(()),
+            (0, Some(_)) => self.unread.report_no_rows(self.mapping, file),
+            _ => self.unread.report_columns(self.mapping, &self.is_found, file),
         }
-        let Mapping { paths, pathless, .. } = self.mapping;
-        let columns = paths.iter().map(|(column, _)| column).chain(pathless).enumerate();
-        for (at, column) in columns.filter(|(at, _)| self.rows > 0 && !self.is_found[*at]) {
-            let near = names::nearest(column, &self.unread).filter(|_| at >= paths.len());
-            self.report_missing(format!("the path of {column:?} finds nothing in {file}"), near)?;
-        }
-        Ok(())
-    }
-
-    /// Many elements are optional, so one that is missing fails the job only if there is a `near` name in its place.
-    fn report_missing(&self, complaint: String, near: Option<&String>) -> Result<()> {
-        let Mapping { stage, missing_keys, .. } = self.mapping;
-        match (missing_keys, near) {
-            (Some(Tolerance::Ok), _) => {}
-            (None, None) => stage.context.warnings.add(&stage.name, Code::PathNotFound, complaint),
-            _ => {
-                let suggestion = near.map(|near| format!("did you mean {near:?}? ")).unwrap_or_default();
-                return Err(
-                    Error::new(complaint).help(format!("{suggestion}If it may be absent, set `missing_keys` to ok"))
-                );
-            }
-        }
-        Ok(())
     }
 }
 
