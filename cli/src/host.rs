@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use longshore_database::routine;
 use longshore_director::Host;
-use longshore_model::Result;
+use longshore_director::history::Cleaned;
 use longshore_model::connector::CommitFailure;
 use longshore_model::context::Context;
 use longshore_model::parameters::Sql;
+use longshore_model::{Error, Result};
 use longshore_runtime::Registry;
 
 use crate::connectors::{drivers, registry};
@@ -39,12 +40,19 @@ impl Host for Program {
         routine::query(drivers(), db, query, context)
     }
 
-    fn recover(&self) -> Vec<Result<String>> {
-        let items = |outcome: Result<longshore_database::Recovery>| match outcome {
-            Ok(own) => own.restored.iter().cloned().map(Ok).chain(own.troubles().map(Err)).collect(),
-            Err(error) => vec![Err(error)],
-        };
-        recover::recoveries(None).unwrap_or_else(|error| vec![Err(error)]).into_iter().flat_map(items).collect()
+    fn recover(&self, cleaned: &mut Cleaned) -> Vec<Error> {
+        let mut troubles = Vec::new();
+        for outcome in recover::recoveries(None).unwrap_or_else(|error| vec![Err(error)]) {
+            match outcome {
+                Ok(recovery) => {
+                    troubles.extend(recovery.troubles());
+                    cleaned.removed.extend(recovery.dropped.iter().map(|table| format!("the staging table {table}")));
+                    cleaned.restored.extend(recovery.restored);
+                }
+                Err(error) => troubles.push(error),
+            }
+        }
+        troubles
     }
 
     fn say(&self, text: &str) {

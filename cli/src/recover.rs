@@ -63,11 +63,14 @@ pub fn run(named: Option<&Named>) -> Result<Status> {
         let troubles = outcome.map_or_else(
             |error| vec![error],
             |recovery| {
+                for table in &recovery.dropped {
+                    output::say(&format!("dropped the staging table {table}"));
+                }
                 recovery.restored.iter().for_each(|what| output::say(&format!("restored {what}")));
                 if recovery.in_use > 0 {
                     output::say("a job that is still running has indexes or constraints off, and will restore them");
                 }
-                is_quiet &= recovery.restored.is_empty() && recovery.in_use == 0;
+                is_quiet &= recovery.dropped.is_empty() && recovery.restored.is_empty() && recovery.in_use == 0;
                 recovery.troubles().collect()
             },
         );

@@ -132,11 +132,8 @@ impl Request for Purge {
 impl Request for Clean {
     fn answer(self, history: &History, host: &dyn Host) -> Result<Cleaned> {
         let mut cleaned = history.clean()?;
-        for outcome in host.recover() {
-            match outcome {
-                Ok(restored) => cleaned.restored.push(restored),
-                Err(error) => cleaned.troubles.push(mask(&error.to_string()).into_owned()),
-            }
+        for error in host.recover(&mut cleaned) {
+            cleaned.troubles.push(mask(&error.to_string()).into_owned());
         }
         Ok(cleaned)
     }

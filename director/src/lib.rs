@@ -17,12 +17,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use graph::Graph;
+use history::Cleaned;
 pub use http::Server;
 pub use launch::{Launch, Resume};
-use longshore_model::Result;
 use longshore_model::connector::CommitFailure;
 use longshore_model::context::Context;
 use longshore_model::parameters::Sql;
+use longshore_model::{Error, Result};
 use longshore_runtime::Registry;
 pub use waiting::unless_stopped;
 
@@ -44,8 +45,9 @@ pub trait Host: Sync {
     /// The one value that a query gives, in its standard spelling. `None` is NULL, or no row.
     fn query(&self, db: &str, query: &Sql, context: &Arc<Context>) -> Result<Option<String>>;
 
-    /// Restores what killed jobs have left switched off. Each item says what was restored, or why not.
-    fn recover(&self) -> Vec<Result<String>>;
+    /// Drops the staging tables of killed jobs, restores what they have left switched off, and notes both in `cleaned`.
+    /// Returns what it could not do.
+    fn recover(&self, cleaned: &mut Cleaned) -> Vec<Error>;
 
     /// Tells the person at the terminal.
     fn say(&self, text: &str);

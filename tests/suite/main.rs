@@ -33,6 +33,7 @@ mod serving;
 mod sets;
 mod snapshots;
 mod splits;
+mod staging;
 mod stalling;
 mod state;
 mod stopping;
@@ -77,6 +78,7 @@ fn main() -> ExitCode {
         sets::trials,
         snapshots::trials,
         splits::trials,
+        staging::trials,
         stalling::trials,
         state::trials,
         stopping::trials,

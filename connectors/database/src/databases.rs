@@ -30,7 +30,7 @@ use crate::stored::Stored;
 use crate::transaction::LockOrder;
 use crate::{
     KeyMatch, Listed, Mode, ReadDb, Relation, Select, Table, TableColumn, TableId, TableName, TableTarget, WriteDb,
-    WriteMethod, key_spelling, sql,
+    WriteMethod, key_spelling, sql, staging,
 };
 
 /// Every database of one job.
@@ -58,9 +58,14 @@ impl Databases {
         self.connections.open(db, TimeoutOptions::default(), context)?.inheritance()
     }
 
-    /// Restores what runs that have ended left switched off in `db`.
+    /// Drops the staging tables that runs which have ended left in `db`, and restores what they left switched off.
     pub fn recover(&mut self, db: &str, context: &Arc<Context>) -> Result<Recovery> {
-        restore::recover(&*self.connections.open(db, TimeoutOptions::default(), context)?, context)
+        let database = self.connections.open(db, TimeoutOptions::default(), context)?;
+        let mut dropped = Vec::new();
+        database.inspect(&mut |reader| staging::remove_abandoned(&*database, reader).map(|tables| dropped = tables))?;
+        let mut recovery = restore::recover(&*database, context)?;
+        recovery.dropped = dropped;
+        Ok(recovery)
     }
 
     /// The table in `db` that keeps a job's state. It need not exist yet.
@@ -214,11 +219,16 @@ impl Connector for Databases {
         }
         let hooks = hooks.guarding(&select, &database, stage)?;
         self.users_of(&*database, &stage.context).reads.note(&select.from);
+        let stored_bytes = match &select.from {
+            Relation::Table(table) if session.is_none() && !table.is_view => database.stored_bytes(table)?,
+            _ => None,
+        };
         let source = plan_source(Select { order_by: options.order_by.clone(), split, ..select })?;
         let users = self.users_of(&*database, &stage.context);
         let mut source = TableSource::new(source, &hooks, users.admission.clone());
         let named = stage.context.connections.get(&options.db);
         source.has_password = holds_password(named.map_or(&options.db, |named| named.url.expose()));
+        source.stored_bytes = stored_bytes;
         (source.watermark, source.identity) = (watermark, database.identity());
         users.readers.push(User { stage: stage.clone(), database, hooks });
         Ok(Box::new(source))
@@ -281,6 +291,7 @@ impl Connector for Databases {
         let target = TableTarget::new(writer.clone(), options, input, users.shared.clone())?;
         users.statements.extend(target.statement().map(|statement| (writer.clone(), statement.clone())));
         users.commits_early.fetch_or(options.direct_path || options.commit_every.is_some(), Relaxed);
+        users.candidates.push(target.candidate(options)?);
         users.writers.push(writer);
         Ok(target)
     }

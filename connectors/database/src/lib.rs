@@ -27,6 +27,7 @@ mod select;
 mod sequence;
 pub mod split;
 mod sql;
+mod staging;
 mod state;
 mod steps;
 mod stored;

@@ -1,8 +1,9 @@
 //! The stages that use one database, and how they take turns.
 
 use std::num::NonZeroUsize;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use longshore_model::connector::{Schedule, Stage, Wait};
@@ -15,10 +16,11 @@ use crate::driver::{Bound, Change, Database};
 use crate::locks::{Locks, Reads};
 use crate::plan::{Action, Plan};
 use crate::read::Admission;
+use crate::staging::{self, Candidate, StagedRoute};
 use crate::steps::Hooks;
 use crate::transaction::{LockOrder, Shared};
 use crate::write::cycles;
-use crate::{Mode, Table, TableId, WriteDb, cascades};
+use crate::{Mode, Table, TableId, WriteDb, WriteMethod, cascades};
 
 /// A stage that reads or writes.
 pub struct User {
@@ -35,7 +37,9 @@ pub struct Writer {
     /// The method `sql` may have no table.
     pub plan: Option<Plan>,
     pub commit_every: Option<NonZeroUsize>,
-    is_direct: bool,
+    pub is_direct_path: bool,
+    /// Whether its method is `sql`.
+    pub runs_own_sql: bool,
     pub mode: Mode,
     /// What its method does by key.
     pub change: Option<Change>,
@@ -50,6 +54,8 @@ pub struct Writer {
     pub computed: Vec<String>,
     /// Whether its foreign keys are off, so that it can be filled before parents that also refer to it.
     pub opens_cycle: bool,
+    /// Set once all stages are planned, if it takes that route.
+    pub staged: OnceLock<StagedRoute>,
 }
 
 impl Writer {
@@ -75,7 +81,8 @@ impl Writer {
             user: User { hooks: Hooks::new(before, after, database.dialect(), stage)?, stage: stage.clone(), database },
             connection: stage.context.connections.contains_key(&options.db).then(|| options.db.clone()),
             commit_every: options.commit_every,
-            is_direct: options.direct_path,
+            is_direct_path: options.direct_path,
+            runs_own_sql: options.method == WriteMethod::Sql,
             mode: options.mode,
             change: options.method.change(),
             cascade: options.cascade,
@@ -83,6 +90,7 @@ impl Writer {
             lock_timeout: options.lock_timeout.map(|limit| limit.0),
             computed: Vec::new(),
             opens_cycle: false,
+            staged: OnceLock::new(),
         };
         cycles::open(&mut writer, earlier)?;
         Ok(writer)
@@ -98,7 +106,7 @@ impl Writer {
 
     /// Whether other sessions may see its rows before the job commits.
     pub fn publishes_early(&self) -> bool {
-        self.is_direct || self.commit_every.is_some() || !self.is_transactional()
+        self.is_direct_path || self.commit_every.is_some() || !self.is_transactional()
     }
 
     /// The user's own SQL may take any lock.
@@ -145,6 +153,8 @@ pub struct Users {
     pub readers: Vec<User>,
     /// Upstream first.
     pub writers: Vec<Arc<Writer>>,
+    /// One for each of the writers.
+    pub candidates: Vec<Candidate>,
     /// Those of the method `sql`.
     pub statements: Vec<(Arc<Writer>, Bound)>,
     pub admission: Arc<Admission>,
@@ -160,6 +170,7 @@ impl Users {
             commits_early: Arc::default(),
             readers,
             writers,
+            candidates: Vec::new(),
             statements,
             reads: Reads::default(),
             admission: Arc::new(Admission::new(context)),
@@ -167,30 +178,17 @@ impl Users {
         }
     }
 
-    pub fn add_to(self, schedule: &mut Schedule, lock_order: &LockOrder) -> Result<()> {
+    pub fn add_to(mut self, schedule: &mut Schedule, lock_order: &LockOrder) -> Result<()> {
         self.writers.iter().try_for_each(|writer| check_children(writer, &self.writers))?;
         self.writers.iter().try_for_each(|writer| cascades::check(writer, &self.writers))?;
         self.check_statements()?;
         self.warn_of_separate_moments();
         let writers = in_turns(&self.writers);
-        let mut wait = |writer: &Writer, until: &str, reason: &str| {
-            let (stage, until, reason) = (writer.name().to_owned(), until.to_owned(), reason.to_owned());
-            schedule.waits.push(Wait { stage, until, reason });
-        };
-        // The first writer prepares every table, so it takes the locks of all. And where reads have no snapshot in
-        // common, one that starts late would see rows that are published early.
-        let waits_for_reads = |writer: &Arc<Writer>| writer.locks_out_readers() || writer.publishes_early();
-        if let Some(first) = writers.first().filter(|_| writers.iter().any(waits_for_reads)) {
-            self.readers.iter().for_each(|reader| wait(first, &reader.stage.name, "writing would lock out that read"));
-        }
-        for (earlier, later) in writers.iter().zip(writers.iter().skip(1)) {
-            let reason = match (later.follows(earlier), later.only_deletes()) {
-                (true, false) => "a table is filled after those that it refers to",
-                (true, true) => "rows are deleted after those that refer to them",
-                (false, _) => "targets in one transaction take turns",
-            };
-            wait(later, earlier.name(), reason);
-        }
+        let mut users = self.readers.iter().chain(writers.iter().map(|writer| &writer.user));
+        let has_after_sql = users.any(|user| !user.hooks.after.is_empty());
+        let routes = staging::choose(std::mem::take(&mut self.candidates), has_after_sql)?;
+        schedule.facts.extend(routes.facts);
+        schedule.waits.extend(waits(&self.readers, &writers, routes.side_by_side));
         let locks = Locks::plan(&writers, &self.reads);
         schedule.transactions.extend(self.shared.transactions(self.readers, writers, locks, lock_order));
         Ok(())
@@ -220,6 +218,36 @@ impl Users {
             writer.user.database.check_statement(statement).map_err(|error| error.at("sql").in_stage(writer.name()))
         })
     }
+}
+
+/// `writers` come in the order of their turns. Up to `side_by_side` of them stage their rows before their turn.
+fn waits(readers: &[User], writers: &[Arc<Writer>], side_by_side: usize) -> Vec<Wait> {
+    let wait = |writer: &Writer, until: &str, reason: &str| Wait {
+        stage: writer.name().to_owned(),
+        until: until.to_owned(),
+        reason: reason.to_owned(),
+        is_late: writer.staged.get().inspect(|route| route.has_late_waits.store(true, Relaxed)).is_some(),
+    };
+    let mut waits = Vec::new();
+    // The first writer prepares every table, so it takes the locks of all. And where reads have no snapshot in
+    // common, one that starts late would see rows that are published early.
+    let waits_for_reads = |writer: &Arc<Writer>| writer.locks_out_readers() || writer.publishes_early();
+    if let Some(first) = writers.first().filter(|_| writers.iter().any(waits_for_reads)) {
+        waits.extend(readers.iter().map(|reader| wait(first, &reader.stage.name, "writing would lock out that read")));
+    }
+    for (earlier, later) in writers.iter().zip(writers.iter().skip(1)) {
+        let reason = match (later.follows(earlier), later.only_deletes()) {
+            (true, false) => "a table is filled after those that it refers to",
+            (true, true) => "rows are deleted after those that refer to them",
+            (false, _) => "targets in one transaction take turns",
+        };
+        waits.push(wait(later, earlier.name(), reason));
+    }
+    let staged: Vec<_> = writers.iter().filter(|writer| writer.staged.get().is_some()).collect();
+    for (earlier, later) in staged.iter().zip(staged.iter().skip(side_by_side)) {
+        waits.push(Wait { is_late: false, ..wait(later, earlier.name(), "only so many tables are staged at once") });
+    }
+    waits
 }
 
 /// DROP needs every table that refers to this one gone. TRUNCATE needs each gone, or truncated with it.

@@ -197,6 +197,12 @@ impl TableColumn {
             capacity: Capacity::OfItsType,
         }
     }
+
+    /// As it stands in CREATE TABLE.
+    pub fn definition(&self, dialect: &dyn Dialect) -> String {
+        let constraint = if self.column.nullable { "" } else { " NOT NULL" };
+        format!("{} {}{constraint}", dialect.quote(&self.column.name), self.sql_type)
+    }
 }
 
 impl Table {
@@ -234,11 +240,7 @@ impl Table {
     }
 
     pub fn create_statement(&self, dialect: &dyn Dialect) -> String {
-        let mut parts: Vec<_> = (self.columns.iter())
-            .map(|TableColumn { column, sql_type, .. }| {
-                format!("{} {sql_type}{}", dialect.quote(&column.name), if column.nullable { "" } else { " NOT NULL" })
-            })
-            .collect();
+        let mut parts: Vec<_> = self.columns.iter().map(|column| column.definition(dialect)).collect();
         for (kind, key) in [("PRIMARY KEY", &self.primary_key), ("UNIQUE", &self.unique)] {
             let list = column_list(dialect, key.iter().map(|position| &self.columns[*position]));
             parts.extend((!key.is_empty()).then(|| format!("{kind} ({list})")));

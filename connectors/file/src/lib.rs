@@ -57,6 +57,6 @@ impl Connector for Files {
     }
 
     fn finish(&mut self) -> Result<Schedule> {
-        Ok(Schedule { waits: Vec::new(), transactions: self.outputs.take_transactions() })
+        Ok(Schedule { transactions: self.outputs.take_transactions(), ..Schedule::default() })
     }
 }

@@ -6,7 +6,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use arrow::array::RecordBatch;
-use longshore_database::driver::{Bound, Change, Database, Dialect, Keyed, Loader, Reader, Session, Switch, Switching};
+use longshore_database::driver::{
+    Bound, Change, Database, Dialect, Keyed, Loader, Reader, Session, Staging, Switch, Switching,
+};
 use longshore_database::{Listed, Method, Relation, Select, Table, TableColumn, TableId, TableName};
 use longshore_model::connector::Source;
 use longshore_model::context::CancellationToken;
@@ -22,11 +24,14 @@ use crate::dialect::PostgresDialect;
 use crate::extract::{self, Snapshot, TableSource};
 use crate::load::{self, Load};
 use crate::session::PostgresSession;
+use crate::staging::StagingTables;
 use crate::{design, switches};
+use tokio_postgres::types::Type;
 
 pub struct PostgresDatabase {
     server: Arc<Server>,
     dialect: Arc<PostgresDialect>,
+    staging: StagingTables,
     /// Of the tables found so far.
     access: Mutex<HashMap<TableId, Access>>,
     /// The sources own it, so that its locks end with the last of them.
@@ -36,7 +41,9 @@ pub struct PostgresDatabase {
 impl PostgresDatabase {
     pub fn new(server: Server) -> Self {
         let dialect = Arc::new(PostgresDialect::new(&server.profile.encoding));
-        Self { server: Arc::new(server), dialect, access: Mutex::default(), snapshot: Mutex::default() }
+        let server = Arc::new(server);
+        let staging = StagingTables { server: server.clone(), dialect: dialect.clone() };
+        Self { server, dialect, staging, access: Mutex::default(), snapshot: Mutex::default() }
     }
 
     fn snapshot(&self) -> Arc<Snapshot> {
@@ -150,6 +157,17 @@ impl Database for PostgresDatabase {
         self.check_rights(&table.id, &[INSERT])?;
         self.check_path(table, method)?;
         Ok(Arc::new(Load::new(self.dialect(), &table.id, columns, method, self.server.context.clone())))
+    }
+
+    fn staging(&self) -> Option<&dyn Staging> {
+        Some(&self.staging)
+    }
+
+    fn stored_bytes(&self, table: &Table) -> Result<Option<u64>> {
+        let name = self.dialect.table(&table.id);
+        let size = self.server.ask(|connection| connection.query_one(sql!("size"), &[(&name, Type::TEXT)]))?;
+        // A foreign table takes no room here.
+        Ok(size.get::<bool>("has_ranges")?.then_some(size.get::<i64>("bytes")?.unsigned_abs()))
     }
 
     fn staged_loader(&self, keyed: &Keyed) -> Result<Option<Arc<dyn Loader>>> {

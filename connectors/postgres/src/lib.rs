@@ -18,6 +18,7 @@ mod load;
 mod numeric;
 mod session;
 mod settings;
+mod staging;
 mod switches;
 mod types;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use longshore_database::driver::{self, Attempt, Bound, Dialect, Found, Inserter, Keyed, Reader, Session, Switch};
-use longshore_database::{Method, Table, TableColumn};
+use longshore_database::{Method, Table, TableColumn, TableId};
 use longshore_model::connector::CommitFailure;
 use longshore_model::context::CancellationToken;
 use longshore_model::{Error, Result};
@@ -87,6 +87,15 @@ impl Session for PostgresSession {
 
     fn staged_inserter(&mut self, keyed: &Keyed) -> Result<Box<dyn Inserter + '_>> {
         self.inserter_for(&keyed.table, Load::staged(&*self.dialect, keyed, self.server.context.clone()))
+    }
+
+    fn note_keys(&mut self, table: &TableId, rows: &TableId, columns: &[TableColumn]) -> Result<()> {
+        let Self { connection, savepoint, sequences, dialect, server, .. } = self;
+        savepoint.end(connection)?;
+        for keys in sequences.of_table(connection, &dialect.table(table), columns, &server.context)? {
+            keys.note_column(connection, &dialect.table(rows), &dialect.quote(&columns[keys.position].column.name))?;
+        }
+        Ok(())
     }
 
     fn savepoint(&mut self, step: driver::Savepoint) -> Result<()> {

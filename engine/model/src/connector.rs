@@ -100,6 +100,8 @@ pub struct Stage {
     pub rejects_are_read: bool,
     /// The targets that an incremental source's rows go to. Any other stage has none.
     pub destinations: Vec<Arc<Destination>>,
+    /// For a target, the sum of [`Source::stored_bytes`] upstream, if every source there knows it.
+    pub source_bytes: Option<u64>,
     pub context: Arc<Context>,
 }
 
@@ -149,6 +151,11 @@ pub trait Source: Send {
     fn max_partitions(&self) -> Option<usize>;
 
     fn explain(&self) -> Vec<Fact>;
+
+    /// The room that all it reads from takes where it is stored, if that is known without reading it.
+    fn stored_bytes(&self) -> Option<u64> {
+        None
+    }
 
     /// An incremental source has one. It may give rows below it too: the engine leaves those out, and moves it.
     fn watermark(&self) -> Option<Arc<Watermark>> {
@@ -229,6 +236,12 @@ pub trait SourceOutput: Discards {
 
 pub trait TargetOutput: Discards {
     fn written(&mut self, count: u64);
+
+    /// Returns when every [`Wait`] of the stage that [`is_late`](Wait::is_late) is over. Nothing takes the stage's input
+    /// meanwhile, so a stage that has such waits must have drawn all of it.
+    fn wait_for_turn(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Partitions encode in parallel, and one writer takes their pieces in the link's order.
@@ -254,10 +267,10 @@ pub trait Target: Send + 'static {
     /// One for each partition. Encoding does no I/O.
     fn encoder(&self, partition: usize) -> Encoder<Self::Piece>;
 
-    /// Called once, also for no rows, when every [`Wait`] of this stage is over. Each row is reported to `output` exactly
-    /// once; a rejected one has the [`reject_schema`](crate::rejects::reject_schema) of the input. Only the end of
-    /// `input` means that all rows have come: an error in it is returned as it is. Nothing written shows before the
-    /// [`Transaction`] commits.
+    /// Called once, also for no rows, when every [`Wait`] of this stage that is not late is over. Each row is reported to
+    /// `output` exactly once; a rejected one has the [`reject_schema`](crate::rejects::reject_schema) of the input. Only
+    /// the end of `input` means that all rows have come: an error in it is returned as it is. Nothing written shows
+    /// before the [`Transaction`] commits.
     fn write(
         self,
         input: &mut dyn Iterator<Item = Result<Encoded<Self::Piece>>>,
@@ -277,6 +290,8 @@ pub struct Encoded<Piece> {
 
 #[derive(Default)]
 pub struct Schedule {
+    /// By stage, the lines of `explain` that depend on the job's other stages.
+    pub facts: Vec<(String, Vec<Fact>)>,
     pub waits: Vec<Wait>,
     pub transactions: Vec<Box<dyn Transaction>>,
 }
@@ -287,6 +302,8 @@ pub struct Wait {
     pub stage: String,
     pub until: String,
     pub reason: String,
+    /// Whether the target may start all the same, and waits by [`TargetOutput::wait_for_turn`].
+    pub is_late: bool,
 }
 
 /// Transactions commit in this order.

@@ -73,6 +73,10 @@ pub(crate) struct Node {
     pub reshape: Option<Reshape>,
     /// The nodes that must end before this one starts.
     pub waits_for: Vec<usize>,
+    /// The nodes that must end before this target publishes the rows that it has staged.
+    pub publishes_after: Vec<usize>,
+    /// The size of the sources that its rows come from, if all of them know theirs.
+    pub source_bytes: Option<u64>,
     /// What it uses of its first input. Empty for everything.
     pub wanted: Wanted,
     /// What is used of each of `ports`.
@@ -92,6 +96,7 @@ pub(crate) struct Node {
 impl Node {
     /// The design's facts follow the stage's.
     pub fn new(mut stage: PlannedStage, inputs: Vec<PortId>, role: Role, partitions: usize, design: Design) -> Self {
+        let source_bytes = design.stored_bytes;
         let Design { ports, facts, placement, carries, traces, written, lasting, fingerprint, reach, operator, .. } =
             design;
         let (is_added, exchanges, reshape, waits_for, wanted) = Default::default();
@@ -112,6 +117,8 @@ impl Node {
             exchanges,
             reshape,
             waits_for,
+            publishes_after: Vec::new(),
+            source_bytes,
             wanted,
             wanted_of_ports,
             expected,

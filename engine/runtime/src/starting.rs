@@ -114,14 +114,18 @@ impl Links {
                 crew.context.zone,
             )?);
         }
-        let awaited: Vec<_> = node.waits_for.iter().map(|node| self.nodes[*node].ended.clone()).collect();
+        let end_of = |awaited: &[usize]| {
+            let ends: Vec<_> = awaited.iter().map(|node| self.nodes[*node].ended.clone()).collect();
+            (!ends.is_empty()).then(|| Gate::all(ends, crew))
+        };
         Ok(StageRun {
             crew: crew.clone(),
             partitions: node.partitions,
             ports: node.ports.clone(),
             is_read: (0..node.ports.len()).map(|port| self.readers(position, port) > 0).collect(),
             tally: node.stage.tally.clone(),
-            turn: (!awaited.is_empty()).then(|| Gate::all(awaited, crew)),
+            turn: end_of(&node.waits_for),
+            turn_to_publish: end_of(&node.publishes_after),
             ended: node.ended.clone(),
             spread: Spread::new(&self.member, position, node.seat.place),
             ticket: self.tickets.remove(&position),

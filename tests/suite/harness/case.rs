@@ -1,4 +1,5 @@
-//! Finds the `.case` files and runs each on every database, at several partition counts, and some on workers.
+//! Finds the `.case` files and runs each on every database, at several partition counts, on both routes, and some on
+//! workers.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -28,13 +29,19 @@ pub fn trials() -> Vec<Trial> {
                 let is_shared = folders.split(',').any(|folder| file.starts_with(Path::new("cases").join(folder)));
                 for &profile in &case.profiles {
                     let (alone, shared) = (case.clone(), case.clone());
-                    let run =
-                        move || partition_counts(profile).into_iter().try_for_each(|own| alone.run(profile, own, 0));
+                    let run = move || {
+                        partition_counts(profile).into_iter().try_for_each(|own| alone.run(profile, own, Way::Plain))
+                    };
                     all.push(Trial::test(name_on(&name, profile), move || Ok(run()?)));
                     // Only the coordinator talks to the other databases.
                     if is_shared && matches!(profile, None | Some(Profile::Sqlite | Profile::Postgres)) {
                         let name = name_on(&name.replacen("cases", "cluster::cases", 1), profile);
-                        all.push(Trial::test(name, move || Ok(shared.run(profile, 2, 2)?)));
+                        all.push(Trial::test(name, move || Ok(shared.run(profile, 2, Way::OnWorkers)?)));
+                    }
+                    // The input of a case is small, so by itself it takes the direct route.
+                    if profile.is_some_and(Profile::has_staged_route) {
+                        let (name, case) = (name_on(&format!("staged::{name}"), profile), case.clone());
+                        all.push(Trial::test(name, move || Ok(case.run(profile, 2, Way::Staged)?)));
                     }
                 }
             }
@@ -46,7 +53,14 @@ pub fn trials() -> Vec<Trial> {
 
 /// A case that stands in no file of its own.
 pub fn run_on_sqlite(text: &str) -> Result<(), String> {
-    Case::parse(Path::new(""), text)?.run(Some(Profile::Sqlite), 1, 0)
+    Case::parse(Path::new(""), text)?.run(Some(Profile::Sqlite), 1, Way::Plain)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Plain,
+    OnWorkers,
+    Staged,
 }
 
 struct Case {
@@ -102,9 +116,12 @@ impl Case {
         self.steps.iter().filter(move |placed| profile.is_none_or(|profile| !placed.not_on.contains(&profile)))
     }
 
-    fn run(&self, profile: Option<Profile>, partitions: usize, workers: usize) -> Result<(), String> {
+    fn run(&self, profile: Option<Profile>, partitions: usize, way: Way) -> Result<(), String> {
         let mut sandbox = attempt(|| sandbox_for(profile, partitions))?;
-        let workers = (workers > 0).then(|| attempt(|| Workers::start(&sandbox, &vec![""; workers]))).transpose()?;
+        let workers = (way == Way::OnWorkers).then(|| attempt(|| Workers::start(&sandbox, &[""; 2]))).transpose()?;
+        if way == Way::Staged {
+            sandbox.set_env("LONGSHORE_ROUTE", "staged");
+        }
         sandbox.run_flags = workers.as_ref().map(Workers::flag).unwrap_or_default();
         for Placed { place, step, body, .. } in self.steps_on(profile) {
             attempt(|| step.perform(&sandbox, &sandbox.expand(body), partitions))

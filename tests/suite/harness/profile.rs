@@ -63,6 +63,10 @@ impl Profile {
         }
     }
 
+    pub fn has_staged_route(self) -> bool {
+        self.base() == Self::Postgres
+    }
+
     pub fn is_odbc(self) -> bool {
         matches!(self.base(), Self::Mariadb | Self::OdbcPostgres | Self::OdbcSqlite)
     }

@@ -36,6 +36,8 @@ pub enum Needs {
     Oracle,
     Mariadb,
     OdbcPostgres,
+    /// Each release of PostgreSQL, through its own driver.
+    NativePostgres,
     /// Each release of PostgreSQL, and through ODBC too.
     EachPostgres,
     /// Each release of Oracle.
@@ -56,6 +58,7 @@ impl Needs {
             Self::Oracle => &[Profile::Oracle],
             Self::Mariadb => &[Profile::Mariadb],
             Self::OdbcPostgres => &[Profile::OdbcPostgres],
+            Self::NativePostgres => &[Profile::Postgres, Profile::Postgres18],
             Self::EachPostgres => &[Profile::Postgres, Profile::Postgres18, Profile::OdbcPostgres],
             Self::EachOracle => &[Profile::Oracle, Profile::Oracle12],
         };

@@ -9,6 +9,7 @@ mod load;
 pub mod postgres_catalog;
 mod reading;
 mod session;
+mod staging;
 mod threaded;
 mod timeouts;
 mod watchdog;
@@ -28,6 +29,7 @@ use longshore_model::secret::Secret;
 use longshore_model::{Column, Error, Result};
 pub use reading::{HIDDEN_ROWS, ReadSession, Reading, RoundingColumn, SharedSnapshot, TemporaryTable, generated_names};
 pub use session::{Bound, Found, Reader, Savepoint, Session, Switch, SwitchKind, Switching};
+pub use staging::{Exchange, ROW_NUMBER, Rule, STAGING_PREFIX, Staging, Swap, SwapRequest};
 pub use threaded::{Emit, Threaded};
 pub use timeouts::{ConnectFailure, Timeouts};
 pub use watchdog::{Activity, Call, Probe, ProbeRequest, Wait, Watchdog};
@@ -127,6 +129,16 @@ pub trait Database: Reading + Send + Sync {
     /// The rows of `select`, which has no order or split, for a sparse lookup, as of the same moment as the sources.
     /// [`Query`](crate::Query) has all but the connection.
     fn reference(self: Arc<Self>, select: Select, keys: &[ReferenceKey]) -> Result<Box<dyn Reference>>;
+
+    /// `None` where all rows go the direct route.
+    fn staging(&self) -> Option<&dyn Staging> {
+        None
+    }
+
+    /// The room that `table` takes, if the database tells without reading it.
+    fn stored_bytes(&self, _table: &Table) -> Result<Option<u64>> {
+        Ok(None)
+    }
 
     /// `None` chooses the array-bound strategy; see [`Keyed`]. An error if the user may not make that change.
     fn staged_loader(&self, _keyed: &Keyed) -> Result<Option<Arc<dyn Loader>>> {

@@ -48,6 +48,12 @@ pub trait Session: Reader {
     /// A driver with array binding returns an [`ArrayInserter`](crate::array::ArrayInserter).
     fn inserter(&mut self, table: &Table, columns: &[TableColumn], method: Method) -> Result<Box<dyn Inserter + '_>>;
 
+    /// Has [`Self::prepare`] move the sequences of `table` past the values of `columns` in `rows`, a table whose rows
+    /// have come to it by another way than an inserter.
+    fn note_keys(&mut self, _table: &TableId, _rows: &TableId, _columns: &[TableColumn]) -> Result<()> {
+        Ok(())
+    }
+
     /// Does all that can fail before the commit: checks deferred constraints, and moves sequences past the keys loaded.
     fn prepare(&mut self) -> Result<()>;
 

@@ -5,6 +5,7 @@
 mod backlog;
 mod ledger;
 mod pace;
+mod refusals;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +16,7 @@ use longshore_model::context::Context;
 use longshore_model::rejects::Fault;
 use longshore_model::{Result, Schema};
 use pace::Pace;
+pub use refusals::{Numbered, Refusals};
 
 use crate::driver::{Attempt, Inserter, Packed, Refusal};
 

@@ -37,10 +37,15 @@ pub struct WriteDb {
     pub sql: Option<Sql>,
     /// A file with that statement, in place of `sql`.
     pub sql_file: Option<PathBuf>,
-    /// What happens to the table's indexes during the load. The default is `maintain`.
+    /// How the rows of `load` and `insert` reach the table. The default is `LONGSHORE_ROUTE`, else `auto`.
+    pub route: Option<Route>,
+    /// The most connections that fill a staging table at once. The default is one for each partition, from 4 to 8,
+    /// and fewer where the server has few to spare.
+    pub writers: Option<NonZeroUsize>,
+    /// What happens to the table's indexes during the load. The default is `auto`.
     #[serde(default)]
     pub indexes: Indexes,
-    /// What happens to the table's foreign keys and checks during the load. The default is `keep`.
+    /// What happens to the table's foreign keys and checks during the load. The default is `auto`.
     #[serde(default)]
     pub constraints: Constraints,
     /// What happens to the optimizer's statistics after the load. The default is `keep`.
@@ -142,9 +147,23 @@ pub enum Duplicates {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Indexes {
-    /// The database keeps them up to date, row by row.
+pub enum Route {
+    /// The faster of the two, by the size of the input and what the catalog says of the table.
     #[default]
+    Auto,
+    /// One connection writes to the table.
+    Direct,
+    /// Several connections fill a staging table, and the job's transaction publishes it.
+    Staged,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Indexes {
+    /// They are built after the rows where a staging table can take the table's place, and otherwise maintained.
+    #[default]
+    Auto,
+    /// The database keeps them up to date, row by row.
     Maintain,
     /// They are switched off before the load and built again after it, which is faster for a large load.
     Rebuild,
@@ -153,8 +172,11 @@ pub enum Indexes {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Constraints {
-    /// Each row is checked, and one that breaks a constraint is a reject.
+    /// A row that breaks one is a reject. They are checked after the rows where a staging table can take the table's
+    /// place, and otherwise row by row.
     #[default]
+    Auto,
+    /// Each row is checked as it is written, and one that breaks a constraint is a reject.
     Keep,
     /// They are switched off before the load, and all rows are checked after it. One that breaks them fails the job.
     Disable,
@@ -217,10 +239,11 @@ impl WriteDb {
             ("sql", self.sql.is_some() && method != WriteMethod::Sql, to_sql),
             ("sql_file", self.sql_file.is_some() && method != WriteMethod::Sql, to_sql),
             ("direct_path", self.direct_path && !loads, "set `method` to load"),
+            ("writers", self.writers.is_some() && self.route == Some(Route::Direct), "remove `route`"),
             ("commit_every", self.commit_every.is_some() && self.direct_path, "remove `direct_path`"),
             ("mode", no_table && self.mode != Mode::Auto, to_table),
-            ("indexes", no_table && self.indexes != Indexes::Maintain, to_table),
-            ("constraints", no_table && self.constraints != Constraints::Keep, to_table),
+            ("indexes", no_table && self.indexes == Indexes::Rebuild, to_table),
+            ("constraints", no_table && self.constraints == Constraints::Disable, to_table),
             ("statistics", no_table && self.statistics != Statistics::Keep, to_table),
         ];
         if let Some((option, _, remedy)) = idle.into_iter().find(|(_, is_idle, _)| *is_idle) {

@@ -39,6 +39,7 @@ pub struct TableSource {
     pub identity: String,
     /// Whether the URL holds one.
     pub has_password: bool,
+    pub stored_bytes: Option<u64>,
 }
 
 impl TableSource {
@@ -57,6 +58,7 @@ impl TableSource {
             watermark: None,
             identity: String::new(),
             has_password: false,
+            stored_bytes: None,
         }
     }
 }
@@ -80,6 +82,10 @@ impl Source for TableSource {
 
     fn explain(&self) -> Vec<Fact> {
         self.facts.clone()
+    }
+
+    fn stored_bytes(&self) -> Option<u64> {
+        self.stored_bytes
     }
 
     fn watermark(&self) -> Option<Arc<Watermark>> {

@@ -33,6 +33,23 @@ struct Stored {
     switches: Vec<Switch>,
 }
 
+impl Stored {
+    fn new(database: &dyn Database, connection: Option<String>, switches: &[Switch], context: &Context) -> Self {
+        Self {
+            version: VERSION,
+            identity: database.lasting_identity(),
+            db: connection.unwrap_or_else(|| database.name()),
+            folder: std::path::absolute(context.path(".")).unwrap_or_default(),
+            switches: switches.to_vec(),
+        }
+    }
+}
+
+/// Journals sort by the start of their runs.
+fn name_prefix(context: &Context) -> String {
+    context.started_at.format("%Y%m%dT%H%M%S-").to_string()
+}
+
 /// A journal as anyone may read it.
 pub struct Journalled {
     place: Place,
@@ -165,14 +182,8 @@ impl Journal {
         switches: &[Switch],
         context: &Context,
     ) -> Result<Self> {
-        let stored = Stored {
-            version: VERSION,
-            identity: database.lasting_identity(),
-            db: connection.unwrap_or_else(|| database.name()),
-            folder: std::path::absolute(context.path(".")).unwrap_or_default(),
-            switches: switches.to_vec(),
-        };
-        let name = context.started_at.format("%Y%m%dT%H%M%S-").to_string();
+        let stored = Stored::new(database, connection, switches, context);
+        let name = name_prefix(context);
         // Without a lock, another host could not tell a run that is alive from one that has died.
         let journal = match StateTable::of(context).filter(|table| RecordLock::excludes_others(table)) {
             Some(table) if table.is_in(database) => {
@@ -189,6 +200,12 @@ impl Journal {
                 Err(error)
             }
         }
+    }
+
+    /// One with no switch, which leads `longshore clean` to a database that may have a staging table. A job can do
+    /// without it, since the next run there finds the table by itself.
+    pub fn point_to(database: &dyn Database, connection: Option<String>, context: &Context) -> Option<Self> {
+        in_home(&name_prefix(context), Stored::new(database, connection, &[], context), context).ok()
     }
 
     fn check_alone(&self, database: &dyn Database, context: &Context) -> Result<()> {

@@ -19,6 +19,8 @@ pub const REMEDY: &str = "it is still off: remove the cause, and then run longsh
 pub struct Recovery {
     /// Each as in "the index i of t".
     pub restored: Vec<String>,
+    /// The staging tables that killed runs had left.
+    pub dropped: Vec<TableId>,
     /// How many a job that is still running has switched off. They are left to it.
     pub in_use: usize,
     /// Those that are on for new rows only, and journals that cannot be read.

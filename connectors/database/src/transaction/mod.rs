@@ -1,6 +1,7 @@
 //! The one transaction that a job's stages in a database share.
 
 mod guards;
+mod swaps;
 mod trail;
 mod work;
 
@@ -101,7 +102,11 @@ impl Transaction for Main {
 
     fn begin(&mut self) -> Result<()> {
         self.order.lock_all()?;
-        self.shared.with(|work| work.before_reading().and_then(|()| work.lock()))
+        self.shared.with(|work| {
+            work.before_reading()?;
+            work.lock()?;
+            work.begin_staging()
+        })
     }
 
     fn prepare(&mut self) -> Result<()> {

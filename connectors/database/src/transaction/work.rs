@@ -10,12 +10,14 @@ use longshore_model::{Error, Result};
 
 use super::Trail;
 use super::guards::Guards;
+use super::swaps::{self, Ready};
 use crate::TableId;
 use crate::driver::{Database, Session, Switch};
 use crate::locks::{Held, Locks};
 use crate::plan::Plan;
 use crate::restore::{self, Journal, Recovery};
 use crate::schedule::{User, Writer, plans};
+use crate::staging::{self, Snapshots, StagedRoute};
 use crate::state::StateTable;
 use crate::steps::{self, Step};
 
@@ -39,6 +41,10 @@ pub struct Work {
     locks: Option<Arc<Locks>>,
     /// What keeps the locks, apart from a `session` that is still open.
     held: Held,
+    /// Whether the tables that are not [prepared alone](StagedRoute::is_prepared_alone) have been made and emptied.
+    has_prepared_tables: bool,
+    /// The staging tables that wait to be swapped.
+    swaps: Vec<Ready>,
     /// The tables that have been given a row.
     filled: HashSet<TableId>,
     trail: Trail,
@@ -64,6 +70,8 @@ impl Work {
             wanted_locks: locks,
             locks: None,
             held: Held::default(),
+            has_prepared_tables: false,
+            swaps: Vec::new(),
             filled: HashSet::new(),
             trail: Trail::default(),
         })
@@ -84,6 +92,22 @@ impl Work {
         self.held = locks.take()?;
         let locks = self.locks.insert(Arc::new(locks));
         self.trail.lapsing_locks = locks.end_with_a_commit().then(|| locks.clone());
+        Ok(())
+    }
+
+    /// Drops the staging tables that killed runs have left, and claims this run's.
+    pub fn begin_staging(&mut self) -> Result<()> {
+        if self.writers.is_empty() || self.database.staging().is_none() {
+            return Ok(());
+        }
+        let session = self.held.session.take().map_or_else(|| self.database.begin(), Ok)?;
+        let session = &mut **self.held.session.insert(session);
+        let removal = staging::remove_abandoned(&*self.database, session);
+        staged_routes(&self.writers).try_for_each(|route| route.begin(session))?;
+        if let Err(error) = removal {
+            self.context.check_cancelled()?;
+            self.warn(Code::NotRestored, &error.to_string());
+        }
         Ok(())
     }
 
@@ -165,19 +189,27 @@ impl Work {
     /// Gives `write` its turn. It returns the count of rows that it wrote.
     pub fn write(
         &mut self,
-        writer: &Writer,
+        writer: &Arc<Writer>,
         write: impl FnOnce(&mut dyn Session, &mut Trail) -> Result<u64>,
     ) -> Result<()> {
-        let (session, trail) = self.open()?;
-        if write(session, trail)? > 0 {
-            trail.note_all_rows(writer.name());
+        self.prepare_tables()?;
+        let session = self.session.as_deref_mut().ok_or_else(not_begun)?;
+        prepare_alone(writer, self.locks.as_deref(), session, &mut self.trail)?;
+        if write(session, &mut self.trail)? > 0 {
+            self.trail.note_all_rows(writer.name());
             self.filled.extend(writer.plan.iter().map(|plan| plan.table.id.clone()));
         }
         Ok(())
     }
 
-    /// The first call prepares every table.
-    fn open(&mut self) -> Result<(&mut dyn Session, &mut Trail)> {
+    /// The staging table of `writer` has so many `rows`, and is to take its table's place.
+    pub fn swap_at_the_end(&mut self, writer: Arc<Writer>, rows: u64, snapshots: Snapshots) {
+        self.filled.extend(writer.plan.iter().filter(|_| rows > 0).map(|plan| plan.table.id.clone()));
+        self.swaps.push(Ready { writer, rows, snapshots });
+    }
+
+    /// The job's transaction, in which no table need have been prepared yet.
+    pub fn session(&mut self) -> Result<&mut dyn Session> {
         let session = match &mut self.session {
             Some(session) => session,
             unopened => {
@@ -189,16 +221,21 @@ impl Work {
                 let begun = self.guards.session_at_snapshot()?.or_else(|| self.held.session.take());
                 let session = unopened.insert(begun.map_or_else(|| self.database.begin(), Ok)?);
                 self.guards.check_at_start(&mut **session)?;
-                let dialect = self.database.dialect();
-                let steps = steps::preparation(&self.writers, &self.switches, dialect);
-                match &self.locks {
-                    Some(locks) => locks.prepare_tables(steps, &self.writers, &mut **session, &mut self.trail)?,
-                    None => self.trail.run(&steps, &mut **session, dialect)?,
-                }
                 session
             }
         };
-        Ok((&mut **session, &mut self.trail))
+        Ok(&mut **session)
+    }
+
+    /// The first call makes and empties every table that is not prepared alone.
+    fn prepare_tables(&mut self) -> Result<()> {
+        self.session()?;
+        if std::mem::replace(&mut self.has_prepared_tables, true) {
+            return Ok(());
+        }
+        let together: Vec<_> = self.writers.iter().filter(|writer| !is_prepared_alone(writer)).cloned().collect();
+        let session = self.session.as_deref_mut().ok_or_else(not_begun)?;
+        run_preparation(&together, &self.switches, self.locks.as_deref(), session, &mut self.trail)
     }
 
     pub fn prepare(&mut self) -> Result<()> {
@@ -206,14 +243,19 @@ impl Work {
         if self.writers.is_empty() && self.readers.iter().all(|reader| reader.hooks.after.is_empty()) {
             return Ok(());
         }
+        self.prepare_tables()?;
+        let session = self.session.as_deref_mut().ok_or_else(not_begun)?;
+        let swapped = swaps::publish(std::mem::take(&mut self.swaps), session, &mut |writer, session| {
+            prepare_alone(writer, self.locks.as_deref(), session, &mut self.trail)
+        })?;
         let mut steps: Vec<Step> = self.writers.iter().flat_map(|writer| writer.user.hooks.after.clone()).collect();
         let mut upkeep = Vec::new();
         if !self.is_journalled {
             steps = [steps::switching_on(&self.switches), steps].concat();
-            upkeep = steps::upkeep(&self.writers);
+            // A staging table has had its upkeep while it locked out nobody.
+            let is_swapped = |writer: &Arc<Writer>| swapped.iter().any(|other| Arc::ptr_eq(writer, other));
+            upkeep = steps::upkeep(&Vec::from_iter(self.writers.iter().filter(|writer| !is_swapped(writer)).cloned()));
         }
-        self.open()?;
-        let session = self.session.as_deref_mut().ok_or_else(|| Error::internal("a transaction did not begin"))?;
         let dialect = self.database.dialect();
         // DDL among the steps may commit the rows, and the state has to go with them.
         if let Some(state) = StateTable::of(&self.context).filter(|state| state.is_in(&*self.database)) {
@@ -236,6 +278,11 @@ impl Work {
             // The engine tells of it from here on.
             self.trail = Trail::default();
             self.trail.has_committed = true;
+        }
+        match &outcome {
+            Ok(()) => staged_routes(&self.writers).for_each(StagedRoute::forget),
+            Err(CommitFailure::Unknown(_)) => staged_routes(&self.writers).for_each(StagedRoute::discard),
+            Err(CommitFailure::NotCommitted(_)) => {}
         }
         if outcome.is_ok() && self.recovers_again {
             match restore::recover(&*self.database, &self.context) {
@@ -275,6 +322,7 @@ impl Work {
             Some(session) => self.trail.roll_back(session),
             None => {}
         }
+        staged_routes(&self.writers).for_each(StagedRoute::discard);
         let Trail { has_committed, has_unanswered_ddl, .. } = self.trail;
         let (mut left, new_tables) = self.trail.into_committed();
         match self.journal {
@@ -293,6 +341,47 @@ impl Work {
             }
         }
         (!left.is_empty()).then(|| left.join(", and "))
+    }
+}
+
+fn not_begun() -> Error {
+    Error::internal("a transaction did not begin")
+}
+
+fn staged_routes(writers: &[Arc<Writer>]) -> impl Iterator<Item = &StagedRoute> {
+    writers.iter().filter_map(|writer| writer.staged.get())
+}
+
+fn is_prepared_alone(writer: &Writer) -> bool {
+    writer.staged.get().is_some_and(|route| route.is_prepared_alone)
+}
+
+/// Makes or empties the table of `writer`, unless that has been done together with the others.
+fn prepare_alone(
+    writer: &Arc<Writer>,
+    locks: Option<&Locks>,
+    session: &mut dyn Session,
+    trail: &mut Trail,
+) -> Result<()> {
+    if !is_prepared_alone(writer) {
+        return Ok(());
+    }
+    run_preparation(std::slice::from_ref(writer), &[], locks, session, trail)
+}
+
+fn run_preparation(
+    writers: &[Arc<Writer>],
+    switches: &[Switch],
+    locks: Option<&Locks>,
+    session: &mut dyn Session,
+    trail: &mut Trail,
+) -> Result<()> {
+    let Some(first) = writers.first() else { return Ok(()) };
+    let dialect = first.user.database.dialect();
+    let steps = steps::preparation(writers, switches, dialect);
+    match locks {
+        Some(locks) => locks.prepare_tables(steps, writers, session, trail),
+        None => trail.run(&steps, session, dialect),
     }
 }
 

@@ -4,33 +4,37 @@ mod chunks;
 pub mod cycles;
 mod delete_insert;
 mod direct;
+pub mod explain;
 mod guards;
 mod rounding;
-mod route;
+mod staged;
+mod strategy;
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use chunks::Chunks;
-use longshore_model::connector::{Encoded, Encoder, Fact, NOT_ATOMIC, Target, TargetOutput};
+use longshore_model::connector::{Encoded, Encoder, Fact, Target, TargetOutput};
 use longshore_model::messages::Code;
 use longshore_model::rejects::{code, reject_schema};
 use longshore_model::{Column, Result, SchemaRef, names};
 use rounding::Rounding;
-use route::Route;
+use strategy::Strategy;
 
+use crate::WriteDb;
 use crate::driver::{Bound, Change, Inserter, Packed, Session};
 use crate::encode::Encoding;
 use crate::keyed::resolve_duplicates;
 use crate::load::{Batches, Load, Outcome};
 use crate::options::Duplicates;
 use crate::schedule::Writer;
+use crate::staging::{Candidate, Wish};
 use crate::transaction::{Shared, Trail};
-use crate::{WriteDb, steps};
 
 pub struct TableTarget {
     writer: Arc<Writer>,
-    route: Route,
+    strategy: Strategy,
     encoding: Arc<Encoding>,
     reject_schema: SchemaRef,
     shared: Arc<Shared>,
@@ -43,14 +47,14 @@ pub struct TableTarget {
 
 impl TableTarget {
     pub(crate) fn new(writer: Arc<Writer>, options: &WriteDb, input: &SchemaRef, shared: Arc<Shared>) -> Result<Self> {
-        let (route, encoding) = Route::plan(&writer, options, input)?;
+        let (strategy, encoding) = Strategy::plan(&writer, options, input)?;
         let rounding = Rounding::plan(&writer, encoding.columns())?;
         Ok(Self {
             rounding,
             is_unordered: false,
             input_key: input.primary_key().to_vec(),
             writer,
-            route,
+            strategy,
             encoding: Arc::new(encoding),
             reject_schema: reject_schema(input.columns())?,
             shared,
@@ -59,14 +63,23 @@ impl TableTarget {
 
     /// That of the method `sql`.
     pub(crate) fn statement(&self) -> Option<&Bound> {
-        if let Route::Statement(statement, _) = &self.route { Some(statement) } else { None }
+        if let Strategy::Statement(statement, _) = &self.strategy { Some(statement) } else { None }
+    }
+
+    pub(crate) fn candidate(&self, options: &WriteDb) -> Result<Candidate> {
+        Ok(Candidate {
+            writer: self.writer.clone(),
+            wish: Wish::of(options)?,
+            columns: self.encoding.columns().to_vec(),
+            direct: [self.strategy.explain(), self.encoding.explain()].concat(),
+        })
     }
 
     fn load(&self) -> Load<'_> {
         let table = self.writer.plan.as_ref().map(|plan| &plan.table);
         let mut load = Load::new(&self.writer.user.stage.context, &self.reject_schema);
         load.refers_to_itself = table.is_some_and(|table| table.parents.contains(&table.id));
-        if let Route::Keyed(write, duplicates) = &self.route {
+        if let Strategy::Keyed(write, duplicates) = &self.strategy {
             write.adjust(&mut load);
             load.filtered_code = duplicates.filter(|rule| *rule != Duplicates::Reject).map(|_| code::DUPLICATE_KEY);
         }
@@ -107,7 +120,7 @@ impl TableTarget {
         trail: &mut Trail,
         output: &mut dyn TargetOutput,
     ) -> Result<Outcome> {
-        self.route.with_inserter(&self.writer, self.encoding.columns(), session, trail, |inserter| {
+        self.strategy.with_inserter(&self.writer, self.encoding.columns(), session, trail, |inserter| {
             self.run(&self.load(), inserter, input, output)
         })
     }
@@ -136,8 +149,8 @@ impl TableTarget {
                 if let Some(plan) = self.writer.plan.as_ref().filter(|plan| has_rows && !plan.is_transactional) {
                     trail.note_for_good(format!("rows may have reached {}, which has no rollback", plan.table.id));
                 }
-                match &self.route {
-                    Route::DeleteInsert(deletion) => {
+                match &self.strategy {
+                    Strategy::DeleteInsert(deletion) => {
                         let rows = self.delete_keys(deletion, &mut input, session, trail, output)?;
                         // Those have been encoded anew, without the faults that the server found.
                         let mut rows = rows.map(self.rounding.checker(&*self.writer.user.database));
@@ -155,28 +168,9 @@ impl TableTarget {
 impl Target for TableTarget {
     type Piece = Packed;
 
+    /// The route depends on the job's other stages, so all of its facts come with the schedule.
     fn explain(&self) -> Vec<Fact> {
-        let Writer { user, plan, commit_every, .. } = &*self.writer;
-        let (dialect, database) = (user.database.dialect(), user.database.name());
-        let place = plan.as_ref().map(|plan| ("table", format!("{} in {database}", plan.table.id)));
-        let mut facts = vec![place.unwrap_or(("database", database))];
-        let (alone, switches) = (std::slice::from_ref(&self.writer), plan.as_ref().map_or(&[][..], |p| &p.switches));
-        let before = steps::preparation(alone, switches, dialect);
-        let after = [steps::switching_on(switches), user.hooks.after.clone(), steps::upkeep(alone)].concat();
-        facts.extend(before.iter().map(|step| ("sql", step.sql.clone())));
-        facts.extend(self.route.explain());
-        facts.extend(self.encoding.explain());
-        facts.extend(after.iter().map(|step| ("sql", step.sql.clone())));
-
-        let has_ddl = before.iter().chain(&after).any(|step| step.is_ddl);
-        let limits = [
-            (has_ddl && !dialect.has_transactional_ddl()).then(|| "this database commits at each DDL statement".into()),
-            commit_every.map(|rows| format!("it commits after each {}", names::counted(rows.get() as u64, "row"))),
-            matches!(self.route, Route::Direct).then(|| "each array of the direct path commits".into()),
-            (!self.writer.is_transactional()).then(|| "the table has no rollback".into()),
-        ];
-        facts.extend(limits.into_iter().flatten().map(|limit| (NOT_ATOMIC, limit)));
-        facts
+        Vec::new()
     }
 
     fn columns(&self) -> Option<Vec<(usize, Column)>> {
@@ -185,7 +179,7 @@ impl Target for TableTarget {
     }
 
     fn expect_unordered_rows(&mut self) {
-        if let Route::Keyed(write, _) = &self.route {
+        if let Strategy::Keyed(write, _) = &self.strategy {
             let keys = write.keys.fit.sources();
             let is_unique = !self.input_key.is_empty() && self.input_key.iter().all(|column| keys.contains(column));
             self.is_unordered = match write.change() {
@@ -199,7 +193,13 @@ impl Target for TableTarget {
 
     fn encoder(&self, _partition: usize) -> Encoder<Packed> {
         let encoding = self.encoding.clone();
-        Box::new(move |rows, faults| encoding.encode(rows, faults))
+        if self.writer.staged.get().is_none() {
+            return Box::new(move |rows, faults| encoding.encode(rows, faults));
+        }
+        // The writers pack the rows, since only there is each row's number known.
+        Box::new(move |rows, faults| {
+            Ok(Packed { values: encoding.fit.values(rows, faults)?, wire: Bytes::new(), row_starts: Vec::new() })
+        })
     }
 
     fn write(
@@ -208,11 +208,11 @@ impl Target for TableTarget {
         output: &mut dyn TargetOutput,
     ) -> Result<()> {
         let (stage, mut emptied) = (&self.writer.user.stage, 0);
-        self.route.counts().iter().for_each(|name| output.count(name, 0));
+        self.strategy.counts().iter().for_each(|name| output.count(name, 0));
         let mut input = input.inspect(|batch| {
             emptied += batch.as_ref().map_or(0, |batch| self.encoding.fit.count_emptied(&batch.rows));
         });
-        if let Route::Keyed(write, rule) = &self.route
+        if let Strategy::Keyed(write, rule) = &self.strategy
             && (rule.is_some() || self.is_unordered)
         {
             let (mut rows, losers) =
@@ -228,6 +228,8 @@ impl Target for TableTarget {
                 output.count("duplicates", losers);
             }
             self.write_all(&mut rows, output)?;
+        } else if let Some(route) = self.writer.staged.get() {
+            self.write_staged(route, &mut input, output)?;
         } else {
             self.write_all(&mut input, output)?;
         }

@@ -8,13 +8,15 @@ use super::Input;
 
 pub struct SharedFiles {
     source: Box<dyn Source>,
+    bytes: Option<u64>,
     /// `None` if one of them cannot be shared. No copy of such a one is then kept alive.
     inputs: Option<Vec<Input>>,
 }
 
 impl SharedFiles {
     pub fn around(source: Box<dyn Source>, inputs: Vec<Input>) -> Box<dyn Source> {
-        Box::new(Self { source, inputs: inputs.iter().all(|input| input.stamp().is_some()).then_some(inputs) })
+        let bytes = inputs.iter().map(Input::size).sum();
+        Box::new(Self { source, bytes, inputs: inputs.iter().all(|input| input.stamp().is_some()).then_some(inputs) })
     }
 }
 
@@ -45,6 +47,10 @@ impl Source for SharedFiles {
 
     fn explain(&self) -> Vec<Fact> {
         self.source.explain()
+    }
+
+    fn stored_bytes(&self) -> Option<u64> {
+        self.bytes
     }
 
     fn open(self: Box<Self>, progress: Progress) -> Result<Splits> {

@@ -69,7 +69,13 @@ pub fn try_read(files: &[(&str, &[u8])], options: &str, table: &str) -> Result<O
         let context = Arc::new(Context { folder: folder.path().into(), ..Context::new(limits) });
         let source = plan(
             &options,
-            &Stage { name: "s".into(), rejects_are_read: true, destinations: Vec::new(), context: context.clone() },
+            &Stage {
+                name: "s".into(),
+                rejects_are_read: true,
+                destinations: Vec::new(),
+                source_bytes: None,
+                context: context.clone(),
+            },
             &table,
         )?;
         let schemas = [source.schema(), source.reject_schema()];

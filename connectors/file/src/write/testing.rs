@@ -64,7 +64,13 @@ impl Job {
         let context = Arc::new(Context { folder: folder.path().into(), ..Context::new(limits) });
         Self {
             folder,
-            stage: Stage { name: "stage".into(), rejects_are_read: true, destinations: Vec::new(), context },
+            stage: Stage {
+                name: "stage".into(),
+                rejects_are_read: true,
+                destinations: Vec::new(),
+                source_bytes: None,
+                context,
+            },
         }
     }
 

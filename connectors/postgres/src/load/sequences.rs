@@ -94,6 +94,15 @@ impl Keys {
         self.furthest = self.last_reached(self.furthest.into_iter().chain(key));
     }
 
+    /// Notes the keys that a table has in a column. The names are quoted.
+    pub fn note_column(&mut self, connection: &mut Connection, table: &str, column: &str) -> Result<()> {
+        let furthest = if self.ascends { "max" } else { "min" };
+        let query = format!("SELECT {furthest}({column})::bigint AS key FROM {table} WHERE {column} BETWEEN $1 AND $2");
+        let row = connection.query_one(&query, &[(self.range.start(), Type::INT8), (self.range.end(), Type::INT8)])?;
+        self.note_stored(row.get("key")?);
+        Ok(())
+    }
+
     fn last_reached(&self, keys: impl Iterator<Item = i64>) -> Option<i64> {
         let reachable = keys.filter(|key| self.range.contains(key));
         if self.ascends { reachable.max() } else { reachable.min() }

@@ -99,13 +99,18 @@ impl<'a> Planner<'a> {
         }
         self.bind_counters()?;
         let shown = self.shown.map(|link| self.port(link)).transpose()?;
-        let (mut nodes, mut waits, mut transactions) =
-            (Vec::from_iter(self.nodes.into_values()), Vec::new(), Vec::new());
+        let mut waits = Vec::new();
+        let mut transactions = Vec::new();
         for connector in &mut self.registry.connectors {
             let schedule = connector.finish()?;
+            for (stage, facts) in schedule.facts {
+                let node = self.nodes.get_mut(&stage).ok_or_else(|| Error::internal("a fact names no stage"))?;
+                node.stage.facts.extend(facts);
+            }
             waits.extend(schedule.waits);
             transactions.extend(schedule.transactions);
         }
+        let mut nodes = Vec::from_iter(self.nodes.into_values());
         transactions.extend(state::transactions(&nodes, self.context.state.purpose(), shown.is_some())?);
         transactions.sort_by_key(|transaction| transaction.phase());
         waits::arrange(&mut nodes, waits)?;
@@ -124,6 +129,7 @@ impl<'a> Planner<'a> {
             name: spec.name.clone(),
             rejects_are_read: self.is_read(spec, Some(REJECTS)),
             destinations: Vec::new(),
+            source_bytes: None,
             context: self.context.clone(),
         }
     }
@@ -140,11 +146,19 @@ impl<'a> Planner<'a> {
         Ok(PortId { node, port })
     }
 
+    /// `None` for a stage without inputs.
+    fn source_bytes(&self, inputs: &[PortId]) -> Option<u64> {
+        let sizes = inputs.iter().map(|input| self.nodes[input.node].source_bytes);
+        sizes.reduce(|sum, size| Some(sum?.saturating_add(size?)))?
+    }
+
     fn node(&mut self, vertex: &Vertex) -> Result<(Node, Vec<OwnTarget>)> {
         let Vertex { spec, kind, links } = vertex;
-        let (stage, common, zone) = (self.stage(spec), &spec.common, self.context.zone);
+        let (common, zone) = (&spec.common, self.context.zone);
         let inputs = links.iter().map(|named| self.port(&named.link).map_err(|error| named.locate(error)));
         let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        let source_bytes = self.source_bytes(&inputs);
+        let stage = Stage { source_bytes, ..self.stage(spec) };
         let mut ports: Vec<_> = inputs.iter().map(|input| self.nodes[input.node].output(input.port)).collect();
         blocks::check_inputs(vertex, &ports)?;
         let mut exchanges = Vec::new();
@@ -181,6 +195,7 @@ impl<'a> Planner<'a> {
         let stage = PlannedStage { name: stage.name, kind: kind.name, inputs: planned.collect(), facts, tally };
         let expected = self.expected.remove(&spec.name).unwrap_or_default();
         let mut node = Node { exchanges, reshape, expected, ..Node::new(stage, inputs, kind.role, partitions, design) };
+        node.source_bytes = node.source_bytes.or(source_bytes);
         let outputs = (0..node.ports.len()).filter(|port| node.carries(*port) != Carries::Changes);
         let outputs = outputs.map(|port| node.output(port)).filter(|port| !port.is_rejects());
         let described: Vec<_> = outputs.flat_map(|port| describe(&port)).collect();

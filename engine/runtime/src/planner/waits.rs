@@ -18,8 +18,13 @@ pub fn arrange(nodes: &mut [Node], waits: Vec<Wait>) -> Result<()> {
         let (Some(node), Some(until)) = (positions.get(&wait.stage), positions.get(&wait.until)) else {
             return Err(Error::internal("a wait names no stage"));
         };
-        nodes[*node].waits_for.push(*until);
-        nodes[*node].stage.facts.push((WAITS, format!("for {}: {}", wait.until, wait.reason)));
+        let node = &mut nodes[*node];
+        let (awaited, when) = match wait.is_late {
+            true => (&mut node.publishes_after, ", with its rows staged"),
+            false => (&mut node.waits_for, ""),
+        };
+        awaited.push(*until);
+        node.stage.facts.push((WAITS, format!("for {}{when}: {}", wait.until, wait.reason)));
     }
     // A stage that waits for one downstream of itself would wait for ever.
     topological_order(&needs(nodes)).map_err(|circle| {
@@ -35,10 +40,11 @@ pub fn arrange(nodes: &mut [Node], waits: Vec<Wait>) -> Result<()> {
 }
 
 fn needs(nodes: &[Node]) -> Vec<Vec<usize>> {
-    nodes
-        .iter()
-        .map(|node| node.inputs.iter().map(|input| input.node).chain(node.waits_for.clone()).collect())
-        .collect()
+    nodes.iter().map(|node| node.inputs.iter().map(|input| input.node).chain(awaited(node)).collect()).collect()
+}
+
+fn awaited(node: &Node) -> impl Iterator<Item = usize> {
+    node.waits_for.iter().chain(&node.publishes_after).copied()
 }
 
 /// A table that goes straight to one waiting target is read at that target's turn, and so needs no spool. A file is not,
@@ -46,7 +52,7 @@ fn needs(nodes: &[Node]) -> Vec<Vec<usize>> {
 fn defer_reads(nodes: &mut [Node]) {
     let mut uses = HashMap::<PortId, usize>::new();
     for node in &*nodes {
-        let awaited = node.waits_for.iter().map(|node| PortId { node: *node, port: 0 });
+        let awaited = awaited(node).map(|node| PortId { node, port: 0 });
         node.inputs.iter().copied().chain(awaited).for_each(|port| *uses.entry(port).or_default() += 1);
     }
     let deferred = |target: &Node| match (target.role, target.inputs.as_slice()) {

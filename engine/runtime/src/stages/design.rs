@@ -145,6 +145,8 @@ pub struct Design {
     pub reach: Reach,
     /// A source's.
     pub fingerprint: Vec<String>,
+    /// The size of what a source reads from, if it knows.
+    pub stored_bytes: Option<u64>,
     /// Whether it is of use though no stage reads its rows.
     pub has_effect: bool,
     /// For the first ports. The rest carry [`Carries::Rows`].
@@ -186,6 +188,7 @@ impl Design {
             placement,
             reach: Reach::Coordinator("it works with a database, a program, stored state or the log"),
             fingerprint: Vec::new(),
+            stored_bytes: None,
             has_effect,
             carries,
             traces,

@@ -23,6 +23,8 @@ pub struct StageRun {
     pub tally: Arc<Tally>,
     /// Opens when the stages that this one waits for have ended. Only sources and targets wait.
     pub turn: Option<Gate>,
+    /// Opens when a target may publish the rows that it has staged.
+    pub turn_to_publish: Option<Gate>,
     /// Opens when all of the stage's [`Outputs`] have closed well.
     pub ended: Gate,
     /// Set where the stage runs on every worker of a cluster.

@@ -35,6 +35,7 @@ pub fn design(source: Box<dyn Source>, stage: &Stage) -> Result<Design> {
         max_partitions: source.max_partitions(),
         reach: if increment.is_some() { Reach::Coordinator("it moves a watermark") } else { source.reach() },
         fingerprint: source.fingerprint(),
+        stored_bytes: source.stored_bytes(),
         lasting: increment.clone().map_or(Lasting::Nothing, Lasting::Watermark),
         ..Design::new(ports, Reading { source, increment, is_seen: false })
     })

@@ -1,14 +1,17 @@
 //! Running a connector's target: partitions encode, and one thread writes their pieces in the link's order.
 
+use std::sync::Arc;
+
 use arrow::array::RecordBatch;
 use futures::StreamExt;
-use longshore_model::connector::{Encoded, Target, TargetOutput};
+use longshore_model::connector::{Discards, Encoded, Target, TargetOutput};
+use longshore_model::context::Context;
 use longshore_model::rejects::Faults;
 use longshore_model::{Error, Result, SchemaRef};
 
 use super::{Design, Operator, Outputs, Placement, Port, Reach, StageRun};
 use crate::crew::wait;
-use crate::flow::Flow;
+use crate::flow::{Flow, Gate};
 
 pub fn design(mut target: impl Target, input: &Port) -> Result<Design> {
     if !input.is_ordered {
@@ -53,25 +56,51 @@ impl<T: Target> Operator for Writing<T> {
         let mut pieces = input.map(encoder).in_parallel(crew).collect();
 
         let (mut outputs, flows) = Outputs::of(&run, 1, false);
-        let mut output = outputs.pop().ok_or_else(|| Error::internal("a target has no writer"))?;
+        let outputs = outputs.pop().ok_or_else(|| Error::internal("a target has no writer"))?;
+        let mut output = Output { outputs, turn: run.turn_to_publish.clone(), context: crew.context.clone() };
         crew.spawn_writer(run.turn.clone(), move || {
             let mut taken = 0;
             let mut input = std::iter::from_fn(|| wait(pieces.next()))
                 .inspect(|piece| taken += piece.as_ref().map_or(0, |piece| piece.rows.num_rows() as u64));
             target.write(&mut input, &mut output)?;
             let is_left_over = input.next().transpose()?.is_some();
-            let accounted = output.tally().counts().rows_in;
+            let accounted = output.outputs.tally().counts().rows_in;
             if is_left_over || accounted != taken {
                 return Err(Error::internal(format!("the target accounted for {accounted} of {taken} rows")));
             }
-            output.close()
+            output.outputs.close()
         });
         Ok(flows)
     }
 }
 
-impl TargetOutput for Outputs {
+struct Output {
+    outputs: Outputs,
+    /// The stage's turn to publish.
+    turn: Option<Gate>,
+    context: Arc<Context>,
+}
+
+impl Discards for Output {
+    fn rejected(&mut self, rows: RecordBatch) -> Result<()> {
+        self.outputs.rejected(rows)
+    }
+
+    fn filtered(&mut self, count: u64) {
+        self.outputs.filtered(count);
+    }
+
+    fn count(&mut self, name: &'static str, count: u64) {
+        self.outputs.count(name, count);
+    }
+}
+
+impl TargetOutput for Output {
     fn written(&mut self, count: u64) {
-        self.tally().add_output(count);
+        self.outputs.tally().add_output(count);
+    }
+
+    fn wait_for_turn(&mut self) -> Result<()> {
+        self.turn.as_ref().map_or(Ok(()), |turn| wait(turn.opened(&self.context)))
     }
 }

@@ -31,6 +31,14 @@ impl Postgres {
         open_session(&self.login)
     }
 
+    /// Runs `script` in this database as the superuser.
+    pub fn execute_as_admin(&self, script: &str) {
+        let mut config = Config::new();
+        config.host(HOST).port(self.login.port).dbname(&self.login.database);
+        let mut admin = config.user("postgres").password(self.server.admin_password()).connect(NoTls).unwrap();
+        admin.batch_execute(script).unwrap();
+    }
+
     pub fn someone_waits_for_a_lock(&self) -> bool {
         !self.rows("select from pg_stat_activity where usename = current_user and wait_event_type = 'Lock'").is_empty()
     }

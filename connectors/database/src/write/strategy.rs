@@ -1,4 +1,4 @@
-//! The way by which a method's rows reach the database.
+//! The statements by which a method writes its rows to the table.
 
 use std::sync::Arc;
 
@@ -17,9 +17,9 @@ use crate::schedule::Writer;
 use crate::transaction::Trail;
 use crate::{Table, TableColumn, WriteDb, WriteMethod, sql};
 
-pub enum Route {
+pub enum Strategy {
     Add(Method),
-    Direct,
+    DirectPath,
     /// With the column of the encoded rows for each placeholder.
     Statement(Bound, Vec<usize>),
     Keyed(KeyedWrite, Option<Duplicates>),
@@ -27,7 +27,7 @@ pub enum Route {
     DeleteInsert(KeyedWrite),
 }
 
-impl Route {
+impl Strategy {
     pub fn plan(writer: &Writer, options: &WriteDb, input: &Schema) -> Result<(Self, Encoding)> {
         let Some(plan) = writer.plan.as_ref().filter(|_| options.method != WriteMethod::Sql) else {
             return Self::of_statement(writer, options, input);
@@ -36,13 +36,13 @@ impl Route {
         let matched = match_columns(input, &writer.computed, plan, options, database.dialect())?;
         let loader =
             |method| database.clone().loader(table, &matched.columns, method).map_err(|error| error.at("table"));
-        let (route, loader) = match (options.method, options.method.change()) {
+        let (strategy, loader) = match (options.method, options.method.change()) {
             _ if options.direct_path && !database.dialect().has_direct_path() => {
                 return Err(unsupported("the direct path").help("remove `direct_path`").at("direct_path"));
             }
             _ if options.direct_path => {
                 let statement = database.dialect().insert(&table.id, &matched.columns, true);
-                (Self::Direct, ArrayLoader::checking(database, &matched.columns, "direct-path INSERT", [statement]))
+                (Self::DirectPath, ArrayLoader::checking(database, &matched.columns, "direct-path INSERT", [statement]))
             }
             (WriteMethod::Insert, _) => (Self::Add(Method::Insert), loader(Method::Insert)?),
             (_, None) => (Self::Add(Method::Load), loader(Method::Load)?),
@@ -56,7 +56,7 @@ impl Route {
                 (Self::Keyed(write, method.has_duplicates().then(|| options.duplicates.unwrap_or_default())), loader)
             }
         };
-        Ok((route, Encoding::new(writer, input, matched, loader)?))
+        Ok((strategy, Encoding::new(writer, input, matched, loader)?))
     }
 
     fn of_statement(writer: &Writer, options: &WriteDb, input: &Schema) -> Result<(Self, Encoding)> {
@@ -102,7 +102,7 @@ impl Route {
     /// The counts that the stage shows even when they are 0.
     pub fn counts(&self) -> &'static [&'static str] {
         match self {
-            Self::Add(_) | Self::Direct => &[],
+            Self::Add(_) | Self::DirectPath => &[],
             Self::Statement(..) => &["affected"],
             Self::DeleteInsert(_) => &["deleted", "inserted"],
             Self::Keyed(write, _) => match write.change() {
@@ -128,7 +128,7 @@ impl Route {
         match self {
             Self::Add(method) => work(&mut *session.inserter(table()?, columns, *method)?),
             Self::DeleteInsert(_) => work(&mut *session.inserter(table()?, columns, Method::Load)?),
-            Self::Direct => work(&mut DirectInserter::new(writer, &table()?.id, columns, session, trail)),
+            Self::DirectPath => work(&mut DirectInserter::new(writer, &table()?.id, columns, session, trail)),
             Self::Statement(statement, positions) => {
                 trail.watch(&statement.sql, session, writer.user.database.dialect())?;
                 work(&mut CountingAffected(ArrayInserter::of(session, statement.clone(), positions.clone())))

@@ -1,0 +1,273 @@
+//! Choosing each target's route: the fastest that keeps every promise, and blocks readers no longer than the direct one.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use longshore_model::connector::Fact;
+use longshore_model::messages::Code;
+use longshore_model::{Column, DataType, Error, Result, names};
+
+use super::{SMALL_INPUT, StagedRoute, leftovers};
+use crate::driver::{Method, ROW_NUMBER, Staging, Swap, SwapRequest};
+use crate::options::{Constraints, Indexes, Route};
+use crate::plan::{Action, Plan};
+use crate::schedule::{Writer, plans};
+use crate::write::explain;
+use crate::{Table, TableColumn, TableId, WriteDb, WriteMethod};
+
+const ROUTE_VARIABLE: &str = "LONGSHORE_ROUTE";
+/// Sources that are stored in fewer bytes are not worth a look at the catalog. They may be compressed, so this is less
+/// than [`SMALL_INPUT`].
+const SMALL_SOURCES: u64 = 512 << 10;
+/// The default count of writers is that of the partitions, within this range. The server may have more cores than we do.
+const DEFAULT_WRITERS: (usize, usize) = (4, 8);
+/// The most targets of one database that stage their rows at once.
+const SIDE_BY_SIDE: usize = 4;
+
+/// What a stage's options say of its route.
+pub struct Wish {
+    route: Route,
+    /// Whether the stage itself asks for the staged route, and not the environment.
+    is_own: bool,
+    writers: Option<NonZeroUsize>,
+    /// `None` for a method that does more than add rows.
+    method: Option<Method>,
+    /// An option that asks for the table's indexes or constraints to be dealt with in another way than a swap's.
+    contrary_option: Option<&'static str>,
+}
+
+impl Wish {
+    pub fn of(options: &WriteDb) -> Result<Self> {
+        let contrary = [
+            (options.indexes == Indexes::Maintain, "indexes: maintain"),
+            (options.constraints == Constraints::Keep, "constraints: keep"),
+        ];
+        Ok(Self {
+            route: options.route.map_or_else(route_of_environment, Ok)?,
+            is_own: options.route == Some(Route::Staged),
+            writers: options.writers,
+            method: match options.method {
+                WriteMethod::Load => Some(Method::Load),
+                WriteMethod::Insert => Some(Method::Insert),
+                _ => None,
+            },
+            contrary_option: contrary.into_iter().find_map(|(is_set, option)| is_set.then_some(option)),
+        })
+    }
+}
+
+fn route_of_environment() -> Result<Route> {
+    match std::env::var(ROUTE_VARIABLE).unwrap_or_default().to_lowercase().as_str() {
+        "" | "auto" => Ok(Route::Auto),
+        "direct" => Ok(Route::Direct),
+        "staged" => Ok(Route::Staged),
+        other => Err(Error::new(format!("{ROUTE_VARIABLE} is {other:?}")).help("set it to auto, direct or staged")),
+    }
+}
+
+/// A target whose route is yet to be chosen.
+pub struct Candidate {
+    pub writer: Arc<Writer>,
+    pub wish: Wish,
+    /// The table's columns that it sends.
+    pub columns: Vec<TableColumn>,
+    /// How its rows go on the direct route, for `explain`.
+    pub direct: Vec<Fact>,
+}
+
+/// The routes of a job's targets in one database.
+pub struct Routes {
+    /// By stage, all that `explain` says of it.
+    pub facts: Vec<(String, Vec<Fact>)>,
+    /// How many of the staged targets may run at once.
+    pub side_by_side: usize,
+}
+
+/// Sets [`Writer::staged`] of those `candidates` that are to stage their rows. They are all of the job's targets in one
+/// database. `has_after_sql` is whether any stage of the job has `after_sql` there.
+pub fn choose(candidates: Vec<Candidate>, has_after_sql: bool) -> Result<Routes> {
+    let writers: Vec<_> = candidates.iter().map(|candidate| candidate.writer.clone()).collect();
+    let mut chooser = Chooser {
+        writers: &writers,
+        has_after_sql,
+        run: RandomState::new().hash_one(std::process::id()),
+        spare_connections: None,
+        obstacles: HashMap::new(),
+    };
+    let mut choices = Vec::with_capacity(candidates.len());
+    for (number, candidate) in candidates.iter().enumerate() {
+        choices.push(chooser.choose(candidate, number).map_err(|error| error.in_stage(candidate.writer.name()))?);
+    }
+    let spare = chooser.spare_connections.unwrap_or(1).max(1);
+    let side_by_side = choices.iter().flatten().count().clamp(1, SIDE_BY_SIDE).min(spare);
+
+    let mut facts = Vec::with_capacity(candidates.len());
+    for (Candidate { writer, wish, direct, .. }, choice) in candidates.into_iter().zip(choices) {
+        let stage = &writer.user.stage;
+        let (route, way) = match choice {
+            Ok((mut route, publication)) => {
+                let default = stage.context.limits.partitions.clamp(DEFAULT_WRITERS.0, DEFAULT_WRITERS.1);
+                let wanted = wish.writers.map_or(default.min(spare / side_by_side), NonZeroUsize::get);
+                route.writers = route.writers.min(wanted);
+                let route = writer.staged.get_or_init(|| route);
+                (describe(route, &publication), route.explain()?)
+            }
+            Err(reason) => {
+                if wish.is_own {
+                    stage.context.warnings.add(
+                        &stage.name,
+                        Code::IgnoredOption,
+                        format!("the route is direct: {reason}"),
+                    );
+                }
+                (format!("direct: {reason}"), direct)
+            }
+        };
+        facts.push((stage.name.clone(), explain::facts(&writer, route, way)));
+    }
+    Ok(Routes { facts, side_by_side })
+}
+
+fn describe(route: &StagedRoute, publication: &str) -> String {
+    let writers = names::counted(route.writers as u64, "writer");
+    let small = format!("; an input of less than {} MiB is written by one", SMALL_INPUT >> 20);
+    let small = if route.is_forced || route.writers == 1 { "" } else { &small };
+    format!("staged: up to {writers} fill a staging table, {publication}{small}")
+}
+
+struct Chooser<'a> {
+    writers: &'a [Arc<Writer>],
+    has_after_sql: bool,
+    run: u64,
+    /// The connections that the job may take for staging, once the server has been asked.
+    spare_connections: Option<usize>,
+    /// By schema, why it can have no staging table.
+    obstacles: HashMap<Option<String>, Option<String>>,
+}
+
+/// The staged route, with words for how it publishes, or else the reason for the direct one.
+type Choice = Result<(StagedRoute, String), String>;
+
+impl Chooser<'_> {
+    fn choose(&mut self, candidate: &Candidate, number: usize) -> Result<Choice> {
+        let Candidate { writer, wish, columns, .. } = candidate;
+        let direct = |reason: &str| Ok(Err(reason.to_owned()));
+        let is_forced = wish.route == Route::Staged;
+        let Some(driver) = writer.user.database.staging() else {
+            return direct("this kind of database is written by one connection");
+        };
+        let (Some(plan), Some(method)) = (&writer.plan, wish.method) else {
+            return direct("the method works on the table's own rows");
+        };
+        if wish.route == Route::Direct {
+            return direct("`route` says so");
+        }
+        if writer.publishes_early() {
+            return direct("its rows are committed as they come");
+        }
+        if !is_forced && writer.user.stage.source_bytes.is_some_and(|bytes| bytes < SMALL_SOURCES) {
+            return direct("the input is small");
+        }
+        let obstacle = self.job_obstacle(candidate, plan);
+        if let Some(obstacle) = obstacle.as_ref().filter(|_| !is_forced) {
+            return direct(obstacle);
+        }
+        if let Some(obstacle) = self.server_obstacle(driver, &plan.table.id)? {
+            return direct(&obstacle);
+        }
+
+        let id = TableId { schema: plan.table.id.schema.clone(), name: leftovers::name(self.run, number + 1) };
+        let request = SwapRequest {
+            table: &plan.table,
+            is_new: plan.makes_table(),
+            is_emptied: plan.emptied().is_some(),
+            loaded: columns,
+            staging: &id,
+        };
+        let swap = obstacle.map_or_else(|| driver.swap(&request), |obstacle| Ok(Err(obstacle)))?;
+        let publication = match &swap {
+            Ok(_) => format!("which gets its indexes and constraints and then becomes {}", plan.table.id),
+            // Copying the rows once more takes as long as writing them to the table does.
+            Err(obstacle) if !is_forced => return direct(obstacle),
+            Err(obstacle) => format!("and one INSERT SELECT publishes its rows, since {obstacle}"),
+        };
+        Ok(Ok((self.route(candidate, plan, driver, (id, method), swap.ok())?, publication)))
+    }
+
+    /// Why the job itself rules out a swap.
+    fn job_obstacle(&self, candidate: &Candidate, plan: &Plan) -> Option<String> {
+        let has_own_sql = |writer: &Arc<Writer>| writer.runs_own_sql || !writer.user.hooks.before.is_empty();
+        let sharers = plans(self.writers).filter(|other| other.table.id == plan.table.id).count();
+        let obstacles = [
+            (matches!(plan.action, Action::Clear), "`clear` leaves the old rows to readers that began earlier"),
+            (sharers > 1, "another stage writes the table too"),
+            (self.writers.iter().any(has_own_sql), "the job's own SQL may use or change the table during the load"),
+            (self.writers.iter().any(|writer| writer.publishes_early()), "another stage commits before the job ends"),
+            (!plan.switches.is_empty(), "its indexes or constraints are switched off"),
+            (
+                self.has_after_sql && matches!(plan.action, Action::Keep),
+                "a swap would lock out readers while `after_sql` runs",
+            ),
+        ];
+        let contrary = candidate.wish.contrary_option.filter(|_| !plan.makes_table());
+        let obstacle = obstacles.into_iter().find_map(|(holds, obstacle)| holds.then(|| obstacle.to_owned()));
+        obstacle.or(contrary.map(|option| format!("`{option}` is set")))
+    }
+
+    fn server_obstacle(&mut self, driver: &dyn Staging, table: &TableId) -> Result<Option<String>> {
+        if !self.obstacles.contains_key(&table.schema) {
+            self.obstacles.insert(table.schema.clone(), driver.obstacle(table.schema.as_deref())?);
+        }
+        if let Some(Some(obstacle)) = self.obstacles.get(&table.schema) {
+            return Ok(Some(obstacle.clone()));
+        }
+        // Half of the free connections are left to other users, and to the job's own reads.
+        let spare = self.spare_connections.map_or_else(|| driver.free_connections().map(|free| free / 2), Ok)?;
+        self.spare_connections = Some(spare);
+        Ok((spare == 0).then(|| "the server has no connection to spare".to_owned()))
+    }
+
+    fn route(
+        &self,
+        Candidate { writer, wish, columns, .. }: &Candidate,
+        plan: &Plan,
+        driver: &dyn Staging,
+        (id, method): (TableId, Method),
+        swap: Option<Swap>,
+    ) -> Result<StagedRoute> {
+        let database = writer.user.database.clone();
+        let rules = || swap.iter().flat_map(|swap| swap.checks.iter().chain(&swap.indexes));
+        let has_foreign_keys = swap.as_ref().is_some_and(|swap| !swap.orphans.is_empty());
+        let is_numbered = swap.is_none() || has_foreign_keys || rules().any(|rule| rule.suspects.is_some());
+        let row_number = TableColumn::new(Column::new(ROW_NUMBER, DataType::BigInt), "bigint");
+        let staging = Table::new(id, columns.iter().cloned().chain(is_numbered.then_some(row_number)).collect());
+
+        let is_emptied =
+            |table: &TableId| plans(self.writers).any(|other| other.table.id == *table && other.emptied().is_some());
+        let old = plan.emptied().unwrap_or(&plan.table);
+        let stored = plan.table.columns.iter().filter(|column| !column.is_generated);
+        Ok(StagedRoute {
+            target: plan.table.id.clone(),
+            run: self.run,
+            create: swap.as_ref().map_or_else(|| driver.create(&staging), |swap| Ok(swap.create.clone()))?,
+            method,
+            loader: database.clone().loader(&staging, &staging.columns, method)?,
+            writers: if swap.as_ref().is_some_and(|swap| swap.needs_one_writer) { 1 } else { usize::MAX },
+            is_numbered,
+            holds_input: is_numbered || rules().next().is_some(),
+            is_forced: wish.route == Route::Staged,
+            is_prepared_alone: swap.is_some() && old.children.is_empty() && !old.parents.iter().any(is_emptied),
+            has_late_waits: false.into(),
+            loaded: columns.clone(),
+            published: if swap.is_some() { stored.cloned().collect() } else { columns.clone() },
+            settings: Default::default(),
+            may_exist: false.into(),
+            journal: None.into(),
+            staging,
+            swap,
+            database,
+        })
+    }
+}

@@ -1,0 +1,80 @@
+//! The input of a staged load, kept until it is known which of its rows have to be sent again.
+
+use arrow::array::{BooleanArray, BooleanBufferBuilder, RecordBatch};
+use arrow::compute::filter_record_batch;
+use longshore_model::context::Context;
+use longshore_model::rejects::Faults;
+use longshore_model::{Error, Result};
+
+use crate::replay::Replay;
+
+pub struct Held<'a> {
+    rows: Replay<'a>,
+    /// A bit for each row, which is set if the row is not in the staging table.
+    set_aside: BooleanBufferBuilder,
+    set_aside_count: u64,
+    /// How much more of the disk it may take.
+    room: u64,
+}
+
+impl<'a> Held<'a> {
+    pub fn new(context: &'a Context) -> Self {
+        let room = free_bytes(context).map_or(u64::MAX, |free| free / 2);
+        Self { rows: Replay::on_disk(context), set_aside: BooleanBufferBuilder::new(0), set_aside_count: 0, room }
+    }
+
+    /// The rows with `faults` have not been staged.
+    pub fn push(&mut self, rows: RecordBatch, faults: &Faults) -> Result<()> {
+        let first = self.set_aside.len() as u64;
+        self.set_aside.append_n(rows.num_rows(), false);
+        faults.iter().try_for_each(|(row, _)| self.set_aside(first + row as u64))?;
+        self.room = self.room.saturating_sub(rows.get_array_memory_size() as u64);
+        self.rows.push(rows)
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.room == 0
+    }
+
+    /// Notes that the row with this number has been taken out of the staging table.
+    pub fn set_aside(&mut self, number: u64) -> Result<()> {
+        let row = usize::try_from(number).ok().filter(|row| *row < self.set_aside.len());
+        let row = row.ok_or_else(|| Error::internal("the staging table has a row that was not sent"))?;
+        self.set_aside_count += u64::from(!self.set_aside.get_bit(row));
+        self.set_aside.set_bit(row, true);
+        Ok(())
+    }
+
+    pub fn staged_count(&self) -> u64 {
+        self.set_aside.len() as u64 - self.set_aside_count
+    }
+
+    pub fn has_rows_set_aside(&self) -> bool {
+        self.set_aside_count > 0
+    }
+
+    pub fn all_rows(self) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<'a>> {
+        self.rows.rows()
+    }
+
+    /// The rows that are not in the staging table, in input order.
+    pub fn rows_set_aside(mut self) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<'a>> {
+        let chosen = BooleanArray::from(self.set_aside.finish());
+        // The disk is not read at all unless there is something to find.
+        let batches = (self.set_aside_count > 0).then(|| self.rows.rows()).transpose()?;
+        let mut rows_before = 0;
+        let pick = move |rows: Result<RecordBatch>| {
+            let rows = rows?;
+            let of_batch = chosen.slice(rows_before, rows.num_rows());
+            rows_before += rows.num_rows();
+            Ok(filter_record_batch(&rows, &of_batch)?)
+        };
+        let picked = batches.into_iter().flatten().map(pick);
+        Ok(picked.filter(|rows: &Result<RecordBatch>| !rows.as_ref().is_ok_and(|rows| rows.num_rows() == 0)))
+    }
+}
+
+fn free_bytes(context: &Context) -> Option<u64> {
+    let disk = rustix::fs::statvfs(&context.spill_folder).ok()?;
+    Some(disk.f_bavail.saturating_mul(disk.f_frsize))
+}

@@ -1,0 +1,181 @@
+//! The staged route: several connections fill a table that nobody else sees, and the job's transaction publishes it.
+//!
+//! The database stays the only judge of a reject. Set-based queries find the rows that may break a rule, and those are
+//! taken out and sent again one window at a time, as on the direct route. Whatever goes otherwise than planned leads to
+//! a slower way with the same result: from a swap to INSERT SELECT, and from that to the direct route.
+
+mod choice;
+mod fill;
+mod held;
+mod judge;
+mod leftovers;
+mod savepoint;
+mod snapshots;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+pub use choice::{Candidate, Wish, choose};
+pub use fill::{Chunk, Filled, fill};
+pub use held::Held;
+pub use judge::{Judge, Recording};
+pub use leftovers::remove_abandoned;
+use longshore_model::connector::{CommitFailure, Fact};
+use longshore_model::{Error, Result};
+use parking_lot::Mutex;
+pub use savepoint::{attempt, undone};
+pub use snapshots::Snapshots;
+
+use crate::driver::{Attempt, Bound, Database, Loader, Method, Session, Staging, Swap};
+use crate::restore::{self, Journal};
+use crate::schedule::Writer;
+use crate::{Table, TableColumn, TableId};
+
+/// An input that ends within this many bytes goes the direct route after all.
+pub const SMALL_INPUT: usize = 4 << 20;
+
+/// One target's staging table, as planned.
+pub struct StagedRoute {
+    database: Arc<dyn Database>,
+    /// The table that the rows are for.
+    pub target: TableId,
+    /// Its columns are those that the writers send.
+    pub staging: Table,
+    /// The number that the job's staging tables have in their names.
+    run: u64,
+    create: Vec<String>,
+    /// `None` where the rows are published by INSERT SELECT.
+    pub swap: Option<Swap>,
+    pub method: Method,
+    loader: Arc<dyn Loader>,
+    pub writers: usize,
+    /// Whether the staging table has a column for each row's number.
+    pub is_numbered: bool,
+    /// Whether rows may turn out to be rejects after they have been staged, so that the input has to be kept.
+    pub holds_input: bool,
+    /// Whether a small input is staged too.
+    pub is_forced: bool,
+    /// Whether the table is made or emptied only when it is swapped, and not together with the job's other tables.
+    pub is_prepared_alone: bool,
+    /// Whether its stage waits for others before it publishes.
+    pub has_late_waits: AtomicBool,
+    /// The columns that the input has values for.
+    pub loaded: Vec<TableColumn>,
+    /// What INSERT SELECT copies.
+    published: Vec<TableColumn>,
+    /// The statements that [`Exchange::begin`](crate::driver::Exchange::begin) has added to `create`.
+    settings: OnceLock<Vec<String>>,
+    /// Set from just before the table is made until it is known to be gone.
+    may_exist: AtomicBool,
+    /// It tells `longshore clean` in which database to look.
+    journal: Mutex<Option<Journal>>,
+}
+
+impl StagedRoute {
+    fn driver(&self) -> Result<&dyn Staging> {
+        self.database.staging().ok_or_else(|| Error::internal("a database without staging has a staged route"))
+    }
+
+    pub fn explain(&self) -> Result<Vec<Fact>> {
+        let sql = |statement: &String| ("sql", statement.clone());
+        let mut facts: Vec<Fact> = self.create.iter().map(sql).collect();
+        facts.extend(self.loader.explain());
+        match &self.swap {
+            Some(swap) => facts.extend(swap.checks.iter().chain(&swap.indexes).flat_map(|rule| &rule.add).map(sql)),
+            None => facts.push(sql(&self.insert_statement()?)),
+        }
+        if self.holds_input {
+            facts.push(("spool", "the input is kept on disk until the staged rows have been judged".to_owned()));
+        }
+        Ok(facts)
+    }
+
+    /// Runs in the job's transaction, before any read.
+    pub fn begin(&self, session: &mut dyn Session) -> Result<()> {
+        session.execute(&self.driver()?.claim(self.run))?;
+        if let Some(swap) = &self.swap {
+            let settings = swap.exchange.begin(session)?;
+            self.settings.get_or_init(|| settings);
+        }
+        Ok(())
+    }
+
+    /// Makes the staging table, and gives the session that did. `None` if the server has no connection to spare, or
+    /// refuses the table.
+    pub fn create(&self, writer: &Writer) -> Result<Option<Box<dyn Session>>> {
+        let context = &writer.user.stage.context;
+        let Ok(mut session) = self.database.begin() else { return context.check_cancelled().map(|()| None) };
+        let mut statements = self.create.iter().chain(self.settings.get().into_iter().flatten());
+        if attempt(&mut *session, |session| statements.try_for_each(|sql| session.execute(sql)))?.is_none() {
+            return Ok(None);
+        }
+        *self.journal.lock() = Journal::point_to(&*self.database, writer.connection.clone(), context);
+        self.may_exist.store(true, Relaxed);
+        commit(&mut *session)?;
+        Ok(Some(session))
+    }
+
+    fn insert_statement(&self) -> Result<String> {
+        // Only a trigger or a sequence can see the order, and a table that was to be swapped has neither left to do.
+        let in_order = self.swap.is_none();
+        Ok(self.driver()?.insert_select(&self.target, &self.staging.id, &self.published, in_order))
+    }
+
+    /// Copies the `count` staged rows into the table, in the job's transaction. False if the table would not take
+    /// exactly those, and then nothing has changed.
+    pub fn insert_select(&self, writer: &Writer, session: &mut dyn Session, count: u64) -> Result<bool> {
+        // This locks the table and sees that its columns are as planned, so that no value is converted once more.
+        if let Some(plan) = &writer.plan {
+            session.inserter(&plan.table, &self.loaded, self.method)?;
+        }
+        let statement = Bound::plain(self.insert_statement()?);
+        let one_row = RecordBatchOptions::new().with_row_count(Some(1));
+        let once =
+            RecordBatch::try_new_with_options(Arc::new(arrow::datatypes::Schema::empty()), Vec::new(), &one_row)?;
+        let is_whole = savepoint::kept_if(session, |session| {
+            Ok(matches!(session.execute_rows(&statement, &once)?, Attempt::Inserted(stored) if stored == count))
+        })?;
+        if is_whole {
+            session.note_keys(&self.target, &self.staging.id, &self.loaded)?;
+            self.drop_statements().iter().try_for_each(|sql| session.execute(sql))?;
+        }
+        Ok(is_whole)
+    }
+
+    /// The same for rows that have been reported as written, and so can no longer be rejects.
+    pub fn insert_reported(&self, writer: &Writer, session: &mut dyn Session, count: u64) -> Result<()> {
+        if self.insert_select(writer, session, count)? {
+            return Ok(());
+        }
+        let problem =
+            format!("another session has changed {} or its parents, and it refuses the staged rows", self.target);
+        Err(Error::new(problem).help("run the job again"))
+    }
+
+    fn drop_statements(&self) -> Vec<String> {
+        vec![format!("DROP TABLE IF EXISTS {}", self.database.dialect().table(&self.staging.id))]
+    }
+
+    /// Drops the staging table, on a connection of its own. One that stays is left to the next run.
+    pub fn discard(&self) {
+        if self.may_exist.load(Relaxed) && restore::execute(&*self.database, &self.drop_statements()).is_ok() {
+            self.forget();
+        }
+    }
+
+    /// The staging table is gone, or has become the table.
+    pub fn forget(&self) {
+        self.may_exist.store(false, Relaxed);
+        if let Some(journal) = self.journal.lock().take() {
+            journal.discard();
+        }
+    }
+}
+
+/// Commits a session that works on a staging table. It does not matter if the outcome is unknown, since nobody sees it.
+pub fn commit(session: &mut dyn Session) -> Result<()> {
+    session.prepare()?;
+    session.checkpoint().map_err(|(CommitFailure::NotCommitted(error) | CommitFailure::Unknown(error))| error)
+}

@@ -1,0 +1,66 @@
+//! Putting staging tables in their tables' places. It is the last thing before the commit, since it locks out readers.
+
+use std::sync::Arc;
+
+use longshore_model::{Error, Result};
+
+use crate::driver::{Exchange, Session};
+use crate::schedule::Writer;
+use crate::staging::{Snapshots, StagedRoute, attempt};
+
+/// A staging table that has all of its rows, indexes and checks.
+pub struct Ready {
+    pub writer: Arc<Writer>,
+    pub rows: u64,
+    pub snapshots: Snapshots,
+}
+
+impl Ready {
+    fn route(&self) -> Result<(&StagedRoute, &dyn Exchange)> {
+        let route = self.writer.staged.get().and_then(|route| Some((route, &*route.swap.as_ref()?.exchange)));
+        route.ok_or_else(|| Error::internal("a swap is not planned"))
+    }
+}
+
+/// Makes or empties a writer's table.
+type Prepare<'a> = dyn FnMut(&Arc<Writer>, &mut dyn Session) -> Result<()> + 'a;
+
+/// Swaps the tables that can be, and copies the rows of the others. Returns the writers whose tables have been swapped.
+pub fn publish(all: Vec<Ready>, session: &mut dyn Session, prepare: &mut Prepare<'_>) -> Result<Vec<Arc<Writer>>> {
+    let (mut swapped, mut copied) = (Vec::new(), Vec::new());
+    for ready in all {
+        let is_unseen = ready.snapshots.have_ended(ready.route()?.1, session)?;
+        if is_unseen { swapped.push(ready) } else { copied.push(ready) }
+    }
+    // Whatever takes long comes before the first swap.
+    for ready in &copied {
+        copy(ready, session, prepare)?;
+    }
+    // The rest is one attempt, because undoing it is the only way to take the foreign keys off a staging table without
+    // locking out the readers of their parents.
+    let mut unprepared = None;
+    let mut swap_all = |session: &mut dyn Session| {
+        swapped.iter().try_for_each(|ready| ready.route()?.1.add_foreign_keys(session, true))?;
+        for ready in &swapped {
+            prepare(&ready.writer, session).inspect_err(|error| unprepared = Some(error.clone()))?;
+        }
+        swapped.iter().try_for_each(|ready| ready.route()?.1.exchange(session))
+    };
+    if swapped.is_empty() || attempt(session, &mut swap_all)?.is_some() {
+        for ready in &swapped {
+            let (route, _) = ready.route()?;
+            session.note_keys(&route.target, &route.target, &route.loaded)?;
+        }
+        return Ok(swapped.into_iter().map(|ready| ready.writer).collect());
+    }
+    // What keeps a table from being made or emptied would do so again.
+    unprepared.map_or(Ok(()), Err)?;
+    swapped.iter().try_for_each(|ready| copy(ready, session, prepare))?;
+    Ok(Vec::new())
+}
+
+fn copy(ready: &Ready, session: &mut dyn Session, prepare: &mut Prepare<'_>) -> Result<()> {
+    prepare(&ready.writer, session)?;
+    let copied = ready.route()?.0.insert_reported(&ready.writer, session, ready.rows);
+    copied.map_err(|error| error.in_stage(ready.writer.name()))
+}

@@ -1,0 +1,39 @@
+//! What `explain` says of a `write_db` stage.
+
+use std::sync::Arc;
+
+use longshore_model::connector::{Fact, NOT_ATOMIC};
+use longshore_model::names;
+
+use crate::schedule::Writer;
+use crate::steps::{self, Step};
+
+/// `route` names the route, and `way` has the path and the statements of the rows.
+pub fn facts(writer: &Arc<Writer>, route: String, way: Vec<Fact>) -> Vec<Fact> {
+    let Writer { user, plan, commit_every, is_direct_path, .. } = &**writer;
+    let (dialect, database) = (user.database.dialect(), user.database.name());
+    let place = plan.as_ref().map(|plan| ("table", format!("{} in {database}", plan.table.id)));
+    let alone = std::slice::from_ref(writer);
+    let switches = plan.as_ref().map_or(&[][..], |plan| &plan.switches);
+    let before = steps::preparation(alone, switches, dialect);
+    let after = [steps::switching_on(switches), user.hooks.after.clone(), steps::upkeep(alone)].concat();
+    let statements = |steps: &[Step]| steps.iter().map(|step| ("sql", step.sql.clone())).collect::<Vec<_>>();
+
+    let mut facts = vec![place.unwrap_or(("database", database)), ("route", route)];
+    // A table that is swapped is made or emptied when its successor is ready.
+    match writer.staged.get().is_some_and(|route| route.swap.is_some()) {
+        true => facts.extend([way, statements(&before)].concat()),
+        false => facts.extend([statements(&before), way].concat()),
+    }
+    facts.extend(statements(&after));
+
+    let has_ddl = before.iter().chain(&after).any(|step| step.is_ddl);
+    let limits = [
+        (has_ddl && !dialect.has_transactional_ddl()).then(|| "this database commits at each DDL statement".into()),
+        commit_every.map(|rows| format!("it commits after each {}", names::counted(rows.get() as u64, "row"))),
+        is_direct_path.then(|| "each array of the direct path commits".into()),
+        (!writer.is_transactional()).then(|| "the table has no rollback".into()),
+    ];
+    facts.extend(limits.into_iter().flatten().map(|limit| (NOT_ATOMIC, limit)));
+    facts
+}

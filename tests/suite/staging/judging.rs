@@ -1,0 +1,70 @@
+//! Both routes give the same rows, and the same rejects in the same order.
+
+use proptest::prelude::*;
+
+use super::{oid_of, staging_tables};
+use crate::harness::random::seeded;
+use crate::harness::{Sandbox, trials};
+
+trials! {
+    NativePostgres: [rows_that_break_rules_are_rejected_alike],
+    Postgres: [a_rule_that_cannot_be_judged_as_a_set_gives_the_same_rejects, an_unread_reject_fails_the_job],
+}
+
+/// Loads `in.csv` into `t` by each route. Returns the count of rejects, and whether the table was swapped.
+fn load_by_both_routes(sandbox: &Sandbox, flags: &str) -> (usize, bool) {
+    let old = oid_of(sandbox, "t");
+    let [direct, staged] = ["direct", "staged"].map(|route| {
+        let copy = format!("copy in.csv $DB --table t --mode truncate --rejects bad.csv --route {route} {flags}");
+        sandbox.run(&format!("{copy} --report report.json")).succeeds();
+        let stages = sandbox.json("report.json")["stages"].as_array().unwrap().clone();
+        let counts: Vec<_> =
+            stages.iter().map(|stage| (stage["rows_out"].as_u64(), stage["rejected"].as_u64())).collect();
+        assert!(counts.iter().all(|(written, rejected)| written.is_some() && rejected.is_some()));
+        (sandbox.db().query("select t::text from t order by 1"), sandbox.read("bad.csv"), counts)
+    });
+    assert_eq!(direct, staged);
+    assert_eq!(staging_tables(sandbox), [""; 0]);
+    (staged.1.lines().count() - 1, oid_of(sandbox, "t") != old)
+}
+
+fn rows_that_break_rules_are_rejected_alike(sandbox: &Sandbox) {
+    sandbox.db().execute(
+        "create table parent as select generate_series(1, 48) id; alter table parent add primary key (id);
+         create domain even as integer check (value % 2 = 0);
+         create table t (id integer primary key, code text, parent integer references parent, size smallint check (size < 98),
+                         pair even, loaded date default current_date);
+         create unique index on t (lower(code)) where size > 10",
+    );
+    sandbox.set_env("LONGSHORE_BATCH_ROWS", "50");
+    let size = prop_oneof![99 => 0..100, 1 => Just(70_000)];
+    let pair = prop_oneof![99 => Just(0), 1 => Just(1)];
+    let row = (0..6000, "([cC][0-9]{3})?", 1..=50, size, pair)
+        .prop_map(|(id, code, parent, size, pair)| format!("{id},{code},{parent},{size},{pair}"));
+    for rows in seeded(prop::collection::vec(row, 1500), 2) {
+        sandbox.write_rows("in.csv", "id,code,parent,size,pair", rows);
+        let (rejects, is_swapped) = load_by_both_routes(sandbox, "--memory 16MB --partitions 2");
+        assert!(rejects > 200 && is_swapped, "{rejects} rejects");
+    }
+}
+
+fn a_rule_that_cannot_be_judged_as_a_set_gives_the_same_rejects(sandbox: &Sandbox) {
+    let too_long_for_an_index = seeded("[a-z]{9000}", 1).concat();
+    sandbox.write("in.csv", &format!("id,note\n1,a\n0,{too_long_for_an_index}\n2,b\n"));
+    for rule in ["alter table t add check (2 / id > 0)", "create index on t ((1 / id))", "create index on t (note)"] {
+        sandbox.db().execute(&format!("drop table if exists t; create table t (id integer, note text); {rule}"));
+        assert_eq!(load_by_both_routes(sandbox, ""), (1, false), "{rule}");
+    }
+}
+
+fn an_unread_reject_fails_the_job(sandbox: &Sandbox) {
+    let db = sandbox.db();
+    db.execute("create table t (id integer primary key, note varchar(600)); insert into t values (0, 'old')");
+    for (bad_row, reason) in [("7,again", "t_pkey"), (",no key", "the column is not null")] {
+        let rows = (1..=20_000).map(|id| if id == 100 { bad_row.to_owned() } else { crate::harness::feed::row(id) });
+        sandbox.write_rows("in.csv", "id,note", rows);
+        let copy = "copy in.csv $DB --table t --mode truncate --columns id=integer,note=text";
+        sandbox.run(copy).exits(&[1]).says(reason).never_says("longshore_staging");
+        assert_eq!((db.query("select note from t"), db.tables()), (vec!["old".to_owned()], vec!["t".to_owned()]));
+    }
+}

@@ -1,0 +1,166 @@
+//! What other sessions can do, and see, while rows are staged.
+
+use std::thread;
+
+use rustix::process::Signal;
+
+use super::{oid_of, staging_tables};
+use crate::harness::feed::Feed;
+use crate::harness::process::Running;
+use crate::harness::{Sandbox, trials, wait_until};
+
+trials! {
+    Postgres: [
+        readers_keep_the_old_rows,
+        a_row_written_during_a_reload_is_kept,
+        a_row_written_during_a_first_load_is_kept,
+        what_is_attached_during_the_load_is_kept,
+        an_open_reader_of_an_empty_table_holds_up_nothing,
+        no_snapshot_shows_a_row_that_is_rejected,
+        a_killed_run_leaves_a_private_table_that_is_removed,
+        a_stopped_run_leaves_nothing,
+    ],
+}
+
+const TABLE: &str = "create table t (id integer primary key, note text)";
+const WITH_OLD_ROW: &str = "create table t (id integer primary key, note text); insert into t values (-1, 'old')";
+
+/// A load that has begun to stage its rows, and goes on until the feed is finished.
+fn start_load(sandbox: &Sandbox, mode: &str) -> (Running, Feed) {
+    let _ = std::fs::remove_file(sandbox.path("in.csv"));
+    let feed = Feed::start(&sandbox.path("in.csv"));
+    let earlier = staging_tables(sandbox);
+    let copy = format!("copy in.csv $DB --table t --columns id=integer,note=text --memory 64MB --mode {mode}");
+    let mut running = sandbox.start(&copy);
+    running.wait_until("rows are staged", || staging_tables(sandbox).iter().any(|table| !earlier.contains(table)));
+    feed.hold();
+    (running, feed)
+}
+
+fn count(sandbox: &Sandbox) -> usize {
+    sandbox.db().query("select count(*) from t").concat().parse().unwrap()
+}
+
+fn readers_keep_the_old_rows(sandbox: &Sandbox) {
+    sandbox.db().execute(WITH_OLD_ROW);
+    let mut rows = 1;
+    for mode in ["truncate", "replace"] {
+        let (running, feed) = start_load(sandbox, mode);
+        assert_eq!(count(sandbox), rows);
+        rows = feed.finish();
+        running.wait().succeeds();
+        assert_eq!(count(sandbox), rows);
+    }
+}
+
+fn a_row_written_during_a_reload_is_kept(sandbox: &Sandbox) {
+    sandbox.db().execute(WITH_OLD_ROW);
+    let (running, feed) = start_load(sandbox, "truncate");
+    let mut other = sandbox.postgres().session();
+    let writing = thread::spawn(move || other.batch_execute("insert into t values (0, 'meanwhile')").unwrap());
+    wait_until("the other session waits", || sandbox.postgres().someone_waits_for_a_lock());
+    let rows = feed.finish();
+    running.wait().succeeds();
+    writing.join().unwrap();
+    assert_eq!(sandbox.db().query("select note from t where id <= 0"), ["meanwhile"]);
+    assert_eq!(count(sandbox), rows + 1);
+}
+
+fn a_row_written_during_a_first_load_is_kept(sandbox: &Sandbox) {
+    let db = sandbox.db();
+    db.execute(TABLE);
+    let (running, feed) = start_load(sandbox, "append --rejects bad.csv");
+    db.execute("insert into t values (0, 'meanwhile'), (5, 'meanwhile')");
+    let rows = feed.finish();
+    running.wait().succeeds();
+    assert_eq!(db.query("select id from t where note = 'meanwhile' order by 1"), ["0", "5"]);
+    assert_eq!(count(sandbox), rows + 1);
+    assert!(sandbox.read("bad.csv").contains("Key (id)=(5) already exists"));
+    assert_eq!(db.tables(), ["t"]);
+}
+
+fn what_is_attached_during_the_load_is_kept(sandbox: &Sandbox) {
+    let db = sandbox.db();
+    for (change, trace) in [
+        ("create view v as select id from t", "select count(*) > 0 from v"),
+        ("create index later on t (note)", "select to_regclass('later') is not null"),
+        ("alter table t add later integer default 3", "select min(later) = 3 from t"),
+        ("grant select on t to by_certificate", "select has_table_privilege('by_certificate', 't', 'select')"),
+    ] {
+        db.execute(&format!("drop table if exists t cascade; {TABLE}"));
+        let (running, feed) = start_load(sandbox, "append");
+        db.execute(change);
+        let rows = feed.finish();
+        running.wait().succeeds();
+        assert_eq!((count(sandbox), db.query(trace).concat()), (rows, "t".to_owned()), "{change}");
+        assert_eq!(db.tables(), ["t"]);
+    }
+}
+
+fn an_open_reader_of_an_empty_table_holds_up_nothing(sandbox: &Sandbox) {
+    sandbox.db().execute(TABLE);
+    let mut reader = sandbox.postgres().session();
+    reader.batch_execute("begin isolation level repeatable read; select from t").unwrap();
+    let (running, feed) = start_load(sandbox, "append");
+    let rows = feed.finish();
+    running.wait().succeeds();
+    assert_eq!((count(sandbox), reader.query("select from t", &[]).unwrap().len()), (rows, 0));
+}
+
+fn no_snapshot_shows_a_row_that_is_rejected(sandbox: &Sandbox) {
+    let db = sandbox.db();
+    db.execute(
+        "create table parent (id integer primary key); insert into parent values (1);
+         create function held(integer) returns integer immutable language plpgsql
+             as 'begin perform pg_advisory_xact_lock_shared(1); return $1; end';
+         create table t (id integer references parent); create index on t (held(id));
+         select pg_advisory_lock(1)",
+    );
+    let old = oid_of(sandbox, "t");
+    sandbox.write("in.csv", "id\n1\n2\n");
+    let mut running = sandbox.start("copy in.csv $DB --table t --route staged --rejects bad.csv");
+    running.wait_until("the index is being built", || sandbox.postgres().someone_waits_for_a_lock());
+    // The orphan is committed in the staging table now, and has yet to be found.
+    let mut reader = sandbox.postgres().session();
+    reader.batch_execute("begin isolation level repeatable read; select 1").unwrap();
+    db.execute("select pg_advisory_unlock(1)");
+    running.wait().succeeds();
+    assert_eq!(reader.query("select from t", &[]).unwrap().len(), 0);
+    assert_eq!((db.query("select id from t"), oid_of(sandbox, "t")), (vec!["1".to_owned()], old));
+}
+
+fn a_killed_run_leaves_a_private_table_that_is_removed(sandbox: &Sandbox) {
+    let db = sandbox.db();
+    db.execute(&format!("{WITH_OLD_ROW}; alter default privileges grant select on tables to public"));
+    sandbox.write("one.csv", "id\n1\n");
+    sandbox.set_env("PGPASSWORD", &sandbox.expand("$PASSWORD"));
+    let another_run = "copy one.csv $DB --table other";
+    for (remover, words) in [("clean", "removed the staging table"), ("recover $DB", "dropped the"), (another_run, "")]
+    {
+        let (running, _feed) = start_load(sandbox, "truncate");
+        sandbox.run(remover).succeeds();
+        let [staging] = &staging_tables(sandbox)[..] else { panic!("{remover} has taken a running job's table") };
+        running.signal(Signal::KILL);
+        running.wait();
+        let is_alone = || db.query("select count(*) from pg_stat_activity where usename = current_user") == ["1"];
+        wait_until("the server has noticed", is_alone);
+
+        assert_eq!(db.query(&format!("select has_table_privilege('by_certificate', '{staging}', 'select')")), ["f"]);
+        assert_eq!(db.query("select note from t"), ["old"]);
+        sandbox.run(remover).succeeds().says(words);
+        assert_eq!(staging_tables(sandbox), [""; 0]);
+    }
+
+    // The name alone does not make a table ours.
+    db.execute("create table longshore_staging_00000000000000ab_1 (id integer)");
+    sandbox.run(another_run).succeeds();
+    assert_eq!(staging_tables(sandbox).len(), 1);
+}
+
+fn a_stopped_run_leaves_nothing(sandbox: &Sandbox) {
+    sandbox.db().execute(WITH_OLD_ROW);
+    let (running, _feed) = start_load(sandbox, "replace");
+    running.signal(Signal::TERM);
+    running.wait().exits(&[1]);
+    assert_eq!((sandbox.db().tables(), count(sandbox)), (vec!["t".to_owned()], 1));
+}
