@@ -8,7 +8,7 @@ use longshore_model::{DataType, Error, Result, Schema};
 
 use crate::driver::Dialect;
 use crate::split::SplitBy;
-use crate::sql::DerivedTable;
+use crate::sql::{DerivedTable, has_own_order};
 use crate::{Table, TableColumn};
 
 /// What to read. Its SQL has its parameters filled in, is one statement, and has no semicolon.
@@ -44,6 +44,12 @@ impl Select {
     /// Those of its table. Only the database can tell those of a query.
     pub fn table_columns(&self) -> Option<Vec<TableColumn>> {
         if let Relation::Table(table) = &self.from { Some(table.columns.clone()) } else { None }
+    }
+
+    /// Whether the rows come in an order that the user has asked for. A split would undo a query's own.
+    pub fn is_ordered(&self, dialect: &dyn Dialect) -> bool {
+        let sorts_itself = matches!(&self.from, Relation::Query(query) if has_own_order(query, dialect.syntax()));
+        !self.order_by.is_empty() || (sorts_itself && self.split.is_none())
     }
 
     /// Only the rows that meet `condition` too.

@@ -121,7 +121,7 @@ impl Source for QuerySource {
     }
 
     fn is_ordered(&self) -> bool {
-        !self.query.select.order_by.is_empty()
+        self.query.select.is_ordered(self.query.database.dialect())
     }
 
     fn max_partitions(&self) -> Option<usize> {

@@ -28,6 +28,12 @@ impl<'a> DerivedTable<'a> {
     }
 }
 
+/// Whether a query has an ORDER BY of its own, outside all brackets.
+pub fn has_own_order(query: &str, syntax: Syntax) -> bool {
+    let words: Vec<_> = outer_tokens(query, syntax).iter().map(|token| token.text).collect();
+    words.windows(2).any(|pair| is_any(pair.first(), "order") && is_any(pair.get(1), "by"))
+}
+
 /// The code that is in no brackets, and the outermost brackets themselves.
 fn outer_tokens(query: &str, syntax: Syntax) -> Vec<Token<'_>> {
     let mut depth = 0_usize;

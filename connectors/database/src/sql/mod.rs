@@ -10,7 +10,7 @@ mod statements;
 use std::path::Path;
 
 pub use bind::bind;
-pub use derived::DerivedTable;
+pub use derived::{DerivedTable, has_own_order};
 use effects::check_keeps_transaction;
 pub use effects::{is_ddl, only_adds_rows, runs_a_procedure};
 pub use footprint::{Footprint, Name, Words};

@@ -137,7 +137,7 @@ impl Source for TableSource {
     }
 
     fn is_ordered(&self) -> bool {
-        !self.query.select.order_by.is_empty()
+        self.query.select.is_ordered(&*self.dialect)
     }
 
     fn max_partitions(&self) -> Option<usize> {
