@@ -8,6 +8,7 @@ mod rerun;
 mod round;
 mod targets;
 mod trace;
+mod watcher;
 mod workload;
 
 use std::collections::BTreeMap;
@@ -37,6 +38,10 @@ const ALWAYS: [(&str, Fault, bool); 6] = [
     ("refresh", Fault::SecondWriter, false),
     ("append", Fault::StallConnections, false),
 ];
+
+/// Each step of the staged route ends with a COMMIT, and these take turns to strike before and after each.
+const AT_EACH_STEP: [Fault; 5] =
+    [Fault::Kill, Fault::CutConnections, Fault::Terminate, Fault::CrashServer, Fault::LoseHome];
 
 pub fn trials() -> Vec<Trial> {
     let trial = |profile| {
@@ -79,6 +84,13 @@ fn campaign(profile: Profile) {
         let at = workloads.iter().position(|workload| workload.name == name).unwrap();
         let moment = Moment::Commit(Commit { number: rehearsals[at].commits, is_answered });
         ground.play(workloads[at], &rehearsals[at], fault, &moment).expect("the fault did not come");
+    }
+    for (workload, rehearsal) in workloads.iter().zip(&rehearsals).filter(|(workload, _)| workload.is_staged()) {
+        let steps = (1..=rehearsal.commits).flat_map(|number| [false, true].map(|is_answered| Commit { number, is_answered }));
+        let struck = steps.zip(AT_EACH_STEP.into_iter().cycle());
+        let endings = struck.filter_map(|(commit, fault)| ground.play(workload, rehearsal, fault, &Moment::Commit(commit)));
+        // How many writers a run needs, and so its count of commits, varies a little with the threads' timing.
+        assert!(endings.count() > rehearsal.commits, "too few steps of {} were struck", workload.name);
     }
     let mut random = SmallRng::seed_from_u64((seed * Profile::ALL.len() + profile as usize) as u64);
     let (mut counts, mut failures) = (BTreeMap::<String, usize>::new(), Vec::new());

@@ -74,6 +74,11 @@ impl Model {
         self.dim.extend(new.into_iter().map(|row| (row.clone(), true)));
     }
 
+    /// The count of rows in `a` and in `b`.
+    pub fn sizes(&self) -> [i64; 2] {
+        [self.a.len() as i64, self.b.len() as i64]
+    }
+
     /// Says how the database differs, if it does.
     pub fn difference(&self, sandbox: &Sandbox) -> Option<String> {
         let line = |(id, note): (&usize, &String)| format!("{id}|{note}");

@@ -11,8 +11,9 @@ use super::disk::Disk;
 use super::fault::{Fault, Moment};
 use super::relay::Relay;
 use super::rerun::rerun;
-use super::targets::{Judge, Targets};
+use super::targets::{Judge, Targets, is_staging_table};
 use super::trace::{Call, Trace};
+use super::watcher::Watcher;
 use super::workload::{Workload, corrected_rows, overwrite, rows_of};
 use crate::harness::process::{Outcome, Running};
 use crate::harness::sandbox::files_under;
@@ -75,6 +76,7 @@ impl Ground {
             Moment::Commit(commit) => relay.watch(Some(*commit)),
             Moment::Call(call) => command = trace.around(BINARY, Some(call)),
         }
+        let watcher = workload.is_staged().then(|| Watcher::start(&sandbox));
         let (mut job, started) = (sandbox.spawn(command, RUN), Instant::now());
         let has_come = || match moment {
             Moment::Time(time) => started.elapsed() > *time,
@@ -118,6 +120,10 @@ impl Ground {
         assert_eq!(&Targets::of(&sandbox, workload), new, "after the rerun of\n{outcome}");
         assert_eq!(workload.model(&[rows_of(2)]).difference(&sandbox), None, "after the rerun of\n{outcome}");
         assert_no_password_is_stored(&sandbox);
+        assert!(!sandbox.db().tables().iter().any(|name| is_staging_table(name)), "a staging table is left\n{outcome}");
+        if let Some(watcher) = watcher {
+            watcher.assert_it_saw_only(&[workload.model(&[]), workload.model(&[rows_of(2)])]);
+        }
         Some(ending_of(&outcome))
     }
 

@@ -11,6 +11,11 @@ use crate::harness::{Profile, Sandbox};
 
 const FILES: [&str; 2] = ["bad.csv", "out.csv"];
 
+/// A run that has lost its server leaves one to the next.
+pub fn is_staging_table(name: &str) -> bool {
+    name.starts_with("longshore_staging_")
+}
+
 #[derive(Debug, PartialEq)]
 pub struct Targets {
     /// By the name of the table or file: its number of rows, and a hash of them.
@@ -23,7 +28,7 @@ pub struct Targets {
 impl Targets {
     pub fn of(sandbox: &Sandbox, workload: &Workload) -> Self {
         // The state's own table names the run that wrote each row, so `state show` speaks for it.
-        let tables = sandbox.db().tables().into_iter().filter(|name| name != "longshore_state");
+        let tables = sandbox.db().tables().into_iter().filter(|name| name != "longshore_state" && !is_staging_table(name));
         let tables = tables.map(|name| (sandbox.db().query(&format!("select * from {name}")), name));
         let files = FILES.into_iter().filter(|name| sandbox.path(name).exists());
         let files = files.map(|name| (sandbox.read(name).lines().map(str::to_owned).collect(), name.to_owned()));

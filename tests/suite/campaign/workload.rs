@@ -21,7 +21,17 @@ const TABLES: &str = "
     create index a_id on a (id);
     create table b (id integer primary key, note varchar(300), constraint sound check (note <> 'bad'))";
 
-pub const WORKLOADS: [Workload; 10] = [
+pub const WORKLOADS: [Workload; 11] = [
+    Workload {
+        name: "swap",
+        effect: Model::reload_both,
+        job: "stages:
+  $IN
+  a: {$TO, table: a, mode: truncate, route: staged}
+  b: {$TO, table: b, mode: truncate, route: staged}
+  bad: {type: write_file, input: b.rejects, path: bad.csv, drop: [reject_reason]}",
+        appends: false,
+    },
     Workload {
         name: "refresh",
         effect: Model::reload_both,
@@ -116,6 +126,11 @@ impl Workload {
     /// The emulator cannot switch an index off.
     pub fn runs_on(&self, profile: Profile) -> bool {
         !(self.job.contains("rebuild") && profile == Profile::Oracle && oracle_is_emulated())
+            && (profile.has_staged_route() || !self.is_staged())
+    }
+
+    pub fn is_staged(&self) -> bool {
+        self.job.contains("route: staged")
     }
 
     pub fn has_state(&self) -> bool {
