@@ -37,6 +37,7 @@ mod stalling;
 mod state;
 mod stopping;
 mod two_runs;
+mod unchanged_rows;
 mod waiting;
 
 use std::process::ExitCode;
@@ -81,6 +82,7 @@ fn main() -> ExitCode {
         state::trials,
         stopping::trials,
         two_runs::trials,
+        unchanged_rows::trials,
         waiting::trials,
     ];
     let arguments = Arguments::from_args();

@@ -11,12 +11,14 @@ pub mod footprint;
 #[cfg(test)]
 mod fuzz;
 pub mod guard;
+pub mod hash_log;
 pub mod key;
 pub mod messages;
 pub mod names;
 pub mod parameters;
 pub mod reference;
 pub mod rejects;
+pub mod row_hash;
 mod schema;
 pub mod secret;
 pub mod state;

@@ -3,31 +3,40 @@
 mod bound;
 mod compare;
 mod duplicates;
+mod held;
+mod sample;
+mod unchanged;
 
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use bound::{BoundInserter, Statements};
 use compare::Comparer;
-pub use duplicates::resolve_duplicates;
+pub use held::HeldInput;
 use longshore_model::connector::Fact;
-use longshore_model::rejects::{Fault, code};
+use longshore_model::rejects::{Fault, Faults, code};
 use longshore_model::{Result, Schema, names};
 
 use crate::array::ArrayLoader;
 use crate::columns::Matched;
-use crate::driver::{Change, Database, Inserter, Keyed, Loader, Session};
+use crate::driver::{Change, Database, Inserter, Keyed, Loader, Packed, Session};
 use crate::encode::Encoding;
 use crate::load::Load;
 use crate::schedule::Writer;
 use crate::stored_text::text_rules;
 use crate::{Relation, Select, Table, key_spelling, replay};
 
+/// What the rows of one staged window may take. Each window may cost a scan of the table, so they are larger than a load's.
+const MOST_WINDOW_BYTES: usize = 64 << 20;
+
 pub struct KeyedWrite {
     database: Arc<dyn Database>,
     keyed: Keyed,
     /// `None` where the connector stages the rows.
     statements: Option<Statements>,
+    /// For the partitions. Where the input is always held, it checks the rows and leaves the packing to [`HeldInput`].
     pub loader: Arc<dyn Loader>,
+    packer: Arc<dyn Loader>,
     /// For the keys alone. Only for a deletion does its loader suit them.
     pub keys: Encoding,
     /// Its bytes are equal where the table finds keys equal.
@@ -58,7 +67,15 @@ impl KeyedWrite {
                 key_spelling::check(&*database, &whole, keys.columns())?;
             }
         }
-        Ok(Self { database, keyed, statements, loader, keys, key_comparer })
+        let packer = loader.clone();
+        let loader = match (change, &statements) {
+            (Change::Update | Change::Upsert, None) => Arc::new(CheckOnly {
+                checker: ArrayLoader::checking(&database, &keyed.columns, "", []),
+                packer: loader,
+            }),
+            _ => loader,
+        };
+        Ok(Self { database, keyed, statements, loader, packer, keys, key_comparer })
     }
 
     pub fn change(&self) -> Change {
@@ -76,7 +93,7 @@ impl KeyedWrite {
     /// Tells a load how to treat the rows of this write.
     pub fn adjust(&self, load: &mut Load<'_>) {
         if self.statements.is_none() {
-            load.most_bytes = load.most_bytes.max(replay::budget(load.context));
+            load.most_bytes = load.most_bytes.max(replay::budget(load.context).min(MOST_WINDOW_BYTES));
         }
         load.absent = (self.change() == Change::Update).then(|| {
             Fault::new(code::MISSING_KEY, format!("{} has no row with this {}", self.keyed.table.id, self.key_names()))
@@ -94,5 +111,21 @@ impl KeyedWrite {
         let result = work(&mut BoundInserter::new(session, dialect, &self.keyed, statements, &self.key_comparer)?)?;
         drop_index.iter().try_for_each(|sql| session.execute(sql))?;
         Ok(result)
+    }
+}
+
+/// Finds the faults that `packer` would, and explains itself as that does.
+struct CheckOnly {
+    checker: Arc<dyn Loader>,
+    packer: Arc<dyn Loader>,
+}
+
+impl Loader for CheckOnly {
+    fn explain(&self) -> Vec<Fact> {
+        self.packer.explain()
+    }
+
+    fn pack(&self, values: RecordBatch, faults: &mut Faults) -> Result<Packed> {
+        self.checker.pack(values, faults)
     }
 }

@@ -21,7 +21,7 @@ use route::Route;
 
 use crate::driver::{Bound, Change, Inserter, Packed, Session};
 use crate::encode::Encoding;
-use crate::keyed::resolve_duplicates;
+use crate::keyed::HeldInput;
 use crate::load::{Batches, Load, Outcome};
 use crate::options::Duplicates;
 use crate::schedule::Writer;
@@ -215,8 +215,8 @@ impl Target for TableTarget {
         if let Route::Keyed(write, rule) = &self.route
             && (rule.is_some() || self.is_unordered)
         {
-            let (mut rows, losers) =
-                resolve_duplicates(&mut input, *rule, self.is_unordered, write, &self.encoding, &stage.context)?;
+            let held = HeldInput::read(&mut input, *rule, self.is_unordered, write, &self.writer, &self.encoding)?;
+            let losers = held.duplicates();
             if let Some(rule) = rule.as_ref().filter(|_| losers > 0) {
                 let (rows, kept) =
                     (names::counted(losers, "row"), if *rule == Duplicates::Last { "last" } else { "first" });
@@ -227,7 +227,7 @@ impl Target for TableTarget {
                 );
                 output.count("duplicates", losers);
             }
-            self.write_all(&mut rows, output)?;
+            held.send(&self.shared, output, |rows, output| self.write_all(rows, output))?;
         } else {
             self.write_all(&mut input, output)?;
         }

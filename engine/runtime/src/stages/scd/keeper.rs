@@ -10,9 +10,10 @@ use longshore_model::{Error, Result, SchemaRef, names};
 
 use super::history::{Cell, IDENTITY, OPEN, Rules, Version, version_at};
 use super::layout::{FROM, Layout, SURROGATE, TO};
-use super::rows::{Row, Rows};
+use super::rows::{Row, Rows, Stamped, UnknownMembers};
 use super::sheet::{Sheet, Stamps, Surrogate};
 use super::soundness::Soundness;
+use super::unchanged::LeftOut;
 use crate::sorting::Picks;
 use crate::stages::Outputs;
 use crate::stages::surrogate::Supply;
@@ -44,6 +45,12 @@ pub struct Counts {
     met_unknown_member: u64,
 }
 
+impl From<LeftOut> for Counts {
+    fn from(LeftOut { unchanged, were_current }: LeftOut) -> Self {
+        Self { unchanged, were_current, ..Self::default() }
+    }
+}
+
 pub struct Keeper {
     pub layout: Arc<Layout>,
     pub rules: Rules,
@@ -54,7 +61,7 @@ pub struct Keeper {
     pub shown: Option<Sheet>,
     /// `None` without a surrogate key.
     pub supply: Option<Supply>,
-    pub unknown_members: Option<Vec<i64>>,
+    pub unknown_members: UnknownMembers,
     pub max_absent: Option<MaxRejects>,
     pub stage: Stage,
     /// How many surrogate keys the rows that have not been sent are waiting for.
@@ -111,10 +118,8 @@ impl Keeper {
 
     fn gather(&mut self, key: &[u8], group: &mut Group) -> Result<()> {
         let Self { tables, input, unknown_members, layout, stage, .. } = self;
-        let is_unknown = |row: &Row| {
-            let is_listed = |key| unknown_members.as_ref().map_or(key < 1, |members| members.contains(&key));
-            row.stamp(SURROGATE).is_some_and(is_listed) || row.key_has_null()
-        };
+        let is_unknown =
+            |row: &Row| row.stamp(SURROGATE).is_some_and(|key| unknown_members.contain(key)) || row.key_has_null();
         let (Group { rows, sides, unknown }, mut bytes) = (group, 0);
         rows.clear();
         sides.clear();

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use chrono_tz::Tz;
 use longshore_model::key::SortKey;
+use longshore_model::row_hash::{HashedColumn, RowHasher};
 use longshore_model::tables::TextMap;
 use longshore_model::{Column, DataType, Result, Schema, SchemaRef};
 
@@ -30,6 +31,8 @@ pub struct Layout {
     identities: Vec<Identity>,
     /// For each part that has columns, keys whose bytes are equal where its values are.
     pub comparing: Vec<Option<Keys>>,
+    /// For each column of the parts, whether trailing blanks make no difference.
+    is_padded: Vec<bool>,
     pub validity: Validity,
     pub flag: Option<Flag>,
     pub zone: Tz,
@@ -91,6 +94,7 @@ impl Layout {
             comparing: comparing.collect::<Result<_>>()?,
             named_keys: keys_of((0..key_count).collect())?,
             keys: keys_of(matched)?,
+            is_padded: slots.iter().map(|slot| slot.is_padded).collect(),
             identities,
             schema,
             parts,
@@ -120,6 +124,16 @@ impl Layout {
             arrays[position] = map.apply(&arrays[*key])?;
         }
         Ok(())
+    }
+
+    /// Hashes the columns of these parts together.
+    pub fn hasher(&self, parts: impl IntoIterator<Item = usize>) -> RowHasher {
+        let column = |position: usize| HashedColumn {
+            position,
+            data_type: self.schema.columns()[position].data_type,
+            is_padded: self.is_padded[position],
+        };
+        RowHasher::new(parts.into_iter().flat_map(|part| self.parts[part].clone()).map(column))
     }
 
     /// The position of a stamp.

@@ -1,6 +1,7 @@
 //! `scd`. The input and the dimension are sorted by key and gone through together. What changes goes to targets that
 //! the stage adds to the job, and those start only when every key has been judged.
 
+mod digest;
 mod fields;
 mod history;
 mod intake;
@@ -15,6 +16,7 @@ mod sheet;
 mod soundness;
 mod table;
 mod traces;
+mod unchanged;
 mod validity;
 
 use std::sync::Arc;
@@ -31,6 +33,7 @@ use self::layout::{FLAG, FROM, Layout, SURROGATE};
 use self::options::{OnAbsent, Read};
 use self::plan::{Dimension, Mapped};
 use self::reading::Reading;
+use self::rows::UnknownMembers;
 use self::running::{Keeping, PlannedTable};
 use self::sheet::Shape;
 use self::soundness::Soundness;
@@ -118,7 +121,7 @@ impl Processor for Scd {
             shown,
             supply,
             most_asked_for,
-            unknown_members: self.unknown_members,
+            unknown_members: UnknownMembers(self.unknown_members),
             max_absent: self.max_absent,
             upstream,
             is_preview: planning.is_preview,

@@ -48,6 +48,11 @@ impl Reading {
         Ok(Self { source: table.source.take(), reference, form })
     }
 
+    /// Whether the table is there before the run.
+    pub fn exists(&self) -> bool {
+        self.source.is_some()
+    }
+
     /// Fixes the moment that is read. The rows come when one of the two ways is taken.
     pub fn open(self, may_ask_by_key: bool, crew: &Crew) -> Result<(Opened, Flow)> {
         let most = self.source.as_ref().map_or(Some(1), |source| source.max_partitions());

@@ -45,27 +45,46 @@ impl Chunk {
     }
 }
 
+/// A row's stamps, whether or not its values are at hand.
+pub trait Stamped {
+    /// The surrogate key, the start or the end.
+    fn stamp(&self, stamp: usize) -> Option<i64>;
+
+    fn flag(&self) -> Option<bool>;
+}
+
+/// The surrogate keys of the rows that are left alone. Without a list, those are the keys below 1.
+#[derive(Clone)]
+pub struct UnknownMembers(pub Option<Vec<i64>>);
+
+impl UnknownMembers {
+    pub fn contain(&self, surrogate: i64) -> bool {
+        self.0.as_ref().map_or(surrogate < 1, |members| members.contains(&surrogate))
+    }
+}
+
 #[derive(Clone)]
 pub struct Row {
     pub chunk: Arc<Chunk>,
     pub at: usize,
 }
 
-impl Row {
+impl Stamped for Row {
     #[inline]
-    pub fn bytes(&self, part: usize) -> &[u8] {
-        self.chunk.parts[part].as_ref().map_or(&[], |(_, bytes)| bytes.value(self.at))
-    }
-
-    /// The surrogate key, the start or the end.
-    #[inline]
-    pub fn stamp(&self, stamp: usize) -> Option<i64> {
+    fn stamp(&self, stamp: usize) -> Option<i64> {
         let numbers = &self.chunk.numbers[stamp];
         numbers.is_valid(self.at).then(|| numbers.value(self.at))
     }
 
-    pub fn flag(&self) -> Option<bool> {
+    fn flag(&self) -> Option<bool> {
         self.chunk.flags.is_valid(self.at).then(|| self.chunk.flags.value(self.at))
+    }
+}
+
+impl Row {
+    #[inline]
+    pub fn bytes(&self, part: usize) -> &[u8] {
+        self.chunk.parts[part].as_ref().map_or(&[], |(_, bytes)| bytes.value(self.at))
     }
 
     pub fn key_has_null(&self) -> bool {

@@ -3,6 +3,9 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use datafusion_execution::TaskContext;
+use datafusion_execution::memory_pool::FairSpillPool;
+use datafusion_execution::runtime_env::RuntimeEnvBuilder;
 use futures::TryStreamExt;
 use longshore_job::MaxRejects;
 use longshore_model::connector::Stage;
@@ -10,20 +13,25 @@ use longshore_model::messages::Code;
 use longshore_model::rejects::Faults;
 use longshore_model::{Error, Result, Schema, SchemaRef, names};
 
+use super::digest::Side;
 use super::history::Rules;
 use super::intake::Intake;
 use super::keeper::{Keeper, Kept, Passing};
 use super::layout::Layout;
 use super::reading::{Opened, Reading};
-use super::rows::Rows;
+use super::rows::{Rows, UnknownMembers};
 use super::sheet::{Shape, Sheet};
 use super::soundness::Soundness;
+use super::unchanged::{LeftOut, Prefilter};
 use crate::crew::{Crew, wait};
 use crate::flow::{Flow, Stream, channel};
 use crate::plan::PlannedStage;
 use crate::sorting::{Cursor, Picks, Sorter, Sorting};
 use crate::stages::surrogate::PlannedSupply;
 use crate::stages::{NullColumns, Operator, Outputs, Port, StageRun, Wanted, only, union};
+
+/// What the stage's sorts hold together before they spill, however large the budget is.
+const MOST_SORT_BYTES: usize = 64 << 20;
 
 pub struct PlannedTable {
     pub reading: Reading,
@@ -41,7 +49,7 @@ pub struct Keeping {
     pub supply: Option<PlannedSupply>,
     /// Up to this many rows, only the input's keys are read, unless the versions are shown.
     pub most_asked_for: usize,
-    pub unknown_members: Option<Vec<i64>>,
+    pub unknown_members: UnknownMembers,
     pub max_absent: Option<MaxRejects>,
     /// The stages whose rejects would make a key look absent.
     pub upstream: Vec<PlannedStage>,
@@ -65,10 +73,20 @@ impl Operator for Keeping {
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         let Self { layout, rules, intake, shown, input, passed_on, stage, upstream, is_preview, .. } = *self;
         let (crew, limits) = (run.crew.clone(), stage.context.limits);
-        let sorted = |flow, schema: &SchemaRef, wanted: Wanted| {
+        // Both ports have their rows in key order, so a reader of either needs every key sorted.
+        let has_readers = run.is_read[0] || run.is_read[shown.port];
+        let has_one_stored_table = matches!(&self.tables[..], [table] if table.reading.exists());
+        let mut prefilter = (has_one_stored_table && !has_readers)
+            .then(|| Prefilter::new(&layout, self.unknown_members.clone(), &crew));
+        let sorting_crew = with_sort_memory(&crew)?;
+        let mut sorted = |side: Side, flow, schema: &SchemaRef, wanted: Wanted| {
             let mut sorting = Sorting::new(&Port::main(schema.clone(), false), layout.keys.clone());
-            sorting.want([&wanted]);
-            sorting.apply(flow, &crew).map(|rows| Rows::new(rows, &layout, &crew))
+            let wanted = sorting.want([&wanted]);
+            let flow = match &mut prefilter {
+                Some(prefilter) => prefilter.apply(side, flow, schema, &wanted)?,
+                None => flow,
+            };
+            sorting.apply(flow, &sorting_crew).map(|rows| Rows::new(rows, &layout, &crew))
         };
         let sheet = |shape: Option<Shape>| shape.map(|shape| Sheet::new(shape, &layout, limits)).transpose();
         let shown = sheet(run.is_read[shown.port].then_some(shown))?;
@@ -77,7 +95,7 @@ impl Operator for Keeping {
         let (mut opened, mut tables) = (Vec::new(), Vec::new());
         for PlannedTable { reading, soundness, inserts, updates } in self.tables {
             let (own, flow) = reading.open(most_asked_for > 0, &crew)?;
-            let rows = sorted(flow, &layout.schema, vec![true; layout.schema.columns().len()])?;
+            let rows = sorted(Side::Stored, flow, &layout.schema, vec![true; layout.schema.columns().len()])?;
             opened.push(own);
             tables.push(Kept { rows, soundness, inserts: sheet(inserts)?, updates: sheet(updates)? });
         }
@@ -94,7 +112,7 @@ impl Operator for Keeping {
             false => only(inputs)?.map(take).in_parallel(&crew).collect(),
         };
         let (to_sort, good_rows) = channel(&stage.context);
-        let given = sorted(Flow::of(good_rows), &intake.schema, intake.has_values(&passed_on))?;
+        let given = sorted(Side::Input, Flow::of(good_rows), &intake.schema, intake.has_values(&passed_on))?;
         let passing = Passing {
             schema: run.ports[0].schema.clone(),
             picks: Picks::new(&input, &passed_on, limits),
@@ -127,7 +145,11 @@ impl Operator for Keeping {
                 }
             }
             asking.finish()?;
-            let (undrawn, counts) = Default::default();
+            let left_out = match prefilter {
+                Some(prefilter) => prefilter.judge(&rules, &mut tables[0].soundness)?,
+                None => LeftOut::default(),
+            };
+            tally.add_output(left_out.unchanged);
             Keeper {
                 layout,
                 rules,
@@ -139,12 +161,23 @@ impl Operator for Keeping {
                 unknown_members,
                 max_absent,
                 stage,
-                undrawn,
-                counts,
+                undrawn: 0,
+                counts: left_out.into(),
             }
             .run(outputs)
         })
     }
+}
+
+/// A crew whose sorts have a pool of their own, if that is a small part of the budget. Otherwise they share the job's.
+fn with_sort_memory(crew: &Crew) -> Result<Crew> {
+    let mut crew = crew.clone();
+    if MOST_SORT_BYTES <= crew.context.limits.memory / 16 {
+        let runtime = RuntimeEnvBuilder::from_runtime_env(&crew.task_context.runtime_env());
+        let runtime = runtime.with_memory_pool(Arc::new(FairSpillPool::new(MOST_SORT_BYTES))).build_arc();
+        crew.task_context = Arc::new(TaskContext::default().with_runtime(runtime.map_err(Error::internal)?));
+    }
+    Ok(crew)
 }
 
 /// Gives the count of good rows.

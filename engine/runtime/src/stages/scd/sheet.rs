@@ -8,7 +8,7 @@ use longshore_model::{Error, Result, Schema, SchemaRef};
 
 use super::history::Cell;
 use super::layout::{FROM, Layout, SURROGATE, TO};
-use super::rows::Row;
+use super::rows::{Row, Stamped};
 use crate::sorting::Picks;
 
 #[derive(Clone, Copy)]

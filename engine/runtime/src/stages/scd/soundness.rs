@@ -5,7 +5,7 @@ use longshore_model::{Error, Result, names};
 
 use super::history::OPEN;
 use super::layout::{FROM, Layout, SURROGATE, TO};
-use super::rows::Row;
+use super::rows::{Row, Stamped};
 
 const MEND: &str = "mend these rows";
 const MOST_SHOWN: usize = 10;
@@ -43,7 +43,12 @@ impl Soundness {
         Ok(())
     }
 
-    fn flaw(&mut self, rows: &[Row], layout: &Layout) -> Result<Option<Flaw>> {
+    /// The same for a key that is not looked at again if it is sound. One that is broken has yet to be checked.
+    pub fn passes(&mut self, rows: &[impl Stamped], layout: &Layout) -> Result<bool> {
+        Ok(self.flaw(rows, layout)?.is_none())
+    }
+
+    fn flaw(&mut self, rows: &[impl Stamped], layout: &Layout) -> Result<Option<Flaw>> {
         let (validity, mut before) = (&layout.validity, None);
         let flaw = |complaint: String, remedy: &str| Ok(Some((complaint, remedy.to_owned())));
         let current = rows.iter().filter(|row| row.flag().unwrap_or(row.stamp(TO) == Some(OPEN))).count();

@@ -1,0 +1,188 @@
+//! Leaving out the keys that a run does not change, before anything is sorted.
+//!
+//! The rows of both sides wait in spools while their digests are grouped by key. A key is left out only in the plainest
+//! cases, and all others go on to the sort and the keeper, which alone decides what is written.
+
+use std::sync::{Arc, OnceLock};
+use std::task::Poll;
+
+use arrow::array::{BooleanArray, BooleanBufferBuilder, RecordBatch};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::filter_record_batch;
+use futures::future::ready;
+use futures::{StreamExt, TryStreamExt, stream};
+use longshore_model::hash_log::{Entry, HashLog};
+use longshore_model::{Error, Result, SchemaRef};
+use parking_lot::Mutex;
+
+use super::digest::{Digest, Digester, Side, WORDS};
+use super::history::{OPEN, Rules};
+use super::layout::{FROM, Layout, TO};
+use super::rows::{Stamped, UnknownMembers};
+use super::soundness::Soundness;
+use crate::crew::{Crew, wait};
+use crate::flow::{Flow, Gate, spool};
+use crate::stages::Narrowing;
+
+pub struct Prefilter {
+    layout: Arc<Layout>,
+    digester: Arc<Digester>,
+    log: Arc<Mutex<Log>>,
+    /// Each opens when a side has been logged to its end.
+    logged: Vec<Gate>,
+    judged: Gate,
+    /// By side, a bit for each row that goes on. It is set before `judged` opens.
+    needed: Arc<OnceLock<[BooleanBuffer; 2]>>,
+    crew: Crew,
+}
+
+struct Log {
+    digests: HashLog<WORDS>,
+    /// By side.
+    rows: [usize; 2],
+}
+
+/// Counts of the keys that were left out.
+#[derive(Default)]
+pub struct LeftOut {
+    /// Each had one row in the input.
+    pub unchanged: u64,
+    pub were_current: u64,
+}
+
+impl Log {
+    fn new(crew: &Crew) -> Self {
+        Self { digests: HashLog::new(&crew.context), rows: [0; 2] }
+    }
+
+    fn add(&mut self, side: Side, digests: Vec<Entry<WORDS>>) -> Result<()> {
+        for (key, words) in digests {
+            self.digests.add(key, Digest::numbered(words, self.rows[side as usize]))?;
+            self.rows[side as usize] += 1;
+        }
+        Ok(())
+    }
+}
+
+impl Prefilter {
+    pub fn new(layout: &Arc<Layout>, unknown_members: UnknownMembers, crew: &Crew) -> Self {
+        Self {
+            layout: layout.clone(),
+            digester: Arc::new(Digester::new(layout, unknown_members)),
+            log: Arc::new(Mutex::new(Log::new(crew))),
+            logged: Vec::new(),
+            judged: Gate::default(),
+            needed: Arc::default(),
+            crew: crew.clone(),
+        }
+    }
+
+    /// Takes in the rows of one side. After [`Self::judge`] it gives out those that the keeper needs, in their order.
+    pub fn apply(&mut self, side: Side, flow: Flow, schema: &SchemaRef, wanted: &[bool]) -> Result<Flow> {
+        let crew = &self.crew;
+        let mut narrowing = Narrowing::new(schema, wanted)?;
+        let with_digests = || {
+            let digester = self.digester.clone();
+            let narrowing = narrowing.clone();
+            move |rows: RecordBatch| Ok((narrowing.narrow(&rows)?, digester.digests(&rows, side)?))
+        };
+        let digested = flow.in_partitions(crew.context.limits.partitions, crew).map(with_digests).in_parallel(crew);
+        let log = self.log.clone();
+        let logged =
+            digested.collect().and_then(move |(rows, digests)| ready(log.lock().add(side, digests).map(|()| rows)));
+        let has_ended = Gate::default();
+        self.logged.push(has_ended.clone());
+        let end = stream::poll_fn(move |_| {
+            has_ended.open();
+            Poll::Ready(None)
+        });
+        let held = spool(logged.chain(end).boxed(), self.judged.clone(), narrowing.schema().arrow(), crew);
+
+        let needed = self.needed.clone();
+        let mut rows_before = 0;
+        let mut choose = move |rows: RecordBatch| {
+            let needed = needed.get().ok_or_else(|| Error::internal("rows were let go before they were judged"))?;
+            let is_needed = BooleanArray::from(needed[side as usize].slice(rows_before, rows.num_rows()));
+            rows_before += rows.num_rows();
+            let chosen = filter_record_batch(&rows, &is_needed)?;
+            (chosen.num_rows() > 0).then(|| narrowing.widen(&chosen)).transpose()
+        };
+        Ok(Flow::of(held.try_filter_map(move |rows| ready(choose(rows))).boxed()))
+    }
+
+    /// Waits for both sides to end.
+    pub fn judge(self, rules: &Rules, soundness: &mut Soundness) -> Result<LeftOut> {
+        self.logged.iter().try_for_each(|gate| wait(gate.opened(&self.crew.context)))?;
+        let log = std::mem::replace(&mut *self.log.lock(), Log::new(&self.crew));
+        let needed = log.rows.map(|rows| {
+            let mut needed = BooleanBufferBuilder::new(rows);
+            needed.append_n(rows, true);
+            needed
+        });
+        let mut judge = Judge { layout: &self.layout, rules, soundness, needed, left_out: LeftOut::default() };
+        let mut digests = Vec::new();
+        let mut by_key = Vec::new();
+        let mut group = Vec::new();
+        log.digests.each_bucket(&mut |bucket| {
+            // The keeper knows what to do about a key with a great many rows.
+            if !bucket.fits_in_memory() {
+                return Ok(());
+            }
+            digests.clear();
+            by_key.clear();
+            bucket.each_entry(|(key, words)| {
+                by_key.push((key, digests.len()));
+                digests.push(Digest::from_words(words));
+                Ok(())
+            })?;
+            by_key.sort_unstable_by_key(|(key, _)| *key);
+            by_key.chunk_by(|(first, _), (second, _)| first == second).try_for_each(|of_key| {
+                group.clear();
+                group.extend(of_key.iter().map(|(_, position)| digests[*position]));
+                judge.judge_key(&mut group)
+            })
+        })?;
+        let Judge { needed, left_out, .. } = judge;
+        self.needed.get_or_init(|| needed.map(|mut needed| needed.finish()));
+        self.judged.open();
+        Ok(left_out)
+    }
+}
+
+struct Judge<'a> {
+    layout: &'a Layout,
+    rules: &'a Rules,
+    soundness: &'a mut Soundness,
+    needed: [BooleanBufferBuilder; 2],
+    left_out: LeftOut,
+}
+
+impl Judge<'_> {
+    fn judge_key(&mut self, rows: &mut [Digest]) -> Result<()> {
+        rows.sort_unstable_by_key(|row| (row.side() == Side::Input, row.stamp(FROM), row.stamp(TO)));
+        let (stored, given) = rows.split_at(rows.partition_point(|row| row.side() == Side::Stored));
+        let Some(latest) = stored.last() else { return Ok(()) };
+        let is_current = latest.stamp(TO) == Some(OPEN);
+        let stays = match given {
+            [] => !is_current || self.rules.expire_at.is_none(),
+            [row] => is_current && repeats(row, latest) && stored.iter().all(|version| version.type_1 == row.type_1),
+            _ => false,
+        };
+        if !stays || stored.iter().any(Digest::is_unknown_member) || !self.soundness.passes(stored, self.layout)? {
+            return Ok(());
+        }
+        self.left_out.unchanged += given.len() as u64;
+        self.left_out.were_current += u64::from(is_current);
+        for row in rows {
+            self.needed[row.side() as usize].set_bit(row.number(), false);
+        }
+        Ok(())
+    }
+}
+
+/// Whether an input row leaves the current version as it is, type 1 columns aside. At the version's very start a row
+/// replaces it, so there the columns in no list count too.
+fn repeats(row: &Digest, current: &Digest) -> bool {
+    let (time, start) = (row.stamp(FROM), current.stamp(FROM));
+    row.tracked == current.tracked && (time > start || (time == start && row.carried == current.carried))
+}
