@@ -24,17 +24,22 @@ fn counts(sandbox: &Sandbox) -> Vec<Value> {
 }
 
 const STORED_ROWS: usize = 24_000;
+/// The sequence counts the values of a domain that reach the server.
+const TYPES: &str = "
+    create collation caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+    create sequence sent;
+    create domain counted as integer check (nextval('sent') > 0)";
 const TABLE: &str = "
-    drop table if exists t, sent;
-    create table sent (rows bigint);
-    create table t (code text collate caseless, id integer, padded char(4), note text collate caseless, amount numeric,
+    drop table if exists t;
+    create table t (code text collate caseless, id counted, padded char(4), note text collate caseless, amount numeric,
                     price numeric(9,2) check (price >= 0), ratio float8, token uuid, day date, unique (code, id));
     insert into t select 'k' || n % 7, n, 'ab', case when n % 5 > 0 then 'note' end, 1.50, n, 0,
                          'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11', case when n % 500 = 0 then date 'infinity' end
                   from generate_series(1, $ROWS) n;
-    analyze t";
+    analyze t;
+    alter sequence sent restart";
 /// A column and another value for it. Some are the stored value in another format, and some are refused.
-const EDITS: [(usize, &str); 18] = [
+const EDITS: [(usize, &str); 17] = [
     (0, "K1"),
     (0, ""),
     (1, "-1"),
@@ -46,7 +51,6 @@ const EDITS: [(usize, &str); 18] = [
     (3, "\"\""),
     (3, ""),
     (4, "1.5"),
-    (5, "-1"),
     (5, "0.001"),
     (6, "-0"),
     (6, "NaN"),
@@ -60,6 +64,10 @@ fn line(number: usize, edit: usize) -> String {
     let (code, id) = (format!("k{}", number % 7), number.to_string());
     let note = if number.is_multiple_of(5) { "" } else { "note" };
     let mut fields = [&code, &id, "ab", note, "1.50", &id, "0", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", ""];
+    // The server takes long to find a row that it refuses, so there are few.
+    if number % 9_000 == 1_000 {
+        fields[5] = "-1";
+    }
     if let Some((column, value)) = EDITS.get(edit) {
         fields[*column] = value;
     }
@@ -67,14 +75,12 @@ fn line(number: usize, edit: usize) -> String {
 }
 
 fn an_upsert_ends_as_if_it_had_sent_every_row(sandbox: &Sandbox) {
-    let caseless = "create collation caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false)";
-    sandbox.db().execute(caseless);
+    sandbox.db().execute(TYPES);
     let rounds = [
         ("method: upsert, duplicates: last", "--partitions 2"),
         ("method: update, duplicates: first", "--partitions 1 --memory 16MiB"),
         ("method: upsert, duplicates: reject", "--partitions 3 --memory 16MiB"),
     ];
-    // The server takes long to find a row that it refuses, so few rows have that edit.
     let edits = vec(prop_oneof![1 => 0..EDITS.len(), 30 => Just(usize::MAX)], STORED_ROWS + 300);
     let repeats = vec((1..STORED_ROWS, 0..2 * EDITS.len()), 300);
     for ((options, flags), (edits, repeats)) in rounds.into_iter().zip(seeded((edits, repeats), rounds.len())) {
@@ -86,14 +92,13 @@ fn an_upsert_ends_as_if_it_had_sent_every_row(sandbox: &Sandbox) {
                 "stages:
   source: {{type: read_file, path: in.csv,
            columns: {{code: text, id: text, padded: text, note: text, amount: text, price: text, ratio: text, token: text, day: text}}}}
-  target: {{type: write_db, input: source, db: \"$DB\", table: t, keys: [code, id], {options}{more_options},
-           after_sql: insert into sent select n_tup_ins from pg_stat_xact_all_tables where relid = 'longshore_stage'::regclass}}
+  target: {{type: write_db, input: source, db: \"$DB\", table: t, keys: [code, id], {options}{more_options}}}
   bad: {{type: write_file, input: target.rejects, path: bad.csv}}\n"
             );
             sandbox.write("job.yaml", &job);
             sandbox.run(&format!("run job.yaml --report run.json {flags}")).succeeds();
             let table = sandbox.db().query("select t::text from t order by 1");
-            let sent: usize = sandbox.db().query("select rows from sent")[0].parse().unwrap();
+            let sent: usize = sandbox.db().query("select last_value from sent")[0].parse().unwrap();
             (table, sandbox.read("bad.csv"), counts(sandbox), sent)
         };
         let (table, rejects, counts, sent) = run("");
@@ -102,7 +107,7 @@ fn an_upsert_ends_as_if_it_had_sent_every_row(sandbox: &Sandbox) {
         assert_eq!(counts, plain_counts, "{options}");
         assert_eq!(rejects, plain_rejects, "{options}");
         assert!(table == plain_table, "the tables differ with {options}");
-        assert!(sent < STORED_ROWS / 2 && plain_sent > STORED_ROWS / 2, "{options}: {sent} and {plain_sent} rows");
+        assert!(sent < plain_sent / 2, "{options}: {sent} and {plain_sent} rows");
     }
 }
 
