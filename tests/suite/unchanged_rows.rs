@@ -8,7 +8,7 @@ use crate::harness::random::seeded;
 use crate::harness::{Sandbox, trials};
 
 trials! {
-    Postgres: [an_upsert_ends_as_if_it_had_sent_every_row],
+    Postgres: [an_upsert_ends_as_if_it_had_sent_every_row, a_window_of_updates_meets_another_session],
     SqliteAndPostgres: [a_dimension_ends_as_if_every_key_had_been_sorted],
 }
 
@@ -109,6 +109,23 @@ fn an_upsert_ends_as_if_it_had_sent_every_row(sandbox: &Sandbox) {
         assert!(table == plain_table, "the tables differ with {options}");
         assert!(sent < plain_sent / 2, "{options}: {sent} and {plain_sent} rows");
     }
+}
+
+/// Most of the window's rows are updates, so the server updates before it compares.
+fn a_window_of_updates_meets_another_session(sandbox: &Sandbox) {
+    sandbox.db().execute(
+        "create table t (id integer primary key, n integer); insert into t select id, 0 from generate_series(1, 6000) id",
+    );
+    sandbox.write_rows("in.csv", "id,n", (1..=7_000).map(|id| format!("{id},{}", u8::from(id > 500))));
+    let mut other = sandbox.postgres().session();
+    other
+        .batch_execute("begin; delete from t where id = 1001; update t set n = id - 1001 where id in (1002, 1003)")
+        .unwrap();
+    let mut run = sandbox.start("copy in.csv $DB --table t --method upsert");
+    run.wait_until("the upsert waits for a row", || sandbox.postgres().someone_waits_for_a_lock());
+    other.batch_execute("commit").unwrap();
+    run.wait().succeeds().says("1,001 inserted, 5,498 updated, 501 unchanged");
+    assert_eq!(sandbox.db().query("select count(*), sum(n) from t"), ["7000|6500"]);
 }
 
 fn a_dimension_ends_as_if_every_key_had_been_sorted(sandbox: &Sandbox) {

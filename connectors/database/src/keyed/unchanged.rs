@@ -28,7 +28,8 @@ use crate::schedule::Writer;
 use crate::{KeyMatch, TableColumn};
 
 // PostgreSQL is the one database that stages rows. The array-bound strategy compares on the client anyway.
-const COMPARABLE: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../sql/postgres/comparable.sql"));
+const INDEPENDENT_KEYS: &str =
+    include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../sql/postgres/independent_keys.sql"));
 const SIZE: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../sql/postgres/size.sql"));
 
 /// Below this, the questions that come first would take much of the time that could be saved.
@@ -116,7 +117,7 @@ impl<'a> Comparison<'a> {
     fn read_if_worthwhile(&mut self, session: &mut dyn Session) -> Result<bool> {
         let input_rows = self.rows as u64;
         let stored_rows = self.estimate_stored_rows(session)?;
-        if stored_rows > input_rows * STORED_ROWS_PER_MATCH || !self.is_comparable(session)? {
+        if stored_rows > input_rows * STORED_ROWS_PER_MATCH || !self.has_independent_keys(session)? {
             return Ok(false);
         }
         let expected_matches = self.estimate_matches(session)?;
@@ -143,10 +144,11 @@ impl<'a> Comparison<'a> {
         Ok(first_value(session, &query)?.and_then(|rows| rows.parse().ok()).unwrap_or(u64::MAX))
     }
 
-    fn is_comparable(&self, session: &mut dyn Session) -> Result<bool> {
+    fn has_independent_keys(&self, session: &mut dyn Session) -> Result<bool> {
         let name = |key: &TableColumn| self.dialect.literal(DataType::Text, &key.column.name);
         let names = self.key_columns().iter().map(name).collect::<Result<Vec<_>>>()?;
-        Ok(first_value(session, &filled(COMPARABLE, &[self.table_literal()?, names.join(", ")]))?.is_some())
+        let query = filled(INDEPENDENT_KEYS, &[self.table_literal()?, format!("ARRAY[{}]", names.join(", "))]);
+        Ok(first_value(session, &query)?.is_some())
     }
 
     /// Looks up the sample's keys, which the unique index makes cheap.

@@ -3,6 +3,7 @@
 use longshore_database::driver::{Change, Dialect, Keyed, Tally};
 use longshore_database::{TableColumn, TableId, column_list};
 use longshore_model::{DataType, Result};
+use tokio_postgres::types::Type;
 
 use crate::connection::{Connection, Failure};
 use crate::types;
@@ -11,6 +12,8 @@ const STAGE: &str = "longshore_stage";
 const POSITION: &str = "\"longshore position\"";
 /// Below this the planner's guess from the table's size will do.
 const LEAST_ROWS_TO_ANALYZE: u64 = 5_000;
+/// How many staged rows are looked up to learn whether most of them are updates.
+const SAMPLE_ROWS: f32 = 100.0;
 
 pub fn table() -> TableId {
     TableId { schema: Some("pg_temp".to_owned()), name: STAGE.to_owned() }
@@ -21,7 +24,25 @@ pub struct Staging {
     analyze: String,
     /// It selects what [`Counts`] describes.
     pub apply: String,
+    /// For a write that can update.
+    update_first: Option<UpdateFirst>,
     only_deletes: bool,
+}
+
+/// Another form of the statement, which is faster where many staged rows are updates and few are unchanged. The usual one
+/// joins twice with the table, to find the changes and to make them. This one updates in one join, and looks up the rest.
+struct UpdateFirst {
+    apply: String,
+    /// Counts the rows of a sample, and those of them that are new or updated. `$1` is the sample's size in percent.
+    sample: String,
+    quoted_table: String,
+    key_names: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Order {
+    CompareFirst,
+    UpdateFirst,
 }
 
 /// What the statement did to the staged rows.
@@ -69,19 +90,33 @@ impl Staging {
                 "; ALTER TABLE {stage} ADD {POSITION} bigint GENERATED ALWAYS AS IDENTITY (MINVALUE 0 START 0 CACHE 1000)"
             );
         }
+        // A tenth of the usual sample tells enough about a key.
+        for key in &keyed.keys {
+            let name = dialect.quote(&keyed.columns[*key].column.name);
+            create += &format!("; ALTER TABLE {stage} ALTER {name} SET STATISTICS 10");
+        }
+        let can_update =
+            matches!(keyed.change, Change::Update | Change::Upsert) && keyed.keys.len() < keyed.columns.len();
         Self {
             create,
             analyze: format!("ANALYZE {stage} ({keys})"),
-            apply: apply(keyed, dialect, &target, &stage, &keys),
+            apply: apply(keyed, dialect, &target, &stage, &keys, Order::CompareFirst),
+            update_first: can_update.then(|| UpdateFirst::new(keyed, dialect, &target, &stage, &keys)),
             only_deletes: keyed.change == Change::Delete,
         }
     }
 
     pub fn run(&self, connection: &mut Connection, rows: u64) -> Result<Applied, Failure> {
+        let mut apply = &self.apply;
         if rows >= LEAST_ROWS_TO_ANALYZE {
             connection.script(&self.analyze)?;
+            if let Some(update_first) = &self.update_first
+                && update_first.suits(connection, rows)?
+            {
+                apply = &update_first.apply;
+            }
         }
-        let row = connection.query(&self.apply, &[])?.pop();
+        let row = connection.query(apply, &[])?.pop();
         let row = row.ok_or_else(|| longshore_model::Error::internal("a keyed write has no counts"))?;
         let count = |name| row.get::<i64>(name).map(i64::unsigned_abs);
         let (inserted, updated, deleted) = (count("inserted")?, count("updated")?, count("deleted")?);
@@ -97,21 +132,67 @@ impl Staging {
     }
 }
 
-/// In it `t` is the table, and `s` the staged rows or a part of them.
-fn apply(
-    Keyed { change, columns, keys, .. }: &Keyed,
-    dialect: &dyn Dialect,
-    target: &str,
-    stage: &str,
-    key_list: &str,
-) -> String {
-    let name = |own: &TableColumn| dialect.quote(&own.column.name);
-    let join = |columns: &[&TableColumn], item: &dyn Fn(&TableColumn, &str) -> String, between: &str| {
-        columns.iter().map(|own| item(own, &name(own))).collect::<Vec<_>>().join(between)
-    };
-    let values: Vec<_> = (0..columns.len()).filter(|at| !keys.contains(at)).map(|at| &columns[at]).collect();
-    let keys: Vec<_> = keys.iter().map(|at| &columns[*at]).collect();
-    let same_key = join(&keys, &|_, name| format!("t.{name} = s.{name}"), " AND ");
+impl UpdateFirst {
+    fn new(keyed: &Keyed, dialect: &dyn Dialect, target: &str, stage: &str, key_list: &str) -> Self {
+        let Clauses { same_key, is_new, differs, .. } = Clauses::new(keyed, dialect);
+        let sample = format!(
+            "SELECT count(*) AS sampled, count(*) FILTER (WHERE {is_new}) AS new, \
+             count(*) FILTER (WHERE NOT {is_new} AND ({differs})) AS updated \
+             FROM {stage} s TABLESAMPLE BERNOULLI ($1) REPEATABLE (0) LEFT JOIN {target} t ON {same_key}"
+        );
+        Self {
+            apply: apply(keyed, dialect, target, stage, key_list, Order::UpdateFirst),
+            sample,
+            quoted_table: target.to_owned(),
+            key_names: keyed.keys.iter().map(|key| keyed.columns[*key].column.name.clone()).collect(),
+        }
+    }
+
+    /// It would not notice if only some rows of a key were updated, and its lookups need an index.
+    fn suits(&self, connection: &mut Connection, rows: u64) -> Result<bool, Failure> {
+        let table_and_keys = [(&self.quoted_table as _, Type::TEXT), (&self.key_names as _, Type::TEXT_ARRAY)];
+        if connection.query(sql!("independent_keys"), &table_and_keys)?.is_empty() {
+            return Ok(false);
+        }
+        let percent = 100.0 * SAMPLE_ROWS / rows as f32;
+        let Some(counts) = connection.query(&self.sample, &[(&percent, Type::FLOAT4)])?.pop() else { return Ok(false) };
+        let sampled: i64 = counts.get("sampled")?;
+        let updated: i64 = counts.get("updated")?;
+        let unchanged = sampled - updated - counts.get::<i64>("new")?;
+        Ok(updated > unchanged && updated >= sampled / 5)
+    }
+}
+
+/// Pieces of SQL in which `t` is the table, and `s` the staged rows or a part of them.
+struct Clauses {
+    same_key: String,
+    /// It holds where an outer join has found no row of the table.
+    is_new: String,
+    /// This and `sets` are empty if all columns are keys.
+    differs: String,
+    sets: String,
+}
+
+impl Clauses {
+    fn new(Keyed { columns, keys, .. }: &Keyed, dialect: &dyn Dialect) -> Self {
+        let name = |column: &TableColumn| dialect.quote(&column.column.name);
+        let join = |columns: &[&TableColumn], item: &dyn Fn(&TableColumn, &str) -> String, between: &str| {
+            columns.iter().map(|column| item(column, &name(column))).collect::<Vec<_>>().join(between)
+        };
+        let values: Vec<_> = (0..columns.len()).filter(|at| !keys.contains(at)).map(|at| &columns[at]).collect();
+        let keys: Vec<_> = keys.iter().map(|at| &columns[*at]).collect();
+        Self {
+            same_key: join(&keys, &|_, name| format!("t.{name} = s.{name}"), " AND "),
+            is_new: format!("t.{} IS NULL", name(keys[0])),
+            differs: join(&values, &difference, " OR "),
+            sets: join(&values, &|_, name| format!("{name} = s.{name}"), ", "),
+        }
+    }
+}
+
+fn apply(keyed: &Keyed, dialect: &dyn Dialect, target: &str, stage: &str, key_list: &str, order: Order) -> String {
+    let Keyed { change, columns, .. } = keyed;
+    let Clauses { same_key, is_new, differs, sets } = Clauses::new(keyed, dialect);
     let list = column_list(dialect, columns);
     let insert = |rows: &str| {
         format!("INSERT INTO {target} ({list}) OVERRIDING SYSTEM VALUE SELECT {list} FROM {rows} RETURNING 1")
@@ -140,37 +221,53 @@ fn apply(
             (parts, Counts { deleted: count("gone"), missed: count("missed"), absent, ..Counts::none() })
         }
         Change::InsertNew => only_insert(&format!("{firsts} WHERE {lacks_key} ORDER BY {POSITION}")),
-        Change::Upsert if values.is_empty() => only_insert(&format!("{stage} s WHERE {lacks_key}")),
+        Change::Upsert if sets.is_empty() => only_insert(&format!("{stage} s WHERE {lacks_key}")),
         Change::Update | Change::Upsert => {
-            let differs = join(&values, &difference, " OR ");
-            let is_new = format!("t.{} IS NULL", name(keys[0]));
-            // The one pass over all rows. The others see only those that change something.
-            let news = format!(
-                "news AS MATERIALIZED (SELECT s.*, s.ctid AS \"longshore row\", {is_new} AS \"longshore new\" \
-                 FROM {stage} s LEFT JOIN {target} t ON {same_key} WHERE {is_new} OR {differs})"
-            );
-            let sets = join(&values, &|_, name| format!("{name} = s.{name}"), ", ");
-            let changed = format!(
-                "changed AS (UPDATE {target} t SET {sets} FROM news s WHERE NOT s.\"longshore new\" AND {same_key} \
-                 AND ({differs}) RETURNING s.\"longshore row\")"
-            );
-            let new = "news WHERE \"longshore new\"";
-            let counts = Counts {
-                updated: "(SELECT count(DISTINCT \"longshore row\") FROM changed)".to_owned(),
-                missed: format!("{} - {}", count("news WHERE NOT \"longshore new\""), count("changed")),
-                ..Counts::none()
+            let found = count("news WHERE NOT \"longshore new\"");
+            let (mut parts, counts) = match order {
+                Order::CompareFirst => {
+                    // The one pass over all rows. The others see only those that change something.
+                    let news = format!(
+                        "news AS MATERIALIZED (SELECT s.*, s.ctid AS \"longshore row\", {is_new} AS \"longshore new\" \
+                         FROM {stage} s LEFT JOIN {target} t ON {same_key} WHERE {is_new} OR {differs})"
+                    );
+                    let changed = format!(
+                        "changed AS (UPDATE {target} t SET {sets} FROM news s WHERE NOT s.\"longshore new\" \
+                         AND {same_key} AND ({differs}) RETURNING s.\"longshore row\")"
+                    );
+                    let updated = "(SELECT count(DISTINCT \"longshore row\") FROM changed)".to_owned();
+                    let missed = format!("{found} - {}", count("changed"));
+                    (vec![news, changed], Counts { updated, missed, ..Counts::none() })
+                }
+                Order::UpdateFirst => {
+                    let changed = format!(
+                        "changed AS (UPDATE {target} t SET {sets} FROM {stage} s WHERE {same_key} AND ({differs}) \
+                         RETURNING s.ctid AS \"longshore row\")"
+                    );
+                    let rest = format!(
+                        "rest AS MATERIALIZED (SELECT * FROM {stage} s \
+                         WHERE NOT EXISTS (SELECT FROM changed WHERE changed.\"longshore row\" = s.ctid))"
+                    );
+                    // The OFFSET makes it look up each key. For want of statistics it would hash the whole table.
+                    let news = format!(
+                        "news AS MATERIALIZED (SELECT s.*, {is_new} AS \"longshore new\" FROM rest s LEFT JOIN LATERAL \
+                         (SELECT {list} FROM {target} t WHERE {same_key} OFFSET 0) t ON true WHERE {is_new} OR {differs})"
+                    );
+                    (vec![changed, rest, news], Counts { updated: count("changed"), missed: found, ..Counts::none() })
+                }
             };
-            match change {
-                Change::Update => (vec![news, changed], Counts { absent: positions(new), ..counts }),
-                _ => (
-                    vec![news, changed, format!("added AS ({})", insert(new))],
-                    Counts { inserted: count("added"), new: count(new), ..counts },
-                ),
+            let new = "news WHERE \"longshore new\"";
+            if *change == Change::Update {
+                (parts, Counts { absent: positions(new), ..counts })
+            } else {
+                parts.push(format!("added AS ({})", insert(new)));
+                (parts, Counts { inserted: count("added"), new: count(new), ..counts })
             }
         }
     };
+    // The new rows are counted before they are inserted, so that no search for a key has to pass over them.
     format!(
-        "WITH {}\nSELECT {updated} AS updated, {inserted} AS inserted, {new} AS new, {deleted} AS deleted, \
+        "WITH {}\nSELECT {updated} AS updated, {new} AS new, {inserted} AS inserted, {deleted} AS deleted, \
          {missed} AS missed, {absent} AS absent",
         parts.join(",\n")
     )

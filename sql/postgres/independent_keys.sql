@@ -1,5 +1,5 @@
--- A row if an input row that is the same as a stored one is sure to change nothing in the table whose quoted name is
--- $1, whatever else is written with it. $2 lists the names of the key's columns.
+-- A row if the keys of the table whose quoted name is $1 are independent: a key has at most one row, an index finds it,
+-- and writing one key does nothing to another. $2 is an array with the names of the key's columns.
 WITH RECURSIVE tree (oid) AS (
     SELECT to_regclass($1)::oid
     UNION
@@ -19,7 +19,7 @@ WHERE c.oid = to_regclass($1)
             FROM generate_series(0, indnkeyatts - 1) AS place
             JOIN pg_attribute a ON attrelid = c.oid AND attnum = indkey[place] AND attcollation = indcollation[place]
             JOIN pg_opclass o ON o.oid = indclass[place] AND opcdefault
-            WHERE attname::text IN ($2)))
+            WHERE attname::text = ANY ($2)))
   -- A trigger may change other rows, and a policy may hide a row once others have changed.
   -- The bits of tgtype: 4 insert, 16 update.
   AND NOT EXISTS (SELECT FROM pg_trigger JOIN tree ON tgrelid = tree.oid
