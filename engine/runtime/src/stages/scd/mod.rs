@@ -7,6 +7,7 @@ mod history;
 mod intake;
 mod keeper;
 mod layout;
+mod memory;
 mod options;
 mod plan;
 mod reading;

@@ -3,9 +3,6 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use datafusion_execution::TaskContext;
-use datafusion_execution::memory_pool::FairSpillPool;
-use datafusion_execution::runtime_env::RuntimeEnvBuilder;
 use futures::TryStreamExt;
 use longshore_job::MaxRejects;
 use longshore_model::connector::Stage;
@@ -18,6 +15,7 @@ use super::history::Rules;
 use super::intake::Intake;
 use super::keeper::{Keeper, Kept, Passing};
 use super::layout::Layout;
+use super::memory::{SORT_BYTES, SPOOL_BYTES, limited_to};
 use super::reading::{Opened, Reading};
 use super::rows::{Rows, UnknownMembers};
 use super::sheet::{Shape, Sheet};
@@ -29,9 +27,6 @@ use crate::plan::PlannedStage;
 use crate::sorting::{Cursor, Picks, Sorter, Sorting};
 use crate::stages::surrogate::PlannedSupply;
 use crate::stages::{NullColumns, Operator, Outputs, Port, StageRun, Wanted, only, union};
-
-/// What the stage's sorts hold together before they spill, however large the budget is.
-const MOST_SORT_BYTES: usize = 64 << 20;
 
 pub struct PlannedTable {
     pub reading: Reading,
@@ -76,9 +71,10 @@ impl Operator for Keeping {
         // Both ports have their rows in key order, so a reader of either needs every key sorted.
         let has_readers = run.is_read[0] || run.is_read[shown.port];
         let has_one_stored_table = matches!(&self.tables[..], [table] if table.reading.exists());
+        let spooling_crew = limited_to(SPOOL_BYTES, &crew)?;
         let mut prefilter = (has_one_stored_table && !has_readers)
-            .then(|| Prefilter::new(&layout, self.unknown_members.clone(), &crew));
-        let sorting_crew = with_sort_memory(&crew)?;
+            .then(|| Prefilter::new(&layout, self.unknown_members.clone(), &spooling_crew));
+        let sorting_crew = limited_to(SORT_BYTES, &crew)?;
         let mut sorted = |side: Side, flow, schema: &SchemaRef, wanted: Wanted| {
             let mut sorting = Sorting::new(&Port::main(schema.clone(), false), layout.keys.clone());
             let wanted = sorting.want([&wanted]);
@@ -167,17 +163,6 @@ impl Operator for Keeping {
             .run(outputs)
         })
     }
-}
-
-/// A crew whose sorts have a pool of their own, if that is a small part of the budget. Otherwise they share the job's.
-fn with_sort_memory(crew: &Crew) -> Result<Crew> {
-    let mut crew = crew.clone();
-    if MOST_SORT_BYTES <= crew.context.limits.memory / 16 {
-        let runtime = RuntimeEnvBuilder::from_runtime_env(&crew.task_context.runtime_env());
-        let runtime = runtime.with_memory_pool(Arc::new(FairSpillPool::new(MOST_SORT_BYTES))).build_arc();
-        crew.task_context = Arc::new(TaskContext::default().with_runtime(runtime.map_err(Error::internal)?));
-    }
-    Ok(crew)
 }
 
 /// Gives the count of good rows.

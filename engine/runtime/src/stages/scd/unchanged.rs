@@ -79,24 +79,25 @@ impl Prefilter {
 
     /// Takes in the rows of one side. After [`Self::judge`] it gives out those that the keeper needs, in their order.
     pub fn apply(&mut self, side: Side, flow: Flow, schema: &SchemaRef, wanted: &[bool]) -> Result<Flow> {
-        let crew = &self.crew;
         let mut narrowing = Narrowing::new(schema, wanted)?;
-        let with_digests = || {
+        let log_rows = {
             let digester = self.digester.clone();
+            let log = self.log.clone();
             let narrowing = narrowing.clone();
-            move |rows: RecordBatch| Ok((narrowing.narrow(&rows)?, digester.digests(&rows, side)?))
+            move |rows: RecordBatch| {
+                let digests = digester.digests(&rows, side)?;
+                log.lock().add(side, digests)?;
+                narrowing.narrow(&rows)
+            }
         };
-        let digested = flow.in_partitions(crew.context.limits.partitions, crew).map(with_digests).in_parallel(crew);
-        let log = self.log.clone();
-        let logged =
-            digested.collect().and_then(move |(rows, digests)| ready(log.lock().add(side, digests).map(|()| rows)));
+        let logged = flow.collect().and_then(move |rows| ready(log_rows(rows)));
         let has_ended = Gate::default();
         self.logged.push(has_ended.clone());
         let end = stream::poll_fn(move |_| {
             has_ended.open();
             Poll::Ready(None)
         });
-        let held = spool(logged.chain(end).boxed(), self.judged.clone(), narrowing.schema().arrow(), crew);
+        let held = spool(logged.chain(end).boxed(), self.judged.clone(), narrowing.schema().arrow(), &self.crew);
 
         let needed = self.needed.clone();
         let mut rows_before = 0;
