@@ -38,6 +38,7 @@ mod stalling;
 mod state;
 mod stopping;
 mod two_runs;
+mod unchanged_rows;
 mod waiting;
 
 use std::process::ExitCode;
@@ -83,6 +84,7 @@ fn main() -> ExitCode {
         state::trials,
         stopping::trials,
         two_runs::trials,
+        unchanged_rows::trials,
         waiting::trials,
     ];
     let arguments = Arguments::from_args();
