@@ -43,6 +43,13 @@ need_postgres() {
 
 need_mariadb() { need mariadb-server env PATH="$PATH:/usr/sbin" mariadbd --version; }
 
+# The emulator's Oracle functions, for the PostgreSQL that `serve` picks.
+need_orafce() {
+  local version
+  version=$(basename "$(printf '%s\n' /usr/lib/postgresql/* | sort -V | tail -n 1)")
+  need "postgresql-$version-orafce" test -e "/usr/share/postgresql/$version/extension/orafce.control"
+}
+
 # need_odbc_driver PACKAGE DRIVER
 need_odbc_driver() { need "$1" grep -qxF "[$2]" /etc/odbcinst.ini; }
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import tpch
 from contender import LONGSHORE, Bench, Contender, peer, require_equal
-from server import literal
+from server import copy_from, literal
 from upsert import columns_of_yesterday, listed, load_orders
 
 OPEN = "date '9999-12-31'"
@@ -31,7 +31,7 @@ def scd(bench: Bench) -> list[Contender]:
     old = f"select {yesterday} from orders where {existed}"
 
     def checksum(rows: str) -> str:
-        return server.sql(f"select count(*), sum(hashtext(own::text)) from ({rows}) own")
+        return tpch.table_checksum(server, f"({rows})")
 
     expected = [checksum("select * from orders"), checksum(f"{old} except select * from orders")]
 
@@ -72,7 +72,7 @@ def scd(bench: Bench) -> list[Contender]:
 
     job = Path(__file__).with_name("jobs") / "scd.yaml"
     ours = [bench.binary, "run", str(job), "-p", f"db={server.url}", "-p", f"orders={path.resolve()}"]
-    stage = ["create temporary table staged (like orders)", f"\\copy staged from {literal(path)} (format csv, header)"]
+    stage = ["create temporary table staged (like orders)", copy_from("staged", path)]
     by_hand = server.psql("begin", *stage, *BY_HAND, "commit")
     return [
         Contender(LONGSHORE, ours, prepare, lambda: check("dim", "is_current")),

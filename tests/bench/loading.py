@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tpch
 from contender import LONGSHORE, Bench, Contender, require_equal
-from server import literal
+from server import copy_from, literal
 
 
 def loader(bench: Bench, tool: str, command: list[str], *constraints: str, kept: str = "true") -> Contender:
@@ -29,12 +29,17 @@ def extractor(bench: Bench, tool: str, command: list[str], output: Path) -> Cont
     return Contender(tool, command, lambda: None, check, is_baseline=tool != LONGSHORE)
 
 
-def source_table(bench: Bench) -> str:
-    """The name of a full table, frozen so that no reader pays for setting hint bits."""
-    table = f"lineitem_{bench.scale:g}".replace(".", "_")
+def need_table(bench: Bench, table: str, path: Path, columns: dict[str, str]) -> None:
+    """Makes a table of the file's rows, unless it exists. It is frozen, so that no reader pays for hint bits."""
     if not bench.server.sql(f"select to_regclass('{table}')"):
-        fill = f"\\copy {table} from {literal(bench.csv)} (format csv, header)"
-        bench.server.sql(tpch.create_table(table), fill, f"vacuum (freeze, analyze) {table}")
+        create = tpch.create_table(table, columns=columns)
+        bench.server.sql(create, copy_from(table, path), f"vacuum (freeze, analyze) {table}")
+
+
+def source_table(bench: Bench) -> str:
+    """The name of a table with all of `lineitem`."""
+    table = f"lineitem_{bench.scale:g}".replace(".", "_")
+    need_table(bench, table, bench.csv, tpch.COLUMNS)
     return table
 
 
@@ -50,14 +55,25 @@ def load(bench: Bench) -> list[Contender]:
         LONGSHORE: longshore_load(bench),
         "duckdb": bench.python_peer("duckdb_load", "target", bench.csv),
         "polars": bench.python_peer("polars_load", "target", bench.csv),
-        "psql": bench.server.psql(f"\\copy target from {literal(bench.csv)} (format csv, header)"),
+        "psql": bench.server.psql(copy_from("target", bench.csv)),
         "pgloader": [*pgloader, str(bench.csv), f"{bench.server.url}?tablename=target"],
     }
     return [loader(bench, tool, command) for tool, command in commands.items()]
 
 
+def load_new(bench: Bench) -> list[Contender]:
+    """CSV into a new table, with inferred types"""
+    commands = {LONGSHORE: longshore_load(bench), "duckdb": bench.python_peer("duckdb_create", "target", bench.csv)}
+    return [replace(loader(bench, tool, command), prepare=lambda: None) for tool, command in commands.items()]
+
+
+def small_load(bench: Bench) -> list[Contender]:
+    """6,000 rows of CSV into an existing empty table"""
+    return [plain for plain in load(replace(bench, scale=0.001)) if plain.tool in [LONGSHORE, "duckdb", "psql"]]
+
+
 def indexes(bench: Bench) -> list[Contender]:
-    """CSV into a table with a primary key and two indexes"""
+    """CSV into an empty table with a primary key and two indexes"""
     create = [tpch.create_table("target", "primary key (l_orderkey, l_linenumber)")]
     create += [f"create index on target ({column})" for column in ["l_partkey", "l_shipdate"]]
 
@@ -67,10 +83,9 @@ def indexes(bench: Bench) -> list[Contender]:
             require_equal("the count of indexes is", valid, "3")
             plain.check()
 
-        command = [*plain.command, "--indexes", "rebuild"] if plain.tool == LONGSHORE else plain.command
-        return replace(plain, command=command, prepare=partial(bench.server.sql, *create), check=check)
+        return replace(plain, prepare=partial(bench.server.sql, *create), check=check)
 
-    return [with_indexes(plain) for plain in load(bench) if plain.tool in [LONGSHORE, "duckdb", "psql"]]
+    return [with_indexes(plain) for plain in load(bench) if plain.tool in [LONGSHORE, "duckdb"]]
 
 
 def extract(bench: Bench, output: Path, **peers: list[str]) -> list[Contender]:
@@ -93,42 +108,6 @@ def to_parquet(bench: Bench) -> list[Contender]:
     """Table to Parquet"""
     output = bench.scratch / "out.parquet"
     return extract(bench, output, connectorx=bench.python_peer("connectorx_extract", source_table(bench), output))
-
-
-# True of 99.9% of the rows; the others are scattered evenly.
-ACCEPTED = "l_partkey % 1000 <> 0"
-
-
-def with_rejects(bench: Bench, lenient: str, strict: str) -> list[Contender]:
-    """A load under a constraint that every row meets, and one under its like that only the ACCEPTED rows meet."""
-    rejects = bench.scratch / "rejects.csv"
-    command = [*longshore_load(bench), "--rejects", str(rejects)]
-    refusing = loader(bench, LONGSHORE, command, strict, kept=ACCEPTED)
-
-    def check() -> None:
-        refusing.check()
-        refused = tpch.expected_totals(bench.scale)[0] - tpch.expected_totals(bench.scale, ACCEPTED)[0]
-        require_equal("the count of rejects is", tpch.count_csv_rows(rejects), refused)
-
-    return [
-        replace(refusing, variant="0.1% refused", check=check),
-        replace(loader(bench, LONGSHORE, longshore_load(bench), lenient), variant="clean", is_baseline=True),
-    ]
-
-
-def check_rejects(bench: Bench) -> list[Contender]:
-    """Load with rows that break a CHECK"""
-    return with_rejects(bench, "check (l_partkey % 1000 <> -1)", f"check ({ACCEPTED})")
-
-
-def foreign_key_rejects(bench: Bench) -> list[Contender]:
-    """Load with rows that break a foreign key"""
-    parts = f"generate_series(1, {round(200_000 * bench.scale)}::bigint) l_partkey"
-    for table, where in {"all_parts": "true", "most_parts": ACCEPTED}.items():
-        fill = f"create table {table} as select * from {parts} where {where}"
-        bench.server.sql(fill, f"alter table {table} add primary key (l_partkey)", f"vacuum (freeze, analyze) {table}")
-    key = "foreign key (l_partkey) references"
-    return with_rejects(bench, f"{key} all_parts", f"{key} most_parts")
 
 
 def memory(bench: Bench) -> list[Contender]:

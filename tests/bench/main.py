@@ -14,7 +14,7 @@ from contender import LONGSHORE, Bench
 from server import REPOSITORY, SETTINGS, throwaway_server
 from workloads import WORKLOADS
 
-USUAL_TOOLS = [LONGSHORE, "duckdb", "polars", "psql", "connectorx", "pyodbc", "odbc2parquet", "dlt"]
+USUAL_TOOLS = [LONGSHORE, "duckdb", "polars", "psql", "connectorx", "pyodbc", "odbc2parquet", "dlt", "oracledb"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -46,7 +46,8 @@ def find_binary(arguments: argparse.Namespace) -> str:
 
 def describe(bench: Bench) -> str:
     settings = ", ".join(f"{name}={value}" for name, value in SETTINGS.items())
-    peers = ", ".join(f"{name} {version(name)}" for name in ["duckdb", "polars", "connectorx", "pyodbc", "dlt"])
+    libraries = ["duckdb", "polars", "connectorx", "pyodbc", "dlt", "oracledb"]
+    peers = ", ".join(f"{name} {version(name)}" for name in libraries)
     return (
         f"TPC-H lineitem at scale {bench.scale:g} ({tpch.expected_totals(bench.scale)[0]:,} rows). "
         f"{len(os.sched_getaffinity(0))} cores, shared with PostgreSQL {bench.server.sql('show server_version')} "
@@ -66,7 +67,7 @@ def main() -> None:
                 contenders = [c for c in workload.contenders(bench) if c.tool in arguments.tools]
                 print(workload.title if contenders else f"{workload.title}: none of its tools chosen", file=sys.stderr)
                 results = measure.interleave(bench, contenders, arguments.repeats or workload.repeats)
-                lines += measure.table_rows(workload.title, results)
+                lines += measure.table_rows(workload.title, results, workload.compares_cpu)
         finally:
             print("\n".join(lines))
 

@@ -1,6 +1,6 @@
 """The peers that are Python libraries, each as a whole process: peers.py FUNCTION URL TABLE FILE COLUMNS_AS_JSON.
 
-Each imports only its own library, and is given the column types, as Longshore is by the table.
+Each imports only its own library, and is given the column types where Longshore is by the table.
 """
 
 import json
@@ -22,6 +22,10 @@ def duckdb_run(url: str, statement: str) -> None:
 
 def duckdb_load(url: str, table: str, path: str, columns: dict[str, str]) -> None:
     duckdb_run(url, f"insert into pg.{table} from read_csv({quoted(path)}, header = true, columns = {columns})")
+
+
+def duckdb_create(url: str, table: str, path: str, columns: dict[str, str]) -> None:
+    duckdb_run(url, f"create table pg.{table} as from read_csv({quoted(path)})")
 
 
 def duckdb_extract(url: str, table: str, path: str, columns: dict[str, str]) -> None:
@@ -68,19 +72,48 @@ def pyodbc_load(url: str, table: str, path: str, columns: dict[str, str]) -> Non
             cursor.executemany(f"insert into {table} values ({', '.join('?' * len(columns))})", batch)
 
 
+def oracle_login(url: str) -> str:
+    return url.removeprefix("oracle://").replace(":", "/", 1)
+
+
+def arrow_csv_options(columns: dict[str, str]) -> object:
+    import pyarrow as pa
+    import pyarrow.csv
+
+    types = {"bigint": pa.int64(), "integer": pa.int32(), "decimal(15,2)": pa.decimal128(15, 2), "date": pa.date32()}
+    return pyarrow.csv.ConvertOptions(column_types={c: types.get(kind, pa.string()) for c, kind in columns.items()})
+
+
+def oracledb_load(url: str, table: str, path: str, columns: dict[str, str]) -> None:
+    import oracledb
+    import pyarrow.csv
+
+    rows = pyarrow.csv.read_csv(path, convert_options=arrow_csv_options(columns))
+    places = ", ".join(f":{number + 1}" for number in range(len(columns)))
+    with oracledb.connect(oracle_login(url)) as connection:
+        connection.cursor().executemany(f"insert into {table} values ({places})", rows, batch_size=2000)
+        connection.commit()
+
+
+def oracledb_extract(url: str, table: str, path: str, columns: dict[str, str]) -> None:
+    import oracledb
+    import pyarrow.parquet
+
+    with oracledb.connect(oracle_login(url)) as connection:
+        rows = connection.fetch_df_all(f"select * from {table}", arraysize=2000, fetch_decimals=True)
+    pyarrow.parquet.write_table(pyarrow.table(rows), path)
+
+
 def dlt_scd2(url: str, table: str, path: str, columns: dict[str, str]) -> None:
     import os
 
     os.environ["RUNTIME__DLTHUB_TELEMETRY"] = "false"
     import dlt
-    import pyarrow as pa
     import pyarrow.csv
     from dlt.sources.helpers.transform import add_row_hash_to_table
 
-    types = {"bigint": pa.int64(), "integer": pa.int32(), "decimal(15,2)": pa.decimal128(15, 2), "date": pa.date32()}
-    options = pyarrow.csv.ConvertOptions(column_types={c: types.get(kind, pa.string()) for c, kind in columns.items()})
     rows = dlt.resource(
-        pyarrow.csv.read_csv(path, convert_options=options),
+        pyarrow.csv.read_csv(path, convert_options=arrow_csv_options(columns)),
         name=table,
         write_disposition={"disposition": "merge", "strategy": "scd2", "row_version_column_name": "row_hash"},
     ).add_map(add_row_hash_to_table("row_hash"))

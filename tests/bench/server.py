@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import oracledb
 import pyodbc
 
 RUNNING = ExitStack()
@@ -41,6 +42,11 @@ class Server:
 
 def literal(path: Path) -> str:
     return "'" + str(path).replace("'", "''") + "'"
+
+
+def copy_from(table: str, path: Path) -> str:
+    """psql's command that loads a CSV file."""
+    return f"\\copy {table} from {literal(path)} (format csv, header)"
 
 
 def free_port() -> int:
@@ -89,3 +95,14 @@ def mariadb() -> str:
     login = f"Driver={{MariaDB Unicode}};Server=127.0.0.1;Port={port};Uid=admin;Pwd={password}"
     pyodbc.connect(login, autocommit=True).execute("create database bench")
     return f"{login};Database=bench"
+
+
+@cache
+def oracle_emulator() -> str:
+    """The URL of a user on an emulator that starts when it is first wanted, and stops with PostgreSQL."""
+    password, port = RUNNING.enter_context(serve("oracle", "Mirror listening on", []))
+    address = f"127.0.0.1:{port}/FREEPDB1"
+    with oracledb.connect(f"system/{password}@{address}") as connection:
+        connection.cursor().execute(f'create user bench identified by "{password}"')
+        connection.cursor().execute("grant create session, create table, unlimited tablespace to bench")
+    return f"oracle://bench:{password}@{address}"

@@ -50,6 +50,23 @@ PART = {
     "p_retailprice": "decimal(15,2)",
     "p_comment": "text",
 }
+PARTSUPP = {
+    "ps_partkey": "bigint",
+    "ps_suppkey": "bigint",
+    "ps_availqty": "integer",
+    "ps_supplycost": "decimal(15,2)",
+    "ps_comment": "text",
+}
+CUSTOMER = {
+    "c_custkey": "bigint",
+    "c_name": "text",
+    "c_address": "text",
+    "c_nationkey": "bigint",
+    "c_phone": "text",
+    "c_acctbal": "decimal(15,2)",
+    "c_mktsegment": "text",
+    "c_comment": "text",
+}
 TABLES = {"lineitem": COLUMNS, "orders": ORDERS, "part": PART}
 CACHE = Path(os.environ.get("CARGO_TARGET_DIR", "target")) / "bench"
 
@@ -67,8 +84,8 @@ def csv_file(scale: float, table: str = "lineitem") -> Path:
     return path
 
 
-def create_table(name: str, *constraints: str) -> str:
-    return f"create table {name} ({', '.join([*(f'{c} {kind}' for c, kind in COLUMNS.items()), *constraints])})"
+def create_table(name: str, *constraints: str, columns: dict[str, str] = COLUMNS) -> str:
+    return f"create table {name} ({', '.join([*(f'{c} {kind}' for c, kind in columns.items()), *constraints])})"
 
 
 def duckdb_reader(path: Path) -> str:
@@ -85,7 +102,7 @@ def totals_query(source: str, in_mariadb: bool = False) -> str:
 
     def number(column: str, kind: str) -> str:
         return {
-            "date": f"datediff({column}, '1970-01-01')" if in_mariadb else f"{column} - date '1970-01-01'",
+            "date": f"datediff({column}, '1970-01-01')" if in_mariadb else f"{column}::date - date '1970-01-01'",
             "text": f"length({column}) * 256 + ascii({column}) + ascii(right({column}, 1))",
             "decimal(15,2)": f"cast({column} as decimal(15,2)) * 100",
         }.get(kind, column)
@@ -107,6 +124,11 @@ def expected_totals(scale: float, where: str = "true") -> Totals:
 
 def table_totals(server: Server, table: str) -> Totals:
     return tuple(int(total or 0) for total in server.sql(totals_query(table)).split("|"))
+
+
+def table_checksum(server: Server, table: str) -> str:
+    """The count and a checksum of the rows of any table, by which it is compared with one of the same types."""
+    return server.sql(f"select count(*), sum(hashtext(own::text)) from {table} own")
 
 
 def count_csv_rows(path: Path) -> int:

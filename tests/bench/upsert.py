@@ -4,10 +4,9 @@ import duckdb
 
 import tpch
 from contender import LONGSHORE, Bench, Contender, require_equal
-from server import literal
+from server import copy_from
 
 VALUES = [column for column in tpch.ORDERS if column != "o_orderkey"]
-CHECKSUM = "select count(*), sum(hashtext(own::text)) from {} own"
 
 
 def listed(table: str) -> str:
@@ -26,13 +25,10 @@ MERGE = (
 )
 
 
-COLUMNS = ", ".join(f"{column} {kind}" for column, kind in tpch.ORDERS.items())
-
-
 def load_orders(bench: Bench) -> None:
     server, path = bench.server, tpch.csv_file(bench.scale, "orders")
-    server.sql("drop table if exists orders", f"create table orders ({COLUMNS})")
-    server.sql(f"\\copy orders from {literal(path)} (format csv, header)")
+    server.sql("drop table if exists orders", tpch.create_table("orders", columns=tpch.ORDERS))
+    server.sql(copy_from("orders", path))
     require_equal("orders has", server.sql("select count(*) from orders"), str(duckdb.read_csv(str(path)).shape[0]))
 
 
@@ -46,25 +42,24 @@ def columns_of_yesterday() -> tuple[str, str]:
 def upsert(bench: Bench) -> list[Contender]:
     """Upsert of orders, a tenth changed and a twentieth new"""
     server, path = bench.server, tpch.csv_file(bench.scale, "orders")
-    source = f"from {literal(path)} (format csv, header)"
     load_orders(bench)
-    expected = server.sql(CHECKSUM.format("orders"))
+    expected = tpch.table_checksum(server, "orders")
     yesterday, existed = columns_of_yesterday()
 
     def prepare() -> None:
         server.sql(
-            f"create table target ({COLUMNS})",
+            tpch.create_table("target", columns=tpch.ORDERS),
             f"insert into target select {yesterday} from orders where {existed}",
             "alter table target add primary key (o_orderkey)",
             "vacuum (freeze, analyze) target",
         )
 
     def check() -> None:
-        require_equal("the upsert left", server.sql(CHECKSUM.format("target")), expected)
+        require_equal("the upsert left", tpch.table_checksum(server, "target"), expected)
         server.sql("drop table target")
 
     def by_hand(*statements: str) -> list[str]:
-        return server.psql("create temporary table staged (like target)", f"\\copy staged {source}", *statements)
+        return server.psql("create temporary table staged (like target)", copy_from("staged", path), *statements)
 
     ours = [bench.binary, "copy", str(path), server.url, "--table", "target", "--method", "upsert"]
     return [

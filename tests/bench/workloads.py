@@ -4,14 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import cluster
+import copying
 import dimension
 import formats
 import history
 import loading
 import odbc
+import oracle
 import processing
+import rejects
 import shapes
 import upsert
+import writers
 from contender import Bench, Contender
 
 
@@ -19,6 +23,8 @@ from contender import Bench, Contender
 class Workload:
     contenders: Callable[[Bench], list[Contender]]
     repeats: int = 3
+    # Where the server is an emulator, only the client's own CPU time means anything.
+    compares_cpu: bool = False
 
     @property
     def title(self) -> str:
@@ -27,15 +33,24 @@ class Workload:
 
 WORKLOADS = {
     "load": Workload(loading.load),
+    "load-new": Workload(loading.load_new),
+    "small-load": Workload(loading.small_load, repeats=9),
     "csv": Workload(loading.to_csv),
     "parquet": Workload(loading.to_parquet),
-    "check-rejects": Workload(loading.check_rejects),
-    "key-rejects": Workload(loading.foreign_key_rejects),
+    "check-rejects": Workload(rejects.check_rejects),
+    "key-rejects": Workload(rejects.key_rejects),
+    "key-rejects-filled": Workload(rejects.key_rejects_filled),
     "indexes": Workload(loading.indexes),
+    "table-to-table": Workload(copying.table_to_table),
+    "tables": Workload(copying.tables),
+    "writers": Workload(writers.writers),
     "upsert": Workload(upsert.upsert),
     "scd": Workload(dimension.scd),
     "odbc-load": Workload(odbc.odbc_load),
     "odbc-extract": Workload(odbc.odbc_extract),
+    "oracle-load": Workload(oracle.oracle_load, compares_cpu=True),
+    "oracle-extract": Workload(oracle.oracle_extract, compares_cpu=True),
+    "oracle-start": Workload(oracle.oracle_start),
     "transform": Workload(processing.transform),
     "join": Workload(processing.join),
     "sort": Workload(processing.sort),
