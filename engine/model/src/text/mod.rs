@@ -15,7 +15,7 @@ use chrono_tz::Tz;
 pub use format::ColumnText;
 pub use parse::{parse_binary, parse_boolean, parse_char, parse_column, parse_value, parse_varchar};
 pub use pattern::Pattern;
-pub use plain::parse_plain;
+pub use plain::{parse_plain, plain_date, plain_number};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -22,24 +22,23 @@ pub fn parse_plain(
 ) -> Option<ArrayRef> {
     let mark = spelling.decimal_mark;
     match column.data_type {
-        DataType::SmallInt => array::<Int16Type>(column, cells, |cell| whole(number(text, cell, mark)?)),
-        DataType::Integer => array::<Int32Type>(column, cells, |cell| whole(number(text, cell, mark)?)),
-        DataType::BigInt => array::<Int64Type>(column, cells, |cell| whole(number(text, cell, mark)?)),
+        DataType::SmallInt => array::<Int16Type>(column, cells, |cell| whole(plain_number(text, cell, mark)?)),
+        DataType::Integer => array::<Int32Type>(column, cells, |cell| whole(plain_number(text, cell, mark)?)),
+        DataType::BigInt => array::<Int64Type>(column, cells, |cell| whole(plain_number(text, cell, mark)?)),
         DataType::Decimal(precision, scale) => {
             let limit = 10_u64.saturating_pow(precision.into());
             // By the count of places that a value is given with.
             let factors: Vec<_> =
                 (0..=scale).rev().map(|zeros| i64::try_from(POWERS_OF_TEN[usize::from(zeros)])).collect();
             array::<Decimal128Type>(column, cells, |cell| {
-                let (digits, places) = number(text, cell, mark)?;
+                let (digits, places) = plain_number(text, cell, mark)?;
                 let value = digits.checked_mul(factors.get(places)?.ok()?)?;
                 (value.unsigned_abs() < limit).then_some(value.into())
             })
         }
-        DataType::Date if spelling.date_format.is_none() => array::<Date32Type>(column, cells, |cell| {
-            let (year, month, day) = iso_date(text.get(cell).filter(|date| date.len() == 10)?)?;
-            days_of(year, month, day).ok()
-        }),
+        DataType::Date if spelling.date_format.is_none() => {
+            array::<Date32Type>(column, cells, |cell| plain_date(text, cell))
+        }
         _ => None,
     }
 }
@@ -69,9 +68,17 @@ fn whole<T: TryFrom<i64>>((digits, places): (i64, usize)) -> Option<T> {
     T::try_from(digits).ok().filter(|_| places == 0)
 }
 
-/// [`short_plain`]. Up to eight bytes are taken as one word, with what follows them shifted out.
+/// The days since 1970 of a cell that is just an ISO date.
 #[inline(always)]
-fn number(text: &[u8], cell: Range<usize>, mark: Option<DecimalMark>) -> Option<(i64, usize)> {
+pub fn plain_date(text: &[u8], cell: Range<usize>) -> Option<i32> {
+    let (year, month, day) = iso_date(text.get(cell).filter(|date| date.len() == 10)?)?;
+    days_of(year, month, day).ok()
+}
+
+/// The digits of a cell that has an optional minus, up to 18 digits and an optional mark, and the count of those after
+/// the mark. Up to eight bytes are taken as one word, with what follows them shifted out.
+#[inline(always)]
+pub fn plain_number(text: &[u8], cell: Range<usize>, mark: Option<DecimalMark>) -> Option<(i64, usize)> {
     if let (length @ 1..=8, Some(word)) = (cell.end - cell.start, text.get(cell.start..)?.first_chunk()) {
         let digits = (u64::from_le_bytes(*word) ^ ZEROS) << (64 - 8 * length);
         // The top bit of each byte that is above 9.

@@ -62,9 +62,9 @@ pub struct Clues {
     pub marks: Seen<DecimalMark>,
     pub orders: Seen<DateOrder>,
     /// Whether a value can only be a number, as 0,5 and 1.234,5 can. 1,2 may also be a list, and 1.2 a version.
-    has_proof: bool,
+    pub has_proof: bool,
     /// Whether a value lacks the two places that all amounts of money have.
-    has_other_places: bool,
+    pub has_other_places: bool,
     /// Whether some values are no numbers, so that the others vouch for nothing.
     pub is_text: bool,
     /// The first number like 1,234.

@@ -83,10 +83,14 @@ impl<'a> Grid<'a> {
 
     /// The same, each with whether its spelling is Longshore's own, and so says nothing about the file.
     pub fn filled_cells(&self, column: usize) -> impl Iterator<Item = (u64, &str, bool)> {
-        self.columns[column].iter().zip(&self.rows).filter_map(|(cell, row)| {
-            let value = Some(self.value(*cell)?.trim_ascii()).filter(|value| !value.is_empty())?;
-            Some((row.line, value, self.has_typed_cells && cell.kind() == Kind::Bare))
-        })
+        self.columns[column].iter().zip(&self.rows).filter_map(|(cell, row)| self.filled_cell(*cell, row))
+    }
+
+    /// One of [`Self::filled_cells`], or `None` for a cell that is NULL or blank.
+    #[inline]
+    pub fn filled_cell(&self, cell: Cell, row: &Row) -> Option<(u64, &str, bool)> {
+        let value = Some(self.value(cell)?.trim_ascii()).filter(|value| !value.is_empty())?;
+        Some((row.line, value, self.has_typed_cells && cell.kind() == Kind::Bare))
     }
 
     /// Those of [`Self::filled`] that are spelled as the file has them.
@@ -128,6 +132,7 @@ impl<'a> Grid<'a> {
 
     /// In bytes.
     pub fn longest(&self, column: usize) -> usize {
-        self.columns[column].iter().map(|cell| cell.range().len()).max().unwrap_or(0)
+        // As 32 bits, several lengths are compared at once.
+        self.columns[column].iter().fold(0, |longest, cell| longest.max(cell.range().len() as i32)) as usize
     }
 }

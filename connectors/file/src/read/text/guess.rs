@@ -7,6 +7,7 @@ use longshore_model::text::temporal::{parse_date, parse_moment, parse_time, pars
 use longshore_model::text::{DateOrder, DecimalMark, Misfit, Spelling, stands_for_null};
 
 use super::clues::{Clues, Habit, Seen};
+use super::covered::Covered;
 use super::grid::Grid;
 use super::size::Size;
 use super::versions::Versions;
@@ -68,10 +69,15 @@ impl Guess {
     pub fn add_delimited(&mut self, grid: &Grid, column: usize, spelling: &Spelling) {
         self.has_text = self.has_text || grid.columns[column].iter().any(|cell| !cell.is_null());
         self.longest = self.longest.max(grid.longest(column));
-        for (line, value, is_typed) in grid.filled_cells(column) {
-            if !self.could_be_typed() {
-                break;
+        let cells = &grid.columns[column];
+        let mut next = 0;
+        while self.could_be_typed() {
+            if !grid.has_typed_cells {
+                next += self.covered(spelling).count_leading(grid.text.as_bytes(), &cells[next..]);
             }
+            let Some((cell, row)) = cells.get(next).zip(grid.rows.get(next)) else { break };
+            next += 1;
+            let Some((line, value, is_typed)) = grid.filled_cell(*cell, row) else { continue };
             let is_boolean = value.eq_ignore_ascii_case("true") || value.eq_ignore_ascii_case("false");
             if !is_boolean && !value.bytes().any(|byte| byte.is_ascii_digit()) {
                 self.add_word(value);
@@ -86,6 +92,34 @@ impl Guess {
                 self.versions.add(value);
             }
             self.add_date_or_time(line, value, spelling);
+        }
+    }
+
+    /// The values that would leave this guess as it is.
+    fn covered(&self, spelling: &Spelling) -> Covered {
+        if !self.has_values || self.boolean || self.time {
+            return Covered::Nothing;
+        }
+        if self.date || self.timestamp {
+            let has_seen_the_like = matches!(self.offsets, Seen::Only(false) | Seen::Both);
+            let has_only_dates = self.numbers.iter().all(Option::is_none) && self.versions.is_ruled_out;
+            let is_covered = has_seen_the_like && has_only_dates && spelling.timestamp_pattern().is_none();
+            return if is_covered { Covered::Dates } else { Covered::Nothing };
+        }
+        let is_mark_settled = self.clues.has_proof && self.versions.is_ruled_out;
+        let (whole, places, mark) = match self.numbers {
+            [Some(size), None] if is_mark_settled => (size.plain_whole(), size.scale, DecimalMark::Point),
+            [None, Some(size)] if is_mark_settled => (size.plain_whole(), size.scale, DecimalMark::Comma),
+            sizes if self.clues.has_proof || self.clues.has_other_places => {
+                let whole = sizes.into_iter().flatten().map(Size::plain_whole).min().flatten();
+                (whole, 0, DecimalMark::Point)
+            }
+            _ => return Covered::Nothing,
+        };
+        match whole {
+            Some(whole) if self.versions.is_ruled_out => Covered::Numbers { whole, places, mark, has_signs: true },
+            Some(whole) => Covered::Numbers { whole: whole.min(Versions::MOST_DIGITS), places, mark, has_signs: false },
+            None => Covered::Nothing,
         }
     }
 

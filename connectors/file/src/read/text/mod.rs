@@ -6,6 +6,7 @@
 mod batch;
 mod clues;
 mod columns;
+mod covered;
 mod cutter;
 mod delimited;
 mod file;

@@ -80,6 +80,11 @@ impl Size {
         }
     }
 
+    /// The most digits before the mark that a short plain number may have, and add nothing to this size.
+    pub fn plain_whole(self) -> Option<usize> {
+        self.has_quantities.then_some(self.whole)
+    }
+
     /// Whether these are more likely codes than numbers.
     pub fn may_be_codes(self) -> bool {
         (self.is_unusual && self.scale == 0) || !self.has_quantities

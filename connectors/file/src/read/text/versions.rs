@@ -5,10 +5,13 @@
 pub struct Versions {
     /// For each number before the point, a bit for each number that has been seen after it.
     minors: Vec<u128>,
-    is_ruled_out: bool,
+    pub is_ruled_out: bool,
 }
 
 impl Versions {
+    /// A whole number of up to this many digits says nothing for or against versions.
+    pub const MOST_DIGITS: usize = 2;
+
     #[inline]
     pub fn add(&mut self, value: &str) {
         if self.is_ruled_out || small_number(value).is_some() {

@@ -1,3 +1,4 @@
+mod covered;
 mod doubts;
 mod json;
 mod layout;
