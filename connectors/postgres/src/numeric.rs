@@ -10,19 +10,62 @@ const NOT_FINITE: [(&str, u16); 3] = [("NaN", 0xc000), ("Infinity", 0xd000), ("-
 pub const MAX_WHOLE_DIGITS: usize = 131_072;
 pub const MAX_PLACES: usize = 16_383;
 
+const HEAD_BYTES: usize = 12;
+
 /// The length of the field and the four numbers before the digits.
-#[inline]
+#[inline(always)]
+fn head(digits: usize, weight: i16, sign: u16, scale: u16) -> [u8; HEAD_BYTES] {
+    let numbers = [digits as u16, weight.cast_unsigned(), sign, scale];
+    let numbers = numbers.into_iter().fold(0, |word, number| word << 16 | u64::from(number));
+    let mut head = [0; HEAD_BYTES];
+    head[..4].copy_from_slice(&(8 + 2 * digits as u32).to_be_bytes());
+    head[4..].copy_from_slice(&numbers.to_be_bytes());
+    head
+}
+
 fn write_head(digits: usize, weight: i16, sign: u16, scale: u16, out: &mut Vec<u8>) {
-    let length = 8 + 2 * digits as u32;
-    let words = [(length >> 16) as u16, length as u16, digits as u16, weight.cast_unsigned(), sign, scale];
-    out.extend_from_slice(words.map(u16::to_be_bytes).as_flattened());
+    out.extend_from_slice(&head(digits, weight, sign, scale));
 }
 
 /// Appends a field of a COPY row for `value` divided by ten to the power of `scale`.
-#[inline]
+#[inline(always)]
 pub fn write_decimal(value: i128, scale: u8, out: &mut Vec<u8>) {
+    const SHORT: u128 = (BASE as u128).pow(4) / 1000;
+    if value.unsigned_abs() >= SHORT {
+        return write_long_decimal(value, scale, out);
+    }
+    // Even with its padding it has four digits at most. They share a word, so that no branch depends on their count.
+    let padded = value.unsigned_abs() as u64 * u64::from(padding(scale));
+    let base = u64::from(BASE);
+    let halves = (padded / (base * base)) << 32 | (padded % (base * base));
+    let uppers = u64::from((halves >> 32) as u32 / u32::from(BASE)) << 32 | u64::from(halves as u32 / u32::from(BASE));
+    let digits = uppers << 16 | (halves - uppers * base);
+    let zeros_before = digits.leading_zeros() / 16;
+    let count = 4_u32.saturating_sub(zeros_before + digits.trailing_zeros() / 16) as usize;
+    let weight = if digits == 0 { 0 } else { 3 - zeros_before as i16 - i16::from(scale.div_ceil(4)) };
+    let mut field = [0; HEAD_BYTES + 8];
+    field[..HEAD_BYTES].copy_from_slice(&head(count, weight, sign_of(value), scale.into()));
+    field[HEAD_BYTES..].copy_from_slice(&digits.wrapping_shl(16 * zeros_before).to_be_bytes());
+    let end = out.len() + HEAD_BYTES + 2 * count;
+    out.extend_from_slice(&field);
+    out.truncate(end);
+}
+
+/// The factor that fills up the last digit.
+#[inline]
+fn padding(scale: u8) -> u16 {
+    [1, 1000, 100, 10][usize::from(scale % 4)]
+}
+
+#[inline]
+fn sign_of(value: i128) -> u16 {
+    if value < 0 { NEGATIVE } else { POSITIVE }
+}
+
+#[inline(never)]
+fn write_long_decimal(value: i128, scale: u8, out: &mut Vec<u8>) {
     let fraction_digits = scale.div_ceil(4);
-    let padding = [1, 1000, 100, 10][usize::from(scale % 4)];
+    let padding = padding(scale);
     // The last digit comes first.
     let (mut digits, mut count) = ([0u16; 11], 0);
     let mut push = |digit: u16| {
@@ -45,7 +88,7 @@ pub fn write_decimal(value: i128, scale: u8, out: &mut Vec<u8>) {
     }
     let zeros = digits[..count].iter().take_while(|digit| **digit == 0).count();
     let weight = if count == 0 { 0 } else { count as i16 - 1 - i16::from(fraction_digits) };
-    write_head(count - zeros, weight, if value < 0 { NEGATIVE } else { POSITIVE }, scale.into(), out);
+    write_head(count - zeros, weight, sign_of(value), scale.into(), out);
     digits[zeros..count].iter().rev().for_each(|digit| out.extend_from_slice(&digit.to_be_bytes()));
 }
 
@@ -184,6 +227,14 @@ mod tests {
             write_decimal(value, scale, &mut field);
             prop_assert_eq!(read(&field).to_decimal(38, scale), Some(value));
             prop_assert_eq!(parse_decimal(&text_of(&field), None, 38, scale), Ok(value));
+        }
+
+        #[test]
+        fn a_short_decimal_is_written_as_a_long_one_is(digits in "-?([0-9]|0000){1,7}|9{13}|10{13}", scale in 0..=38u8) {
+            let (mut short, mut long) = (Vec::new(), Vec::new());
+            write_decimal(digits.parse().unwrap(), scale, &mut short);
+            write_long_decimal(digits.parse().unwrap(), scale, &mut long);
+            prop_assert_eq!(short, long);
         }
 
         #[test]
