@@ -3,11 +3,14 @@
 mod oci;
 mod thin;
 
+use std::fmt::{Display, LowerExp};
+use std::io::Write;
 use std::time::Duration;
 
 use chrono::NaiveDateTime;
 use longshore_database::driver::ConnectFailure;
 use longshore_model::Error;
+use longshore_model::text::format::write_padded;
 
 use crate::url::Login;
 
@@ -155,10 +158,58 @@ fn message_of(text: &str) -> String {
 }
 
 /// The year may be one that no type of ours holds.
-fn spell_timestamp(year: i32, [month, day, hour, minute, second]: [u32; 5], nanoseconds: u32) -> String {
-    format!("{year:04}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02}.{nanoseconds:09}")
+fn spell_timestamp(year: i32, [month, day, hour, minute, second]: [u32; 5], nanoseconds: u32, out: &mut Vec<u8>) {
+    if year < 0 {
+        out.push(b'-');
+    }
+    write_padded(year.unsigned_abs(), 4, out);
+    for (separator, part) in [(b'-', month), (b'-', day), (b' ', hour), (b':', minute), (b':', second)] {
+        out.push(separator);
+        write_padded(part, 2, out);
+    }
+    if nanoseconds > 0 {
+        out.push(b'.');
+        write_padded(nanoseconds, 9, out);
+    }
 }
 
-fn spell_float(value: impl std::fmt::LowerExp) -> String {
-    format!("{value:e}").replace("inf", "Infinity")
+fn spell_float(value: impl LowerExp + Into<f64> + Copy, out: &mut Vec<u8>) {
+    match value.into() {
+        f64::INFINITY => out.extend_from_slice(b"Infinity"),
+        f64::NEG_INFINITY => out.extend_from_slice(b"-Infinity"),
+        _ => spell(format_args!("{value:e}"), out),
+    }
+}
+
+fn spell(value: impl Display, out: &mut Vec<u8>) {
+    // Writing to memory cannot fail.
+    let _ = write!(out, "{value}");
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn spelled(write: impl FnOnce(&mut Vec<u8>)) -> String {
+        let mut text = Vec::new();
+        write(&mut text);
+        String::from_utf8(text).unwrap()
+    }
+
+    #[test]
+    fn a_timestamp_keeps_its_era_and_every_digit_of_its_fraction() {
+        let at = |year, nanoseconds| spelled(|out| spell_timestamp(year, [1, 31, 8, 0, 59], nanoseconds, out));
+        assert_eq!(at(1, 0), "0001-01-31 08:00:59");
+        assert_eq!(at(2026, 1), "2026-01-31 08:00:59.000000001");
+        assert_eq!(at(-44, 999_999_999), "-0044-01-31 08:00:59.999999999");
+    }
+
+    #[test]
+    fn a_float_has_its_shortest_digits_or_its_name() {
+        let floats = [0.1, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
+        assert_eq!(
+            floats.map(|value| spelled(|out| spell_float(value, out))),
+            ["1e-1", "Infinity", "-Infinity", "NaN"]
+        );
+    }
 }

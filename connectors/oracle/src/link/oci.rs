@@ -94,27 +94,31 @@ fn described(column: &ColumnInfo) -> Described {
     Described { name: column.name().to_owned(), kind, length, ..Described::default() }
 }
 
-fn give(value: &SqlValue<'_>, cell: &mut Cells<'_>) -> Result<(), Failure> {
+/// `text` is room to spell the value in.
+fn give(value: &SqlValue<'_>, text: &mut Vec<u8>, cell: &mut Cells<'_>) -> Result<(), Failure> {
     if value.is_null()? {
         return Ok(cell(None)?);
     }
-    let text = match value.oracle_type()? {
+    text.clear();
+    match value.oracle_type()? {
         OracleType::Raw(_) | OracleType::LongRaw | OracleType::BLOB => {
             return Ok(cell(Some(&value.get::<Vec<u8>>()?))?);
         }
-        OracleType::BinaryFloat => spell_float(value.get::<f32>()?),
-        OracleType::BinaryDouble => spell_float(value.get::<f64>()?),
+        OracleType::BinaryFloat => spell_float(value.get::<f32>()?, text),
+        OracleType::BinaryDouble => spell_float(value.get::<f64>()?, text),
         OracleType::TimestampTZ(_) | OracleType::TimestampLTZ(_) => {
             let at = value.get::<DateTime<FixedOffset>>()?.naive_utc();
-            spell_timestamp(at.year(), [at.month(), at.day(), at.hour(), at.minute(), at.second()], at.nanosecond())
+            let parts = [at.month(), at.day(), at.hour(), at.minute(), at.second()];
+            spell_timestamp(at.year(), parts, at.nanosecond(), text);
         }
         OracleType::Date | OracleType::Timestamp(_) => {
             let at: Timestamp = value.get()?;
-            spell_timestamp(at.year(), [at.month(), at.day(), at.hour(), at.minute(), at.second()], at.nanosecond())
+            let parts = [at.month(), at.day(), at.hour(), at.minute(), at.second()];
+            spell_timestamp(at.year(), parts, at.nanosecond(), text);
         }
-        _ => value.get()?,
-    };
-    Ok(cell(Some(text.as_bytes()))?)
+        _ => return Ok(cell(Some(value.get::<String>()?.as_bytes()))?),
+    }
+    Ok(cell(Some(text))?)
 }
 
 impl Link for Oci {
@@ -144,8 +148,9 @@ impl Link for Oci {
     fn query(&mut self, sql: &str, values: &[Value<'_>], rows: u32, cell: &mut Cells<'_>) -> Result<(), Failure> {
         let mut statement = self.0.statement(sql).fetch_array_size(rows).build()?;
         let values: Vec<_> = values.iter().map(|value| Typed(value, bind_type([value].into_iter()))).collect();
+        let mut text = Vec::new();
         for row in statement.query(&values.iter().map(|value| value as &dyn ToSql).collect::<Vec<_>>())? {
-            row?.sql_values().iter().try_for_each(|value| give(value, cell))?;
+            row?.sql_values().iter().try_for_each(|value| give(value, &mut text, cell))?;
         }
         Ok(())
     }

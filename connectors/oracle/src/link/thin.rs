@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use chrono::{Datelike, NaiveDateTime, Timelike};
 use longshore_model::Error;
-use oracledb::{Config, Connection, ErrorKind, Lob, Metadata, OracleNumber, OracleTimestamp, Row, ToDbValue};
+use oracledb::{Config, Connection, DbType, ErrorKind, Lob, Metadata, OracleNumber, OracleTimestamp, Row, ToDbValue};
 
-use super::{Cells, Described, Failure, Link, Quirks, Value, message_of, spell_float, spell_timestamp};
+use super::{Cells, Described, Failure, Link, Quirks, Value, message_of, spell, spell_float, spell_timestamp};
 use crate::url::Login;
 
 struct Thin(Connection);
@@ -66,33 +66,61 @@ impl From<oracledb::Error> for Failure {
     }
 }
 
-fn bound<'a>(value: &Value<'a>) -> Result<Box<dyn ToDbValue + 'a>, Failure> {
-    let timestamp = |at: NaiveDateTime| {
-        let [month, day, hour, minute, second] =
-            [at.month(), at.day(), at.hour(), at.minute(), at.second()].map(|n| n as u8);
-        OracleTimestamp::new_timestamp(at.year() as i16, month, day, hour, minute, second, at.nanosecond())
-    };
-    // A NULL is bound as its type alone.
-    fn or_null<'a>(value: Option<impl ToDbValue + 'a>, kind: &'static oracledb::DbType) -> Box<dyn ToDbValue + 'a> {
-        value.map_or_else(|| Box::new(kind) as _, |value| Box::new(value) as _)
+/// A value in the form that the driver binds. A NULL is bound as its type alone.
+enum Bind<'a> {
+    Null(&'static DbType),
+    Boolean(bool),
+    Number(OracleNumber),
+    Float(f32),
+    Double(f64),
+    Text(&'a str),
+    Bytes(&'a [u8]),
+    Timestamp(OracleTimestamp),
+}
+
+impl<'a> Bind<'a> {
+    fn of(value: &Value<'a>) -> Result<Self, Failure> {
+        let timestamp = |at: NaiveDateTime| {
+            let [month, day, hour, minute, second] =
+                [at.month(), at.day(), at.hour(), at.minute(), at.second()].map(|n| n as u8);
+            OracleTimestamp::new_timestamp(at.year() as i16, month, day, hour, minute, second, at.nanosecond())
+        };
+        Ok(match *value {
+            Value::Boolean(value) => value.map_or(Self::Null(oracledb::DB_TYPE_BOOLEAN), Self::Boolean),
+            Value::Number(None) => Self::Null(oracledb::DB_TYPE_NUMBER),
+            Value::Number(Some(digits)) => Self::Number(digits.parse()?),
+            Value::Float(value) => value.map_or(Self::Null(oracledb::DB_TYPE_BINARY_FLOAT), Self::Float),
+            Value::Double(value) => value.map_or(Self::Null(oracledb::DB_TYPE_BINARY_DOUBLE), Self::Double),
+            Value::Text(value) => value.map_or(Self::Null(oracledb::DB_TYPE_VARCHAR), Self::Text),
+            Value::Bytes(value) => value.map_or(Self::Null(oracledb::DB_TYPE_RAW), Self::Bytes),
+            Value::Timestamp(None) => Self::Null(oracledb::DB_TYPE_TIMESTAMP),
+            Value::Timestamp(Some(at)) => Self::Timestamp(timestamp(at)),
+        })
     }
-    Ok(match *value {
-        Value::Boolean(value) => or_null(value, oracledb::DB_TYPE_BOOLEAN),
-        Value::Number(digits) => or_null(digits.map(str::parse::<OracleNumber>).transpose()?, oracledb::DB_TYPE_NUMBER),
-        Value::Float(value) => or_null(value, oracledb::DB_TYPE_BINARY_FLOAT),
-        Value::Double(value) => or_null(value, oracledb::DB_TYPE_BINARY_DOUBLE),
-        Value::Text(value) => or_null(value, oracledb::DB_TYPE_VARCHAR),
-        Value::Bytes(value) => or_null(value, oracledb::DB_TYPE_RAW),
-        Value::Timestamp(value) => or_null(value.map(timestamp), oracledb::DB_TYPE_TIMESTAMP),
-    })
+
+    fn as_db_value(&self) -> &dyn ToDbValue {
+        match self {
+            Self::Null(kind) => kind,
+            Self::Boolean(value) => value,
+            Self::Number(value) => value,
+            Self::Float(value) => value,
+            Self::Double(value) => value,
+            Self::Text(value) => value,
+            Self::Bytes(value) => value,
+            Self::Timestamp(value) => value,
+        }
+    }
 }
 
 fn with_bound<T>(
     values: &[Value<'_>],
     work: impl FnOnce(&[&dyn ToDbValue]) -> Result<T, Failure>,
 ) -> Result<T, Failure> {
-    let owned = values.iter().map(bound).collect::<Result<Vec<_>, _>>()?;
-    work(&owned.iter().map(|value| &**value).collect::<Vec<_>>())
+    let mut binds = Vec::with_capacity(values.len());
+    for value in values {
+        binds.push(Bind::of(value)?);
+    }
+    work(&binds.iter().map(Bind::as_db_value).collect::<Vec<_>>())
 }
 
 fn described(column: &Metadata) -> Described {
@@ -130,33 +158,58 @@ fn read_whole(mut lob: Lob) -> Result<Vec<u8>, Failure> {
     }
 }
 
-/// Numbers go by way of their digits: the driver's Arrow fetch would round a bare NUMBER to a double.
-fn give(row: &mut Row, at: usize, column: &Metadata, cell: &mut Cells<'_>) -> Result<(), Failure> {
-    use oracledb::{DB_TYPE_DATE, DB_TYPE_TIMESTAMP, DB_TYPE_TIMESTAMP_LTZ, DB_TYPE_TIMESTAMP_TZ};
-    let timestamp = |at: OracleTimestamp| {
-        let parts = [at.month(), at.day(), at.hour(), at.minute(), at.second()].map(u32::from);
-        spell_timestamp(at.year().into(), parts, at.nanoseconds())
+/// How the driver holds the values of a column.
+#[derive(Clone, Copy)]
+enum Held {
+    Number,
+    Float,
+    Double,
+    Boolean,
+    Timestamp,
+    Bytes,
+    Lob,
+    Text,
+}
+
+impl Held {
+    fn of(column: &Metadata) -> Self {
+        let kinds = [
+            (oracledb::DB_TYPE_NUMBER, Self::Number),
+            (oracledb::DB_TYPE_BINARY_FLOAT, Self::Float),
+            (oracledb::DB_TYPE_BINARY_DOUBLE, Self::Double),
+            (oracledb::DB_TYPE_BOOLEAN, Self::Boolean),
+            (oracledb::DB_TYPE_DATE, Self::Timestamp),
+            (oracledb::DB_TYPE_TIMESTAMP, Self::Timestamp),
+            (oracledb::DB_TYPE_TIMESTAMP_LTZ, Self::Timestamp),
+            (oracledb::DB_TYPE_TIMESTAMP_TZ, Self::Timestamp),
+            (oracledb::DB_TYPE_RAW, Self::Bytes),
+            (oracledb::DB_TYPE_LONG_RAW, Self::Bytes),
+            (oracledb::DB_TYPE_CLOB, Self::Lob),
+            (oracledb::DB_TYPE_NCLOB, Self::Lob),
+            (oracledb::DB_TYPE_BLOB, Self::Lob),
+        ];
+        kinds.iter().find(|(kind, _)| *kind == column.db_type()).map_or(Self::Text, |(_, held)| *held)
+    }
+}
+
+/// Numbers go by way of their digits, which are spelled in `text`. The driver shows them in no other exact form: its
+/// integers are parsed from a string too, and its Arrow fetch would round a bare NUMBER to a double.
+fn give(row: &mut Row, at: usize, held: Held, text: &mut Vec<u8>, cell: &mut Cells<'_>) -> Result<(), Failure> {
+    text.clear();
+    let spelled = match held {
+        Held::Number => row.get::<Option<OracleNumber>>(at)?.map(|number| spell(number, text)),
+        Held::Float => row.get::<Option<f32>>(at)?.map(|value| spell_float(value, text)),
+        Held::Double => row.get::<Option<f64>>(at)?.map(|value| spell_float(value, text)),
+        Held::Boolean => row.get::<Option<bool>>(at)?.map(|value| spell(value, text)),
+        Held::Timestamp => row.get::<Option<OracleTimestamp>>(at)?.map(|at| {
+            let parts = [at.month(), at.day(), at.hour(), at.minute(), at.second()].map(u32::from);
+            spell_timestamp(at.year().into(), parts, at.nanoseconds(), text);
+        }),
+        Held::Bytes => return Ok(cell(row.get(at)?)?),
+        Held::Lob => return Ok(cell(row.take::<Option<Lob>>(at)?.map(read_whole).transpose()?.as_deref())?),
+        Held::Text => return Ok(cell(row.take::<Option<String>>(at)?.as_ref().map(String::as_bytes))?),
     };
-    let text = match column.db_type() {
-        kind if kind == oracledb::DB_TYPE_NUMBER => {
-            row.get::<Option<OracleNumber>>(at)?.map(|number| number.to_string())
-        }
-        kind if kind == oracledb::DB_TYPE_BINARY_FLOAT => row.get::<Option<f32>>(at)?.map(spell_float),
-        kind if kind == oracledb::DB_TYPE_BINARY_DOUBLE => row.get::<Option<f64>>(at)?.map(spell_float),
-        kind if kind == oracledb::DB_TYPE_BOOLEAN => row.get::<Option<bool>>(at)?.map(|value| value.to_string()),
-        kind if [DB_TYPE_DATE, DB_TYPE_TIMESTAMP, DB_TYPE_TIMESTAMP_LTZ, DB_TYPE_TIMESTAMP_TZ].contains(&kind) => {
-            row.get::<Option<OracleTimestamp>>(at)?.map(timestamp)
-        }
-        kind if [oracledb::DB_TYPE_RAW, oracledb::DB_TYPE_LONG_RAW].contains(&kind) => {
-            return Ok(cell(row.get(at)?)?);
-        }
-        kind if [oracledb::DB_TYPE_CLOB, oracledb::DB_TYPE_NCLOB, oracledb::DB_TYPE_BLOB].contains(&kind) => {
-            let bytes = row.take::<Option<Lob>>(at)?.map(read_whole).transpose()?;
-            return Ok(cell(bytes.as_deref())?);
-        }
-        _ => row.take::<Option<String>>(at)?,
-    };
-    Ok(cell(text.as_ref().map(String::as_bytes))?)
+    Ok(cell(spelled.map(|()| text.as_slice()))?)
 }
 
 impl Link for Thin {
@@ -185,10 +238,11 @@ impl Link for Thin {
         let statement = self.0.statement(sql)?.fetch_array_size(rows).prefetch_rows(rows);
         let statement = if self.quirks().has_costly_replies { statement.fetch_lobs() } else { statement }.build()?;
         let cursor = with_bound(values, |values| Ok(statement.query(values)?))?;
-        let columns = cursor.columns().to_vec();
+        let columns: Vec<_> = cursor.columns().iter().map(Held::of).collect();
+        let mut text = Vec::new();
         for row in cursor {
             let mut row = row?;
-            columns.iter().enumerate().try_for_each(|(at, column)| give(&mut row, at, column, cell))?;
+            columns.iter().enumerate().try_for_each(|(at, held)| give(&mut row, at, *held, &mut text, cell))?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use arrow::buffer::NullBuffer;
 use chrono_tz::Tz;
 
 use super::calendar::{self, MICROS_PER_DAY, MICROS_PER_SECOND, TIMESTAMPS};
-pub use super::digits::write_decimal;
+pub use super::digits::{write_decimal, write_padded};
 use super::{DecimalMark, Spelling};
 use crate::{DataType, Result, Typed};
 
