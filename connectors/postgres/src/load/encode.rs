@@ -53,30 +53,38 @@ pub fn check(columns: &[TableColumn], batch: &RecordBatch, faults: &mut Faults) 
     }
 }
 
-#[inline]
+#[inline(always)]
 fn write_value(values: Typed<'_>, row: usize, out: &mut Vec<u8>) {
     match values {
-        Typed::Boolean(values) => write_field(&[values.value(row).into()], out),
-        Typed::SmallInt(values) => write_field(&values[row].to_be_bytes(), out),
-        Typed::Integer(values) => write_field(&values[row].to_be_bytes(), out),
-        Typed::BigInt(values) | Typed::Time(values) => write_field(&values[row].to_be_bytes(), out),
+        Typed::Boolean(values) => write_fixed([values.value(row).into()], out),
+        Typed::SmallInt(values) => write_fixed(values[row].to_be_bytes(), out),
+        Typed::Integer(values) => write_fixed(values[row].to_be_bytes(), out),
+        Typed::BigInt(values) | Typed::Time(values) => write_fixed(values[row].to_be_bytes(), out),
         Typed::Decimal(values, scale) => numeric::write_decimal(values[row], scale, out),
         Typed::AnyDecimal(values) => numeric::write_text(values.value(row), out),
-        Typed::Real(values) => write_field(&values[row].to_be_bytes(), out),
-        Typed::Double(values) => write_field(&values[row].to_be_bytes(), out),
+        Typed::Real(values) => write_fixed(values[row].to_be_bytes(), out),
+        Typed::Double(values) => write_fixed(values[row].to_be_bytes(), out),
         Typed::Text(values) => {
             out.extend_from_slice(&values.value_length(row).to_be_bytes());
             write_text(values, row, out);
         }
         Typed::Binary(values) => write_field(values.value(row), out),
-        Typed::Date(values) => write_field(&(values[row] - EPOCH_DAYS).to_be_bytes(), out),
+        Typed::Date(values) => write_fixed((values[row] - EPOCH_DAYS).to_be_bytes(), out),
         Typed::Timestamp(values) | Typed::TimestampTz(values) => {
-            write_field(&(values[row] - EPOCH_MICROS).to_be_bytes(), out)
+            write_fixed((values[row] - EPOCH_MICROS).to_be_bytes(), out)
         }
     }
 }
 
+/// A value of up to eight bytes is appended together with its length, which checks for room once.
 #[inline(always)]
+fn write_fixed<const N: usize>(value: [u8; N], out: &mut Vec<u8>) {
+    let mut field = [0; 12];
+    field[..4].copy_from_slice(&(N as u32).to_be_bytes());
+    field[4..4 + N].copy_from_slice(&value);
+    out.extend_from_slice(&field[..4 + N]);
+}
+
 fn write_field(value: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(&(value.len() as u32).to_be_bytes());
     out.extend_from_slice(value);
