@@ -17,8 +17,14 @@ trials! {
         a_waiting_run_gives_up_or_stops,
         a_table_that_both_would_create_is_made_once,
     ],
-    Postgres: [the_lock_outlasts_early_commits, appends_share_a_table, a_row_deleted_during_an_upsert_is_put_back],
-    Mariadb: [the_lock_outlasts_early_commits, appends_share_a_table],
+    Postgres: [
+        the_lock_outlasts_early_commits,
+        appends_share_a_table,
+        a_row_deleted_during_an_upsert_is_put_back,
+        a_view_and_its_table_take_turns,
+        a_partition_waits_for_its_table,
+    ],
+    Mariadb: [the_lock_outlasts_early_commits, appends_share_a_table, a_view_and_its_table_take_turns],
     Sqlite: [the_lock_outlasts_early_commits],
 }
 
@@ -167,4 +173,34 @@ fn a_row_deleted_during_an_upsert_is_put_back(sandbox: &Sandbox) {
         job.wait().succeeds().says("1 inserted").says("2 updated").says("0 unchanged");
         assert_eq!(sandbox.db().query("select note from t order by id"), ["n1", "n2", "n3"]);
     }
+}
+
+fn a_view_and_its_table_take_turns(sandbox: &Sandbox) {
+    sandbox.db().execute("create table t (id integer, note text); create index t_id on t (id)");
+    sandbox.db().execute("create view v as select id, note from t; create view w as select id, note from v");
+    write_input(sandbox, 3);
+    let (first, pipe) = start_and_hold(sandbox, "--method upsert --keys id");
+    sandbox
+        .run("copy in.csv $DB --table w --method upsert --keys id --lock-timeout 1s")
+        .exits(&[1])
+        .says("cannot lock");
+    drop(pipe);
+    first.wait().succeeds();
+    sandbox.run("copy in.csv $DB --table w --method upsert --keys id").succeeds();
+    assert_eq!(counts(sandbox, "t"), format!("{HELD_ROWS}|{HELD_ROWS}"));
+}
+
+fn a_partition_waits_for_its_table(sandbox: &Sandbox) {
+    sandbox.db().execute(
+        "create table t (id integer, note text) partition by range (id); \
+         create table low partition of t for values from (1) to (100); create table high partition of t default",
+    );
+    write_input(sandbox, 3);
+    let (first, pipe) = start_and_hold(sandbox, "--method upsert --keys id");
+    let upsert = "copy in.csv $DB --table low --method upsert --keys id --lock-timeout 1s";
+    sandbox.run(upsert).exits(&[1]).says("cannot lock");
+    drop(pipe);
+    first.wait().succeeds();
+    sandbox.run(upsert).succeeds();
+    assert_eq!(counts(sandbox, "t"), format!("{HELD_ROWS}|{HELD_ROWS}"));
 }

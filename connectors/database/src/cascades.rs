@@ -5,12 +5,12 @@ use std::sync::Arc;
 use longshore_model::names::{self, NameIndex};
 use longshore_model::{Error, Result};
 
-use crate::TableId;
 use crate::catalog::inspect;
-use crate::driver::Change;
+use crate::driver::{Change, Database};
 use crate::plan::Action;
 use crate::rules::about;
 use crate::schedule::{Writer, plans};
+use crate::{Table, TableId, views};
 
 /// The rules by which a foreign key changes the rows that refer.
 const ACTIONS: [&str; 3] = ["CASCADE", "SET NULL", "SET DEFAULT"];
@@ -32,8 +32,7 @@ pub fn check(writer: &Writer, writers: &[Arc<Writer>]) -> Result<()> {
 
     let dialect = database.dialect();
     let updated = NameIndex::new(&writer.updated);
-    let query = about(dialect.write_rules().references, &table.id, dialect)?;
-    let references = inspect(database, &query).map_err(|error| {
+    let references = references(database, table).map_err(|error| {
         let error = error.context(format!("cannot learn what the foreign keys that refer to {} do", table.id));
         error.help("if they may change other tables, set `cascade`").at("table").in_stage(writer.name())
     })?;
@@ -73,4 +72,24 @@ pub fn check(writer: &Writer, writers: &[Arc<Writer>]) -> Result<()> {
     .help(format!("if that is intended, set `cascade`; otherwise {instead}"))
     .at(if clears { "mode" } else { "method" })
     .in_stage(writer.name()))
+}
+
+/// Whether `writer` deletes rows by key, or updates a column that a foreign key refers to.
+pub fn takes_keys_away(writer: &Writer) -> Result<bool> {
+    let Some(plan) = writer.plan.as_ref().filter(|_| !writer.updated.is_empty()) else {
+        return Ok(writer.change == Some(Change::Delete));
+    };
+    let (database, updated) = (&*writer.user.database, NameIndex::new(&writer.updated));
+    let is_updated =
+        |[_, _, column, ..]: &[String; 5]| updated.find(&database.dialect().catalog_name(column)).is_some();
+    Ok(references(database, &plan.table)?.iter().any(is_updated))
+}
+
+/// The rows of [`WriteRules::references`](crate::WriteRules) for all that a write to `table` reaches.
+fn references(database: &dyn Database, table: &Table) -> Result<Vec<[String; 5]>> {
+    let (dialect, mut rows) = (database.dialect(), Vec::new());
+    for reached in views::reached(database, table)? {
+        rows.extend(inspect(database, &about(dialect.write_rules().references, &reached, dialect)?)?);
+    }
+    Ok(rows)
 }

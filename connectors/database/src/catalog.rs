@@ -18,7 +18,7 @@ pub fn ask<const N: usize>(reader: &mut dyn Reader, sql: &str) -> Result<Vec<[St
 }
 
 /// The same, outside any transaction of the job.
-pub(crate) fn inspect<const N: usize>(database: &dyn Database, sql: &str) -> Result<Vec<[String; N]>> {
+pub(crate) fn inspect<const N: usize>(database: &(impl Database + ?Sized), sql: &str) -> Result<Vec<[String; N]>> {
     let mut rows = Vec::new();
     database.inspect(&mut |reader| ask(reader, sql).map(|found| rows = found))?;
     Ok(rows)

@@ -49,9 +49,11 @@ impl KeyMatch {
         keys: &[ArrayRef],
         mut ask: impl FnMut(&Bound, &RecordBatch) -> Result<()>,
     ) -> Result<()> {
-        let keys = batch_of(keys.to_vec())?;
+        let bound = self.bound(dialect);
+        let keys = batch_of(bound.iter().map(|at| keys[*at].clone()).collect())?;
+        let parameters = bound.iter().map(|at| self.columns[*at].clone()).collect();
         let most = self.most_keys(dialect);
-        let mut condition = (0, Bound { sql: String::new(), parameters: self.columns.clone() });
+        let mut condition = (0, Bound { sql: String::new(), parameters });
         for start in (0..keys.num_rows()).step_by(most) {
             // The last key is repeated up to a round count, so that the database has few statements to parse.
             let count = most.min(keys.num_rows() - start);
@@ -65,16 +67,22 @@ impl KeyMatch {
         Ok(())
     }
 
+    /// The key column for each of one key's placeholders.
+    pub(crate) fn bound(&self, dialect: &dyn Dialect) -> Vec<usize> {
+        let placeholders = |column| if dialect.key_spellings(column).is_some() { 2 } else { 1 };
+        self.columns.iter().enumerate().flat_map(|(at, column)| std::iter::repeat_n(at, placeholders(column))).collect()
+    }
+
     pub(crate) fn most_keys(&self, dialect: &dyn Dialect) -> usize {
         let limits = dialect.key_limits();
-        limits.keys.min(limits.values / self.columns.len().max(1)).max(1)
+        limits.keys.min(limits.values / self.bound(dialect).len().max(1)).max(1)
     }
 
     /// The condition for `count` keys, whose first placeholder has the number `first`.
     pub fn condition(&self, dialect: &dyn Dialect, count: usize, first: usize) -> String {
-        let width = self.columns.len();
+        let width = self.bound(dialect).len();
         let keys = (0..count).map(|key| first + key * width);
-        if width > 1 && !dialect.key_limits().has_row_values {
+        if width > self.columns.len() || (width > 1 && !dialect.key_limits().has_row_values) {
             return keys.map(|number| format!("({})", self.equals(dialect, number))).collect::<Vec<_>>().join(" OR ");
         }
         let row = |parts: Vec<String>| if width > 1 { format!("({})", parts.join(", ")) } else { parts.concat() };
@@ -85,7 +93,11 @@ impl KeyMatch {
     /// The condition for one key.
     pub(crate) fn equals(&self, dialect: &dyn Dialect, first: usize) -> String {
         let pairs = self.names(dialect).zip(self.values(dialect, first));
-        pairs.map(|(name, value)| format!("{name} = {value}")).collect::<Vec<_>>().join(" AND ")
+        let term = |((name, value), column)| match dialect.key_spellings(column) {
+            Some([first, last]) => format!("{name} BETWEEN {first} AND {last}"),
+            None => format!("{name} = {value}"),
+        };
+        pairs.zip(&*self.columns).map(term).collect::<Vec<_>>().join(" AND ")
     }
 
     fn names(&self, dialect: &dyn Dialect) -> impl Iterator<Item = String> {

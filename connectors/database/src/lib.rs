@@ -34,6 +34,7 @@ mod stored;
 mod stored_text;
 mod table;
 mod transaction;
+pub mod views;
 mod write;
 
 pub use databases::Databases;

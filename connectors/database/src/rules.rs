@@ -29,6 +29,8 @@ pub struct WriteRules {
     /// Selects a row for each column that a foreign key refers to: the schema and name of the referring table, the
     /// column, and the rules for a deletion and for an update, in the words of standard SQL.
     pub(crate) references: &'static str,
+    /// Selects the schema and name of each table or view that a view selects from.
+    pub(crate) under_view: Option<&'static str>,
     /// Whether the driver may list only the tables that refer to a primary key, and not those that refer to another.
     pub(crate) hides_children: bool,
     pub(crate) text_columns: TextColumns,
@@ -90,6 +92,7 @@ impl WriteRules {
         counting: Counting::Inexact { after_table: "", after_condition: "" },
         routed_rows: None,
         references: sql!("standard/references"),
+        under_view: None,
         hides_children: false,
         text_columns: TextColumns::None,
         boolean_stand_in: None,
@@ -101,6 +104,7 @@ impl WriteRules {
         counting: Counting::Exact { skips_rows: Some(sql!("postgres/skips_rows")) },
         routed_rows: Some(sql!("postgres/routed_rows")),
         references: sql!("postgres/references"),
+        under_view: Some(sql!("postgres/under_view")),
         hides_children: false,
         text_columns: TextColumns::Catalog {
             query: sql!("postgres/text_columns"),
@@ -115,6 +119,7 @@ impl WriteRules {
         counting: Counting::SingleWriter,
         routed_rows: None,
         references: sql!("sqlite/references"),
+        under_view: None,
         hides_children: false,
         text_columns: TextColumns::Sqlite,
         boolean_stand_in: None,
@@ -127,6 +132,7 @@ impl WriteRules {
         counting: Counting::Exact { skips_rows: None },
         routed_rows: None,
         references: sql!("oracle/references"),
+        under_view: Some(sql!("oracle/under_view")),
         hides_children: false,
         text_columns: TextColumns::Catalog {
             query: sql!("oracle/text_columns"),
@@ -141,6 +147,7 @@ impl WriteRules {
         counting: Counting::Inexact { after_table: "", after_condition: " FOR UPDATE" },
         routed_rows: None,
         references: sql!("mariadb/references"),
+        under_view: None,
         hides_children: true,
         text_columns: TextColumns::Catalog {
             query: sql!("mariadb/text_columns"),
@@ -155,6 +162,7 @@ impl WriteRules {
         counting: Counting::Inexact { after_table: " WITH (UPDLOCK)", after_condition: "" },
         routed_rows: None,
         references: sql!("sqlserver/references"),
+        under_view: Some(sql!("sqlserver/under_view")),
         hides_children: true,
         text_columns: TextColumns::Catalog {
             query: sql!("sqlserver/text_columns"),

@@ -197,6 +197,13 @@ impl Database for OdbcDatabase {
         })
     }
 
+    fn under_view(&self, view: &TableId) -> Result<Vec<TableId>> {
+        match self.flavor.kind {
+            Kind::Mariadb => self.pool.with(|connection| mariadb::under_view(connection, view)),
+            _ => longshore_database::views::listed_under(self, view),
+        }
+    }
+
     fn design_table(&self, name: &TableName, columns: &[Column]) -> Result<Table> {
         self.flavor.check_writable()?;
         let design = |given: &Column| {

@@ -148,6 +148,10 @@ impl Dialect for Flavor {
         }
     }
 
+    fn key_spellings(&self, column: &TableColumn) -> Option<[String; 2]> {
+        SqliteDialect.key_spellings(column).filter(|_| self.kind == Kind::Sqlite)
+    }
+
     /// The drivers would round these, or hide a value that has no date.
     fn selected(&self, own: &TableColumn) -> String {
         let name = self.quote(&own.column.name);

@@ -12,6 +12,9 @@ use crate::{number, types};
 /// A function that each reader is given, since `lower` knows only ASCII.
 pub const CASELESS: &str = "longshore_caseless";
 
+/// No source has a decimal with more digits after its point: this is PostgreSQL's limit.
+const MOST_ZEROS: usize = 16_383;
+
 pub struct SqliteDialect;
 
 /// How values are spelled in the database. Instants are in UTC, so that equal ones are equal text and sort rightly.
@@ -63,6 +66,17 @@ impl Dialect for SqliteDialect {
 
     fn takes_any_type(&self, column: &TableColumn) -> bool {
         types::data_type(&column.sql_type).is_none()
+    }
+
+    /// A bare decimal is stored with the zeros that end it. Its spellings sort next to each other, so an index finds them.
+    fn key_spellings(&self, column: &TableColumn) -> Option<[String; 2]> {
+        let is_text = types::affinity(&column.sql_type) == types::Affinity::Text;
+        (is_text && column.column.data_type == DataType::AnyDecimal).then(|| {
+            let shortest = "CASE WHEN instr(v, '.') THEN rtrim(rtrim(v, '0'), '.') ELSE v END".to_owned();
+            let longest =
+                format!("v || CASE WHEN instr(v, '.') THEN '' ELSE '.' END || printf('%.*c', {MOST_ZEROS}, '0')");
+            [shortest, longest].map(|spelling| format!("(SELECT {spelling} FROM (SELECT CAST(? AS TEXT) AS v))"))
+        })
     }
 
     fn truncate(&self, tables: &[&TableId]) -> Vec<String> {

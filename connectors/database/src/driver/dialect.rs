@@ -96,6 +96,12 @@ pub trait Dialect: Send + Sync {
         self.placeholder(number, column)
     }
 
+    /// Where equal values of the key `column` may be stored in several spellings: expressions for the first and the last
+    /// of those, each with a placeholder for the value.
+    fn key_spellings(&self, _column: &TableColumn) -> Option<[String; 2]> {
+        None
+    }
+
     /// Whether the column's values must follow all others in a statement.
     fn is_bound_last(&self, _column: &TableColumn) -> bool {
         false

@@ -86,6 +86,11 @@ pub trait Database: Reading + Send + Sync {
         Ok(self.tables(name.schema.as_deref())?.into_iter().map(|table| table.id.name).collect())
     }
 
+    /// The tables and views that `view` selects from. Nothing, if it is no view.
+    fn under_view(&self, view: &TableId) -> Result<Vec<TableId>> {
+        crate::views::listed_under(self, view)
+    }
+
     /// The table that would be made for `columns`, in their order, or why none can be: a missing schema or privilege,
     /// a name that the database would cut short, too many columns. The caller sets the primary key.
     fn design_table(&self, name: &TableName, columns: &[Column]) -> Result<Table>;

@@ -38,8 +38,9 @@ impl Statements {
         let values: Vec<_> = (0..columns.len()).filter(|at| updates && !keys.contains(at)).collect();
         let (name, key_match) = (dialect.table(&table.id), KeyMatch::exact(pick(keys)));
         let condition = key_match.equals(dialect, values.len() + 1);
+        let bound_keys: Vec<_> = key_match.bound(dialect).into_iter().map(|at| keys[at]).collect();
         let present = match change {
-            Change::Delete => Some(statement(format!("DELETE FROM {name} WHERE {condition}"), keys.clone())),
+            Change::Delete => Some(statement(format!("DELETE FROM {name} WHERE {condition}"), bound_keys)),
             _ if values.is_empty() => None,
             _ => {
                 let set = |(number, at): (usize, &usize)| {
@@ -51,7 +52,7 @@ impl Statements {
                 };
                 let sets = (1..).zip(&values).map(set).collect::<Vec<_>>().join(", ");
                 let sql = format!("{} {name} SET {sets} WHERE {condition}", dialect.update_verb());
-                Some(statement(sql, [&values[..], keys].concat()))
+                Some(statement(sql, [&values[..], &bound_keys].concat()))
             }
         };
         let absent = matches!(change, Change::InsertNew | Change::Upsert)

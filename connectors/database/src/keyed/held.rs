@@ -25,7 +25,7 @@ const MOST_BYTES_IN_MEMORY: usize = 16 << 20;
 
 pub struct HeldInput<'a> {
     write: &'a KeyedWrite,
-    writer: &'a Writer,
+    writer: &'a Arc<Writer>,
     encoding: &'a Encoding,
     rows: Spool<'a>,
     /// Without a rule, no row gives way.
@@ -42,7 +42,7 @@ impl<'a> HeldInput<'a> {
         rule: Option<Duplicates>,
         is_unordered: bool,
         write: &'a KeyedWrite,
-        writer: &'a Writer,
+        writer: &'a Arc<Writer>,
         encoding: &'a Encoding,
     ) -> Result<Self> {
         let context = &writer.user.stage.context;

@@ -1,7 +1,8 @@
 //! The locks in the database that make two runs against one table give what one after the other would.
 //!
 //! A run has a table to itself if it makes it, empties it, writes it by key, or reads it too. Runs that only add rows
-//! share it. All locks are taken before the first read, in an order that is the same for every job.
+//! share it. A write through a view locks the tables under it too, and one to a partition shares the tables that it is
+//! a part of. All locks are taken before the first read, in an order that is the same for every job.
 
 mod file;
 mod recheck;
@@ -23,7 +24,7 @@ use crate::rules::{AdvisoryLock, Locking};
 use crate::schedule::Writer;
 use crate::steps::Step;
 use crate::transaction::Trail;
-use crate::{Mode, Relation, Table, TableId};
+use crate::{Mode, Relation, Table, TableId, views};
 
 /// How long a run waits for another, unless `lock_timeout` says. It is long because a load may be.
 const DEFAULT_WAIT: Duration = Duration::from_secs(3600);
@@ -83,6 +84,23 @@ struct Wanted {
     is_new: bool,
     /// The table that another run has made in its place since.
     appeared: Option<Table>,
+    /// Whether no stage names it, and it only holds the rows of a table that one does.
+    is_other_name: bool,
+}
+
+impl Wanted {
+    /// A shared lock.
+    fn new(table: &TableId, writer: &Arc<Writer>) -> Self {
+        Self {
+            table: table.clone(),
+            writer: writer.clone(),
+            is_exclusive: false,
+            is_kept: false,
+            is_new: false,
+            appeared: None,
+            is_other_name: false,
+        }
+    }
 }
 
 /// The locks of one job in one database.
@@ -104,18 +122,15 @@ pub struct Held {
 
 impl Locks {
     /// `None` if no stage wants one.
-    pub fn plan(writers: &[Arc<Writer>], reads: &Reads) -> Option<Self> {
+    pub fn plan(writers: &[Arc<Writer>], reads: &Reads) -> Result<Option<Self>> {
         let mut wanted = BTreeMap::<String, Wanted>::new();
         for writer in writers.iter().filter(|writer| !writer.no_lock) {
             let Some(plan) = &writer.plan else { continue };
             let table = &plan.table.id;
             let lock = wanted.entry(lock_name(table)).or_insert_with(|| Wanted {
-                table: table.clone(),
-                writer: writer.clone(),
                 is_exclusive: reads.include(table),
                 is_kept: reads.kept.contains(table),
-                is_new: false,
-                appeared: None,
+                ..Wanted::new(table, writer)
             });
             lock.is_exclusive |= reads.checked.iter().any(|stage| stage == writer.name());
             lock.is_exclusive |= lock.is_kept || writer.change.is_some() || !matches!(plan.action, Action::Keep);
@@ -123,13 +138,18 @@ impl Locks {
                 (lock.is_new, lock.writer) = (true, writer.clone());
             }
         }
-        let first = &writers.first().filter(|_| !wanted.is_empty())?.user;
-        Some(Self {
+        let Some(first) = writers.first().filter(|_| !wanted.is_empty()).map(|writer| &writer.user) else {
+            return Ok(None);
+        };
+        if matches!(first.database.dialect().write_rules().locking, Locking::Advisory(_)) {
+            add_other_names(&mut wanted, reads)?;
+        }
+        Ok(Some(Self {
             database: first.database.clone(),
             context: first.stage.context.clone(),
             wanted: wanted.into_values().collect(),
             longest_wait: writers.iter().filter_map(|writer| writer.lock_timeout).min().unwrap_or(DEFAULT_WAIT),
-        })
+        }))
     }
 
     fn locking(&self) -> &'static Locking {
@@ -285,6 +305,25 @@ impl Locks {
     fn warn(&self, lock: &Wanted, warning: String) {
         self.context.warnings.add(lock.writer.name(), Code::NoLock, warning);
     }
+}
+
+/// A lock on a name does not keep out a run that reaches the same rows by another, so those are locked too.
+fn add_other_names(wanted: &mut BTreeMap<String, Wanted>, reads: &Reads) -> Result<()> {
+    let mut others = Vec::new();
+    for Wanted { writer, is_exclusive, .. } in wanted.values().filter(|lock| !lock.is_new) {
+        let (database, Some(plan)) = (&*writer.user.database, &writer.plan) else { continue };
+        let other =
+            |table: &TableId, is_exclusive| Wanted { is_exclusive, is_other_name: true, ..Wanted::new(table, writer) };
+        for table in views::reached(database, &plan.table)? {
+            others.extend(database.ancestors(&table)?.iter().map(|whole| other(whole, reads.include(whole))));
+            others.push(other(&table, *is_exclusive || reads.include(&table)));
+        }
+    }
+    for other in others {
+        let is_exclusive = other.is_exclusive;
+        wanted.entry(lock_name(&other.table)).or_insert(other).is_exclusive |= is_exclusive;
+    }
+    Ok(())
 }
 
 /// Runs of all releases must agree on it. It has no letter case, since two runs may spell a new table differently.

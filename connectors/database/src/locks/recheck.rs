@@ -64,7 +64,8 @@ impl Locks {
 
     /// The run that this one waited for may have replaced a table, and values were fitted to the old one.
     pub(super) fn check_unchanged(&self) -> Result<()> {
-        for lock in self.wanted.iter().filter(|lock| !lock.is_new && lock.writer.mode != Mode::Replace) {
+        let is_planned = |lock: &&Wanted| !lock.is_new && !lock.is_other_name && lock.writer.mode != Mode::Replace;
+        for lock in self.wanted.iter().filter(is_planned) {
             let Some(found) = self.database.find_table(&lock.table.clone().into())? else {
                 return Err(lock.outdated("dropped"));
             };

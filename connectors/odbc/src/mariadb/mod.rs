@@ -8,7 +8,7 @@ mod values;
 
 pub use columns::{INSTANT, complete_table};
 pub use design::check_design;
-pub use rollback::{is_transactional, last_rollback_was_partial};
+pub use rollback::{is_transactional, last_rollback_was_partial, under_view};
 pub use states::state_of;
 pub use values::Limit;
 

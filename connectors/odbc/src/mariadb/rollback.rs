@@ -32,6 +32,12 @@ pub fn is_transactional(connection: &mut Connection, table: &TableId) -> Result<
     Ok(true)
 }
 
+/// What `view` selects from, if the user may see its definition.
+pub fn under_view(connection: &mut Connection, view: &TableId) -> Result<Vec<TableId>> {
+    let query = connection.flavor.about(sql!("mariadb/rollback"), view);
+    Ok(ask(connection, &query)?.iter().flat_map(|[_has_rollback, definition]| tables_in(definition)).collect())
+}
+
 /// The server keeps a view's definition with each table as `` `schema`.`name` ``, after FROM, JOIN or a bracket. Some
 /// columns look the same, and are then not found in the catalog.
 fn tables_in(definition: &str) -> Vec<TableId> {

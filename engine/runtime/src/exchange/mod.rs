@@ -16,6 +16,7 @@ use crate::flow::Flow;
 use crate::keys::Keys;
 use crate::sorting::Sorting;
 use crate::stages::Port;
+use crate::stages::ordering::sorting_by;
 
 /// What happens to one link: it is partitioned, and then collected.
 pub struct Exchange {
@@ -30,7 +31,11 @@ enum Collecting {
     Any,
     Ordered,
     RoundRobin,
-    SortMerge { keys: Keys, is_sorted: bool },
+    /// It has no sorting where the rows are in that order already.
+    SortMerge {
+        keys: Keys,
+        sorting: Option<Sorting>,
+    },
 }
 
 impl Exchange {
@@ -46,10 +51,14 @@ impl Exchange {
             let keys =
                 keys_of(keys, *method == CollectMethod::SortMerge, port, zone).map_err(|error| error.at("collect"))?;
             exchange.collector = Some(match (method, keys) {
-                (_, Some(keys)) => Collecting::SortMerge {
-                    is_sorted: exchange.route.is_none() && port.is_sorted_by(&keys.sort_keys()),
-                    keys,
-                },
+                (_, Some(keys)) => {
+                    let is_sorted = exchange.route.is_none() && port.is_ordered && port.is_sorted_by(&keys.sort_keys());
+                    let link = Port::main(port.schema.clone(), port.is_ordered);
+                    Collecting::SortMerge {
+                        sorting: (!is_sorted).then(|| sorting_by(&link, &keys, zone)).transpose()?,
+                        keys,
+                    }
+                }
                 (CollectMethod::Ordered, _) => Collecting::Ordered,
                 (CollectMethod::RoundRobin, _) => Collecting::RoundRobin,
                 _ => Collecting::Any,
@@ -80,7 +89,12 @@ impl Exchange {
     }
 
     pub fn want_keys(&self, wanted: &mut [bool]) {
-        let merged = if let Some(Collecting::SortMerge { keys, .. }) = &self.collector { Some(keys) } else { None };
+        let merged = match &self.collector {
+            Some(Collecting::SortMerge { keys, sorting }) => {
+                Some(sorting.as_ref().map_or(keys, |sorting| &sorting.keys))
+            }
+            _ => None,
+        };
         let keys = self.partitioner.iter().flat_map(|(_, keys)| keys).chain(merged);
         keys.flat_map(Keys::positions).for_each(|position| wanted[position] = true);
     }
@@ -113,7 +127,7 @@ impl Exchange {
             Collecting::Any => "any order".to_owned(),
             Collecting::Ordered => "ordered; later partitions are spooled".to_owned(),
             Collecting::RoundRobin => "round_robin; the partitions are spooled".to_owned(),
-            Collecting::SortMerge { keys, is_sorted: true } => {
+            Collecting::SortMerge { keys, sorting: None } => {
                 format!("sort_merge{}; the rows are in that order", listed(keys))
             }
             Collecting::SortMerge { keys, .. } => format!("sort_merge{}; each partition is sorted first", listed(keys)),
@@ -128,13 +142,11 @@ impl Exchange {
             flow = route.apply(flow, count, &self.schema, crew);
         }
         let rows = match self.collector {
-            None | Some(Collecting::SortMerge { is_sorted: true, .. }) => return Ok(flow),
+            None | Some(Collecting::SortMerge { sorting: None, .. }) => return Ok(flow),
             Some(Collecting::Any) => return Ok(Flow { in_turns: false, ..flow }),
             Some(Collecting::Ordered) => collect::ordered(flow, &self.schema, crew),
             Some(Collecting::RoundRobin) => collect::round_robin(flow, &self.schema, crew),
-            Some(Collecting::SortMerge { keys, .. }) => {
-                Sorting::new(&Port::main(self.schema, true), keys).apply(flow, crew)?
-            }
+            Some(Collecting::SortMerge { sorting: Some(sorting), .. }) => sorting.apply(flow, crew)?,
         };
         Ok(Flow::deal(rows, partitions, crew))
     }

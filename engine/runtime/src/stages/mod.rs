@@ -18,7 +18,7 @@ mod lookup;
 mod merge;
 mod modify;
 mod narrowing;
-mod ordering;
+pub mod ordering;
 mod outputs;
 mod peek;
 mod pivot;
