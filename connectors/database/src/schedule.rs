@@ -189,7 +189,7 @@ impl Users {
         let routes = staging::choose(std::mem::take(&mut self.candidates), has_after_sql)?;
         schedule.facts.extend(routes.facts);
         schedule.waits.extend(waits(&self.readers, &writers, routes.side_by_side));
-        let locks = Locks::plan(&writers, &self.reads);
+        let locks = Locks::plan(&writers, &self.reads)?;
         schedule.transactions.extend(self.shared.transactions(self.readers, writers, locks, lock_order));
         Ok(())
     }

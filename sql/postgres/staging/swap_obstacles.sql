@@ -24,6 +24,7 @@ known (classid, objid) AS (
     UNION ALL SELECT 'pg_class'::regclass, reltoastrelid FROM t
     UNION ALL SELECT 'pg_class'::regclass, oid FROM sequences
     UNION ALL SELECT 'pg_trigger'::regclass, g.oid FROM constraints k JOIN pg_trigger g ON g.tgconstraint = k.oid
+              WHERE g.tgenabled = 'O'
 )
 SELECT obstacle
 FROM t, LATERAL (VALUES

@@ -86,9 +86,11 @@ fn campaign(profile: Profile) {
         ground.play(workloads[at], &rehearsals[at], fault, &moment).expect("the fault did not come");
     }
     for (workload, rehearsal) in workloads.iter().zip(&rehearsals).filter(|(workload, _)| workload.is_staged()) {
-        let steps = (1..=rehearsal.commits).flat_map(|number| [false, true].map(|is_answered| Commit { number, is_answered }));
+        let steps =
+            (1..=rehearsal.commits).flat_map(|number| [false, true].map(|is_answered| Commit { number, is_answered }));
         let struck = steps.zip(AT_EACH_STEP.into_iter().cycle());
-        let endings = struck.filter_map(|(commit, fault)| ground.play(workload, rehearsal, fault, &Moment::Commit(commit)));
+        let endings =
+            struck.filter_map(|(commit, fault)| ground.play(workload, rehearsal, fault, &Moment::Commit(commit)));
         // How many writers a run needs, and so its count of commits, varies a little with the threads' timing.
         assert!(endings.count() > rehearsal.commits, "too few steps of {} were struck", workload.name);
     }

@@ -28,7 +28,8 @@ pub struct Targets {
 impl Targets {
     pub fn of(sandbox: &Sandbox, workload: &Workload) -> Self {
         // The state's own table names the run that wrote each row, so `state show` speaks for it.
-        let tables = sandbox.db().tables().into_iter().filter(|name| name != "longshore_state" && !is_staging_table(name));
+        let tables =
+            sandbox.db().tables().into_iter().filter(|name| name != "longshore_state" && !is_staging_table(name));
         let tables = tables.map(|name| (sandbox.db().query(&format!("select * from {name}")), name));
         let files = FILES.into_iter().filter(|name| sandbox.path(name).exists());
         let files = files.map(|name| (sandbox.read(name).lines().map(str::to_owned).collect(), name.to_owned()));

@@ -19,6 +19,9 @@ trials! {
         no_snapshot_shows_a_row_that_is_rejected,
         a_killed_run_leaves_a_private_table_that_is_removed,
         a_stopped_run_leaves_nothing,
+        a_transaction_that_reads_and_then_writes_fails_no_reload,
+        a_lock_on_the_staging_table_holds_up_nothing,
+        no_snapshot_shows_one_table_without_the_other,
     ],
 }
 
@@ -163,4 +166,57 @@ fn a_stopped_run_leaves_nothing(sandbox: &Sandbox) {
     running.signal(Signal::TERM);
     running.wait().exits(&[1]);
     assert_eq!((sandbox.db().tables(), count(sandbox)), (vec!["t".to_owned()], 1));
+}
+
+fn a_transaction_that_reads_and_then_writes_fails_no_reload(sandbox: &Sandbox) {
+    sandbox.db().execute(WITH_OLD_ROW);
+    let (running, feed) = start_load(sandbox, "truncate");
+    let mut other = sandbox.postgres().session();
+    let transaction = "begin; select from t; insert into t values (0, 'meanwhile'); commit";
+    let writing = thread::spawn(move || other.batch_execute(transaction).unwrap());
+    wait_until("the other session waits", || sandbox.postgres().someone_waits_for_a_lock());
+    let rows = feed.finish();
+    running.wait().succeeds();
+    writing.join().unwrap();
+    assert_eq!(sandbox.db().query("select note from t where id <= 0"), ["meanwhile"]);
+    assert_eq!(count(sandbox), rows + 1);
+}
+
+/// A dump of the database takes such a lock on every table.
+fn a_lock_on_the_staging_table_holds_up_nothing(sandbox: &Sandbox) {
+    sandbox.db().execute("create table t (id integer primary key check (id <> 0), note text)");
+    let (running, feed) = start_load(sandbox, "append");
+    let mut dump = sandbox.postgres().session();
+    dump.batch_execute(&format!("begin; lock {} in access share mode", staging_tables(sandbox)[0])).unwrap();
+    let rows = feed.finish();
+    running.wait().succeeds();
+    assert_eq!(count(sandbox), rows);
+    dump.batch_execute("commit").unwrap();
+    sandbox.write("more.csv", "id,note\n-1,later\n");
+    sandbox.run("copy more.csv $DB --table t").succeeds();
+    assert_eq!(sandbox.db().tables(), ["t"]);
+}
+
+fn no_snapshot_shows_one_table_without_the_other(sandbox: &Sandbox) {
+    sandbox.db().execute(&format!("{TABLE}; create table first (id integer); create index on first (id)"));
+    sandbox.write("first.csv", "id\n1\n");
+    let feed = Feed::start(&sandbox.path("in.csv"));
+    let job = "stages:
+  one: {type: read_file, path: first.csv}
+  first: {type: write_db, input: one, db: \"$DB\", table: first, route: staged}
+  rows: {type: read_file, path: in.csv, columns: {id: integer, note: text}}
+  t: {type: write_db, input: rows, db: \"$DB\", table: t, route: direct}
+";
+    sandbox.write("job.yaml", job);
+    let mut running = sandbox.start("run job.yaml --memory 64MB");
+    // Its index is built after its rows have been committed.
+    let indexed = "select count(*) from pg_indexes where tablename like 'longshore_staging_%'";
+    running.wait_until("the first table is staged", || sandbox.db().query(indexed) == ["1"]);
+    feed.hold();
+    let mut reader = sandbox.postgres().session();
+    reader.batch_execute("begin isolation level repeatable read; select 1").unwrap();
+    feed.finish();
+    running.wait().succeeds();
+    assert_eq!(reader.query("select from first union all select from t", &[]).unwrap().len(), 0);
+    assert_eq!(sandbox.db().query("select id from first"), ["1"]);
 }

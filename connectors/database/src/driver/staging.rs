@@ -20,6 +20,13 @@ pub trait Staging: Send + Sync {
     /// Why no staging table may be made in `schema`, as a clause such as "the user may not create a table there".
     fn obstacle(&self, schema: Option<&str>) -> Result<Option<String>>;
 
+    /// Whether a write to `table`, which exists, may run a trigger or other code that uses further tables.
+    fn runs_code(&self, table: &TableId) -> Result<bool>;
+
+    /// Runs `statement`, which alters or drops a staging table. It fails rather than wait long for another session, such
+    /// as one that dumps the database.
+    fn alter(&self, session: &mut dyn Session, statement: &str) -> Result<()>;
+
     /// The statements that make `staging` with no constraint, mark it as ours, and close it to all other users.
     fn create(&self, staging: &Table) -> Result<Vec<String>>;
 
@@ -98,6 +105,9 @@ pub trait Exchange: Send + Sync {
 
     /// The other transactions that have a snapshot now.
     fn snapshot_holders(&self, session: &mut dyn Session) -> Result<Vec<String>>;
+
+    /// Whether a session that has read the table waits for the job, so that to lock out readers would be a deadlock.
+    fn has_waiting_reader(&self, session: &mut dyn Session) -> Result<bool>;
 
     /// Puts the staging table in the place of the table, which the job has made or emptied by now. It fails unless the
     /// table is empty and its successor is the same in all but the rows.

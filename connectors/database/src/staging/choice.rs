@@ -15,7 +15,7 @@ use crate::options::{Constraints, Indexes, Route};
 use crate::plan::{Action, Plan};
 use crate::schedule::{Writer, plans};
 use crate::write::explain;
-use crate::{Table, TableColumn, TableId, WriteDb, WriteMethod};
+use crate::{Table, TableColumn, TableId, WriteDb, WriteMethod, cascades};
 
 const ROUTE_VARIABLE: &str = "LONGSHORE_ROUTE";
 /// Sources that are stored in fewer bytes are not worth a look at the catalog. They may be compressed, so this is less
@@ -95,6 +95,7 @@ pub fn choose(candidates: Vec<Candidate>, has_after_sql: bool) -> Result<Routes>
         run: RandomState::new().hash_one(std::process::id()),
         spare_connections: None,
         obstacles: HashMap::new(),
+        runs_code: HashMap::new(),
     };
     let mut choices = Vec::with_capacity(candidates.len());
     for (number, candidate) in candidates.iter().enumerate() {
@@ -145,6 +146,13 @@ struct Chooser<'a> {
     spare_connections: Option<usize>,
     /// By schema, why it can have no staging table.
     obstacles: HashMap<Option<String>, Option<String>>,
+    /// The answers of [`Staging::runs_code`] so far.
+    runs_code: HashMap<TableId, bool>,
+}
+
+/// The table as it is when the job starts, or else the one that the job makes.
+fn old_table(plan: &Plan) -> &Table {
+    plan.emptied().unwrap_or(&plan.table)
 }
 
 /// The staged route, with words for how it publishes, or else the reason for the direct one.
@@ -170,7 +178,10 @@ impl Chooser<'_> {
         if !is_forced && writer.user.stage.source_bytes.is_some_and(|bytes| bytes < SMALL_SOURCES) {
             return direct("the input is small");
         }
-        let obstacle = self.job_obstacle(candidate, plan);
+        let obstacle = match self.job_obstacle(candidate, plan) {
+            None => self.neighbour_obstacle(writer, plan, driver)?,
+            obstacle => obstacle,
+        };
         if let Some(obstacle) = obstacle.as_ref().filter(|_| !is_forced) {
             return direct(obstacle);
         }
@@ -206,14 +217,38 @@ impl Chooser<'_> {
             (self.writers.iter().any(has_own_sql), "the job's own SQL may use or change the table during the load"),
             (self.writers.iter().any(|writer| writer.publishes_early()), "another stage commits before the job ends"),
             (!plan.switches.is_empty(), "its indexes or constraints are switched off"),
+            // To drop a table locks out the readers of its parents too.
             (
-                self.has_after_sql && matches!(plan.action, Action::Keep),
+                self.has_after_sql && (matches!(plan.action, Action::Keep) || !old_table(plan).parents.is_empty()),
                 "a swap would lock out readers while `after_sql` runs",
             ),
         ];
         let contrary = candidate.wish.contrary_option.filter(|_| !plan.makes_table());
         let obstacle = obstacles.into_iter().find_map(|(holds, obstacle)| holds.then(|| obstacle.to_owned()));
         obstacle.or(contrary.map(|option| format!("`{option}` is set")))
+    }
+
+    /// Why the job's other targets rule out a swap. They would meet the table as it was, where the direct route shows
+    /// them its new rows.
+    fn neighbour_obstacle(
+        &mut self,
+        writer: &Arc<Writer>,
+        plan: &Plan,
+        driver: &dyn Staging,
+    ) -> Result<Option<String>> {
+        for other in self.writers.iter().filter(|other| !Arc::ptr_eq(writer, other) && !other.finds_no_table) {
+            let Some(Plan { table, .. }) = &other.plan else { continue };
+            if !self.runs_code.contains_key(&table.id) {
+                self.runs_code.insert(table.id.clone(), driver.runs_code(&table.id)?);
+            }
+            if self.runs_code.get(&table.id) == Some(&true) {
+                return Ok(Some(format!("a trigger or other code of {} may use the table during the load", table.id)));
+            }
+            if old_table(plan).parents.contains(&table.id) && cascades::takes_keys_away(other)? {
+                return Ok(Some(format!("the job deletes or changes keys of its parent {}", table.id)));
+            }
+        }
+        Ok(None)
     }
 
     fn server_obstacle(&mut self, driver: &dyn Staging, table: &TableId) -> Result<Option<String>> {
@@ -246,7 +281,7 @@ impl Chooser<'_> {
 
         let is_emptied =
             |table: &TableId| plans(self.writers).any(|other| other.table.id == *table && other.emptied().is_some());
-        let old = plan.emptied().unwrap_or(&plan.table);
+        let old = old_table(plan);
         let stored = plan.table.columns.iter().filter(|column| !column.is_generated);
         Ok(StagedRoute {
             target: plan.table.id.clone(),

@@ -13,8 +13,10 @@ use crate::catalog::ask;
 use crate::driver::{Attempt, Inserter, ROW_NUMBER, Refusal, Rule, Run, Session, Swap};
 use crate::replay::Replay;
 
-/// Suspects are held in memory. More than these cost as much to send again as the whole input does.
+/// More suspects than these cost as much to send again as the whole input does.
 const MOST_SUSPECTS: usize = 1_000_000;
+/// What one of them takes in memory.
+const SUSPECT_BYTES: usize = 100;
 const ADDRESSES_TO_A_STATEMENT: usize = 20_000;
 
 /// A staging table that has been filled, and is to be swapped.
@@ -23,15 +25,22 @@ pub struct Judge<'a> {
     swap: &'a Swap,
     /// At least one. None of them is the job's, and all have committed.
     sessions: Vec<Box<dyn Session>>,
+    most_suspects: usize,
     pub snapshots: Snapshots,
 }
 
 impl<'a> Judge<'a> {
     /// Commits the writers' `sessions`.
-    pub fn new(route: &'a StagedRoute, swap: &'a Swap, mut sessions: Vec<Box<dyn Session>>) -> Result<Self> {
+    pub fn new(
+        route: &'a StagedRoute,
+        swap: &'a Swap,
+        mut sessions: Vec<Box<dyn Session>>,
+        memory: usize,
+    ) -> Result<Self> {
         let snapshots = Snapshots::before_first_commit(&*swap.exchange, first(&mut sessions)?)?;
         sessions.iter_mut().try_for_each(|session| commit(&mut **session))?;
-        let mut judge = Self { route, swap, sessions, snapshots };
+        let most_suspects = MOST_SUSPECTS.min(memory / 4 / SUSPECT_BYTES);
+        let mut judge = Self { route, swap, sessions, most_suspects, snapshots };
         judge.note_commit()?;
         Ok(judge)
     }
@@ -48,16 +57,19 @@ impl<'a> Judge<'a> {
 
     /// Adds the checks and the indexes. False if one of them cannot be added even without its suspects.
     pub fn add_rules(&mut self, held: Option<&mut Held<'_>>, wants_statistics: bool) -> Result<bool> {
-        let (checks, indexes) = self.add(self.swap.checks.iter().collect(), self.swap.indexes.iter().collect())?;
+        let checks = self.add_checks(self.swap.checks.iter())?;
+        let indexes = self.add_indexes()?;
         if !(checks.is_empty() && indexes.is_empty()) {
             // All suspects are found before any is deleted, since a row may be the first of its key only by grace of
             // an earlier row that breaks another rule.
             let queries: Option<Vec<_>> = checks.iter().chain(&indexes).map(|rule| rule.suspects.clone()).collect();
             let Some((queries, held)) = queries.zip(held) else { return Ok(false) };
-            let Some(suspects) = find_suspects(first(&mut self.sessions)?, &queries)? else { return Ok(false) };
+            let suspects = find_suspects(first(&mut self.sessions)?, &queries, self.most_suspects)?;
+            let Some(suspects) = suspects else { return Ok(false) };
             self.remove(suspects, held)?;
-            let (checks, indexes) = self.add(checks, indexes)?;
-            if !(checks.is_empty() && indexes.is_empty()) {
+            // These are built in the table's order, since a refusal names the oldest index that the row breaks.
+            let indexes = add_each(first(&mut self.sessions)?, &Mutex::new(indexes.into_iter()))?;
+            if !(indexes.is_empty() && self.add_checks(checks.into_iter())?.is_empty()) {
                 return Ok(false);
             }
         }
@@ -69,29 +81,47 @@ impl<'a> Judge<'a> {
     }
 
     /// Returns those that the database refuses.
-    fn add(&mut self, checks: Vec<&'a Rule>, indexes: Vec<&'a Rule>) -> Result<(Vec<&'a Rule>, Vec<&'a Rule>)> {
-        let refused_checks = add_each(first(&mut self.sessions)?, &Mutex::new(checks))?;
+    fn add_checks(&mut self, checks: impl Iterator<Item = &'a Rule>) -> Result<Vec<&'a Rule>> {
+        let mut refused = Vec::new();
+        for check in checks {
+            if !self.alter(&check.add)? {
+                refused.push(check);
+            }
+        }
+        Ok(refused)
+    }
+
+    /// Runs and commits `statements`. False if the database refuses one, or another session has the staging table in use.
+    fn alter(&mut self, statements: &[String]) -> Result<bool> {
+        let (driver, session) = (self.route.driver()?, first(&mut self.sessions)?);
+        let done = attempt(session, |session| statements.iter().try_for_each(|sql| driver.alter(session, sql)))?;
+        commit(session).map(|()| done.is_some())
+    }
+
+    /// Builds them side by side. Returns those that the database refuses, in their order.
+    fn add_indexes(&mut self) -> Result<Vec<&'a Rule>> {
+        let indexes = &self.swap.indexes;
         // Few rows may have needed fewer writers than there are indexes to build.
         while self.sessions.len() < indexes.len().min(self.route.writers) {
             let Ok(session) = self.route.database.begin() else { break };
             self.sessions.push(session);
         }
-        let indexes = &Mutex::new(indexes);
-        let refused_indexes = thread::scope(|scope| {
+        let waiting = &Mutex::new(indexes.iter());
+        let refused = thread::scope(|scope| {
             let mut builders = Vec::new();
             for session in &mut self.sessions {
-                let builder = thread::Builder::new().spawn_scoped(scope, || add_each(&mut **session, indexes));
+                let builder = thread::Builder::new().spawn_scoped(scope, || add_each(&mut **session, waiting));
                 builders.push(builder.map_err(|error| Error::new(format!("cannot start a thread: {error}")))?);
             }
             let ended = builders.into_iter().map(|builder| builder.join());
             ended.map(|outcome| outcome.map_err(|_| Error::internal("a build panicked"))?).collect::<Result<Vec<_>>>()
         })?;
-        Ok((refused_checks, refused_indexes.concat()))
+        Ok(indexes.iter().filter(|index| refused.iter().flatten().any(|other| std::ptr::eq(*index, *other))).collect())
     }
 
     /// Takes out the rows that the job's `session` finds no parent for. False if they cannot be found.
     pub fn remove_orphans(&mut self, session: &mut dyn Session, held: &mut Held<'_>) -> Result<bool> {
-        let Some(orphans) = find_suspects(session, &self.swap.orphans)? else { return Ok(false) };
+        let Some(orphans) = find_suspects(session, &self.swap.orphans, self.most_suspects)? else { return Ok(false) };
         self.remove(orphans, held).map(|()| true)
     }
 
@@ -109,12 +139,12 @@ impl<'a> Judge<'a> {
         self.note_commit()
     }
 
-    /// Leaves the staging table with the table's own columns.
-    pub fn drop_row_numbers(&mut self) -> Result<()> {
+    /// Leaves the staging table with the table's own columns. False if another session is in the way.
+    pub fn drop_row_numbers(&mut self) -> Result<bool> {
         let dialect = self.route.database.dialect();
         let sql =
             format!("ALTER TABLE {} DROP COLUMN {}", dialect.table(&self.route.staging.id), dialect.quote(ROW_NUMBER));
-        self.execute_and_commit(self.route.is_numbered.then_some(sql))
+        Ok(!self.route.is_numbered || self.alter(&[sql])?)
     }
 
     /// Stages the suspects that the database has taken after all. The job's own session only tried them, since what it
@@ -147,10 +177,10 @@ fn first(sessions: &mut [Box<dyn Session>]) -> Result<&mut dyn Session> {
 }
 
 /// Adds and commits `rules` until none is left. Returns those that the database refuses.
-fn add_each<'a>(session: &mut dyn Session, rules: &Mutex<Vec<&'a Rule>>) -> Result<Vec<&'a Rule>> {
+fn add_each<'a>(session: &mut dyn Session, rules: &Mutex<impl Iterator<Item = &'a Rule>>) -> Result<Vec<&'a Rule>> {
     let mut refused = Vec::new();
     loop {
-        let Some(rule) = rules.lock().pop() else { return Ok(refused) };
+        let Some(rule) = rules.lock().next() else { return Ok(refused) };
         match attempt(session, |session| rule.add.iter().try_for_each(|sql| session.execute(sql)))? {
             Some(()) => commit(session)?,
             None => refused.push(rule),
@@ -159,13 +189,13 @@ fn add_each<'a>(session: &mut dyn Session, rules: &Mutex<Vec<&'a Rule>>) -> Resu
 }
 
 /// `None` if there are too many, or if a query fails, as one does where a rule's expression raises an error.
-fn find_suspects(session: &mut dyn Session, queries: &[String]) -> Result<Option<Vec<[String; 2]>>> {
+fn find_suspects(session: &mut dyn Session, queries: &[String], most: usize) -> Result<Option<Vec<[String; 2]>>> {
     let mut suspects = Vec::new();
     for query in queries {
-        let limited = format!("{query} FETCH FIRST {} ROWS ONLY", MOST_SUSPECTS + 1 - suspects.len());
+        let limited = format!("{query} FETCH FIRST {} ROWS ONLY", most + 1 - suspects.len());
         // The lock of a read would keep the other sessions from altering the staging table.
         match undone(session, |session| attempt(session, |session| ask(session, &limited)))? {
-            Some(found) if suspects.len() + found.len() <= MOST_SUSPECTS => suspects.extend(found),
+            Some(found) if suspects.len() + found.len() <= most => suspects.extend(found),
             _ => return Ok(None),
         }
     }

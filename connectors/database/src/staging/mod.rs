@@ -139,7 +139,8 @@ impl StagedRoute {
         })?;
         if is_whole {
             session.note_keys(&self.target, &self.staging.id, &self.loaded)?;
-            self.drop_statements().iter().try_for_each(|sql| session.execute(sql))?;
+            // One that another session has in use is left to the next run.
+            attempt(session, |session| self.drop_in(session))?;
         }
         Ok(is_whole)
     }
@@ -154,13 +155,15 @@ impl StagedRoute {
         Err(Error::new(problem).help("run the job again"))
     }
 
-    fn drop_statements(&self) -> Vec<String> {
-        vec![format!("DROP TABLE IF EXISTS {}", self.database.dialect().table(&self.staging.id))]
+    fn drop_in(&self, session: &mut dyn Session) -> Result<()> {
+        self.driver()?
+            .alter(session, &format!("DROP TABLE IF EXISTS {}", self.database.dialect().table(&self.staging.id)))
     }
 
     /// Drops the staging table, on a connection of its own. One that stays is left to the next run.
     pub fn discard(&self) {
-        if self.may_exist.load(Relaxed) && restore::execute(&*self.database, &self.drop_statements()).is_ok() {
+        if self.may_exist.load(Relaxed) && restore::in_session(&*self.database, |session| self.drop_in(session)).is_ok()
+        {
             self.forget();
         }
     }

@@ -13,7 +13,7 @@ use crate::driver::{Exchange, Session};
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
 const PAUSE: Duration = Duration::from_millis(20);
 
-#[derive(Default)]
+#[derive(Clone)]
 pub struct Snapshots {
     /// The transactions that had one before the first staged row was committed, and so see none.
     earlier: HashSet<String>,
@@ -30,6 +30,12 @@ impl Snapshots {
         let holders = exchange.snapshot_holders(session)?;
         self.in_between.extend(holders.into_iter().filter(|holder| !self.earlier.contains(holder)));
         Ok(())
+    }
+
+    /// With all that have been taken since the first commit, and are still in use.
+    pub fn until_now(&self, exchange: &dyn Exchange, session: &mut dyn Session) -> Result<Self> {
+        let mut all = self.clone();
+        all.after_commit(exchange, session).map(|()| all)
     }
 
     /// Whether all that were taken in between are gone, now or after a short wait.

@@ -26,11 +26,22 @@ impl Ready {
 type Prepare<'a> = dyn FnMut(&Arc<Writer>, &mut dyn Session) -> Result<()> + 'a;
 
 /// Swaps the tables that can be, and copies the rows of the others. Returns the writers whose tables have been swapped.
-pub fn publish(all: Vec<Ready>, session: &mut dyn Session, prepare: &mut Prepare<'_>) -> Result<Vec<Arc<Writer>>> {
+///
+/// `writes_more` is whether the job changes anything besides one such table.
+pub fn publish(
+    all: Vec<Ready>,
+    writes_more: bool,
+    session: &mut dyn Session,
+    prepare: &mut Prepare<'_>,
+) -> Result<Vec<Arc<Writer>>> {
     let (mut swapped, mut copied) = (Vec::new(), Vec::new());
     for ready in all {
-        let is_unseen = ready.snapshots.have_ended(ready.route()?.1, session)?;
-        if is_unseen { swapped.push(ready) } else { copied.push(ready) }
+        let exchange = ready.route()?.1;
+        if ready.snapshots.have_ended(exchange, session)? && !exchange.has_waiting_reader(session)? {
+            swapped.push(ready)
+        } else {
+            copied.push(ready)
+        }
     }
     // Whatever takes long comes before the first swap.
     for ready in &copied {
@@ -41,6 +52,12 @@ pub fn publish(all: Vec<Ready>, session: &mut dyn Session, prepare: &mut Prepare
     let mut unprepared = None;
     let mut swap_all = |session: &mut dyn Session| {
         swapped.iter().try_for_each(|ready| ready.route()?.1.add_foreign_keys(session, true))?;
+        // A snapshot from after the staging would show the staged rows without the rest of the job.
+        for ready in swapped.iter().filter(|_| writes_more) {
+            if !ready.snapshots.until_now(ready.route()?.1, session)?.have_ended(ready.route()?.1, session)? {
+                return Err(Error::new("another transaction would see the staged rows too early"));
+            }
+        }
         for ready in &swapped {
             prepare(&ready.writer, session).inspect_err(|error| unprepared = Some(error.clone()))?;
         }

@@ -11,7 +11,6 @@ use longshore_model::{Error, Result};
 use super::Trail;
 use super::guards::Guards;
 use super::swaps::{self, Ready};
-use crate::TableId;
 use crate::driver::{Database, Session, Switch};
 use crate::locks::{Held, Locks};
 use crate::plan::Plan;
@@ -20,6 +19,7 @@ use crate::schedule::{User, Writer, plans};
 use crate::staging::{self, Snapshots, StagedRoute};
 use crate::state::StateTable;
 use crate::steps::{self, Step};
+use crate::{Mode, TableId};
 
 pub struct Work {
     /// That of the first writer, whose login the transaction has.
@@ -245,18 +245,23 @@ impl Work {
         }
         self.prepare_tables()?;
         let session = self.session.as_deref_mut().ok_or_else(not_begun)?;
-        let swapped = swaps::publish(std::mem::take(&mut self.swaps), session, &mut |writer, session| {
+        let dialect = self.database.dialect();
+        if !self.is_journalled {
+            self.trail.run(&steps::switching_on(&self.switches), session, dialect)?;
+        }
+        let steps: Vec<Step> = self.writers.iter().flat_map(|writer| writer.user.hooks.after.clone()).collect();
+        let writes_more = self.writers.len() > 1
+            || !steps.is_empty()
+            || self.readers.iter().any(|reader| !reader.hooks.after.is_empty());
+        let swapped = swaps::publish(std::mem::take(&mut self.swaps), writes_more, session, &mut |writer, session| {
             prepare_alone(writer, self.locks.as_deref(), session, &mut self.trail)
         })?;
-        let mut steps: Vec<Step> = self.writers.iter().flat_map(|writer| writer.user.hooks.after.clone()).collect();
         let mut upkeep = Vec::new();
         if !self.is_journalled {
-            steps = [steps::switching_on(&self.switches), steps].concat();
             // A staging table has had its upkeep while it locked out nobody.
             let is_swapped = |writer: &Arc<Writer>| swapped.iter().any(|other| Arc::ptr_eq(writer, other));
             upkeep = steps::upkeep(&Vec::from_iter(self.writers.iter().filter(|writer| !is_swapped(writer)).cloned()));
         }
-        let dialect = self.database.dialect();
         // DDL among the steps may commit the rows, and the state has to go with them.
         if let Some(state) = StateTable::of(&self.context).filter(|state| state.is_in(&*self.database)) {
             state.join_load(session)?;
@@ -363,8 +368,13 @@ fn prepare_alone(
     session: &mut dyn Session,
     trail: &mut Trail,
 ) -> Result<()> {
-    if !is_prepared_alone(writer) {
-        return Ok(());
+    let Some(route) = writer.staged.get().filter(|route| route.is_prepared_alone) else { return Ok(()) };
+    if writer.mode == Mode::Truncate
+        && let Some(swap) = &route.swap
+        && swap.exchange.has_waiting_reader(session)?
+    {
+        let dialect = writer.user.database.dialect();
+        return trail.run(&[Step::clear(&route.target, true, dialect)], session, dialect);
     }
     run_preparation(std::slice::from_ref(writer), &[], locks, session, trail)
 }

@@ -60,7 +60,7 @@ impl TableTarget {
             output.wait_for_turn()?;
             return self.insert_staged(route, staged, &mut input, output);
         };
-        let mut judge = Judge::new(route, swap, sessions)?;
+        let mut judge = Judge::new(route, swap, sessions, context.limits.memory)?;
         let wants_statistics = self.writer.plan.as_ref().is_some_and(|plan| !plan.upkeep.is_empty());
         let has_rules = judge.add_rules(staged.held.as_mut(), wants_statistics)?;
         output.wait_for_turn()?;
@@ -140,10 +140,9 @@ impl TableTarget {
             return Ok(false);
         }
         let Some(held) = &mut staged.held else { return Ok(true) };
-        if !judge.remove_orphans(session, held)? {
+        if !judge.remove_orphans(session, held)? || !judge.drop_row_numbers()? {
             return Ok(false);
         }
-        judge.drop_row_numbers()?;
         staged.reported = held.staged_count();
         let mut cleared = Replay::new(&self.writer.user.stage.context);
         let cleared_count = match held.has_rows_set_aside() {

@@ -10,7 +10,7 @@ use crate::dialect::PostgresDialect;
 
 /// How long to wait for a lock that new readers then queue behind, and for one that holds up only writers.
 const WAIT_BEFORE_READERS: &str = "200ms";
-const WAIT_BEFORE_WRITERS: &str = "2s";
+pub const WAIT_BEFORE_WRITERS: &str = "2s";
 
 /// The names are quoted.
 pub struct TableExchange {
@@ -45,7 +45,11 @@ impl TableExchange {
 }
 
 /// Runs `work` with a short limit on each wait for a lock. After an error, the caller's rollback restores the limit.
-fn briefly(session: &mut dyn Session, limit: &str, work: impl FnOnce(&mut dyn Session) -> Result<()>) -> Result<()> {
+pub fn briefly(
+    session: &mut dyn Session,
+    limit: &str,
+    work: impl FnOnce(&mut dyn Session) -> Result<()>,
+) -> Result<()> {
     let restore = ask(session, "SELECT format('SET LOCAL lock_timeout = %L', current_setting('lock_timeout'))")?;
     session.execute(&format!("SET LOCAL lock_timeout = '{limit}'"))?;
     work(session)?;
@@ -94,6 +98,10 @@ impl Exchange for TableExchange {
         // Otherwise a transaction sees the other sessions as they were when it first looked.
         session.execute("SELECT pg_stat_clear_snapshot()")?;
         Ok(ask(session, sql!("staging/snapshot_holders"))?.into_iter().map(|[holder]| holder).collect())
+    }
+
+    fn has_waiting_reader(&self, session: &mut dyn Session) -> Result<bool> {
+        Ok(!ask::<1>(session, &self.about_tables(sql!("staging/waiting_readers"))?)?.is_empty())
     }
 
     fn exchange(&self, session: &mut dyn Session) -> Result<()> {

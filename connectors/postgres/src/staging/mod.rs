@@ -5,6 +5,7 @@ mod recipe;
 
 use std::sync::Arc;
 
+use exchange::{WAIT_BEFORE_WRITERS, briefly};
 use longshore_database::catalog::{ask, filled};
 use longshore_database::driver::{
     Dialect, ROW_NUMBER, Reader, STAGING_PREFIX, Session, Staging, Swap, SwapRequest, quoted,
@@ -61,6 +62,17 @@ impl Staging for StagingTables {
         let rows =
             self.server.ask(|connection| Ok(connection.query(sql!("staging/obstacle"), &[(&schema, Type::TEXT)])?))?;
         rows.first().map(|row| row.get("obstacle")).transpose()
+    }
+
+    fn runs_code(&self, table: &TableId) -> Result<bool> {
+        let name = self.dialect.table(table);
+        self.server
+            .ask(|connection| connection.query_one(sql!("staging/runs_code"), &[(&name, Type::TEXT)]))?
+            .get("runs_code")
+    }
+
+    fn alter(&self, session: &mut dyn Session, statement: &str) -> Result<()> {
+        briefly(session, WAIT_BEFORE_WRITERS, |session| session.execute(statement))
     }
 
     fn create(&self, staging: &Table) -> Result<Vec<String>> {
