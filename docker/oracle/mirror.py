@@ -13,6 +13,7 @@ from typing import Any
 
 from seerdb.common import tns
 from seerdb.server import auth, launcher, session
+from seerdb.server.backend import BackendError
 from seerdb.server.backends import postgres
 from seerdb.server.framing import PacketStream
 
@@ -43,6 +44,9 @@ def complete_the_dictionary() -> None:
         "AS $$ SELECT $1 AT TIME ZONE 'UTC' $$;"
         "CREATE OR REPLACE FUNCTION sys.to_char(ora_clob) RETURNS text LANGUAGE sql AS $$ SELECT $1::text $$;"
         "CREATE OR REPLACE VIEW sys.user_tablespaces AS SELECT 8192 AS block_size;"
+        "CREATE OR REPLACE VIEW sys.user_users AS "
+        "SELECT sys.sys_context('userenv', 'session_user') AS username, 'USERS'::text AS default_tablespace;"
+        "CREATE OR REPLACE VIEW sys.user_ts_quotas AS SELECT 'USERS'::text AS tablespace_name, 0 AS max_bytes;"
     )
 
 
@@ -135,6 +139,28 @@ def take_quoted_names_after_a_schema() -> None:
     postgres._STATEMENT_TABLE = re.compile(r"\b(?:FROM|UPDATE|INTO)\s+([\w.]++)(?!\")", re.IGNORECASE)
 
 
+def run_blocks_of_ddl() -> None:
+    """Mirror has no EXECUTE IMMEDIATE. This knows blocks that have nothing else, and may pass over one error."""
+    call = r"EXECUTE IMMEDIATE '((?:[^']|'')*)';"
+    handler = r"EXCEPTION WHEN OTHERS THEN IF SQLCODE <> -(?P<passed>\d+) THEN RAISE; END IF;"
+    block = re.compile(rf"BEGIN (?:{call} )+(?:{handler} )?END;")
+    execute = postgres.PostgresBackend.execute
+
+    def with_blocks(backend: Any, sql: str, binds: Any = ()) -> Any:
+        found = block.fullmatch(sql)
+        if not found:
+            return execute(backend, sql, binds)
+        try:
+            for statement in re.findall(call, sql):
+                execute(backend, statement.replace("''", "'"))
+        except BackendError as error:
+            if str(error.ora_code) != found["passed"]:
+                raise
+        return execute(backend, "COMMIT")
+
+    postgres.PostgresBackend.execute = with_blocks
+
+
 def offer_the_12c_verifier() -> None:
     """Mirror challenges thin clients with the 11g password verifier, which the Rust driver does not have."""
     session.make_challenge = partial(auth.make_challenge, verifier_type=auth.VFR_12C_SHA2)
@@ -151,6 +177,7 @@ if __name__ == "__main__":
     bear_with_dropped_tables()
     wait_for_whole_arrays()
     take_quoted_names_after_a_schema()
+    run_blocks_of_ddl()
     offer_the_12c_verifier()
     signal.signal(signal.SIGQUIT, lambda *_: signal.raise_signal(signal.SIGKILL))
     launcher.main()

@@ -1,6 +1,7 @@
 //! What all databases share: methods, modes, rejects and the transaction. A connector adds the traits in [`driver`].
 
 pub mod array;
+mod aside;
 mod cascades;
 pub mod catalog;
 mod columns;

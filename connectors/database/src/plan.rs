@@ -6,13 +6,16 @@ use longshore_model::{Error, Result, Schema, names};
 use crate::columns::find_keys;
 use crate::driver::{Database, Switch, Switching};
 use crate::options::{Constraints, Indexes, Statistics};
-use crate::{Mode, Table, TableId, TableName, WriteDb, WriteMethod};
+use crate::select::enclosed;
+use crate::{Mode, Table, TableId, TableName, WriteDb, WriteMethod, sql};
 
 /// What one `write_db` stage does to its table, apart from writing rows.
 pub struct Plan {
     /// As it is when the rows arrive.
     pub table: Table,
     pub action: Action,
+    /// The rows to which [`Action::Clear`] is limited.
+    pub scope: Option<Scope>,
     pub allow_empty: bool,
     pub only_deletes: bool,
     /// Whether its mode leaves none of an earlier run's rows.
@@ -35,6 +38,13 @@ pub enum Action {
     Clear,
 }
 
+pub struct Scope {
+    /// In brackets.
+    pub condition: String,
+    /// Whether the mode is `truncate`, which need not keep the old rows for readers that began earlier.
+    pub may_truncate: bool,
+}
+
 impl Plan {
     /// `earlier` has the job's other targets in this database so far, by their names.
     pub fn new<'a>(
@@ -47,7 +57,11 @@ impl Plan {
     ) -> Result<Self> {
         let (table, action) = decide(database, name, options, input)?;
         let exists = !matches!(action, Action::Create | Action::Replace { .. });
+        let condition = options.scope.as_ref().map(|scope| sql::render(scope, database.dialect(), &stage.context));
+        let condition = condition.transpose().map_err(|error| error.at("scope"))?;
+        let may_truncate = options.mode == Mode::Truncate;
         let mut plan = Self {
+            scope: condition.map(|condition| Scope { condition: enclosed(&condition), may_truncate }),
             is_transactional: !exists || database.is_transactional(&table)?,
             switching: Switching {
                 indexes: exists && options.indexes == Indexes::Rebuild,
@@ -60,7 +74,7 @@ impl Plan {
             action,
             allow_empty: options.allow_empty,
             only_deletes: options.method == WriteMethod::Delete,
-            starts_empty: !matches!(options.mode, Mode::Auto | Mode::Append),
+            starts_empty: !matches!(options.mode, Mode::Auto | Mode::Append) && options.scope.is_none(),
             switches: Vec::new(),
             upkeep: Vec::new(),
         };
@@ -130,9 +144,15 @@ impl Plan {
     pub fn emptied(&self) -> Option<&Table> {
         match &self.action {
             Action::Keep | Action::Create => None,
+            Action::Clear if self.scope.is_some() => None,
             Action::Replace { old, .. } => Some(old),
             Action::Truncate | Action::Clear => Some(&self.table),
         }
+    }
+
+    /// Whether it empties the table or a scope of it.
+    pub fn removes_rows(&self) -> bool {
+        !matches!(self.action, Action::Keep | Action::Create)
     }
 
     pub fn makes_table(&self) -> bool {
@@ -167,7 +187,7 @@ fn decide(database: &dyn Database, name: &TableName, options: &WriteDb, input: &
         };
     };
     check_temporary(&table, options)?;
-    match options.mode {
+    match options.effective_mode() {
         Mode::Replace | Mode::Truncate | Mode::Clear if table.is_behind_public_synonym => {
             let problem = format!("{name} is a public synonym for {}, a table of another schema", table.id);
             Err(Error::new(problem)

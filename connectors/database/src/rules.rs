@@ -34,6 +34,10 @@ pub struct WriteRules {
     /// Whether the driver may list only the tables that refer to a primary key, and not those that refer to another.
     pub(crate) hides_children: bool,
     pub(crate) text_columns: TextColumns,
+    pub(crate) row_list: RowList,
+    /// Selects, for each foreign key that is checked at once against another table, the condition that holds for a row
+    /// called `staged` without a parent. It is given where a refusal for that does not name its row.
+    pub(crate) orphans: Option<&'static str>,
     /// How the catalog spells the number that a new table has in place of a boolean.
     boolean_stand_in: Option<&'static str>,
 }
@@ -84,6 +88,15 @@ pub(crate) enum TextColumns {
     Sqlite,
 }
 
+/// How a query spells rows of bound values.
+pub(crate) enum RowList {
+    /// VALUES, with each value cast to its column's type.
+    TypedValues,
+    Values,
+    /// A SELECT for each row, which ends with these words.
+    Selects(&'static str),
+}
+
 impl WriteRules {
     pub const STANDARD: Self = Self {
         locking: Locking::None,
@@ -95,6 +108,8 @@ impl WriteRules {
         under_view: None,
         hides_children: false,
         text_columns: TextColumns::None,
+        row_list: RowList::TypedValues,
+        orphans: None,
         boolean_stand_in: None,
     };
     pub const POSTGRES: Self = Self {
@@ -110,6 +125,8 @@ impl WriteRules {
             query: sql!("postgres/text_columns"),
             given: |placeholders| values_list(placeholders, "text"),
         },
+        row_list: RowList::TypedValues,
+        orphans: Some(sql!("postgres/orphans")),
         boolean_stand_in: None,
     };
     pub const SQLITE: Self = Self {
@@ -122,6 +139,8 @@ impl WriteRules {
         under_view: None,
         hides_children: false,
         text_columns: TextColumns::Sqlite,
+        row_list: RowList::Values,
+        orphans: None,
         boolean_stand_in: None,
     };
     /// `DBMS_LOCK` would outlast a commit, but an ordinary user may not call it.
@@ -138,6 +157,8 @@ impl WriteRules {
             query: sql!("oracle/text_columns"),
             given: |placeholders| union(placeholders, " FROM dual"),
         },
+        row_list: RowList::Selects(" FROM dual"),
+        orphans: None,
         boolean_stand_in: Some("NUMBER(1,0)"),
     };
     pub const MARIADB: Self = Self {
@@ -153,6 +174,8 @@ impl WriteRules {
             query: sql!("mariadb/text_columns"),
             given: |placeholders| union(placeholders, ""),
         },
+        row_list: RowList::Selects(""),
+        orphans: None,
         boolean_stand_in: Some("tinyint(1)"),
     };
     pub const SQL_SERVER: Self = Self {
@@ -168,6 +191,8 @@ impl WriteRules {
             query: sql!("sqlserver/text_columns"),
             given: |placeholders| values_list(placeholders, "nvarchar(max)"),
         },
+        row_list: RowList::Selects(""),
+        orphans: None,
         boolean_stand_in: None,
     };
     /// Its exclusive lock would block readers. Of two runs that both hold the shared one, Db2 rolls one back.

@@ -11,12 +11,13 @@ use longshore_model::context::Context;
 use longshore_model::messages::Code;
 use longshore_model::{Error, Result, Schema, names};
 
+use crate::aside::{self, Aside};
 use crate::columns::find_keys;
 use crate::driver::{Bound, Change, Database};
 use crate::locks::{Locks, Reads};
 use crate::plan::{Action, Plan};
 use crate::read::Admission;
-use crate::staging::{self, Candidate, StagedRoute};
+use crate::staging::{self, Candidate, Names, StagedRoute};
 use crate::steps::Hooks;
 use crate::transaction::{LockOrder, Shared};
 use crate::write::cycles;
@@ -56,6 +57,8 @@ pub struct Writer {
     pub opens_cycle: bool,
     /// Set once all stages are planned, if it takes that route.
     pub staged: OnceLock<StagedRoute>,
+    /// Set then too, if its table would be made or emptied by DDL that commits. An error says why that has to be.
+    pub aside: OnceLock<Result<Aside, String>>,
 }
 
 impl Writer {
@@ -83,7 +86,7 @@ impl Writer {
             commit_every: options.commit_every,
             is_direct_path: options.direct_path,
             runs_own_sql: options.method == WriteMethod::Sql,
-            mode: options.mode,
+            mode: options.effective_mode(),
             change: options.method.change(),
             cascade: options.cascade,
             no_lock: options.no_lock,
@@ -91,6 +94,7 @@ impl Writer {
             computed: Vec::new(),
             opens_cycle: false,
             staged: OnceLock::new(),
+            aside: OnceLock::new(),
         };
         cycles::open(&mut writer, earlier)?;
         Ok(writer)
@@ -186,11 +190,17 @@ impl Users {
         let writers = in_turns(&self.writers);
         let mut users = self.readers.iter().chain(writers.iter().map(|writer| &writer.user));
         let has_after_sql = users.any(|user| !user.hooks.after.is_empty());
-        let routes = staging::choose(std::mem::take(&mut self.candidates), has_after_sql)?;
-        schedule.facts.extend(routes.facts);
-        schedule.waits.extend(waits(&self.readers, &writers, routes.side_by_side));
+        let mut run = 0;
+        if let Some(first) = writers.first() {
+            let mut names = Names::new(&*first.user.database);
+            aside::choose(&writers, &self.readers, &mut names)?;
+            let routes = staging::choose(std::mem::take(&mut self.candidates), has_after_sql, &mut names)?;
+            schedule.facts.extend(routes.facts);
+            schedule.waits.extend(waits(&self.readers, &writers, routes.side_by_side));
+            run = names.run;
+        }
         let locks = Locks::plan(&writers, &self.reads)?;
-        schedule.transactions.extend(self.shared.transactions(self.readers, writers, locks, lock_order));
+        schedule.transactions.extend(self.shared.transactions(self.readers, writers, locks, run, lock_order));
         Ok(())
     }
 

@@ -32,7 +32,7 @@ pub enum Relation {
 }
 
 /// The user's SQL may end in a comment, which only a line end closes.
-fn enclosed(sql: &str) -> String {
+pub fn enclosed(sql: &str) -> String {
     if sql.contains("--") || sql.contains('#') { format!("({sql}\n)") } else { format!("({sql})") }
 }
 

@@ -55,6 +55,15 @@ impl Step {
         Self { is_ddl: false, ..Self::ddl(&sql, format!("clear {table}"), trace) }
     }
 
+    /// Deletes the rows of the plan's scope, or else all.
+    fn clear_scope(plan: &Plan, dialect: &dyn Dialect) -> Self {
+        let mut step = Self::clear(&plan.table.id, plan.is_transactional, dialect);
+        if let Some(scope) = &plan.scope {
+            step.sql = format!("{} WHERE {}", step.sql, scope.condition);
+        }
+        step
+    }
+
     pub fn is_users(&self) -> bool {
         self.origin.is_some()
     }
@@ -135,7 +144,7 @@ pub fn preparation(writers: &[Arc<Writer>], switches: &[Switch], dialect: &dyn D
     let new = new.map(|plan| create(plan, Trace::NewTable(plan.table.id.clone()))).collect();
     let before = writers.iter().flat_map(|writer| writer.user.hooks.before.clone()).collect();
     let off = switches.iter().flat_map(|switch| switching(switch, &switch.off, "switch off")).collect();
-    let clear = |plan: &Plan| Step::clear(&plan.table.id, plan.is_transactional, dialect);
+    let clear = |plan: &Plan| Step::clear_scope(plan, dialect);
     let deletes = |plan: &Plan| match plan.action {
         Action::Truncate => !can_truncate(plan),
         ref other => matches!(other, Action::Clear),

@@ -1,17 +1,19 @@
 //! One database behind an ODBC driver, for the length of one job.
 
 mod reading;
+mod renaming;
 mod snapshot;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use arrow::array::RecordBatch;
 use longshore_database::array::ArrayLoader;
 use longshore_database::catalog::ask;
 use longshore_database::driver::{
-    Database, Dialect, Loader, OneSnapshot, Reader, Session, SharedSnapshot, Switch, Switching, Timeouts,
+    Claims, Database, Dialect, Loader, OneSnapshot, Reader, Renaming, Session, SharedSnapshot, Switch, Switching,
+    Timeouts,
 };
 use longshore_database::pool::Pool;
 use longshore_database::{Listed, Method, Query, Readers, Relation, Select, Table, TableColumn, TableId, TableName};
@@ -45,6 +47,8 @@ pub struct OdbcDatabase {
     exported: Mutex<Weak<ExportedSnapshot>>,
     /// Elsewhere: the connection that they share.
     one_snapshot: OneSnapshot,
+    /// On MariaDB, once they have been asked for.
+    grants: OnceLock<mariadb::Grants>,
 }
 
 impl OdbcDatabase {
@@ -81,14 +85,21 @@ impl OdbcDatabase {
             schema,
             exported: Mutex::default(),
             one_snapshot: OneSnapshot::new(context),
+            grants: OnceLock::new(),
         })
     }
 
-    /// A connection of the caller's own, after `statements`, in a transaction.
-    fn take(&self, statements: &[&str]) -> Result<Connection> {
+    /// A connection of the caller's own, after `statements`.
+    fn connect(&self, statements: &[&str]) -> Result<Connection> {
         let connection = self.pool.take()?;
         let limit = self.timeouts.lock_timeout().and_then(|limit| self.flavor.lock_timeout_statement(limit));
         statements.iter().copied().chain(limit.as_deref()).try_for_each(|sql| connection.execute(sql))?;
+        Ok(connection)
+    }
+
+    /// The same, in a transaction.
+    fn take(&self, statements: &[&str]) -> Result<Connection> {
+        let connection = self.connect(statements)?;
         connection.handle.call(|handle| handle.set_autocommit(false).map_err(Failure::from))?;
         Ok(connection)
     }
@@ -289,6 +300,14 @@ impl Database for OdbcDatabase {
 
     fn switches(&self, table: &Table, wanted: Switching) -> Result<Vec<Switch>> {
         self.pool.with(|connection| switches::of(connection, table, wanted))
+    }
+
+    fn renaming(&self) -> Option<&dyn Renaming> {
+        (self.flavor.kind == Kind::Mariadb).then_some(self)
+    }
+
+    fn claims(&self) -> Option<&dyn Claims> {
+        (self.flavor.kind == Kind::Mariadb).then_some(self)
     }
 
     fn begin(&self) -> Result<Box<dyn Session>> {

@@ -8,7 +8,8 @@ use arrow::array::RecordBatch;
 use longshore_database::array::ArrayLoader;
 use longshore_database::catalog::ask;
 use longshore_database::driver::{
-    ConnectFailure, Database, Dialect, Keyed, Loader, OneSnapshot, Reader, Session, Switch, Switching, Timeouts,
+    Claims, ConnectFailure, Database, Dialect, Keyed, Loader, OneSnapshot, Reader, Renaming, Session, Staging, Switch,
+    Switching, Timeouts,
 };
 use longshore_database::pool::Pool;
 use longshore_database::{Listed, Method, Query, Readers, Relation, Select, Table, TableColumn, TableId, TableName};
@@ -28,6 +29,8 @@ use crate::{catalog, switches, types, values};
 
 pub mod keys;
 mod reading;
+mod renaming;
+mod staging;
 
 const MAX_COLUMNS: usize = 1000;
 const PROFILE: &str = "SELECT SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA'), \
@@ -274,6 +277,18 @@ impl Database for OracleDatabase {
 
     fn switches(&self, table: &Table, wanted: Switching) -> Result<Vec<Switch>> {
         self.pool.with(|connection| switches::of(connection, &table.id, wanted))
+    }
+
+    fn staging(&self) -> Option<&dyn Staging> {
+        Some(self)
+    }
+
+    fn renaming(&self) -> Option<&dyn Renaming> {
+        Some(self)
+    }
+
+    fn claims(&self) -> Option<&dyn Claims> {
+        Some(self)
     }
 
     fn begin(&self) -> Result<Box<dyn Session>> {

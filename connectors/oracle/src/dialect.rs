@@ -92,6 +92,14 @@ impl Dialect for OracleDialect {
         false
     }
 
+    /// It leaves nothing in the recycle bin, and passes over a table that is missing.
+    fn drop_staging(&self, table: &TableId) -> String {
+        let drop = quoted(&format!("DROP TABLE {} PURGE", self.table(table)));
+        format!(
+            "BEGIN EXECUTE IMMEDIATE {drop}; EXCEPTION WHEN OTHERS THEN IF SQLCODE <> -942 THEN RAISE; END IF; END;"
+        )
+    }
+
     fn writes_block_readers(&self) -> bool {
         false
     }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 
 use arrow::array::RecordBatch;
 use longshore_database::driver::{
-    Bound, Change, Database, Dialect, Keyed, Loader, Reader, Session, Staging, Switch, Switching,
+    Bound, Change, Claims, Database, Dialect, Keyed, Loader, Reader, Session, Staging, Switch, Switching,
 };
 use longshore_database::{Listed, Method, Relation, Select, Table, TableColumn, TableId, TableName};
 use longshore_model::connector::Source;
@@ -160,6 +160,10 @@ impl Database for PostgresDatabase {
     }
 
     fn staging(&self) -> Option<&dyn Staging> {
+        Some(&self.staging)
+    }
+
+    fn claims(&self) -> Option<&dyn Claims> {
         Some(&self.staging)
     }
 

@@ -10,7 +10,10 @@ relations AS (
 )
 SELECT concat_ws(' ',
     to_jsonb(c) - '{oid, reltype, relfilenode, relpages, reltuples, relallvisible, relallfrozen, reltoastrelid, relnatts,
-                    relhasindex, relhasrules, relhastriggers, relhassubclass, relfrozenxid, relminmxid, relacl}'::text[],
+                    relhasindex, relhasrules, relhastriggers, relhassubclass, relfrozenxid, relminmxid, relacl,
+                    relpartbound}'::text[],
+    pg_get_expr(c.relpartbound, c.oid),
+    (SELECT array_agg(inhparent) FROM pg_inherits WHERE inhrelid = c.oid),
     coalesce(c.relacl, acldefault('r', c.relowner)),
     quote_nullable(obj_description(c.oid, 'pg_class')),
     (SELECT to_jsonb(s) - 'seqrelid' FROM pg_sequence s WHERE seqrelid = c.oid),
@@ -32,5 +35,6 @@ SELECT concat_ws(' ',
     to_jsonb(k) - '{oid, conrelid, conindid, conkey, conbin, confdelsetcols}'::text[],
     pg_get_constraintdef(k.oid),
     quote_nullable(obj_description(k.oid, 'pg_constraint')))
-FROM t JOIN pg_constraint k ON k.conrelid = t.oid AND k.conparentid = 0
+FROM t JOIN pg_constraint k ON k.conrelid = t.oid
+WHERE NOT EXISTS (SELECT FROM pg_constraint whole WHERE (whole.oid, whole.conrelid) = (k.conparentid, k.conrelid))
 ORDER BY 1

@@ -36,7 +36,10 @@ indexes AS (
     FROM all_indexes old JOIN all_indexes new USING (indisunique, definition, place)
     WHERE old.indrelid = to_regclass($1) AND new.indrelid = to_regclass($2)
 ),
-constraints AS (SELECT k.* FROM t JOIN pg_constraint k ON k.conrelid = t.oid AND k.conparentid = 0),
+constraints AS (
+    SELECT k.* FROM t JOIN pg_constraint k ON k.conrelid = t.oid
+    WHERE NOT EXISTS (SELECT FROM pg_constraint whole WHERE (whole.oid, whole.conrelid) = (k.conparentid, k.conrelid))
+),
 -- The server keeps grants in the order in which they were given, and a dump shows that order.
 grants AS (
     SELECT 0 AS attnum, '' AS of_column, given.*
@@ -98,6 +101,9 @@ steps (step, place, sql) AS (
     UNION ALL
     SELECT 8, 2, format('ALTER TABLE %s SET (%s)', $1, string_agg(format('%I = %L', option_name, option_value), ', '))
     FROM t, pg_options_to_table(t.reloptions) HAVING count(*) > 0
+    UNION ALL
+    SELECT 8, 3, format('ALTER TABLE %s ATTACH PARTITION %s %s', inhparent::regclass, $1, pg_get_expr(relpartbound, oid))
+    FROM t JOIN pg_inherits ON inhrelid = t.oid
     UNION ALL
     SELECT 9, 0, format('COMMENT ON TABLE %s IS %L', $1, obj_description(oid, 'pg_class')) FROM t
     UNION ALL

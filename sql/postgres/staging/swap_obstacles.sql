@@ -1,5 +1,6 @@
 -- Why the table whose quoted name is $1 cannot be swapped for the staging table $2, which need not exist yet. All that
 -- depends on the table is an obstacle unless it is known here, so whatever a later release adds is one too.
+-- It may be a partition if $3 is true.
 WITH t AS (SELECT * FROM pg_class WHERE oid = to_regclass($1)),
 indexes AS (SELECT i.* FROM t JOIN pg_index i ON i.indrelid = t.oid),
 constraints AS (SELECT k.* FROM t JOIN pg_constraint k ON k.conrelid = t.oid AND k.contype IN ('c', 'f', 'n', 'p', 'u')),
@@ -29,7 +30,7 @@ known (classid, objid) AS (
 SELECT obstacle
 FROM t, LATERAL (VALUES
     (relkind <> 'r' OR relpersistence = 't', 'it is not an ordinary table'),
-    (relispartition OR EXISTS (SELECT FROM pg_inherits WHERE inhrelid = t.oid), 'it is part of another table'),
+    (NOT (relispartition AND $3) AND EXISTS (SELECT FROM pg_inherits WHERE inhrelid = t.oid), 'it is part of another table'),
     (NOT pg_has_role(relowner, 'USAGE'), 'it belongs to the role ' || relowner::regrole::text),
     (relrowsecurity OR relforcerowsecurity, 'it has row security'),
     (reloftype <> 0, 'it is a typed table'),

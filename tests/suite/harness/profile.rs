@@ -63,8 +63,9 @@ impl Profile {
         }
     }
 
+    /// The variant of the emulator is left out, since it is slow and its staging is the same.
     pub fn has_staged_route(self) -> bool {
-        self.base() == Self::Postgres
+        self.base() == Self::Postgres || self == Self::Oracle
     }
 
     pub fn is_odbc(self) -> bool {

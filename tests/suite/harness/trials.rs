@@ -42,6 +42,10 @@ pub enum Needs {
     EachPostgres,
     /// Each release of Oracle.
     EachOracle,
+    /// MariaDB and MySQL.
+    EachMariadb,
+    /// Those and Oracle.
+    CommittingDdl,
 }
 
 impl Needs {
@@ -60,6 +64,8 @@ impl Needs {
             Self::OdbcPostgres => &[Profile::OdbcPostgres],
             Self::NativePostgres => &[Profile::Postgres, Profile::Postgres18],
             Self::EachPostgres => &[Profile::Postgres, Profile::Postgres18, Profile::OdbcPostgres],
+            Self::EachMariadb => &[Profile::Mariadb, Profile::Mysql],
+            Self::CommittingDdl => &[Profile::Mariadb, Profile::Mysql, Profile::Oracle],
             Self::EachOracle => &[Profile::Oracle, Profile::Oracle12],
         };
         profiles.iter().copied().map(Some).collect()

@@ -155,7 +155,7 @@ fn a_killed_run_leaves_a_private_table_that_is_removed(sandbox: &Sandbox) {
     }
 
     // The name alone does not make a table ours.
-    db.execute("create table longshore_staging_00000000000000ab_1 (id integer)");
+    db.execute("create table longshore_staging_000000ab_1 (id integer)");
     sandbox.run(another_run).succeeds();
     assert_eq!(staging_tables(sandbox).len(), 1);
 }

@@ -1,8 +1,8 @@
 //! A swapped table is the same table to its users, and one that could not be is not swapped.
 
-use super::{oid_of, staging_tables};
+use super::{dump, oid_of, staging_tables};
 use crate::harness::process::Outcome;
-use crate::harness::{Sandbox, feed, fetched, trials, wait_until};
+use crate::harness::{Sandbox, feed, trials, wait_until};
 
 trials! {
     NativePostgres: [
@@ -11,12 +11,6 @@ trials! {
         what_would_be_lost_prevents_a_swap,
     ],
     Postgres: [the_size_of_the_input_chooses_the_route, tables_load_side_by_side, few_connections_mean_few_writers],
-}
-
-/// Without the line that a later pg_dump makes different each time.
-fn dump(sandbox: &Sandbox) -> String {
-    let dump = sandbox.judge(fetched("postgres18/bin/pg_dump"), "--schema-only --dbname $DB");
-    dump.lines().filter(|line| !line.contains("restrict ")).collect::<Vec<_>>().join("\n")
 }
 
 /// Writes `job.yaml`, which loads `file` into `t` with these further `options`, and explains it.

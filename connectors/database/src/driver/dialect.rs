@@ -60,6 +60,11 @@ pub trait Dialect: Send + Sync {
         tables.iter().map(|table| format!("DROP TABLE {}", self.table(table))).collect()
     }
 
+    /// Drops a staging table for good.
+    fn drop_staging(&self, table: &TableId) -> String {
+        format!("DROP TABLE IF EXISTS {}", self.table(table))
+    }
+
     /// Whether any write, and not only TRUNCATE and DROP, locks out readers.
     fn writes_block_readers(&self) -> bool;
 

@@ -4,10 +4,12 @@
 //! tells the database to stop too, where the driver can; [`Session::commit`] and [`Session::roll_back`] go on.
 //! Every wait for a server is under a [`Watchdog`], which a driver that cannot be interrupted gets through [`Threaded`].
 
+mod claims;
 mod dialect;
 mod load;
 pub mod postgres_catalog;
 mod reading;
+mod renaming;
 mod session;
 mod staging;
 mod threaded;
@@ -19,6 +21,7 @@ use std::sync::Arc;
 
 pub use crate::read::OneSnapshot;
 use arrow::array::RecordBatch;
+pub use claims::{Claims, STAGING_PREFIX, staging_name};
 pub use dialect::{Dialect, KeyLimits, Syntax, above_exactly, quoted, text_above};
 pub use load::{Attempt, Change, Inserter, Keyed, Loader, Method, Packed, Refusal, Run, Tally};
 use longshore_model::connector::Source;
@@ -28,8 +31,9 @@ use longshore_model::rejects::Faults;
 use longshore_model::secret::Secret;
 use longshore_model::{Column, Error, Result};
 pub use reading::{HIDDEN_ROWS, ReadSession, Reading, RoundingColumn, SharedSnapshot, TemporaryTable, generated_names};
+pub use renaming::{Cutover, Rename, Renaming};
 pub use session::{Bound, Found, Reader, Savepoint, Session, Switch, SwitchKind, Switching};
-pub use staging::{Exchange, ROW_NUMBER, Rule, STAGING_PREFIX, Staging, Swap, SwapRequest};
+pub use staging::{Copying, Exchange, ROW_NUMBER, Rule, Staging, Swap, SwapRequest};
 pub use threaded::{Emit, Threaded};
 pub use timeouts::{ConnectFailure, Timeouts};
 pub use watchdog::{Activity, Call, Probe, ProbeRequest, Wait, Watchdog};
@@ -137,6 +141,16 @@ pub trait Database: Reading + Send + Sync {
 
     /// `None` where all rows go the direct route.
     fn staging(&self) -> Option<&dyn Staging> {
+        None
+    }
+
+    /// `None` where DDL does not commit, or tables cannot be renamed.
+    fn renaming(&self) -> Option<&dyn Renaming> {
+        None
+    }
+
+    /// A database that has either kind of staging table has these.
+    fn claims(&self) -> Option<&dyn Claims> {
         None
     }
 

@@ -2,11 +2,8 @@
 
 use longshore_model::Result;
 
-use super::{Reader, Session};
+use super::Session;
 use crate::{Table, TableColumn, TableId};
-
-/// The name of every staging table starts with this.
-pub const STAGING_PREFIX: &str = "longshore_staging_";
 
 /// The last column of a staging table, where rows have to be told apart or kept in order. It has each row's position in
 /// the input.
@@ -17,6 +14,21 @@ pub trait Staging: Send + Sync {
     /// How many more connections the server would give this user now.
     fn free_connections(&self) -> Result<usize>;
 
+    /// The schema in which the staging table for `table` is made.
+    fn schema_for(&self, table: &TableId) -> Option<String> {
+        table.schema.clone()
+    }
+
+    /// Whether values of this column can be copied from one table to another.
+    fn can_stage(&self, _column: &TableColumn) -> bool {
+        true
+    }
+
+    /// The type of [`ROW_NUMBER`].
+    fn row_number_type(&self) -> &'static str {
+        "bigint"
+    }
+
     /// Why no staging table may be made in `schema`, as a clause such as "the user may not create a table there".
     fn obstacle(&self, schema: Option<&str>) -> Result<Option<String>>;
 
@@ -25,25 +37,36 @@ pub trait Staging: Send + Sync {
 
     /// Runs `statement`, which alters or drops a staging table. It fails rather than wait long for another session, such
     /// as one that dumps the database.
-    fn alter(&self, session: &mut dyn Session, statement: &str) -> Result<()>;
+    fn alter(&self, session: &mut dyn Session, statement: &str) -> Result<()> {
+        session.execute(statement)
+    }
 
     /// The statements that make `staging` with no constraint, mark it as ours, and close it to all other users.
     fn create(&self, staging: &Table) -> Result<Vec<String>>;
 
-    /// How a staging table can take the place of the table, or a clause that says why it cannot.
-    fn swap(&self, request: &SwapRequest<'_>) -> Result<Result<Swap, String>>;
+    /// How a staging table can take the place of the table, or a clause that says why it cannot. There is none where no
+    /// table ever can.
+    fn swap(&self, _request: &SwapRequest<'_>) -> Result<Result<Swap, Option<String>>> {
+        Ok(Err(None))
+    }
 
-    /// The statement by which a session tells others, for as long as it lasts, that the staging tables of `run` are in use.
-    fn claim(&self, run: u64) -> String;
-
-    /// The marked staging tables that this user may drop, whether or not they are in use.
-    fn marked(&self, reader: &mut dyn Reader) -> Result<Vec<TableId>>;
-
-    /// Drops `staging` unless a session has claimed `run`. Returns whether it did.
-    fn drop_unclaimed(&self, session: &mut dyn Session, staging: &TableId, run: u64) -> Result<bool>;
+    /// Why to copy staged rows into `table` is no faster than to write them there, or `None` if it is.
+    fn copy_obstacle(&self, table: &Table) -> Result<Option<String>>;
 
     /// The statement that copies `columns` of all rows of `staging` into `table`.
-    fn insert_select(&self, table: &TableId, staging: &TableId, columns: &[TableColumn], in_order: bool) -> String;
+    fn insert_select(&self, table: &TableId, staging: &TableId, columns: &[TableColumn], how: Copying) -> String;
+
+    /// Runs that `statement`. False unless the table takes exactly `count` rows, and then nothing has changed.
+    fn copy(&self, session: &mut dyn Session, statement: &str, count: u64) -> Result<bool>;
+}
+
+/// How staged rows are copied.
+#[derive(Clone, Copy)]
+pub struct Copying {
+    /// Whether they go by their [`ROW_NUMBER`].
+    pub is_in_order: bool,
+    /// Whether the transaction will not use the table again, as a direct path demands.
+    pub is_last: bool,
 }
 
 pub struct SwapRequest<'a> {
@@ -52,6 +75,8 @@ pub struct SwapRequest<'a> {
     pub is_new: bool,
     /// Whether the job removes the rows that are there when it starts.
     pub is_emptied: bool,
+    /// The condition for the rows that the job removes, if it keeps the others. They have to be one partition.
+    pub scope: Option<&'a str>,
     /// The columns that the input has values for.
     pub loaded: &'a [TableColumn],
     pub staging: &'a TableId,
@@ -59,6 +84,8 @@ pub struct SwapRequest<'a> {
 
 /// How to make a staging table into the equal of a table.
 pub struct Swap {
+    /// The table, or the partition of it, whose place is taken.
+    pub replaced: TableId,
     /// These make it without indexes and constraints, marked and closed as by [`Staging::create`]. It has [`ROW_NUMBER`]
     /// if there is any rule with [`Rule::suspects`].
     pub create: Vec<String>,
@@ -70,7 +97,7 @@ pub struct Swap {
     pub checks: Vec<Rule>,
     /// Built side by side.
     pub indexes: Vec<Rule>,
-    /// The queries for the rows that lack a parent, in the form of [`Rule::suspects`]. They run in the job's
+    /// The queries for the rows that lack a parent or are outside the scope, in the form of [`Rule::suspects`]. They run in the job's
     /// transaction, which may have written the parents.
     pub orphans: Vec<String>,
     /// Each name of the staging table or its indexes, with the name that the database's messages should have instead.
@@ -97,7 +124,7 @@ pub trait Exchange: Send + Sync {
     /// The statement that deletes the staged rows with these addresses.
     fn delete(&self, addresses: &[String]) -> Result<String>;
 
-    /// If the job does not empty the table: keeps other sessions from writing to it, and fails unless it is empty.
+    /// Fails if the table has a row that the job does not remove, and sees to it that no session can add one.
     fn reserve(&self, session: &mut dyn Session) -> Result<()>;
 
     /// Gives the staging table its foreign keys. Unless it `validates`, they judge only rows that come later.
@@ -110,6 +137,6 @@ pub trait Exchange: Send + Sync {
     fn has_waiting_reader(&self, session: &mut dyn Session) -> Result<bool>;
 
     /// Puts the staging table in the place of the table, which the job has made or emptied by now. It fails unless the
-    /// table is empty and its successor is the same in all but the rows.
+    /// table is empty and its successor is the same in all but the rows. A partition is not emptied first.
     fn exchange(&self, session: &mut dyn Session) -> Result<()>;
 }

@@ -102,13 +102,18 @@ impl KeyedWrite {
 
     pub fn with_inserter<T>(
         &self,
+        writer: &Writer,
         session: &mut dyn Session,
         work: impl FnOnce(&mut dyn Inserter) -> Result<T>,
     ) -> Result<T> {
         let Some(statements) = &self.statements else { return work(&mut *session.staged_inserter(&self.keyed)?) };
-        let drop_index = session.index_keys(&self.keyed)?;
         let dialect = self.database.dialect();
-        let result = work(&mut BoundInserter::new(session, dialect, &self.keyed, statements, &self.key_comparer)?)?;
+        let aside = writer.aside_in_use().map(|aside| Keyed { table: aside.table.clone(), ..self.keyed.clone() });
+        let aside = aside.map(|keyed| (Statements::new(&keyed, dialect), keyed));
+        let (statements, keyed) =
+            aside.as_ref().map_or((statements, &self.keyed), |(statements, keyed)| (statements, keyed));
+        let drop_index = session.index_keys(keyed)?;
+        let result = work(&mut BoundInserter::new(session, dialect, keyed, statements, &self.key_comparer)?)?;
         drop_index.iter().try_for_each(|sql| session.execute(sql))?;
         Ok(result)
     }

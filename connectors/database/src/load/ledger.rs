@@ -89,7 +89,7 @@ impl<'a> Ledger<'a> {
     }
 
     /// Gives the orphans their last chance.
-    pub fn close(mut self, inserter: &mut dyn Inserter) -> Result<Outcome> {
+    pub fn close(&mut self, inserter: &mut dyn Inserter) -> Result<Outcome> {
         let mut orphans = self.orphans();
         for round in 0.. {
             // Sent together, rows can be each other's parents.
@@ -111,7 +111,7 @@ impl<'a> Ledger<'a> {
         for Held { rows, refusals, .. } in std::mem::take(&mut self.held) {
             self.reject(&rows, refusals.into_iter().enumerate().filter_map(|(row, refusal)| Some((row, refusal?))))?;
         }
-        Ok(self.outcome)
+        Ok(std::mem::take(&mut self.outcome))
     }
 
     /// The position of each in `held`, and its row there.

@@ -10,7 +10,7 @@ mod refusals;
 mod tests;
 
 use backlog::Backlog;
-use ledger::Ledger;
+pub use ledger::Ledger;
 use longshore_model::connector::{Encoded, TargetOutput};
 use longshore_model::context::Context;
 use longshore_model::rejects::Fault;
@@ -63,10 +63,16 @@ impl<'a> Load<'a> {
         input: &mut Batches<'_>,
         output: &mut dyn TargetOutput,
     ) -> Result<Outcome> {
-        let mut backlog = Backlog::new(input, self.most_bytes);
         let mut ledger = Ledger::new(self, output);
+        self.feed(inserter, input, &mut ledger)?;
+        ledger.close(inserter)
+    }
+
+    /// The same for a part of the input. The `ledger` is to be closed after the last.
+    pub fn feed(&self, inserter: &mut dyn Inserter, input: &mut Batches<'_>, ledger: &mut Ledger<'_>) -> Result<()> {
+        let mut backlog = Backlog::new(input, self.most_bytes);
         let (mut pace, mut ahead) = (Pace::default(), Ahead::Unknown);
-        while backlog.report_and_refill(&mut ledger)? {
+        while backlog.report_and_refill(ledger)? {
             self.context.check_cancelled()?;
             let size = match ahead {
                 Ahead::Named(0, refusal) => {
@@ -106,6 +112,6 @@ impl<'a> Load<'a> {
                 }
             };
         }
-        ledger.close(inserter)
+        Ok(())
     }
 }

@@ -224,7 +224,8 @@ impl Locks {
     /// Takes the locks that a commit in the middle of the job has released. Returns those that another session had.
     fn take_again(&self, session: &mut dyn Session) -> Result<Vec<&Wanted>> {
         let mut contended = Vec::new();
-        for lock in self.wanted.iter().filter(|lock| lock.is_exclusive) {
+        let is_there = |lock: &Wanted| !(lock.is_new && lock.writer.aside_in_use().is_some());
+        for lock in self.wanted.iter().filter(|lock| lock.is_exclusive && is_there(lock)) {
             if !self.lock_table(lock, session)? {
                 continue;
             }

@@ -49,6 +49,10 @@ impl Locks {
         Ok(())
     }
 
+    pub fn have_found_new_tables(&self) -> bool {
+        self.wanted.iter().any(|lock| lock.appeared.is_some())
+    }
+
     /// The folded names of a schema's tables. A session that is open anyway saves a further login.
     fn names_in(&self, schema: Option<&str>, session: Option<&mut Box<dyn Session>>) -> Result<HashSet<String>> {
         let (Some(name), Some(session)) = (schema, session) else {

@@ -27,6 +27,9 @@ pub struct WriteDb {
     /// What happens to the table first. The default is `auto`.
     #[serde(default)]
     pub mode: Mode,
+    /// A condition that limits `clear` and `truncate` to the rows that meet it, such as those of one month. An input
+    /// row that does not meet it is a reject.
+    pub scope: Option<Sql>,
     /// The columns by which a method finds the table's rows. The default is the primary key. They become that of a
     /// table made for `upsert` or `insert_new`.
     #[serde(default)]
@@ -61,7 +64,7 @@ pub struct WriteDb {
     pub after_sql: Vec<Sql>,
     /// A file of such statements, in place of `after_sql`.
     pub after_sql_file: Option<PathBuf>,
-    /// Lets `replace`, `truncate` and `clear` leave the table empty. By default that fails the job.
+    /// Lets `replace`, `truncate` and `clear` leave the table, or its `scope`, empty. By default that fails the job.
     #[serde(default)]
     pub allow_empty: bool,
     /// Lets the rows that are deleted or updated change those that refer to them, by the ON DELETE and ON UPDATE rules
@@ -224,6 +227,11 @@ impl WriteDb {
         }
     }
 
+    /// The mode as the database sees it: only DELETE can be limited to a scope.
+    pub(crate) fn effective_mode(&self) -> Mode {
+        if self.scope.is_some() { Mode::Clear } else { self.mode }
+    }
+
     /// Refuses an option that would have no effect, since something else is then likely to be missing.
     pub(crate) fn check(&self) -> Result<()> {
         let (method, no_table) = (self.method, self.table.is_none());
@@ -232,6 +240,7 @@ impl WriteDb {
         }
         let keyed = "set `method` to upsert, update, insert_new, delete or delete_insert";
         let loads = matches!(method, WriteMethod::Load | WriteMethod::Insert);
+        let empties = matches!(self.mode, Mode::Clear | Mode::Truncate);
         let (to_sql, to_table) = ("set `method` to sql", "set `table`");
         let idle = [
             ("keys", !self.keys.is_empty() && method.change().is_none(), keyed),
@@ -241,6 +250,7 @@ impl WriteDb {
             ("direct_path", self.direct_path && !loads, "set `method` to load"),
             ("writers", self.writers.is_some() && self.route == Some(Route::Direct), "remove `route`"),
             ("commit_every", self.commit_every.is_some() && self.direct_path, "remove `direct_path`"),
+            ("scope", self.scope.is_some() && !empties, "set `mode` to clear or truncate"),
             ("mode", no_table && self.mode != Mode::Auto, to_table),
             ("indexes", no_table && self.indexes == Indexes::Rebuild, to_table),
             ("constraints", no_table && self.constraints == Constraints::Disable, to_table),
@@ -249,6 +259,9 @@ impl WriteDb {
         if let Some((option, _, remedy)) = idle.into_iter().find(|(_, is_idle, _)| *is_idle) {
             let error = Error::new(format!("the option {option:?} would have no effect"));
             return Err(error.help(format!("remove it, or {remedy}")).at(option));
+        }
+        if self.scope.is_some() && !loads {
+            return Err(Error::new("only `load` and `insert` can reload a scope").help("remove `method`").at("scope"));
         }
         let needs_rows = matches!(method, WriteMethod::Update | WriteMethod::Delete);
         match self.mode {

@@ -169,6 +169,11 @@ impl<'a> Words<'a> {
         Some((Name { sql, parts }, next + 1))
     }
 
+    /// All that may be the name of something, without its quotes.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        (0..self.tokens.len()).filter_map(|position| self.unquoted(position))
+    }
+
     fn unquoted(&self, position: usize) -> Option<String> {
         let text = self.tokens.get(position)?.text;
         match text.bytes().next()? {

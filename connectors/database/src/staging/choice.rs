@@ -1,7 +1,6 @@
 //! Choosing each target's route: the fastest that keeps every promise, and blocks readers no longer than the direct one.
 
 use std::collections::HashMap;
-use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
@@ -9,7 +8,7 @@ use longshore_model::connector::Fact;
 use longshore_model::messages::Code;
 use longshore_model::{Column, DataType, Error, Result, names};
 
-use super::{SMALL_INPUT, StagedRoute, leftovers};
+use super::{Names, SMALL_INPUT, StagedRoute};
 use crate::driver::{Method, ROW_NUMBER, Staging, Swap, SwapRequest};
 use crate::options::{Constraints, Indexes, Route};
 use crate::plan::{Action, Plan};
@@ -25,6 +24,8 @@ const SMALL_SOURCES: u64 = 512 << 10;
 const DEFAULT_WRITERS: (usize, usize) = (4, 8);
 /// The most targets of one database that stage their rows at once.
 const SIDE_BY_SIDE: usize = 4;
+
+const NO_PARTITION: &str = "the scope is no partition that can be swapped";
 
 /// What a stage's options say of its route.
 pub struct Wish {
@@ -87,19 +88,19 @@ pub struct Routes {
 
 /// Sets [`Writer::staged`] of those `candidates` that are to stage their rows. They are all of the job's targets in one
 /// database. `has_after_sql` is whether any stage of the job has `after_sql` there.
-pub fn choose(candidates: Vec<Candidate>, has_after_sql: bool) -> Result<Routes> {
+pub fn choose(candidates: Vec<Candidate>, has_after_sql: bool, names: &mut Names) -> Result<Routes> {
     let writers: Vec<_> = candidates.iter().map(|candidate| candidate.writer.clone()).collect();
     let mut chooser = Chooser {
         writers: &writers,
         has_after_sql,
-        run: RandomState::new().hash_one(std::process::id()),
+        names,
         spare_connections: None,
         obstacles: HashMap::new(),
         runs_code: HashMap::new(),
     };
     let mut choices = Vec::with_capacity(candidates.len());
-    for (number, candidate) in candidates.iter().enumerate() {
-        choices.push(chooser.choose(candidate, number).map_err(|error| error.in_stage(candidate.writer.name()))?);
+    for candidate in &candidates {
+        choices.push(chooser.choose(candidate).map_err(|error| error.in_stage(candidate.writer.name()))?);
     }
     let spare = chooser.spare_connections.unwrap_or(1).max(1);
     let side_by_side = choices.iter().flatten().count().clamp(1, SIDE_BY_SIDE).min(spare);
@@ -141,7 +142,7 @@ fn describe(route: &StagedRoute, publication: &str) -> String {
 struct Chooser<'a> {
     writers: &'a [Arc<Writer>],
     has_after_sql: bool,
-    run: u64,
+    names: &'a mut Names,
     /// The connections that the job may take for staging, once the server has been asked.
     spare_connections: Option<usize>,
     /// By schema, why it can have no staging table.
@@ -159,7 +160,7 @@ fn old_table(plan: &Plan) -> &Table {
 type Choice = Result<(StagedRoute, String), String>;
 
 impl Chooser<'_> {
-    fn choose(&mut self, candidate: &Candidate, number: usize) -> Result<Choice> {
+    fn choose(&mut self, candidate: &Candidate) -> Result<Choice> {
         let Candidate { writer, wish, columns, .. } = candidate;
         let direct = |reason: &str| Ok(Err(reason.to_owned()));
         let is_forced = wish.route == Route::Staged;
@@ -185,41 +186,72 @@ impl Chooser<'_> {
         if let Some(obstacle) = obstacle.as_ref().filter(|_| !is_forced) {
             return direct(obstacle);
         }
-        if let Some(obstacle) = self.server_obstacle(driver, &plan.table.id)? {
+        if let Some(own) = columns.iter().find(|column| !driver.can_stage(column)) {
+            return direct(&format!("a column of type {} cannot be staged", own.sql_type));
+        }
+        let id = self.names.next(driver.schema_for(&plan.table.id));
+        if let Some(obstacle) = self.server_obstacle(driver, &id)? {
             return direct(&obstacle);
         }
 
-        let id = TableId { schema: plan.table.id.schema.clone(), name: leftovers::name(self.run, number + 1) };
+        let copy_obstacle = obstacle.clone().map_or_else(|| self.copy_obstacle(plan, driver), |own| Ok(Some(own)))?;
         let request = SwapRequest {
             table: &plan.table,
             is_new: plan.makes_table(),
-            is_emptied: plan.emptied().is_some(),
+            is_emptied: plan.removes_rows(),
+            scope: plan.scope.as_ref().map(|scope| &*scope.condition),
             loaded: columns,
             staging: &id,
         };
-        let swap = obstacle.map_or_else(|| driver.swap(&request), |obstacle| Ok(Err(obstacle)))?;
-        let publication = match &swap {
-            Ok(_) => format!("which gets its indexes and constraints and then becomes {}", plan.table.id),
-            // Copying the rows once more takes as long as writing them to the table does.
-            Err(obstacle) if !is_forced => return direct(obstacle),
-            Err(obstacle) => format!("and one INSERT SELECT publishes its rows, since {obstacle}"),
+        let swap = obstacle.map_or_else(|| driver.swap(&request), |obstacle| Ok(Err(Some(obstacle))))?;
+        let publication = match (&swap, &copy_obstacle) {
+            (Ok(swap), _) => format!("which gets its indexes and constraints and then becomes {}", swap.replaced),
+            (Err(obstacle), _) if plan.scope.is_some() => return direct(obstacle.as_deref().unwrap_or(NO_PARTITION)),
+            (Err(_), None) => "and one direct-path INSERT SELECT publishes its rows".to_owned(),
+            (Err(obstacle), Some(other)) => {
+                let obstacle = obstacle.as_ref().unwrap_or(other);
+                if !is_forced {
+                    return direct(obstacle);
+                }
+                format!("and one INSERT SELECT publishes its rows, since {obstacle}")
+            }
         };
-        Ok(Ok((self.route(candidate, plan, driver, (id, method), swap.ok())?, publication)))
+        let route = self.route(candidate, plan, driver, (id, method), swap.ok())?;
+        Ok(Ok((StagedRoute { is_last_use: copy_obstacle.is_none(), ..route }, publication)))
+    }
+
+    /// Why the staged rows cannot be copied by a direct path, which has the table to itself and bars any further use
+    /// of it in that transaction.
+    fn copy_obstacle(&self, plan: &Plan, driver: &dyn Staging) -> Result<Option<String>> {
+        let obstacles = [
+            (self.has_after_sql, "`after_sql` could not use the table after a direct path"),
+            (
+                self.writers.len() > 1 && matches!(plan.action, Action::Keep),
+                "two jobs that append to several tables by a direct path could deadlock",
+            ),
+        ];
+        let of_job = || obstacles.into_iter().find_map(|(holds, obstacle)| holds.then(|| obstacle.to_owned()));
+        Ok(driver.copy_obstacle(&plan.table)?.or_else(of_job))
     }
 
     /// Why the job itself rules out a swap.
     fn job_obstacle(&self, candidate: &Candidate, plan: &Plan) -> Option<String> {
         let has_own_sql = |writer: &Arc<Writer>| writer.runs_own_sql || !writer.user.hooks.before.is_empty();
         let sharers = plans(self.writers).filter(|other| other.table.id == plan.table.id).count();
+        let may_truncate = plan.scope.as_ref().is_some_and(|scope| scope.may_truncate);
         let obstacles = [
-            (matches!(plan.action, Action::Clear), "`clear` leaves the old rows to readers that began earlier"),
+            (
+                matches!(plan.action, Action::Clear) && !may_truncate,
+                "`clear` leaves the old rows to readers that began earlier",
+            ),
             (sharers > 1, "another stage writes the table too"),
             (self.writers.iter().any(has_own_sql), "the job's own SQL may use or change the table during the load"),
             (self.writers.iter().any(|writer| writer.publishes_early()), "another stage commits before the job ends"),
             (!plan.switches.is_empty(), "its indexes or constraints are switched off"),
             // To drop a table locks out the readers of its parents too.
             (
-                self.has_after_sql && (matches!(plan.action, Action::Keep) || !old_table(plan).parents.is_empty()),
+                self.has_after_sql
+                    && (matches!(plan.action, Action::Keep | Action::Clear) || !old_table(plan).parents.is_empty()),
                 "a swap would lock out readers while `after_sql` runs",
             ),
         ];
@@ -276,22 +308,22 @@ impl Chooser<'_> {
         let rules = || swap.iter().flat_map(|swap| swap.checks.iter().chain(&swap.indexes));
         let has_foreign_keys = swap.as_ref().is_some_and(|swap| !swap.orphans.is_empty());
         let is_numbered = swap.is_none() || has_foreign_keys || rules().any(|rule| rule.suspects.is_some());
-        let row_number = TableColumn::new(Column::new(ROW_NUMBER, DataType::BigInt), "bigint");
+        let row_number = TableColumn::new(Column::new(ROW_NUMBER, DataType::BigInt), driver.row_number_type());
         let staging = Table::new(id, columns.iter().cloned().chain(is_numbered.then_some(row_number)).collect());
 
         let is_emptied =
-            |table: &TableId| plans(self.writers).any(|other| other.table.id == *table && other.emptied().is_some());
+            |table: &TableId| plans(self.writers).any(|other| other.table.id == *table && other.removes_rows());
         let old = old_table(plan);
         let stored = plan.table.columns.iter().filter(|column| !column.is_generated);
         Ok(StagedRoute {
             target: plan.table.id.clone(),
-            run: self.run,
             create: swap.as_ref().map_or_else(|| driver.create(&staging), |swap| Ok(swap.create.clone()))?,
             method,
             loader: database.clone().loader(&staging, &staging.columns, method)?,
             writers: if swap.as_ref().is_some_and(|swap| swap.needs_one_writer) { 1 } else { usize::MAX },
             is_numbered,
             holds_input: is_numbered || rules().next().is_some(),
+            is_last_use: false,
             is_forced: wish.route == Route::Staged,
             is_prepared_alone: swap.is_some() && old.children.is_empty() && !old.parents.iter().any(is_emptied),
             has_late_waits: false.into(),

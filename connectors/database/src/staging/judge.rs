@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::{Held, Snapshots, StagedRoute, attempt, commit, undone};
 use crate::Table;
 use crate::catalog::ask;
-use crate::driver::{Attempt, Inserter, ROW_NUMBER, Refusal, Rule, Run, Session, Swap};
+use crate::driver::{Attempt, Inserter, ROW_NUMBER, Rule, Run, Session, Swap};
 use crate::replay::Replay;
 
 /// More suspects than these cost as much to send again as the whole input does.
@@ -216,7 +216,6 @@ impl StagedRoute {
 /// Sends rows to a staging table, and keeps the values of those that it takes.
 pub struct Recording<'a, 'c> {
     pub inserter: &'a mut dyn Inserter,
-    pub route: &'a StagedRoute,
     pub taken: &'a mut Replay<'c>,
 }
 
@@ -227,9 +226,7 @@ impl Inserter for Recording<'_, '_> {
             sent.extend(run.iter().map(|Run { batch, rows }| batch.values.slice(rows.start, rows.len())));
         });
         match self.inserter.insert(&mut runs)? {
-            Attempt::Refused(refusal) => {
-                Ok(Attempt::Refused(Refusal { fault: self.route.in_the_tables_name(&refusal.fault), ..refusal }))
-            }
+            refused @ Attempt::Refused(_) => Ok(refused),
             taken => sent.into_iter().try_for_each(|values| self.taken.push(values)).map(|()| taken),
         }
     }

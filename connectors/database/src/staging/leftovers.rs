@@ -1,27 +1,43 @@
 //! The names of staging tables, and the removal of those that killed runs have left.
 
+use std::hash::{BuildHasher, RandomState};
+
 use longshore_model::Result;
 
-use crate::driver::{Database, Reader, STAGING_PREFIX};
+use crate::driver::{Claims, Database, Reader, STAGING_PREFIX, staging_name};
 use crate::{TableId, restore};
 
-/// Runs of all releases must agree on this form, since each tells from it whose table it is.
-pub fn name(run: u64, number: usize) -> String {
-    format!("{STAGING_PREFIX}{run:016x}_{number}")
+/// Gives out the names of a job's staging tables in one database.
+pub struct Names {
+    pub run: u64,
+    count: usize,
+}
+
+impl Names {
+    pub fn new(database: &dyn Database) -> Self {
+        let greatest = database.claims().map_or(u64::MAX, Claims::greatest_run);
+        Self { run: RandomState::new().hash_one(std::process::id()) % greatest, count: 0 }
+    }
+
+    pub fn next(&mut self, schema: Option<String>) -> TableId {
+        self.count += 1;
+        TableId { schema, name: staging_name(self.run, self.count) }
+    }
 }
 
 fn run_of(name: &str) -> Option<u64> {
-    let (run, _number) = name.strip_prefix(STAGING_PREFIX)?.split_once('_')?;
-    u64::from_str_radix(run, 16).ok()
+    let (run, number) = name.strip_prefix(STAGING_PREFIX)?.split_once('_')?;
+    let run = u64::from_str_radix(run, 16).ok()?;
+    (staging_name(run, number.parse().ok()?) == name).then_some(run)
 }
 
 /// Drops the staging tables that no session has claimed, and returns them. `reader` only looks for them.
 pub fn remove_abandoned(database: &dyn Database, reader: &mut dyn Reader) -> Result<Vec<TableId>> {
-    let Some(staging) = database.staging() else { return Ok(Vec::new()) };
+    let Some(claims) = database.claims() else { return Ok(Vec::new()) };
     let mut removed = Vec::new();
-    for table in staging.marked(reader)? {
+    for table in claims.marked(reader)? {
         let Some(run) = run_of(&table.name) else { continue };
-        let dropped = restore::in_session(database, |session| staging.drop_unclaimed(session, &table, run));
+        let dropped = restore::in_session(database, |session| claims.drop_unclaimed(session, &table, run));
         if dropped.map_err(|error| error.context(format!("cannot drop the staging table {table}")))? {
             removed.push(table);
         }
@@ -34,9 +50,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_name_tells_its_run() {
-        assert_eq!(name(0xab, 3), "longshore_staging_00000000000000ab_3");
-        assert_eq!(run_of(&name(u64::MAX, 12)), Some(u64::MAX));
-        assert_eq!(run_of("longshore_staging_orders"), None);
+    fn only_a_name_of_the_exact_form_tells_a_run() {
+        assert_eq!(staging_name(0xab, 3), "longshore_staging_000000ab_3");
+        assert_eq!(run_of(&staging_name(u64::MAX, 12)), Some(u64::MAX));
+        for name in ["orders", "cafe_1", "000000ab_old", "000000ab_03"] {
+            assert_eq!(run_of(&format!("{STAGING_PREFIX}{name}")), None);
+        }
     }
 }

@@ -16,19 +16,18 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
 pub use choice::{Candidate, Wish, choose};
 pub use fill::{Chunk, Filled, fill};
 pub use held::Held;
 pub use judge::{Judge, Recording};
-pub use leftovers::remove_abandoned;
+pub use leftovers::{Names, remove_abandoned};
 use longshore_model::connector::{CommitFailure, Fact};
 use longshore_model::{Error, Result};
 use parking_lot::Mutex;
 pub use savepoint::{attempt, undone};
 pub use snapshots::Snapshots;
 
-use crate::driver::{Attempt, Bound, Database, Loader, Method, Session, Staging, Swap};
+use crate::driver::{Copying, Database, Loader, Method, Session, Staging, Swap};
 use crate::restore::{self, Journal};
 use crate::schedule::Writer;
 use crate::{Table, TableColumn, TableId};
@@ -43,8 +42,6 @@ pub struct StagedRoute {
     pub target: TableId,
     /// Its columns are those that the writers send.
     pub staging: Table,
-    /// The number that the job's staging tables have in their names.
-    run: u64,
     create: Vec<String>,
     /// `None` where the rows are published by INSERT SELECT.
     pub swap: Option<Swap>,
@@ -55,6 +52,8 @@ pub struct StagedRoute {
     pub is_numbered: bool,
     /// Whether rows may turn out to be rejects after they have been staged, so that the input has to be kept.
     pub holds_input: bool,
+    /// Whether nothing else in the job uses the table after its rows have been copied.
+    is_last_use: bool,
     /// Whether a small input is staged too.
     pub is_forced: bool,
     /// Whether the table is made or emptied only when it is swapped, and not together with the job's other tables.
@@ -84,7 +83,7 @@ impl StagedRoute {
         facts.extend(self.loader.explain());
         match &self.swap {
             Some(swap) => facts.extend(swap.checks.iter().chain(&swap.indexes).flat_map(|rule| &rule.add).map(sql)),
-            None => facts.push(sql(&self.insert_statement()?)),
+            None => facts.push(sql(&self.insert_statement(&self.target, true)?)),
         }
         if self.holds_input {
             facts.push(("spool", "the input is kept on disk until the staged rows have been judged".to_owned()));
@@ -94,7 +93,6 @@ impl StagedRoute {
 
     /// Runs in the job's transaction, before any read.
     pub fn begin(&self, session: &mut dyn Session) -> Result<()> {
-        session.execute(&self.driver()?.claim(self.run))?;
         if let Some(swap) = &self.swap {
             let settings = swap.exchange.begin(session)?;
             self.settings.get_or_init(|| settings);
@@ -108,46 +106,41 @@ impl StagedRoute {
         let context = &writer.user.stage.context;
         let Ok(mut session) = self.database.begin() else { return context.check_cancelled().map(|()| None) };
         let mut statements = self.create.iter().chain(self.settings.get().into_iter().flatten());
-        if attempt(&mut *session, |session| statements.try_for_each(|sql| session.execute(sql)))?.is_none() {
-            return Ok(None);
-        }
         *self.journal.lock() = Journal::point_to(&*self.database, writer.connection.clone(), context);
         self.may_exist.store(true, Relaxed);
+        if statements.try_for_each(|sql| session.execute(sql)).is_err() {
+            return context.check_cancelled().map(|()| None);
+        }
         commit(&mut *session)?;
         Ok(Some(session))
     }
 
-    fn insert_statement(&self) -> Result<String> {
+    fn insert_statement(&self, table: &TableId, is_last: bool) -> Result<String> {
         // Only a trigger or a sequence can see the order, and a table that was to be swapped has neither left to do.
-        let in_order = self.swap.is_none();
-        Ok(self.driver()?.insert_select(&self.target, &self.staging.id, &self.published, in_order))
+        let how = Copying { is_in_order: self.swap.is_none(), is_last: is_last && self.is_last_use };
+        Ok(self.driver()?.insert_select(table, &self.staging.id, &self.published, how))
     }
 
     /// Copies the `count` staged rows into the table, in the job's transaction. False if the table would not take
-    /// exactly those, and then nothing has changed.
-    pub fn insert_select(&self, writer: &Writer, session: &mut dyn Session, count: u64) -> Result<bool> {
+    /// exactly those, and then nothing has changed. `is_last` is whether no other rows of `writer` follow.
+    pub fn insert_select(&self, writer: &Writer, session: &mut dyn Session, count: u64, is_last: bool) -> Result<bool> {
+        let table = writer.destination().ok_or_else(|| Error::internal("a load has no table"))?;
         // This locks the table and sees that its columns are as planned, so that no value is converted once more.
-        if let Some(plan) = &writer.plan {
-            session.inserter(&plan.table, &self.loaded, self.method)?;
+        session.inserter(table, &self.loaded, self.method)?;
+        if !self.driver()?.copy(session, &self.insert_statement(&table.id, is_last)?, count)? {
+            return Ok(false);
         }
-        let statement = Bound::plain(self.insert_statement()?);
-        let one_row = RecordBatchOptions::new().with_row_count(Some(1));
-        let once =
-            RecordBatch::try_new_with_options(Arc::new(arrow::datatypes::Schema::empty()), Vec::new(), &one_row)?;
-        let is_whole = savepoint::kept_if(session, |session| {
-            Ok(matches!(session.execute_rows(&statement, &once)?, Attempt::Inserted(stored) if stored == count))
-        })?;
-        if is_whole {
-            session.note_keys(&self.target, &self.staging.id, &self.loaded)?;
+        session.note_keys(&self.target, &self.staging.id, &self.loaded)?;
+        if self.database.dialect().has_transactional_ddl() {
             // One that another session has in use is left to the next run.
             attempt(session, |session| self.drop_in(session))?;
         }
-        Ok(is_whole)
+        Ok(true)
     }
 
     /// The same for rows that have been reported as written, and so can no longer be rejects.
     pub fn insert_reported(&self, writer: &Writer, session: &mut dyn Session, count: u64) -> Result<()> {
-        if self.insert_select(writer, session, count)? {
+        if self.insert_select(writer, session, count, true)? {
             return Ok(());
         }
         let problem =
@@ -156,8 +149,7 @@ impl StagedRoute {
     }
 
     fn drop_in(&self, session: &mut dyn Session) -> Result<()> {
-        self.driver()?
-            .alter(session, &format!("DROP TABLE IF EXISTS {}", self.database.dialect().table(&self.staging.id)))
+        self.driver()?.alter(session, &self.database.dialect().drop_staging(&self.staging.id))
     }
 
     /// Drops the staging table, on a connection of its own. One that stays is left to the next run.
@@ -168,8 +160,13 @@ impl StagedRoute {
         }
     }
 
+    /// Follows the job's commit.
+    pub fn end(&self) {
+        if self.database.dialect().has_transactional_ddl() { self.forget() } else { self.discard() }
+    }
+
     /// The staging table is gone, or has become the table.
-    pub fn forget(&self) {
+    fn forget(&self) {
         self.may_exist.store(false, Relaxed);
         if let Some(journal) = self.journal.lock().take() {
             journal.discard();

@@ -20,17 +20,6 @@ pub fn attempt<T>(session: &mut dyn Session, work: impl FnOnce(&mut dyn Session)
     Ok(outcome)
 }
 
-/// Undoes `work` unless it returns true.
-pub fn kept_if(session: &mut dyn Session, work: impl FnOnce(&mut dyn Session) -> Result<bool>) -> Result<bool> {
-    session.execute(SET)?;
-    let is_kept = work(session)?;
-    if !is_kept {
-        session.execute(UNDO)?;
-    }
-    session.execute(RELEASE)?;
-    Ok(is_kept)
-}
-
 /// Gives the result of `work`, and undoes all that it did.
 pub fn undone<T>(session: &mut dyn Session, work: impl FnOnce(&mut dyn Session) -> Result<T>) -> Result<T> {
     session.execute(SET)?;

@@ -1,6 +1,7 @@
 //! The one transaction that a job's stages in a database share.
 
 mod guards;
+mod renames;
 mod swaps;
 mod trail;
 mod work;
@@ -42,16 +43,18 @@ impl LockOrder {
 }
 
 impl Shared {
-    /// `writers` come in the order of their turns. A job that only reads has no transaction.
+    /// `writers` come in the order of their turns. Their staging tables have `run` in their names. A job that only
+    /// reads has no transaction.
     pub fn transactions(
         self: Arc<Self>,
         readers: Vec<User>,
         writers: Vec<Arc<Writer>>,
         locks: Option<Locks>,
+        run: u64,
         order: &LockOrder,
     ) -> Vec<Box<dyn Transaction>> {
         let has_writers = !writers.is_empty();
-        let Some(work) = Work::new(readers, writers, locks) else { return Vec::new() };
+        let Some(work) = Work::new(readers, writers, locks, run) else { return Vec::new() };
         let name = work.database.name();
         order.0.lock().push((work.database.identity(), Arc::downgrade(&self)));
         // Rows are marked as read only when they have arrived: a failure in between repeats them, and loses none.

@@ -58,7 +58,8 @@ pub fn publish(
                 return Err(Error::new("another transaction would see the staged rows too early"));
             }
         }
-        for ready in &swapped {
+        // A partition goes with its rows.
+        for ready in swapped.iter().filter(|ready| ready.writer.plan.as_ref().is_none_or(|plan| plan.scope.is_none())) {
             prepare(&ready.writer, session).inspect_err(|error| unprepared = Some(error.clone()))?;
         }
         swapped.iter().try_for_each(|ready| ready.route()?.1.exchange(session))
@@ -66,7 +67,8 @@ pub fn publish(
     if swapped.is_empty() || attempt(session, &mut swap_all)?.is_some() {
         for ready in &swapped {
             let (route, _) = ready.route()?;
-            session.note_keys(&route.target, &route.target, &route.loaded)?;
+            let rows = route.swap.as_ref().map_or(&route.target, |swap| &swap.replaced);
+            session.note_keys(&route.target, rows, &route.loaded)?;
         }
         return Ok(swapped.into_iter().map(|ready| ready.writer).collect());
     }

@@ -10,6 +10,7 @@ use longshore_model::{Error, Result};
 
 use super::Trail;
 use super::guards::Guards;
+use super::renames::Renames;
 use super::swaps::{self, Ready};
 use crate::driver::{Database, Session, Switch};
 use crate::locks::{Held, Locks};
@@ -45,13 +46,17 @@ pub struct Work {
     has_prepared_tables: bool,
     /// The staging tables that wait to be swapped.
     swaps: Vec<Ready>,
+    renames: Renames,
+    /// The number that the job's staging tables have in their names, and what claims them.
+    run: u64,
+    claim: Option<Box<dyn Send>>,
     /// The tables that have been given a row.
     filled: HashSet<TableId>,
     trail: Trail,
 }
 
 impl Work {
-    pub fn new(mut readers: Vec<User>, writers: Vec<Arc<Writer>>, locks: Option<Locks>) -> Option<Self> {
+    pub fn new(mut readers: Vec<User>, writers: Vec<Arc<Writer>>, locks: Option<Locks>, run: u64) -> Option<Self> {
         let guards = Guards::new(&readers, &writers);
         readers.retain(|reader| !(reader.hooks.before.is_empty() && reader.hooks.after.is_empty()));
         let User { database, stage, .. } = writers.first().map(|writer| &writer.user).or(readers.first())?;
@@ -72,6 +77,9 @@ impl Work {
             held: Held::default(),
             has_prepared_tables: false,
             swaps: Vec::new(),
+            renames: Renames::default(),
+            run,
+            claim: None,
             filled: HashSet::new(),
             trail: Trail::default(),
         })
@@ -97,12 +105,14 @@ impl Work {
 
     /// Drops the staging tables that killed runs have left, and claims this run's.
     pub fn begin_staging(&mut self) -> Result<()> {
-        if self.writers.is_empty() || self.database.staging().is_none() {
-            return Ok(());
-        }
+        let Some(claims) = self.database.claims().filter(|_| !self.writers.is_empty()) else { return Ok(()) };
         let session = self.held.session.take().map_or_else(|| self.database.begin(), Ok)?;
         let session = &mut **self.held.session.insert(session);
         let removal = staging::remove_abandoned(&*self.database, session);
+        if self.writers.iter().any(|writer| writer.staged.get().is_some() || matches!(writer.aside.get(), Some(Ok(_))))
+        {
+            self.claim = Some(claims.claim(self.run, session)?);
+        }
         staged_routes(&self.writers).try_for_each(|route| route.begin(session))?;
         if let Err(error) = removal {
             self.context.check_cancelled()?;
@@ -176,8 +186,9 @@ impl Work {
 
     fn check_filled(&self, writer: &Writer) -> Result<()> {
         match &writer.plan {
-            Some(plan) if plan.emptied().is_some() && !plan.allow_empty && !self.filled.contains(&plan.table.id) => {
-                Err(Error::new(format!("no row was written, which would leave the table {} empty", plan.table.id))
+            Some(plan) if plan.removes_rows() && !plan.allow_empty && !self.filled.contains(&plan.table.id) => {
+                let (part, table) = (if plan.scope.is_some() { "the scope of " } else { "" }, &plan.table.id);
+                Err(Error::new(format!("no row was written, which would leave {part}the table {table} empty"))
                     .help("if that is intended, set `allow_empty`")
                     .at("mode")
                     .in_stage(writer.name()))
@@ -196,7 +207,9 @@ impl Work {
         let session = self.session.as_deref_mut().ok_or_else(not_begun)?;
         prepare_alone(writer, self.locks.as_deref(), session, &mut self.trail)?;
         if write(session, &mut self.trail)? > 0 {
-            self.trail.note_all_rows(writer.name());
+            if writer.aside_in_use().is_none() {
+                self.trail.note_all_rows(writer.name());
+            }
             self.filled.extend(writer.plan.iter().map(|plan| plan.table.id.clone()));
         }
         Ok(())
@@ -233,7 +246,12 @@ impl Work {
         if std::mem::replace(&mut self.has_prepared_tables, true) {
             return Ok(());
         }
-        let together: Vec<_> = self.writers.iter().filter(|writer| !is_prepared_alone(writer)).cloned().collect();
+        // A table that another run has made since planning has to be used or dropped in its place.
+        if !self.locks.as_ref().is_some_and(|locks| locks.have_found_new_tables()) {
+            self.renames.begin(&self.writers, &*self.database)?;
+        }
+        let is_in_place = |writer: &&Arc<Writer>| !is_prepared_alone(writer) && writer.aside_in_use().is_none();
+        let together: Vec<_> = self.writers.iter().filter(is_in_place).cloned().collect();
         let session = self.session.as_deref_mut().ok_or_else(not_begun)?;
         run_preparation(&together, &self.switches, self.locks.as_deref(), session, &mut self.trail)
     }
@@ -274,6 +292,7 @@ impl Work {
 
     pub fn commit(&mut self) -> Result<(), CommitFailure> {
         let outcome = match self.session.take() {
+            Some(session) if self.renames.are_pending() => self.commit_and_rename(session),
             Some(mut session) if self.keeps_session() && self.has_upkeep() => {
                 session.checkpoint().map(|()| self.held.session = Some(session))
             }
@@ -285,10 +304,14 @@ impl Work {
             self.trail.has_committed = true;
         }
         match &outcome {
-            Ok(()) => staged_routes(&self.writers).for_each(StagedRoute::forget),
+            Ok(()) => staged_routes(&self.writers).for_each(StagedRoute::end),
             Err(CommitFailure::Unknown(_)) => staged_routes(&self.writers).for_each(StagedRoute::discard),
-            Err(CommitFailure::NotCommitted(_)) => {}
+            Err(CommitFailure::NotCommitted(_)) => return outcome,
         }
+        if let Err(error) = self.renames.clear_up(outcome.is_ok(), &*self.database) {
+            self.warn(Code::NotRestored, &error.context("a staging table is left to the next run").to_string());
+        }
+        self.claim = None;
         if outcome.is_ok() && self.recovers_again {
             match restore::recover(&*self.database, &self.context) {
                 Ok(recovery) => self.warn_of(&recovery),
@@ -297,6 +320,17 @@ impl Work {
         }
         if !self.has_upkeep() {
             self.held = Held::default();
+        }
+        outcome
+    }
+
+    /// The session is kept, since its locks and its claim must outlast the renaming.
+    fn commit_and_rename(&mut self, mut session: Box<dyn Session>) -> Result<(), CommitFailure> {
+        let writes_more = self.writers.iter().any(|writer| writer.aside_in_use().is_none());
+        let outcome = self.renames.commit(&mut *session, writes_more, &*self.database);
+        match outcome {
+            Ok(()) => self.held.session = Some(session),
+            Err(_) => session.roll_back(),
         }
         outcome
     }
@@ -328,6 +362,8 @@ impl Work {
             None => {}
         }
         staged_routes(&self.writers).for_each(StagedRoute::discard);
+        // The next run drops a staging table that stays.
+        let _ = self.renames.clear_up(false, &*self.database);
         let Trail { has_committed, has_unanswered_ddl, .. } = self.trail;
         let (mut left, new_tables) = self.trail.into_committed();
         match self.journal {

@@ -39,7 +39,9 @@ impl TableTarget {
         let mut refusals = Refusals::default();
         let mut load = Load { reject_schema: &numbered.rejects, ..self.load() };
         deletion.adjust(&mut load);
-        deletion.with_inserter(session, |inserter| self.run(&load, inserter, &mut keys, &mut refusals))?;
+        deletion.with_inserter(&self.writer, session, |inserter| {
+            self.guarded(inserter, |inserter| load.run(inserter, &mut keys, &mut refusals))
+        })?;
         output.count("deleted", refusals.deleted);
         if refusals.deleted > 0 {
             trail.note(format!("stage {:?} has deleted the rows of all its keys", self.writer.name()));

@@ -1,8 +1,9 @@
 //! Inserters that change the meaning of another's answer.
 
+use longshore_model::rejects::Fault;
 use longshore_model::{Error, Result};
 
-use crate::driver::{Attempt, Inserter, Run, Tally};
+use crate::driver::{Attempt, Inserter, Refusal, Run, Tally};
 
 /// For a table without rollback, where sending rows again would store some of them twice.
 pub struct OneTry<'a>(pub &'a mut dyn Inserter);
@@ -16,6 +17,18 @@ impl Inserter for OneTry<'_> {
             }
             other => Ok(other),
         }
+    }
+}
+
+/// For a staging table, whose name means nothing to whoever reads a reject.
+pub struct Reworded<'a>(pub &'a mut dyn Inserter, pub &'a dyn Fn(&Fault) -> Fault);
+
+impl Inserter for Reworded<'_> {
+    fn insert(&mut self, runs: &mut dyn Iterator<Item = Result<Run>>) -> Result<Attempt> {
+        Ok(match self.0.insert(runs)? {
+            Attempt::Refused(refusal) => Attempt::Refused(Refusal { fault: self.1(&refusal.fault), ..refusal }),
+            other => other,
+        })
     }
 }
 

@@ -6,7 +6,9 @@ mod delete_insert;
 mod direct;
 pub mod explain;
 mod guards;
+mod probe;
 mod rounding;
+mod screen;
 mod staged;
 mod strategy;
 
@@ -20,6 +22,7 @@ use longshore_model::messages::Code;
 use longshore_model::rejects::{code, reject_schema};
 use longshore_model::{Column, Result, SchemaRef, names};
 use rounding::Rounding;
+use screen::Screen;
 use strategy::Strategy;
 
 use crate::WriteDb;
@@ -39,6 +42,7 @@ pub struct TableTarget {
     reject_schema: SchemaRef,
     shared: Arc<Shared>,
     rounding: Rounding,
+    screen: Screen,
     /// Whether its input has no order, and may have a key twice.
     is_unordered: bool,
     /// Positions in the input.
@@ -49,8 +53,13 @@ impl TableTarget {
     pub(crate) fn new(writer: Arc<Writer>, options: &WriteDb, input: &SchemaRef, shared: Arc<Shared>) -> Result<Self> {
         let (strategy, encoding) = Strategy::plan(&writer, options, input)?;
         let rounding = Rounding::plan(&writer, encoding.columns())?;
+        let screen = match strategy {
+            Strategy::Add(_) | Strategy::DirectPath => Screen::plan(&writer, encoding.columns())?,
+            _ => Screen::default(),
+        };
         Ok(Self {
             rounding,
+            screen,
             is_unordered: false,
             input_key: input.primary_key().to_vec(),
             writer,
@@ -71,7 +80,7 @@ impl TableTarget {
             writer: self.writer.clone(),
             wish: Wish::of(options)?,
             columns: self.encoding.columns().to_vec(),
-            direct: [self.strategy.explain(), self.encoding.explain()].concat(),
+            direct: [self.strategy.explain(), self.screen.explain(), self.encoding.explain()].concat(),
         })
     }
 
@@ -100,7 +109,7 @@ impl TableTarget {
             let outcome = self.write_chunk(&mut chunks.next(size), session, trail, output)?;
             written += outcome.written;
             if chunks.have_ended() {
-                return Ok(written);
+                return screen::check_scope(&self.writer, written, session).map(|()| written);
             }
             if outcome.rejected > 0 && !self.writer.user.stage.rejects_are_read {
                 // The job is bound to fail, and what it has committed is to have no gaps.
@@ -120,21 +129,20 @@ impl TableTarget {
         trail: &mut Trail,
         output: &mut dyn TargetOutput,
     ) -> Result<Outcome> {
-        self.strategy.with_inserter(&self.writer, self.encoding.columns(), session, trail, |inserter| {
-            self.run(&self.load(), inserter, input, output)
-        })
+        let with_inserter: &mut screen::WithInserter<'_> = &mut |session, work| {
+            self.strategy.with_inserter(&self.writer, self.encoding.columns(), session, trail, |inserter| {
+                self.guarded(inserter, work)
+            })
+        };
+        self.screen.run((&self.writer, &self.load()), input, session, with_inserter, output)
     }
 
-    fn run(
-        &self,
-        load: &Load<'_>,
-        inserter: &mut dyn Inserter,
-        input: &mut Batches<'_>,
-        output: &mut dyn TargetOutput,
-    ) -> Result<Outcome> {
-        match self.writer.is_transactional() {
-            true => load.run(inserter, input, output),
-            false => load.run(&mut guards::OneTry(inserter), input, output),
+    /// Gives `work` the `inserter` as this target has to use it.
+    fn guarded<T>(&self, inserter: &mut dyn Inserter, work: impl FnOnce(&mut dyn Inserter) -> Result<T>) -> Result<T> {
+        match self.writer.aside_in_use() {
+            Some(aside) => work(&mut guards::Reworded(inserter, &|fault| aside.in_the_tables_name(fault))),
+            None if self.writer.is_transactional() => work(inserter),
+            None => work(&mut guards::OneTry(inserter)),
         }
     }
 

@@ -8,6 +8,8 @@ use longshore_model::rejects::Faults;
 use longshore_model::{Error, Result};
 
 use super::TableTarget;
+use super::guards::Reworded;
+use super::screen::WithInserter;
 use crate::Table;
 use crate::driver::{Packed, Session};
 use crate::load::Batches;
@@ -177,8 +179,11 @@ impl TableTarget {
         let staging = Table::new(route.staging.id.clone(), columns.to_vec());
         let rows = held.rows_set_aside()?.map(|rows| self.encode(rows?));
         let mut rows = rows.map(self.rounding.checker(&*self.writer.user.database));
-        let inserter = &mut *session.inserter(&staging, columns, route.method)?;
-        Ok(self.load().run(&mut Recording { inserter, route, taken }, &mut rows, output)?.written)
+        let with_inserter: &mut WithInserter<'_> = &mut |session, work| {
+            let inserter = &mut *session.inserter(&staging, columns, route.method)?;
+            work(&mut Reworded(&mut Recording { inserter, taken }, &|fault| route.in_the_tables_name(fault)))
+        };
+        Ok(self.screen.run((&self.writer, &self.load()), &mut rows, session, with_inserter, output)?.written)
     }
 
     /// Publishes the staged rows by INSERT SELECT, and sends the others and the `rest` of the input after them. If the
@@ -186,7 +191,7 @@ impl TableTarget {
     fn insert_staged(
         &self,
         route: &StagedRoute,
-        Staged { held, reported, .. }: Staged<'_>,
+        Staged { held, reported, is_cut_short, .. }: Staged<'_>,
         rest: &mut Batches<'_>,
         output: &mut dyn TargetOutput,
     ) -> Result<()> {
@@ -196,7 +201,10 @@ impl TableTarget {
                     return route.insert_reported(&self.writer, session, reported).map(|()| reported);
                 };
                 let count = held.staged_count();
-                let is_whole = route.insert_select(&self.writer, session, count)?;
+                // Nothing has seen to it yet that the staged rows are in the scope.
+                let has_scope = self.writer.plan.as_ref().is_some_and(|plan| plan.scope.is_some());
+                let is_last = !(is_cut_short || held.has_rows_set_aside());
+                let is_whole = !has_scope && route.insert_select(&self.writer, session, count, is_last)?;
                 let (inserted, unsent): (_, Box<dyn Iterator<Item = _>>) = if is_whole {
                     (count, Box::new(held.rows_set_aside()?))
                 } else {
@@ -204,6 +212,9 @@ impl TableTarget {
                     (0, Box::new(held.all_rows()?))
                 };
                 output.written(inserted);
+                if is_whole && is_last {
+                    return Ok(inserted);
+                }
                 let rows = unsent.chain(rest.map(|batch| batch.map(|batch| batch.rows))).map(|rows| self.encode(rows?));
                 let mut rows = rows.map(self.rounding.checker(&*self.writer.user.database));
                 Ok(inserted + self.write_chunks(&mut rows, session, trail, output)?)

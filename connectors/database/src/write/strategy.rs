@@ -15,7 +15,7 @@ use crate::keyed::KeyedWrite;
 use crate::options::Duplicates;
 use crate::schedule::Writer;
 use crate::transaction::Trail;
-use crate::{Table, TableColumn, WriteDb, WriteMethod, sql};
+use crate::{TableColumn, WriteDb, WriteMethod, sql};
 
 pub enum Strategy {
     Add(Method),
@@ -122,9 +122,7 @@ impl Strategy {
         trail: &mut Trail,
         work: impl FnOnce(&mut dyn Inserter) -> Result<T>,
     ) -> Result<T> {
-        let table = || -> Result<&Table> {
-            Ok(&writer.plan.as_ref().ok_or_else(|| Error::internal("a load has no table"))?.table)
-        };
+        let table = || writer.destination().ok_or_else(|| Error::internal("a load has no table"));
         match self {
             Self::Add(method) => work(&mut *session.inserter(table()?, columns, *method)?),
             Self::DeleteInsert(_) => work(&mut *session.inserter(table()?, columns, Method::Load)?),
@@ -133,7 +131,7 @@ impl Strategy {
                 trail.watch(&statement.sql, session, writer.user.database.dialect())?;
                 work(&mut CountingAffected(ArrayInserter::of(session, statement.clone(), positions.clone())))
             }
-            Self::Keyed(write, _) => write.with_inserter(session, work),
+            Self::Keyed(write, _) => write.with_inserter(writer, session, work),
         }
     }
 }

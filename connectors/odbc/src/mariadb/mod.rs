@@ -1,13 +1,17 @@
 //! What MariaDB and MySQL do that their drivers do not tell.
 
 mod columns;
+mod cutover;
 mod design;
+mod grants;
 mod rollback;
 mod states;
 mod values;
 
 pub use columns::{INSTANT, complete_table};
+pub use cutover::RenameTables;
 pub use design::check_design;
+pub use grants::Grants;
 pub use rollback::{is_transactional, last_rollback_was_partial, under_view};
 pub use states::state_of;
 pub use values::Limit;

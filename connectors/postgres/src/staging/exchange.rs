@@ -6,17 +6,22 @@ use longshore_database::catalog::{ask, filled};
 use longshore_database::driver::{Dialect, Exchange, Session};
 use longshore_model::{DataType, Error, Result};
 
+use super::partition::Partition;
 use crate::dialect::PostgresDialect;
 
 /// How long to wait for a lock that new readers then queue behind, and for one that holds up only writers.
 const WAIT_BEFORE_READERS: &str = "200ms";
 pub const WAIT_BEFORE_WRITERS: &str = "2s";
+/// The check by which a partition is attached without a scan.
+const BOUNDS: &str = "longshore_bounds";
 
 /// The names are quoted.
 pub struct TableExchange {
     pub dialect: Arc<PostgresDialect>,
     pub table: String,
     pub staging: String,
+    /// Where `table` is one.
+    pub partition: Option<Partition>,
     pub is_new: bool,
     pub is_emptied: bool,
     /// The defaults that are the same for all rows of a transaction, such as `now()`: the start of the statement that
@@ -29,7 +34,7 @@ pub struct TableExchange {
 impl TableExchange {
     fn about_tables(&self, template: &str) -> Result<String> {
         let constant = |name| self.dialect.literal(DataType::Text, name).map(|constant| format!("{constant}::text"));
-        Ok(filled(template, &[constant(&self.table)?, constant(&self.staging)?]))
+        Ok(filled(template, &[constant(&self.table)?, constant(&self.staging)?, self.partition.is_some().to_string()]))
     }
 
     fn lock(&self, session: &mut dyn Session, mode: &str) -> Result<()> {
@@ -79,6 +84,11 @@ impl Exchange for TableExchange {
     }
 
     fn reserve(&self, session: &mut dyn Session) -> Result<()> {
+        if let Some(partition) = &self.partition
+            && !ask::<1>(session, &partition.other_row(&*self.dialect))?.is_empty()
+        {
+            return Err(Error::new(format!("{} has rows outside the scope", self.table)));
+        }
         if self.is_new || self.is_emptied {
             return Ok(());
         }
@@ -89,8 +99,9 @@ impl Exchange for TableExchange {
     fn add_foreign_keys(&self, session: &mut dyn Session, validates: bool) -> Result<()> {
         let suffix = if validates { "" } else { " NOT VALID" };
         briefly(session, WAIT_BEFORE_WRITERS, |session| {
-            let add = |key| session.execute(&format!("ALTER TABLE {} {key}{suffix}", self.staging));
-            self.foreign_keys.iter().try_for_each(add)
+            let bounds = self.partition.as_ref().map(|own| format!("ADD CONSTRAINT {BOUNDS} CHECK ({})", own.bounds));
+            let add = |constraint| session.execute(&format!("ALTER TABLE {} {constraint}{suffix}", self.staging));
+            bounds.iter().chain(&self.foreign_keys).try_for_each(add)
         })
     }
 
@@ -106,8 +117,14 @@ impl Exchange for TableExchange {
 
     fn exchange(&self, session: &mut dyn Session) -> Result<()> {
         briefly(session, WAIT_BEFORE_READERS, |session| {
+            // Readers lock a partition after its table, so the other order could deadlock.
+            if let Some(partition) = &self.partition {
+                session.execute(&format!("LOCK TABLE ONLY {} IN ACCESS EXCLUSIVE MODE", partition.parent))?;
+            }
             self.lock(session, "ACCESS EXCLUSIVE")?;
-            self.check_empty(session)?;
+            if self.partition.is_none() {
+                self.check_empty(session)?;
+            }
             // Anything may have been attached to the table since the job was planned.
             if let Some([obstacle]) = ask(session, &self.about_tables(sql!("staging/swap_obstacles"))?)?.pop() {
                 return Err(Error::new(obstacle));
@@ -116,6 +133,9 @@ impl Exchange for TableExchange {
             let before = ask::<1>(session, &definition)?;
             for [statement] in ask(session, &self.about_tables(sql!("staging/exchange"))?)? {
                 session.execute(&statement)?;
+            }
+            if self.partition.is_some() {
+                session.execute(&format!("ALTER TABLE {} DROP CONSTRAINT {BOUNDS}", self.table))?;
             }
             match ask(session, &definition)? == before {
                 true => Ok(()),

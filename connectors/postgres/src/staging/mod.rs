@@ -1,14 +1,18 @@
 //! Staging tables: ordinary, logged tables beside the one that is loaded.
 
 mod exchange;
+mod partition;
 mod recipe;
 
 use std::sync::Arc;
 
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::Schema;
 use exchange::{WAIT_BEFORE_WRITERS, briefly};
 use longshore_database::catalog::{ask, filled};
 use longshore_database::driver::{
-    Dialect, ROW_NUMBER, Reader, STAGING_PREFIX, Session, Staging, Swap, SwapRequest, quoted,
+    Attempt, Bound, Claims, Copying, Dialect, ROW_NUMBER, Reader, STAGING_PREFIX, Savepoint, Session, Staging, Swap,
+    SwapRequest, quoted,
 };
 use longshore_database::{Table, TableColumn, TableId, column_list};
 use longshore_model::{DataType, Result};
@@ -80,12 +84,35 @@ impl Staging for StagingTables {
         self.create_with(&staging.id, "TABLE", &Vec::from_iter(staging.columns.iter().map(definition)), &[])
     }
 
-    fn swap(&self, request: &SwapRequest<'_>) -> Result<Result<Swap, String>> {
-        recipe::plan(self, request)
+    fn swap(&self, request: &SwapRequest<'_>) -> Result<Result<Swap, Option<String>>> {
+        Ok(recipe::plan(self, request)?.map_err(Some))
     }
 
-    fn claim(&self, run: u64) -> String {
-        format!("SELECT pg_advisory_lock_shared(({})::bigint)", run.cast_signed())
+    fn copy_obstacle(&self, _table: &Table) -> Result<Option<String>> {
+        Ok(Some("to copy staged rows takes as long as to write them once".to_owned()))
+    }
+
+    fn insert_select(&self, table: &TableId, staging: &TableId, columns: &[TableColumn], how: Copying) -> String {
+        let dialect = &*self.dialect;
+        let (table, staging, list) = (dialect.table(table), dialect.table(staging), column_list(dialect, columns));
+        let order = if how.is_in_order { format!(" ORDER BY {}", dialect.quote(ROW_NUMBER)) } else { String::new() };
+        format!("INSERT INTO {table} ({list}) OVERRIDING SYSTEM VALUE SELECT {list} FROM {staging}{order}")
+    }
+
+    fn copy(&self, session: &mut dyn Session, statement: &str, count: u64) -> Result<bool> {
+        let one_row = RecordBatchOptions::new().with_row_count(Some(1));
+        let once = RecordBatch::try_new_with_options(Arc::new(Schema::empty()), Vec::new(), &one_row)?;
+        session.savepoint(Savepoint::Set)?;
+        let attempt = session.execute_rows(&Bound::plain(statement), &once)?;
+        let is_whole = matches!(attempt, Attempt::Inserted(stored) if stored == count);
+        session.savepoint(if is_whole { Savepoint::Keep } else { Savepoint::Undo }).map(|()| is_whole)
+    }
+}
+
+impl Claims for StagingTables {
+    fn claim(&self, run: u64, session: &mut dyn Session) -> Result<Box<dyn Send>> {
+        session.execute(&format!("SELECT pg_advisory_lock_shared(({})::bigint)", run.cast_signed()))?;
+        Ok(Box::new(()))
     }
 
     fn marked(&self, reader: &mut dyn Reader) -> Result<Vec<TableId>> {
@@ -100,13 +127,6 @@ impl Staging for StagingTables {
             return Ok(false);
         }
         session.execute(WAIT_TO_DROP)?;
-        session.execute(&format!("DROP TABLE IF EXISTS {}", self.dialect.table(staging))).map(|()| true)
-    }
-
-    fn insert_select(&self, table: &TableId, staging: &TableId, columns: &[TableColumn], in_order: bool) -> String {
-        let dialect = &*self.dialect;
-        let (table, staging, list) = (dialect.table(table), dialect.table(staging), column_list(dialect, columns));
-        let order = if in_order { format!(" ORDER BY {}", dialect.quote(ROW_NUMBER)) } else { String::new() };
-        format!("INSERT INTO {table} ({list}) OVERRIDING SYSTEM VALUE SELECT {list} FROM {staging}{order}")
+        session.execute(&self.dialect.drop_staging(staging)).map(|()| true)
     }
 }

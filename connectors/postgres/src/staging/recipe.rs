@@ -1,12 +1,13 @@
 //! Planning a staging table that is to take a table's place.
 
 use longshore_database::driver::{Dialect, ROW_NUMBER, Rule, Swap, SwapRequest};
-use longshore_database::{Table, TableColumn};
+use longshore_database::{Table, TableColumn, TableId};
 use longshore_model::{DataType, Result};
 use tokio_postgres::types::Type;
 
 use super::StagingTables;
 use super::exchange::TableExchange;
+use super::partition::Partition;
 use crate::connection::{Connection, Row};
 use crate::design::MAX_COLUMNS;
 
@@ -20,8 +21,13 @@ struct Layout {
     has_statistics: bool,
     columns: Vec<LaidOutColumn>,
     indexes: Vec<Index>,
-    checks: Vec<Constraint>,
-    foreign_keys: Vec<Constraint>,
+    /// Each is an ADD CONSTRAINT, here with the condition for a row that breaks it.
+    checks: Vec<(String, String)>,
+    foreign_keys: Vec<String>,
+    /// For each of those, the condition for a row called `staged` that breaks it.
+    orphans: Vec<String>,
+    /// Where it is one that is swapped, and not the table itself.
+    partition: Option<Partition>,
 }
 
 #[derive(Default)]
@@ -46,13 +52,6 @@ struct Index {
     keys: Vec<String>,
     predicate: Option<String>,
     nulls_are_equal: bool,
-}
-
-struct Constraint {
-    name: String,
-    definition: String,
-    /// The condition that holds for a row that breaks it.
-    breach: String,
 }
 
 pub fn plan(tables: &StagingTables, request: &SwapRequest<'_>) -> Result<Result<Swap, String>> {
@@ -94,12 +93,17 @@ impl Layout {
         request: &SwapRequest<'_>,
         dialect: &dyn Dialect,
     ) -> Result<Result<Self, String>> {
-        let (name, staging) = (dialect.table(&request.table.id), dialect.table(request.staging));
+        let of_scope = request.scope.map(|scope| Partition::of_scope(connection, &request.table.id, scope, dialect));
+        let partition = match of_scope.transpose()?.transpose() {
+            Ok(partition) => partition,
+            Err(obstacle) => return Ok(Err(obstacle)),
+        };
+        let replaced = replaced(partition.as_ref(), request);
+        let (name, staging) = (dialect.table(replaced), dialect.table(request.staging));
         let table = [(&name as _, Type::TEXT)];
-        let obstacles =
-            connection.query(sql!("staging/swap_obstacles"), &[(&name, Type::TEXT), (&staging, Type::TEXT)])?;
-        if let Some(row) = obstacles.first() {
-            return Ok(Err(format!("{} cannot be swapped: {}", request.table.id, row.get::<&str>("obstacle")?)));
+        let both = [(&name as _, Type::TEXT), (&staging as _, Type::TEXT), (&partition.is_some() as _, Type::BOOL)];
+        if let Some(row) = connection.query(sql!("staging/swap_obstacles"), &both)?.first() {
+            return Ok(Err(format!("{replaced} cannot be swapped: {}", row.get::<&str>("obstacle")?)));
         }
         let storage = connection.query_one(sql!("staging/storage"), &table)?;
         if !request.is_emptied && !storage.get::<bool>("is_empty")? {
@@ -112,15 +116,19 @@ impl Layout {
             has_statistics: storage.get("has_statistics")?,
             columns: connection.query(sql!("staging/columns"), &table)?.iter().map(column).collect::<Result<_>>()?,
             indexes: connection.query(sql!("staging/indexes"), &table)?.iter().map(index).collect::<Result<_>>()?,
+            partition,
             ..Self::default()
         };
         for row in connection.query(sql!("staging/constraints"), &table)? {
-            let list = if row.get("is_foreign_key")? { &mut layout.foreign_keys } else { &mut layout.checks };
-            list.push(Constraint {
-                name: row.get("name")?,
-                definition: row.get("definition")?,
-                breach: row.get("breach")?,
-            });
+            let addition =
+                format!("ADD CONSTRAINT {} {}", dialect.quote(row.get("name")?), row.get::<&str>("definition")?);
+            match row.get("breach")? {
+                Some(breach) => layout.checks.push((addition, breach)),
+                None => layout.foreign_keys.push(addition),
+            }
+        }
+        for row in connection.query(sql!("orphans"), &table)? {
+            layout.orphans.push(row.get("condition")?);
         }
         Ok(Ok(layout))
     }
@@ -129,19 +137,17 @@ impl Layout {
         let dialect = &*tables.dialect;
         let staging = dialect.table(request.staging);
         let row_number = dialect.quote(ROW_NUMBER);
-        let breaching =
-            |condition: &str| format!("SELECT {row_number}::text, ctid::text FROM {staging} staged WHERE {condition}");
-        let additions = |constraints: &[Constraint]| -> Vec<String> {
-            constraints
-                .iter()
-                .map(|own| format!("ADD CONSTRAINT {} {}", dialect.quote(&own.name), own.definition))
-                .collect()
-        };
+        let replaced = replaced(self.partition.as_ref(), request).clone();
+        let suspects = format!("SELECT {row_number}::text, ctid::text FROM {staging}");
+        let breaching = |condition: &String| format!("{suspects} staged WHERE {condition}");
+        let outsiders = self.partition.iter().map(|partition| format!("{suspects} {}", partition.outside_scope));
+        let orphans: Vec<_> = outsiders.chain(self.orphans.iter().map(breaching)).collect();
 
         // One statement adds all checks, so that the rows are read once.
-        let checks = (!self.checks.is_empty()).then(|| Rule {
-            add: vec![format!("ALTER TABLE {staging} {}", additions(&self.checks).join(", "))],
-            suspects: Some(breaching(&Vec::from_iter(self.checks.iter().map(|check| &*check.breach)).join(" OR "))),
+        let (additions, breaches): (Vec<_>, Vec<_>) = self.checks.into_iter().unzip();
+        let checks = (!additions.is_empty()).then(|| Rule {
+            add: vec![format!("ALTER TABLE {staging} {}", additions.join(", "))],
+            suspects: Some(breaching(&breaches.join(" OR "))),
         });
         let mut names = Vec::new();
         let mut indexes = Vec::new();
@@ -151,10 +157,10 @@ impl Layout {
             indexes.push(index.rule(&name, &staging, dialect)?);
             names.push((name, index.name.clone()));
         }
-        names.push((request.staging.name.clone(), request.table.id.name.clone()));
+        names.push((request.staging.name.clone(), replaced.name.clone()));
 
         let mut definitions: Vec<_> = self.columns.iter().map(|column| column.definition.clone()).collect();
-        if checks.is_some() || !self.foreign_keys.is_empty() || self.indexes.iter().any(|index| index.is_unique) {
+        if checks.is_some() || !orphans.is_empty() || self.indexes.iter().any(|index| index.is_unique) {
             definitions.push(format!("{row_number} bigint"));
         }
         let kind = if self.is_unlogged { "UNLOGGED TABLE" } else { "TABLE" };
@@ -184,19 +190,25 @@ impl Layout {
             has_statistics: self.has_statistics,
             checks: checks.into_iter().collect(),
             indexes,
-            orphans: self.foreign_keys.iter().map(|key| breaching(&key.breach)).collect(),
+            orphans,
             names,
             exchange: Box::new(TableExchange {
                 dialect: tables.dialect.clone(),
-                table: dialect.table(&request.table.id),
+                table: dialect.table(&replaced),
+                partition: self.partition,
                 is_new: request.is_new,
                 is_emptied: request.is_emptied,
                 fixed_defaults,
-                foreign_keys: additions(&self.foreign_keys),
+                foreign_keys: self.foreign_keys,
                 staging,
             }),
+            replaced,
         })
     }
+}
+
+fn replaced<'a>(partition: Option<&'a Partition>, request: &SwapRequest<'a>) -> &'a TableId {
+    partition.map_or(&request.table.id, |partition| &partition.id)
 }
 
 impl Index {

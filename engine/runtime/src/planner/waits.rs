@@ -20,11 +20,11 @@ pub fn arrange(nodes: &mut [Node], waits: Vec<Wait>) -> Result<()> {
         };
         let node = &mut nodes[*node];
         let (awaited, when) = match wait.is_late {
-            true => (&mut node.publishes_after, ", with its rows staged"),
+            true => (&mut node.publishes_after, "; its rows are staged meanwhile"),
             false => (&mut node.waits_for, ""),
         };
         awaited.push(*until);
-        node.stage.facts.push((WAITS, format!("for {}{when}: {}", wait.until, wait.reason)));
+        node.stage.facts.push((WAITS, format!("for {}: {}{when}", wait.until, wait.reason)));
     }
     // A stage that waits for one downstream of itself would wait for ever.
     topological_order(&needs(nodes)).map_err(|circle| {

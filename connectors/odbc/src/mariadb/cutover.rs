@@ -1,0 +1,75 @@
+//! Renaming tables so that no other session's row goes with an old one.
+//!
+//! During the load a guard holds each old table's lock for reading, and writers queue behind it. A guard lets go only
+//! when the RENAME has joined that queue. The server serves it first, and the writers then find the new table.
+
+use std::thread;
+use std::time::Duration;
+
+use longshore_database::driver::{Cutover, Dialect, Rename, Session};
+use longshore_model::{Error, Result};
+
+use crate::connection::Connection;
+
+/// Each takes a connection. Further tables share them.
+const MOST_GUARDS: usize = 16;
+const PAUSE: Duration = Duration::from_millis(1);
+
+pub struct RenameTables {
+    statement: String,
+    /// Each with the quoted names of its tables.
+    guards: Vec<(Connection, Vec<String>)>,
+    /// It is in no transaction, and finds out where the RENAME waits.
+    scout: Option<Connection>,
+}
+
+impl RenameTables {
+    pub fn begin(renames: &[Rename], dialect: &dyn Dialect, connect: &dyn Fn() -> Result<Connection>) -> Result<Self> {
+        let (mut moves, mut old) = (Vec::new(), Vec::new());
+        for Rename { staging, table, retired, .. } in renames {
+            let table = dialect.table(table);
+            moves.extend(retired.iter().map(|retired| format!("{table} TO {}", dialect.table(retired))));
+            moves.push(format!("{} TO {table}", dialect.table(staging)));
+            old.extend(retired.as_ref().map(|_| table));
+        }
+        let mut guards = Vec::new();
+        for tables in old.chunks(old.len().div_ceil(MOST_GUARDS).max(1)) {
+            let guard = connect()?;
+            // It is idle for as long as the load takes.
+            guard.execute("SET wait_timeout = 2147483")?;
+            let locked = guard.execute(&format!("LOCK TABLES {} READ", tables.join(" READ, ")));
+            locked.map_err(|failure| Error::from(failure).context(format!("cannot lock {}", tables.join(", "))))?;
+            guards.push((guard, tables.to_vec()));
+        }
+        let scout = (!guards.is_empty()).then(connect).transpose()?;
+        Ok(Self { statement: format!("RENAME TABLE {}", moves.join(", ")), guards, scout })
+    }
+}
+
+/// A reader is held up only by a request for the table's exclusive lock.
+fn is_awaited(table: &str, scout: &Connection) -> bool {
+    let read = match scout.flavor.is_mysql() {
+        true => format!("SELECT /*+ MAX_EXECUTION_TIME(20) */ 1 FROM {table} LIMIT 0"),
+        false => format!("SET STATEMENT lock_wait_timeout = 0 FOR SELECT 1 FROM {table} LIMIT 0"),
+    };
+    scout.execute(&read).is_err()
+}
+
+impl Cutover for RenameTables {
+    fn run(self: Box<Self>, session: &mut dyn Session) -> Result<()> {
+        let Self { statement, mut guards, scout } = *self;
+        let Some(scout) = scout else { return session.execute(&statement) };
+        // A guard that has lost its connection has let writers through.
+        guards.iter().try_for_each(|(guard, _)| guard.execute("DO 0"))?;
+        thread::scope(|scope| {
+            let renaming = thread::Builder::new().spawn_scoped(scope, || session.execute(&statement));
+            let renaming = renaming.map_err(|error| Error::new(format!("cannot start a thread: {error}")))?;
+            while !guards.is_empty() && !renaming.is_finished() {
+                thread::sleep(PAUSE);
+                // To close a connection releases its locks.
+                guards.retain(|(_, tables)| !tables.iter().any(|table| is_awaited(table, &scout)));
+            }
+            renaming.join().map_err(|_| Error::internal("a renaming panicked"))?
+        })
+    }
+}
