@@ -34,6 +34,8 @@ def complete_the_dictionary() -> None:
         default, default + "length(c.column_default) AS default_length, 'YES' AS user_generated, "
     ).replace("WHEN 'boolean' THEN 'NUMBER'", "WHEN 'boolean' THEN 'BOOLEAN'").replace(
         "'NO ACTION' AS delete_rule", "rc.delete_rule::text AS delete_rule"
+    ).replace("NULL::text AS compress_for ", "NULL::text AS compress_for, 'YES'::text AS logging ").replace(
+        "'SYS$SESSION', NULL, NULL ", "'SYS$SESSION', NULL, NULL, 'NO' "
     ) + (
         ";CREATE OR REPLACE VIEW sys.all_dependencies AS SELECT ora_name(view_name) AS name, 'VIEW' AS type, "
         "upper(table_schema) AS referenced_owner, ora_name(table_name) AS referenced_name "
@@ -43,10 +45,14 @@ def complete_the_dictionary() -> None:
         "CREATE OR REPLACE FUNCTION sys.sys_extract_utc(timestamptz) RETURNS timestamp LANGUAGE sql "
         "AS $$ SELECT $1 AT TIME ZONE 'UTC' $$;"
         "CREATE OR REPLACE FUNCTION sys.to_char(ora_clob) RETURNS text LANGUAGE sql AS $$ SELECT $1::text $$;"
-        "CREATE OR REPLACE VIEW sys.user_tablespaces AS SELECT 8192 AS block_size;"
+        "CREATE OR REPLACE VIEW sys.user_tablespaces AS "
+        "SELECT 8192 AS block_size, 'USERS'::text AS tablespace_name, 'LOGGING'::text AS logging;"
         "CREATE OR REPLACE VIEW sys.user_users AS "
         "SELECT sys.sys_context('userenv', 'session_user') AS username, 'USERS'::text AS default_tablespace;"
         "CREATE OR REPLACE VIEW sys.user_ts_quotas AS SELECT 'USERS'::text AS tablespace_name, 0 AS max_bytes;"
+        "CREATE OR REPLACE VIEW sys.all_tab_partitions AS "
+        "SELECT owner AS table_owner, table_name, logging FROM sys.all_tables WHERE false;"
+        "CREATE OR REPLACE VIEW sys.all_tab_subpartitions AS TABLE sys.all_tab_partitions;"
     )
 
 

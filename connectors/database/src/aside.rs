@@ -8,12 +8,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use longshore_model::Result;
 use longshore_model::rejects::Fault;
 
-use crate::driver::Renaming;
+use crate::driver::{Renaming, first_obstacle};
 use crate::plan::{Action, Plan};
 use crate::schedule::{User, Writer, plans};
-use crate::staging::Names;
+use crate::staging::{Names, with_real_names};
 use crate::state::StateTable;
-use crate::{Table, TableId};
+use crate::{Table, TableId, cascades};
 
 /// One target's table under its staging name.
 pub struct Aside {
@@ -31,8 +31,7 @@ pub struct Aside {
 impl Aside {
     /// `fault` as the table itself would have given it.
     pub fn in_the_tables_name(&self, fault: &Fault) -> Fault {
-        let rename = |reason: String, (staged, real): &(String, String)| reason.replace(staged, real);
-        Fault::new(fault.code.clone(), self.spellings.iter().fold(fault.reason.clone(), rename))
+        with_real_names(fault, &self.spellings)
     }
 }
 
@@ -57,7 +56,8 @@ pub fn choose(writers: &[Arc<Writer>], readers: &[User], names: &mut Names) -> R
         else {
             continue;
         };
-        let obstacle = of_job.map_or_else(|| table_obstacle(plan, writers, renaming), |of_job| Ok(Some(of_job.into())));
+        let obstacle =
+            of_job.clone().map_or_else(|| table_obstacle(writer, plan, writers, renaming), |own| Ok(Some(own)));
         choices.push((writer, plan, obstacle.map_err(|error| error.in_stage(writer.name()))?));
     }
 
@@ -92,7 +92,7 @@ pub fn choose(writers: &[Arc<Writer>], readers: &[User], names: &mut Names) -> R
     Ok(())
 }
 
-fn job_obstacle(writers: &[Arc<Writer>], readers: &[User]) -> Option<&'static str> {
+fn job_obstacle(writers: &[Arc<Writer>], readers: &[User]) -> Option<String> {
     let User { database, stage, .. } = &writers.first()?.user;
     let has_own_sql = |Writer { user, runs_own_sql, .. }: &Writer| {
         *runs_own_sql || !user.hooks.before.is_empty() || !user.hooks.after.is_empty()
@@ -108,18 +108,33 @@ fn job_obstacle(writers: &[Arc<Writer>], readers: &[User]) -> Option<&'static st
             "the job's state has to commit together with the rows",
         ),
     ];
-    obstacles.into_iter().find_map(|(holds, obstacle)| holds.then_some(obstacle))
+    first_obstacle(obstacles)
 }
 
-fn table_obstacle(plan: &Plan, writers: &[Arc<Writer>], renaming: &dyn Renaming) -> Result<Option<String>> {
+fn table_obstacle(
+    writer: &Writer,
+    plan: &Plan,
+    writers: &[Arc<Writer>],
+    renaming: &dyn Renaming,
+) -> Result<Option<String>> {
     let (table, is_truncated) = (&plan.table, matches!(plan.action, Action::Truncate));
     let obstacles = [
         (plans(writers).filter(|other| other.table.id == table.id).count() > 1, "another stage writes the table too"),
         (plan.wants_switches(), "its indexes or constraints are switched off"),
+        (has_other_children(writer, plan, writers)?, "a foreign key refers to it"),
         (is_truncated && !(table.parents.is_empty() && table.children.is_empty()), "it is part of a foreign key"),
     ];
-    let obstacle = obstacles.into_iter().find_map(|(holds, obstacle)| holds.then(|| obstacle.to_owned()));
+    let obstacle = first_obstacle(obstacles);
     obstacle.map_or_else(|| renaming.obstacle(table, is_truncated), |obstacle| Ok(Some(obstacle)))
+}
+
+/// Such a key would follow the old table to its staging name. The driver does not list all of them.
+fn has_other_children(writer: &Writer, plan: &Plan, writers: &[Arc<Writer>]) -> Result<bool> {
+    let Some(old) = plan.emptied() else { return Ok(false) };
+    let is_replaced = |child: &TableId| plans(writers).any(|other| other.table.id == *child && other.makes_table());
+    let is_known = |child: &TableId| *child == old.id || old.children.contains(child);
+    let children = cascades::children(&*writer.user.database, old)?;
+    Ok(!children.iter().all(|child| is_known(child) && is_replaced(child)))
 }
 
 /// The tables that are written `in_place` meet the old tables of the others, which DDL would have removed by then.
@@ -130,8 +145,11 @@ fn neighbour_obstacle(
 ) -> Result<Option<String>> {
     for writer in in_place.iter().filter(|_| !aside.is_empty()) {
         let Some(Plan { table, .. }) = &writer.plan else { continue };
-        if aside.iter().any(|other| other.refers_to(writer)) {
-            return Ok(Some(format!("an old table refers to {}, which is written in its place", table.id)));
+        if aside.iter().any(|other| other.refers_to(writer) || writer.refers_to(other)) {
+            return Ok(Some(format!(
+                "a foreign key joins an old table to {}, which is written in its place",
+                table.id
+            )));
         }
         if table.is_view || (!writer.finds_no_table && renaming.may_have_triggers(&table.id)?) {
             return Ok(Some(format!("a write to {} may use the table", table.id)));

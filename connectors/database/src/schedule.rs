@@ -104,6 +104,10 @@ impl Writer {
         &self.user.stage.name
     }
 
+    pub fn warn_of_route(&self, warning: &str) {
+        self.user.stage.context.warnings.add(self.name(), Code::OtherRoute, warning);
+    }
+
     pub fn is_transactional(&self) -> bool {
         self.plan.as_ref().is_none_or(|plan| plan.is_transactional)
     }

@@ -59,6 +59,8 @@ pub enum Code {
     WatermarkNotSaved,
     /// Nothing keeps a second run from drawing the same keys.
     NoLock,
+    /// A load could not go the way that `explain` shows, and took a slower or less safe one.
+    OtherRoute,
     /// The table that the keys go on from does not exist yet.
     NoKeyTable,
     /// A dimension has no column under `type1`, `type2` or `type3`.

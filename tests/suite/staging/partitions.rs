@@ -61,6 +61,8 @@ fn any_other_scope_is_deleted(sandbox: &Sandbox) {
     db.execute(SALES);
     assert!(!reload(sandbox, "sold between '2026-02-01' and '2026-02-27'", staged));
     assert_eq!(rows(sandbox), ["1|1|none", "3|1|none", "4|5|none", "6|7|none"]);
+    assert!(!reload(sandbox, "sold >= '2026-02-01'", staged));
+    assert!(sandbox.read("bad.csv").contains("no partition of relation"));
     assert!(!reload(sandbox, FEBRUARY, "--mode clear --route staged"));
 
     db.execute("alter table only sales alter note set default 'new'");

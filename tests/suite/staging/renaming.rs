@@ -9,7 +9,12 @@ use crate::harness::{Sandbox, trials, wait_until};
 
 trials! {
     CommittingDdl: [a_failed_job_leaves_the_old_table, a_killed_run_leaves_a_table_that_is_removed],
-    EachMariadb: [a_truncated_table_is_the_same_table, rows_written_meanwhile_are_kept, a_trigger_prevents_a_renaming],
+    EachMariadb: [
+        a_truncated_table_is_the_same_table,
+        rows_written_meanwhile_are_kept,
+        a_trigger_prevents_a_renaming,
+        a_key_that_refers_to_the_table_stays_with_it,
+    ],
     Oracle: [staged_rows_are_published_by_the_direct_path],
 }
 
@@ -116,6 +121,18 @@ fn a_trigger_prevents_a_renaming(sandbox: &Sandbox) {
     for _ in 0..2 {
         sandbox.run("copy in.csv $DB --table t --mode truncate").succeeds();
         assert_eq!(sandbox.db().query("select note from t"), ["NEW"]);
+    }
+}
+
+fn a_key_that_refers_to_the_table_stays_with_it(sandbox: &Sandbox) {
+    sandbox.db().execute(
+        "create table t (id integer primary key, code integer unique); insert into t values (1, 1);
+         create table child (code integer, foreign key (code) references t (code)); insert into child values (1)",
+    );
+    sandbox.write("in.csv", "id,code\n2,2\n");
+    for mode in ["truncate", "replace"] {
+        sandbox.run(&format!("copy in.csv $DB --table t --mode {mode}")).exits(&[1, 2]);
+        assert_eq!(sandbox.db().query("select id from t join child using (code)"), ["1"]);
     }
 }
 

@@ -190,6 +190,11 @@ pub struct Listed {
     pub is_view: bool,
 }
 
+/// The words for the first of some obstacles that holds.
+pub fn first_obstacle<const N: usize>(obstacles: [(bool, &str); N]) -> Option<String> {
+    obstacles.into_iter().find_map(|(holds, obstacle)| holds.then(|| obstacle.to_owned()))
+}
+
 /// The error for what a connector cannot do.
 pub fn unsupported(what: &str) -> Error {
     Error::new(format!("{what} cannot be used with this kind of database"))

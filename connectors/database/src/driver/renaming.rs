@@ -33,7 +33,12 @@ pub struct Rename {
 }
 
 pub trait Cutover: Send {
+    /// Comes before the commit. Fails if other sessions' writes are no longer held back.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Puts all staging tables in their tables' places, by one request that the death of the job does not cut short.
-    /// The job's `session` has committed. The caller drops any retired table that is left.
+    /// The job's `session` has committed, so this goes on after a stop. The caller drops any retired table that is left.
     fn run(self: Box<Self>, session: &mut dyn Session) -> Result<()>;
 }

@@ -19,8 +19,8 @@ pub trait Staging: Send + Sync {
         table.schema.clone()
     }
 
-    /// Whether values of this column can be copied from one table to another.
-    fn can_stage(&self, _column: &TableColumn) -> bool {
+    /// Whether a staging table can hold all that `table` would take in this column.
+    fn can_stage(&self, _table: &Table, _column: &TableColumn) -> bool {
         true
     }
 
@@ -42,7 +42,8 @@ pub trait Staging: Send + Sync {
     }
 
     /// The statements that make `staging` with no constraint, mark it as ours, and close it to all other users.
-    fn create(&self, staging: &Table) -> Result<Vec<String>>;
+    /// Its columns are those of `existing`, unless the job makes its table.
+    fn create(&self, staging: &Table, existing: Option<&TableId>) -> Result<Vec<String>>;
 
     /// How a staging table can take the place of the table, or a clause that says why it cannot. There is none where no
     /// table ever can.
@@ -53,6 +54,11 @@ pub trait Staging: Send + Sync {
     /// Why to copy staged rows into `table` is no faster than to write them there, or `None` if it is.
     fn copy_obstacle(&self, table: &Table) -> Result<Option<String>>;
 
+    /// Takes the lock that a direct path needs. False if that would mean a wait.
+    fn opens_direct_path(&self, _session: &mut dyn Session, _table: &TableId) -> Result<bool> {
+        Ok(false)
+    }
+
     /// The statement that copies `columns` of all rows of `staging` into `table`.
     fn insert_select(&self, table: &TableId, staging: &TableId, columns: &[TableColumn], how: Copying) -> String;
 
@@ -61,12 +67,12 @@ pub trait Staging: Send + Sync {
 }
 
 /// How staged rows are copied.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Copying {
     /// Whether they go by their [`ROW_NUMBER`].
     pub is_in_order: bool,
-    /// Whether the transaction will not use the table again, as a direct path demands.
-    pub is_last: bool,
+    /// Whether they take a direct path, after which the transaction cannot use the table again.
+    pub is_direct: bool,
 }
 
 pub struct SwapRequest<'a> {
@@ -127,8 +133,8 @@ pub trait Exchange: Send + Sync {
     /// Fails if the table has a row that the job does not remove, and sees to it that no session can add one.
     fn reserve(&self, session: &mut dyn Session) -> Result<()>;
 
-    /// Gives the staging table its foreign keys. Unless it `validates`, they judge only rows that come later.
-    fn add_foreign_keys(&self, session: &mut dyn Session, validates: bool) -> Result<()>;
+    /// Gives the staging table its foreign keys, and a partition's bounds. Unless it `validates`, they judge only rows that come later.
+    fn add_last_constraints(&self, session: &mut dyn Session, validates: bool) -> Result<()>;
 
     /// The other transactions that have a snapshot now.
     fn snapshot_holders(&self, session: &mut dyn Session) -> Result<Vec<String>>;

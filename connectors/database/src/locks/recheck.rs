@@ -7,6 +7,7 @@ use longshore_model::{DataType, Error, Result, names};
 use super::{Locks, Wanted};
 use crate::catalog::ask;
 use crate::driver::Session;
+use crate::schedule::Writer;
 use crate::steps::{self, Step, Trace};
 use crate::{Mode, Table, TableColumn};
 
@@ -49,8 +50,9 @@ impl Locks {
         Ok(())
     }
 
-    pub fn have_found_new_tables(&self) -> bool {
-        self.wanted.iter().any(|lock| lock.appeared.is_some())
+    /// Whether another run has made the table that `writer` was to make.
+    pub fn has_appeared(&self, writer: &Writer) -> bool {
+        self.wanted.iter().any(|lock| lock.appeared.is_some() && std::ptr::eq(&*lock.writer, writer))
     }
 
     /// The folded names of a schema's tables. A session that is open anyway saves a further login.

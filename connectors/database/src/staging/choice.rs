@@ -9,7 +9,7 @@ use longshore_model::messages::Code;
 use longshore_model::{Column, DataType, Error, Result, names};
 
 use super::{Names, SMALL_INPUT, StagedRoute};
-use crate::driver::{Method, ROW_NUMBER, Staging, Swap, SwapRequest};
+use crate::driver::{Copying, Method, ROW_NUMBER, Staging, Swap, SwapRequest, first_obstacle};
 use crate::options::{Constraints, Indexes, Route};
 use crate::plan::{Action, Plan};
 use crate::schedule::{Writer, plans};
@@ -186,15 +186,16 @@ impl Chooser<'_> {
         if let Some(obstacle) = obstacle.as_ref().filter(|_| !is_forced) {
             return direct(obstacle);
         }
-        if let Some(own) = columns.iter().find(|column| !driver.can_stage(column)) {
-            return direct(&format!("a column of type {} cannot be staged", own.sql_type));
+        if let Some(own) = columns.iter().find(|column| !driver.can_stage(&plan.table, column)) {
+            return direct(&format!("the column {:?} cannot be staged", own.column.name));
         }
         let id = self.names.next(driver.schema_for(&plan.table.id));
         if let Some(obstacle) = self.server_obstacle(driver, &id)? {
             return direct(&obstacle);
         }
 
-        let copy_obstacle = obstacle.clone().map_or_else(|| self.copy_obstacle(plan, driver), |own| Ok(Some(own)))?;
+        let copy_obstacle =
+            obstacle.clone().map_or_else(|| self.copy_obstacle(writer, plan, driver), |own| Ok(Some(own)))?;
         let request = SwapRequest {
             table: &plan.table,
             is_new: plan.makes_table(),
@@ -217,20 +218,26 @@ impl Chooser<'_> {
             }
         };
         let route = self.route(candidate, plan, driver, (id, method), swap.ok())?;
-        Ok(Ok((StagedRoute { is_last_use: copy_obstacle.is_none(), ..route }, publication)))
+        // Only a trigger or a default can see the order. A table that was to be swapped has neither left to do.
+        let is_direct = copy_obstacle.is_none();
+        let is_sent = |own: &TableColumn| columns.iter().any(|sent| sent.column.name == own.column.name);
+        let has_defaults = plan.table.columns.iter().any(|own| own.has_default && !is_sent(own));
+        let copying = Copying { is_in_order: route.swap.is_none() && (has_defaults || !is_direct), is_direct };
+        Ok(Ok((StagedRoute { copying, ..route }, publication)))
     }
 
     /// Why the staged rows cannot be copied by a direct path, which has the table to itself and bars any further use
     /// of it in that transaction.
-    fn copy_obstacle(&self, plan: &Plan, driver: &dyn Staging) -> Result<Option<String>> {
+    fn copy_obstacle(&self, writer: &Writer, plan: &Plan, driver: &dyn Staging) -> Result<Option<String>> {
         let obstacles = [
+            (writer.no_lock, "a direct path would lock the table"),
             (self.has_after_sql, "`after_sql` could not use the table after a direct path"),
             (
                 self.writers.len() > 1 && matches!(plan.action, Action::Keep),
                 "two jobs that append to several tables by a direct path could deadlock",
             ),
         ];
-        let of_job = || obstacles.into_iter().find_map(|(holds, obstacle)| holds.then(|| obstacle.to_owned()));
+        let of_job = || first_obstacle(obstacles);
         Ok(driver.copy_obstacle(&plan.table)?.or_else(of_job))
     }
 
@@ -256,7 +263,7 @@ impl Chooser<'_> {
             ),
         ];
         let contrary = candidate.wish.contrary_option.filter(|_| !plan.makes_table());
-        let obstacle = obstacles.into_iter().find_map(|(holds, obstacle)| holds.then(|| obstacle.to_owned()));
+        let obstacle = first_obstacle(obstacles);
         obstacle.or(contrary.map(|option| format!("`{option}` is set")))
     }
 
@@ -314,16 +321,17 @@ impl Chooser<'_> {
         let is_emptied =
             |table: &TableId| plans(self.writers).any(|other| other.table.id == *table && other.removes_rows());
         let old = old_table(plan);
+        let existing = (!writer.finds_no_table).then_some(&plan.table.id);
         let stored = plan.table.columns.iter().filter(|column| !column.is_generated);
         Ok(StagedRoute {
             target: plan.table.id.clone(),
-            create: swap.as_ref().map_or_else(|| driver.create(&staging), |swap| Ok(swap.create.clone()))?,
+            create: swap.as_ref().map_or_else(|| driver.create(&staging, existing), |swap| Ok(swap.create.clone()))?,
             method,
             loader: database.clone().loader(&staging, &staging.columns, method)?,
             writers: if swap.as_ref().is_some_and(|swap| swap.needs_one_writer) { 1 } else { usize::MAX },
             is_numbered,
             holds_input: is_numbered || rules().next().is_some(),
-            is_last_use: false,
+            copying: Copying::default(),
             is_forced: wish.route == Route::Staged,
             is_prepared_alone: swap.is_some() && old.children.is_empty() && !old.parents.iter().any(is_emptied),
             has_late_waits: false.into(),

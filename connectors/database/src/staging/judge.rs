@@ -7,7 +7,7 @@ use longshore_model::rejects::{Fault, Faults};
 use longshore_model::{Error, Result};
 use parking_lot::Mutex;
 
-use super::{Held, Snapshots, StagedRoute, attempt, commit, undone};
+use super::{Held, Snapshots, StagedRoute, attempt, commit, undone, with_real_names};
 use crate::Table;
 use crate::catalog::ask;
 use crate::driver::{Attempt, Inserter, ROW_NUMBER, Rule, Run, Session, Swap};
@@ -205,11 +205,9 @@ fn find_suspects(session: &mut dyn Session, queries: &[String], most: usize) -> 
 impl StagedRoute {
     /// `fault` as the table itself would have given it.
     pub fn in_the_tables_name(&self, fault: &Fault) -> Fault {
-        let mut reason = fault.reason.clone();
-        for (staged, real) in self.swap.iter().flat_map(|swap| &swap.names) {
-            reason = reason.replace(staged, real);
-        }
-        Fault::new(fault.code.clone(), reason)
+        let dialect = self.database.dialect();
+        let of_table = [(dialect.catalog_name(&self.staging.id.name), dialect.catalog_name(&self.target.name))];
+        with_real_names(fault, self.swap.as_ref().map_or(&of_table, |swap| &swap.names))
     }
 }
 

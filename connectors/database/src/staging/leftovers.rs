@@ -3,6 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 
 use longshore_model::Result;
+use longshore_model::rejects::Fault;
 
 use crate::driver::{Claims, Database, Reader, STAGING_PREFIX, staging_name};
 use crate::{TableId, restore};
@@ -23,6 +24,12 @@ impl Names {
         self.count += 1;
         TableId { schema, name: staging_name(self.run, self.count) }
     }
+}
+
+/// `fault` with the first of each pair of `names` replaced by the second.
+pub fn with_real_names(fault: &Fault, names: &[(String, String)]) -> Fault {
+    let rename = |reason: String, (staged, real): &(String, String)| reason.replace(staged, real);
+    Fault::new(fault.code.clone(), names.iter().fold(fault.reason.clone(), rename))
 }
 
 fn run_of(name: &str) -> Option<u64> {

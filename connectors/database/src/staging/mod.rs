@@ -20,7 +20,7 @@ pub use choice::{Candidate, Wish, choose};
 pub use fill::{Chunk, Filled, fill};
 pub use held::Held;
 pub use judge::{Judge, Recording};
-pub use leftovers::{Names, remove_abandoned};
+pub use leftovers::{Names, remove_abandoned, with_real_names};
 use longshore_model::connector::{CommitFailure, Fact};
 use longshore_model::{Error, Result};
 use parking_lot::Mutex;
@@ -52,8 +52,8 @@ pub struct StagedRoute {
     pub is_numbered: bool,
     /// Whether rows may turn out to be rejects after they have been staged, so that the input has to be kept.
     pub holds_input: bool,
-    /// Whether nothing else in the job uses the table after its rows have been copied.
-    is_last_use: bool,
+    /// At best.
+    copying: Copying,
     /// Whether a small input is staged too.
     pub is_forced: bool,
     /// Whether the table is made or emptied only when it is swapped, and not together with the job's other tables.
@@ -64,7 +64,8 @@ pub struct StagedRoute {
     pub loaded: Vec<TableColumn>,
     /// What INSERT SELECT copies.
     published: Vec<TableColumn>,
-    /// The statements that [`Exchange::begin`](crate::driver::Exchange::begin) has added to `create`.
+    /// The statements that [`Exchange::begin`](crate::driver::Exchange::begin) has added to `create`. Unset if the job
+    /// could not claim its staging tables.
     settings: OnceLock<Vec<String>>,
     /// Set from just before the table is made until it is known to be gone.
     may_exist: AtomicBool,
@@ -93,10 +94,8 @@ impl StagedRoute {
 
     /// Runs in the job's transaction, before any read.
     pub fn begin(&self, session: &mut dyn Session) -> Result<()> {
-        if let Some(swap) = &self.swap {
-            let settings = swap.exchange.begin(session)?;
-            self.settings.get_or_init(|| settings);
-        }
+        let settings = self.swap.as_ref().map(|swap| swap.exchange.begin(session)).transpose()?;
+        self.settings.get_or_init(|| settings.unwrap_or_default());
         Ok(())
     }
 
@@ -104,20 +103,24 @@ impl StagedRoute {
     /// refuses the table.
     pub fn create(&self, writer: &Writer) -> Result<Option<Box<dyn Session>>> {
         let context = &writer.user.stage.context;
-        let Ok(mut session) = self.database.begin() else { return context.check_cancelled().map(|()| None) };
-        let mut statements = self.create.iter().chain(self.settings.get().into_iter().flatten());
-        *self.journal.lock() = Journal::point_to(&*self.database, writer.connection.clone(), context);
-        self.may_exist.store(true, Relaxed);
-        if statements.try_for_each(|sql| session.execute(sql)).is_err() {
-            return context.check_cancelled().map(|()| None);
+        let Some(settings) = self.settings.get() else { return Ok(None) };
+        let made = self.database.begin().and_then(|mut session| {
+            *self.journal.lock() = Journal::point_to(&*self.database, writer.connection.clone(), context);
+            self.may_exist.store(true, Relaxed);
+            self.create.iter().chain(settings).try_for_each(|sql| session.execute(sql)).map(|()| session)
+        });
+        match made {
+            Ok(mut session) => commit(&mut *session).map(|()| Some(session)),
+            Err(error) => {
+                context.check_cancelled()?;
+                writer.warn_of_route(&format!("the route is direct, since no staging table could be made: {error}"));
+                Ok(None)
+            }
         }
-        commit(&mut *session)?;
-        Ok(Some(session))
     }
 
-    fn insert_statement(&self, table: &TableId, is_last: bool) -> Result<String> {
-        // Only a trigger or a sequence can see the order, and a table that was to be swapped has neither left to do.
-        let how = Copying { is_in_order: self.swap.is_none(), is_last: is_last && self.is_last_use };
+    fn insert_statement(&self, table: &TableId, is_direct: bool) -> Result<String> {
+        let how = Copying { is_direct: is_direct && self.copying.is_direct, ..self.copying };
         Ok(self.driver()?.insert_select(table, &self.staging.id, &self.published, how))
     }
 
@@ -125,9 +128,11 @@ impl StagedRoute {
     /// exactly those, and then nothing has changed. `is_last` is whether no other rows of `writer` follow.
     pub fn insert_select(&self, writer: &Writer, session: &mut dyn Session, count: u64, is_last: bool) -> Result<bool> {
         let table = writer.destination().ok_or_else(|| Error::internal("a load has no table"))?;
-        // This locks the table and sees that its columns are as planned, so that no value is converted once more.
+        // A driver that checks the columns before a load does so here, so that no value is converted once more.
         session.inserter(table, &self.loaded, self.method)?;
-        if !self.driver()?.copy(session, &self.insert_statement(&table.id, is_last)?, count)? {
+        let driver = self.driver()?;
+        let is_direct = is_last && self.copying.is_direct && driver.opens_direct_path(session, &table.id)?;
+        if !driver.copy(session, &self.insert_statement(&table.id, is_direct)?, count)? {
             return Ok(false);
         }
         session.note_keys(&self.target, &self.staging.id, &self.loaded)?;

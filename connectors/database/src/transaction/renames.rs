@@ -46,6 +46,8 @@ impl Renames {
             };
             if !made.map_err(|error| error.context(format!("cannot create {table}")).in_stage(writer.name()))? {
                 self.staging.pop();
+                writer
+                    .warn_of_route(&format!("{table} is truncated in its place, since a copy of it is not its equal"));
                 session.execute(&database.dialect().drop_staging(staging))?;
                 continue;
             }
@@ -82,7 +84,8 @@ impl Renames {
     ) -> Result<(), CommitFailure> {
         let list = names::list(self.tables.iter().map(|(table, _)| table.to_string()));
         let cutover = self.cutover.take().ok_or_else(|| Error::internal("no table is to be renamed"));
-        let cutover = cutover.map_err(CommitFailure::NotCommitted)?;
+        let cutover =
+            cutover.and_then(|cutover| cutover.check().map(|()| cutover)).map_err(CommitFailure::NotCommitted)?;
         match session.checkpoint() {
             Err(CommitFailure::Unknown(error)) if !writes_more => return Err(CommitFailure::NotCommitted(error)),
             outcome => outcome?,

@@ -51,7 +51,7 @@ pub fn publish(
     // locking out the readers of their parents.
     let mut unprepared = None;
     let mut swap_all = |session: &mut dyn Session| {
-        swapped.iter().try_for_each(|ready| ready.route()?.1.add_foreign_keys(session, true))?;
+        swapped.iter().try_for_each(|ready| ready.route()?.1.add_last_constraints(session, true))?;
         // A snapshot from after the staging would show the staged rows without the rest of the job.
         for ready in swapped.iter().filter(|_| writes_more) {
             if !ready.snapshots.until_now(ready.route()?.1, session)?.have_ended(ready.route()?.1, session)? {

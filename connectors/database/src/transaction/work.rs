@@ -111,9 +111,15 @@ impl Work {
         let removal = staging::remove_abandoned(&*self.database, session);
         if self.writers.iter().any(|writer| writer.staged.get().is_some() || matches!(writer.aside.get(), Some(Ok(_))))
         {
-            self.claim = Some(claims.claim(self.run, session)?);
+            match claims.claim(self.run, session) {
+                Ok(claim) => {
+                    self.claim = Some(claim);
+                    staged_routes(&self.writers).try_for_each(|route| route.begin(session))?;
+                }
+                Err(error) if error.is_cancelled() || error.is_unanswered() => return Err(error),
+                Err(error) => self.warn(Code::OtherRoute, &error.context("no staging table can be used").to_string()),
+            }
         }
-        staged_routes(&self.writers).try_for_each(|route| route.begin(session))?;
         if let Err(error) = removal {
             self.context.check_cancelled()?;
             self.warn(Code::NotRestored, &error.to_string());
@@ -246,9 +252,11 @@ impl Work {
         if std::mem::replace(&mut self.has_prepared_tables, true) {
             return Ok(());
         }
-        // A table that another run has made since planning has to be used or dropped in its place.
-        if !self.locks.as_ref().is_some_and(|locks| locks.have_found_new_tables()) {
-            self.renames.begin(&self.writers, &*self.database)?;
+        if self.claim.is_some() {
+            // A table that another run has made since planning has to be used or dropped in its place.
+            let has_appeared = |writer: &Writer| self.locks.as_ref().is_some_and(|locks| locks.has_appeared(writer));
+            let as_planned: Vec<_> = self.writers.iter().filter(|writer| !has_appeared(writer)).cloned().collect();
+            self.renames.begin(&as_planned, &*self.database)?;
         }
         let is_in_place = |writer: &&Arc<Writer>| !is_prepared_alone(writer) && writer.aside_in_use().is_none();
         let together: Vec<_> = self.writers.iter().filter(is_in_place).cloned().collect();

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, UInt32Array};
+use arrow::array::{ArrayRef, AsArray, UInt32Array, new_null_array};
 use arrow::compute::{concat, take};
 use arrow::datatypes::Int32Type;
 use arrow::row::{RowConverter, SortField};
@@ -59,8 +59,9 @@ impl Probe {
     }
 
     /// Fails if the condition has a mistake, or needs a column that is not sent.
-    pub fn check(&self, reader: &mut dyn Reader) -> Result<()> {
-        reader.query(&Bound::plain(format!("{}{}", self.start, self.end)), &[], &[answer()], &mut |_, _| Ok(()))
+    pub fn check(&self, reader: &mut dyn Reader, dialect: &dyn Dialect) -> Result<()> {
+        let nulls = self.columns.iter().map(|own| new_null_array(&own.column.data_type.arrow(), 1));
+        self.ask(&Vec::from_iter(nulls), &[0], reader, dialect).map(drop)
     }
 
     /// The rows of `batches` without a fault that meet the condition, counted through all of them and in order. Those
@@ -123,7 +124,7 @@ impl Probe {
         &self,
         values: &[ArrayRef],
         rows: &[u32],
-        session: &mut dyn Session,
+        reader: &mut dyn Reader,
         dialect: &dyn Dialect,
     ) -> Result<Vec<u32>> {
         // The rows are repeated up to a round count, so that the database has few statements to parse.
@@ -132,7 +133,7 @@ impl Probe {
         let bound = values.iter().map(|array| take(array, &padded, None)).collect::<Result<Vec<_>, _>>()?;
         let sql = format!("{} UNION ALL {}{}", self.start, self.row_list(count, dialect), self.end);
         let mut found = Vec::new();
-        session.query(&Bound { sql, parameters: self.columns.clone() }, &bound, &[answer()], &mut |numbers, _| {
+        reader.query(&Bound { sql, parameters: self.columns.clone() }, &bound, &[answer()], &mut |numbers, _| {
             let numbers = numbers.column(0).as_primitive::<Int32Type>().iter().flatten();
             found.extend(numbers.filter_map(|number| rows.get(usize::try_from(number).ok()?)));
             Ok(())
@@ -143,7 +144,7 @@ impl Probe {
     fn row_list(&self, count: usize, dialect: &dyn Dialect) -> String {
         let kind = &dialect.write_rules().row_list;
         let value = |(column, number): (&TableColumn, usize)| match kind {
-            RowList::TypedValues => format!("CAST({} AS {})", dialect.placeholder(number, column), column.sql_type),
+            RowList::TypedValues => format!("CAST({} AS {})", dialect.placeholder(number, column), cast_type(column)),
             RowList::Values => dialect.placeholder(number, column),
             RowList::Selects(_) => dialect.key_placeholder(number, column),
         };
@@ -155,6 +156,14 @@ impl Probe {
             RowList::Selects(end) => Vec::from_iter(rows.map(|row| format!("SELECT {row}{end}"))).join(" UNION ALL "),
             _ => format!("VALUES {}", Vec::from_iter(rows.map(|row| format!("({row})"))).join(", ")),
         }
+    }
+}
+
+/// A driver's name for a type may lack the length, and a cast to that would cut the value.
+fn cast_type(own: &TableColumn) -> String {
+    match own.column.data_type {
+        sized @ (DataType::Char(_) | DataType::Varchar(_) | DataType::Decimal(..)) => sized.to_string(),
+        _ => own.sql_type.clone(),
     }
 }
 

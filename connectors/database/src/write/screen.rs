@@ -57,7 +57,9 @@ impl Screen {
         let mut ledger = Ledger::new(load, output);
         let mut outcome = Outcome::default();
         let is_idle = self.outside_scope.is_none() && self.orphans.is_empty();
-        self.outside_scope.iter().try_for_each(|probe| probe.check(session).map_err(unusable_scope))?;
+        self.outside_scope
+            .iter()
+            .try_for_each(|probe| probe.check(session, writer.user.database.dialect()).map_err(unusable_scope))?;
         let mut has_ended = is_idle;
         while !has_ended {
             let Chunk { mut batches, is_last } = Chunk::draw(input, load.most_bytes / 4)?;
@@ -160,7 +162,7 @@ fn scope_probe(writer: &Writer, plan: &Plan, sent: &[TableColumn]) -> Result<Opt
     let probe = probe.ok_or_else(|| unusable_scope(Error::new("it names no column of the input")))?;
     // What `before_sql` makes is not there yet.
     if writer.user.hooks.before.is_empty() {
-        database.inspect(&mut |reader| probe.check(reader)).map_err(unusable_scope)?;
+        database.inspect(&mut |reader| probe.check(reader, dialect)).map_err(unusable_scope)?;
     }
     Ok(Some(probe))
 }
@@ -173,10 +175,12 @@ fn unusable_scope(error: Error) -> Error {
 fn orphan_probes(writer: &Writer, plan: &Plan, sent: &[TableColumn]) -> Result<Vec<Probe>> {
     let (database, table) = (&*writer.user.database, &plan.table);
     let dialect = database.dialect();
-    let gains = writer.user.stage.rejects_are_read && !table.parents.is_empty() && plan.switches.is_empty();
+    // A trigger may make the parent or change the key, and `before_sql` may switch the check off.
+    let is_plain = !table.has_before_trigger && writer.user.hooks.before.is_empty() && plan.switches.is_empty();
+    let gains = writer.user.stage.rejects_are_read && !table.parents.is_empty() && is_plain;
     let Some(query) = dialect.write_rules().orphans.filter(|_| gains) else { return Ok(Vec::new()) };
     let conditions = inspect(database, &about(query, &table.id, dialect)?)?;
     let probes = conditions.iter().filter_map(|[condition]| Probe::new(&table.id, "staged", condition, sent, dialect));
     // A key may have a column that the input lacks, and a user who may insert need not have the right to select.
-    Ok(probes.filter(|probe| database.inspect(&mut |reader| probe.check(reader)).is_ok()).collect())
+    Ok(probes.filter(|probe| database.inspect(&mut |reader| probe.check(reader, dialect)).is_ok()).collect())
 }

@@ -151,7 +151,7 @@ impl TableTarget {
             false => Some(0),
             // The foreign keys are only tried, since dropping them again would lock out the parents' readers.
             true => undone(session, |session| {
-                let has_keys = attempt(session, |session| exchange.add_foreign_keys(session, false))?.is_some();
+                let has_keys = attempt(session, |session| exchange.add_last_constraints(session, false))?.is_some();
                 let held = staged.held.take_if(|_| has_keys);
                 held.map(|held| self.try_suspects(route, held, &mut cleared, session, output)).transpose()
             })?,

@@ -1,7 +1,9 @@
 //! Building a table of MariaDB or MySQL aside.
 
 use longshore_database::catalog::{ask, filled};
-use longshore_database::driver::{Claims, Cutover, Dialect, Reader, Rename, Renaming, STAGING_PREFIX, Session};
+use longshore_database::driver::{
+    Claims, Cutover, Dialect, Reader, Rename, Renaming, STAGING_PREFIX, Session, first_obstacle,
+};
 use longshore_database::{Table, TableId};
 use longshore_model::Result;
 
@@ -49,7 +51,7 @@ impl Renaming for OdbcDatabase {
             (self.flavor.is_mysql() && checks != "0", "a copy of it would have other names for its checks"),
             (self.may_have_triggers(&table.id)?, "it has a trigger, or the user lacks the right to see one"),
         ];
-        Ok(obstacles.into_iter().find_map(|(holds, obstacle)| holds.then(|| obstacle.to_owned())))
+        Ok(first_obstacle(obstacles))
     }
 
     fn may_have_triggers(&self, table: &TableId) -> Result<bool> {

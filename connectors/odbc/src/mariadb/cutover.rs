@@ -4,16 +4,21 @@
 //! when the RENAME has joined that queue. The server serves it first, and the writers then find the new table.
 
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use longshore_database::driver::{Cutover, Dialect, Rename, Session};
 use longshore_model::{Error, Result};
 
 use crate::connection::Connection;
+use crate::failure::Failure;
 
 /// Each takes a connection. Further tables share them.
 const MOST_GUARDS: usize = 16;
 const PAUSE: Duration = Duration::from_millis(1);
+/// If the scout fails, the RENAME is taken to have joined every queue after this long.
+const BLIND_WAIT: Duration = Duration::from_secs(1);
+/// MariaDB's and MySQL's errors for a read that has waited too long.
+const TIMED_OUT: [i32; 2] = [1205, 3024];
 
 pub struct RenameTables {
     statement: String,
@@ -32,42 +37,54 @@ impl RenameTables {
             moves.push(format!("{} TO {table}", dialect.table(staging)));
             old.extend(retired.as_ref().map(|_| table));
         }
+        // These connections are idle for as long as the load takes.
+        let connect = || -> Result<Connection> {
+            let connection = connect()?;
+            Ok(connection.execute("SET wait_timeout = 2147483").map(|()| connection)?)
+        };
         let mut guards = Vec::new();
         for tables in old.chunks(old.len().div_ceil(MOST_GUARDS).max(1)) {
             let guard = connect()?;
-            // It is idle for as long as the load takes.
-            guard.execute("SET wait_timeout = 2147483")?;
             let locked = guard.execute(&format!("LOCK TABLES {} READ", tables.join(" READ, ")));
             locked.map_err(|failure| Error::from(failure).context(format!("cannot lock {}", tables.join(", "))))?;
             guards.push((guard, tables.to_vec()));
         }
-        let scout = (!guards.is_empty()).then(connect).transpose()?;
+        let mut scout = (!guards.is_empty()).then(connect).transpose()?;
+        scout.iter_mut().for_each(|scout| scout.handle.make_unstoppable());
         Ok(Self { statement: format!("RENAME TABLE {}", moves.join(", ")), guards, scout })
     }
 }
 
 /// A reader is held up only by a request for the table's exclusive lock.
-fn is_awaited(table: &str, scout: &Connection) -> bool {
+fn is_awaited(table: &str, scout: &Connection, since: Instant) -> bool {
     let read = match scout.flavor.is_mysql() {
-        true => format!("SELECT /*+ MAX_EXECUTION_TIME(20) */ 1 FROM {table} LIMIT 0"),
+        true => format!("SELECT /*+ MAX_EXECUTION_TIME(100) */ 1 FROM {table} LIMIT 0"),
         false => format!("SET STATEMENT lock_wait_timeout = 0 FOR SELECT 1 FROM {table} LIMIT 0"),
     };
-    scout.execute(&read).is_err()
+    match scout.execute(&read) {
+        Ok(()) => false,
+        Err(Failure::Driver { native, .. }) if TIMED_OUT.contains(&native) => true,
+        Err(_) => since.elapsed() > BLIND_WAIT,
+    }
 }
 
 impl Cutover for RenameTables {
+    fn check(&self) -> Result<()> {
+        let mut connections = self.guards.iter().map(|(guard, _)| guard).chain(&self.scout);
+        Ok(connections.try_for_each(|connection| connection.execute("DO 0"))?)
+    }
+
     fn run(self: Box<Self>, session: &mut dyn Session) -> Result<()> {
         let Self { statement, mut guards, scout } = *self;
-        let Some(scout) = scout else { return session.execute(&statement) };
-        // A guard that has lost its connection has let writers through.
-        guards.iter().try_for_each(|(guard, _)| guard.execute("DO 0"))?;
+        let Some(scout) = scout else { return session.execute_unstoppable(&statement) };
+        let started = Instant::now();
         thread::scope(|scope| {
-            let renaming = thread::Builder::new().spawn_scoped(scope, || session.execute(&statement));
+            let renaming = thread::Builder::new().spawn_scoped(scope, || session.execute_unstoppable(&statement));
             let renaming = renaming.map_err(|error| Error::new(format!("cannot start a thread: {error}")))?;
             while !guards.is_empty() && !renaming.is_finished() {
                 thread::sleep(PAUSE);
                 // To close a connection releases its locks.
-                guards.retain(|(_, tables)| !tables.iter().any(|table| is_awaited(table, &scout)));
+                guards.retain(|(_, tables)| !tables.iter().any(|table| is_awaited(table, &scout, started)));
             }
             renaming.join().map_err(|_| Error::internal("a renaming panicked"))?
         })

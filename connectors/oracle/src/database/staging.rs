@@ -2,7 +2,8 @@
 
 use longshore_database::catalog::{ask, filled};
 use longshore_database::driver::{
-    Claims, Copying, Database, Dialect, ROW_NUMBER, Reader, STAGING_PREFIX, Savepoint, Session, Staging, staging_name,
+    Claims, Copying, Database, Dialect, ROW_NUMBER, Reader, STAGING_PREFIX, Savepoint, Session, Staging,
+    first_obstacle, staging_name,
 };
 use longshore_database::{Table, TableColumn, TableId, column_list};
 use longshore_model::context::CancellationToken;
@@ -44,8 +45,10 @@ impl Staging for OracleDatabase {
         Some(self.schema.clone())
     }
 
-    fn can_stage(&self, column: &TableColumn) -> bool {
-        !column.sql_type.starts_with("LONG")
+    /// SQL cannot copy a LONG, and the staging table has the table's NOT NULL without what would fill it in.
+    fn can_stage(&self, table: &Table, own: &TableColumn) -> bool {
+        let is_filled_in = table.has_before_trigger || table.default_on_null.contains(&own.column.name);
+        !own.sql_type.starts_with("LONG") && (own.column.nullable || !is_filled_in)
     }
 
     fn row_number_type(&self) -> &'static str {
@@ -61,21 +64,38 @@ impl Staging for OracleDatabase {
         self.has_triggers(table)
     }
 
-    fn create(&self, staging: &Table) -> Result<Vec<String>> {
-        let definition = |own: &TableColumn| format!("{} {}", OracleDialect.quote(&own.column.name), own.sql_type);
-        let columns: Vec<_> = staging.columns.iter().map(definition).collect();
-        Ok(vec![format!("CREATE TABLE {} ({})", OracleDialect.table(&staging.id), columns.join(", "))])
+    fn create(&self, staging: &Table, existing: Option<&TableId>) -> Result<Vec<String>> {
+        let name = OracleDialect.table(&staging.id);
+        let column = |own: &TableColumn| match (OracleDialect.quote(&own.column.name), existing) {
+            (name, None) => format!("{name} {}", own.sql_type),
+            (name, Some(_)) if own.column.name == ROW_NUMBER => format!("CAST(NULL AS {}) AS {name}", own.sql_type),
+            (name, Some(_)) => name,
+        };
+        let columns = Vec::from_iter(staging.columns.iter().map(column)).join(", ");
+        // The catalog's names of types have no lengths.
+        Ok(vec![match existing.map(|table| OracleDialect.table(table)) {
+            Some(table) => format!("CREATE TABLE {name} AS SELECT {columns} FROM {table} WHERE 1 = 0"),
+            None => format!("CREATE TABLE {name} ({columns})"),
+        }])
     }
 
     fn copy_obstacle(&self, table: &Table) -> Result<Option<String>> {
         let has_keys = !(table.parents.is_empty() && table.children.is_empty());
         let is_barred = has_keys || table.is_view || table.is_temporary || self.has_triggers(&table.id)?;
-        Ok(is_barred.then(|| "only an ordinary table without triggers and foreign keys has a direct path".to_owned()))
+        let unlogged = self.pool.with(|connection| catalog::about::<1>(connection, sql!("unlogged"), &table.id))?;
+        Ok(first_obstacle([
+            (is_barred, "only an ordinary table without triggers and foreign keys has a direct path"),
+            (!unlogged.is_empty(), "it is NOLOGGING, so a direct path would leave its rows out of backups"),
+        ]))
+    }
+
+    fn opens_direct_path(&self, session: &mut dyn Session, table: &TableId) -> Result<bool> {
+        session.execute_unless_busy(&format!("LOCK TABLE {} IN EXCLUSIVE MODE NOWAIT", OracleDialect.table(table)))
     }
 
     fn insert_select(&self, table: &TableId, staging: &TableId, columns: &[TableColumn], how: Copying) -> String {
         let [table, staging] = [table, staging].map(|table| OracleDialect.table(table));
-        let (list, hint) = (column_list(&OracleDialect, columns), if how.is_last { " /*+ APPEND */" } else { "" });
+        let (list, hint) = (column_list(&OracleDialect, columns), if how.is_direct { " /*+ APPEND */" } else { "" });
         let order =
             if how.is_in_order { format!(" ORDER BY {}", OracleDialect.quote(ROW_NUMBER)) } else { String::new() };
         format!("INSERT{hint} INTO {table} ({list}) SELECT {list} FROM {staging}{order}")

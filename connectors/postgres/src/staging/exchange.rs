@@ -84,10 +84,14 @@ impl Exchange for TableExchange {
     }
 
     fn reserve(&self, session: &mut dyn Session) -> Result<()> {
-        if let Some(partition) = &self.partition
-            && !ask::<1>(session, &partition.other_row(&*self.dialect))?.is_empty()
-        {
-            return Err(Error::new(format!("{} has rows outside the scope", self.table)));
+        if let Some(partition) = &self.partition {
+            // The lock of a read would keep the other sessions from altering the staging table.
+            session.execute("SAVEPOINT bounds")?;
+            let misfits =
+                format!("({}) UNION ALL ({})", partition.other_row(&*self.dialect), partition.stray(&self.staging));
+            let fits = ask::<1>(session, &misfits)?.is_empty();
+            session.execute("ROLLBACK TO SAVEPOINT bounds")?;
+            return if fits { Ok(()) } else { Err(Error::new(format!("the scope is not exactly {}", self.table))) };
         }
         if self.is_new || self.is_emptied {
             return Ok(());
@@ -96,7 +100,7 @@ impl Exchange for TableExchange {
         self.check_empty(session)
     }
 
-    fn add_foreign_keys(&self, session: &mut dyn Session, validates: bool) -> Result<()> {
+    fn add_last_constraints(&self, session: &mut dyn Session, validates: bool) -> Result<()> {
         let suffix = if validates { "" } else { " NOT VALID" };
         briefly(session, WAIT_BEFORE_WRITERS, |session| {
             let bounds = self.partition.as_ref().map(|own| format!("ADD CONSTRAINT {BOUNDS} CHECK ({})", own.bounds));

@@ -79,7 +79,7 @@ impl Staging for StagingTables {
         briefly(session, WAIT_BEFORE_WRITERS, |session| session.execute(statement))
     }
 
-    fn create(&self, staging: &Table) -> Result<Vec<String>> {
+    fn create(&self, staging: &Table, _existing: Option<&TableId>) -> Result<Vec<String>> {
         let definition = |own: &TableColumn| format!("{} {}", self.dialect.quote(&own.column.name), own.sql_type);
         self.create_with(&staging.id, "TABLE", &Vec::from_iter(staging.columns.iter().map(definition)), &[])
     }

@@ -18,8 +18,9 @@ pub struct Partition {
     pub parent: String,
     /// The condition that its rows meet.
     pub bounds: String,
-    /// What follows the name of a table with its columns, in a query for the rows outside the scope.
-    pub outside_scope: String,
+    scope: String,
+    /// The name by which that may call the table.
+    alias: String,
 }
 
 impl Partition {
@@ -44,7 +45,8 @@ impl Partition {
             id: TableId { schema: row.get("schema")?, name: row.get("name")? },
             parent: row.get("parent")?,
             bounds: row.get("bounds")?,
-            outside_scope: format!("{} WHERE {scope} IS NOT TRUE", dialect.quote(&table.name)),
+            scope: scope.to_owned(),
+            alias: dialect.quote(&table.name),
         };
         if let Some(obstacle) = row.get::<Option<&str>>("obstacle")? {
             return Ok(Err(format!("{} cannot be swapped: {obstacle}", partition.id)));
@@ -57,8 +59,18 @@ impl Partition {
         })
     }
 
+    /// What follows the name of a table with its columns, in a query for the rows outside the scope.
+    pub fn outside_scope(&self) -> String {
+        format!("{} WHERE {} IS NOT TRUE", self.alias, self.scope)
+    }
+
+    /// Selects a row if `staging` has one in the scope for which there is no partition.
+    pub fn stray(&self, staging: &str) -> String {
+        format!("SELECT ''::text FROM {staging} {} WHERE {} AND NOT ({}) LIMIT 1", self.alias, self.scope, self.bounds)
+    }
+
     /// Selects a row if it has one outside the scope.
     pub fn other_row(&self, dialect: &dyn Dialect) -> String {
-        format!("SELECT ''::text FROM {} {} LIMIT 1", dialect.table(&self.id), self.outside_scope)
+        format!("SELECT ''::text FROM {} {} LIMIT 1", dialect.table(&self.id), self.outside_scope())
     }
 }

@@ -140,7 +140,7 @@ impl Layout {
         let replaced = replaced(self.partition.as_ref(), request).clone();
         let suspects = format!("SELECT {row_number}::text, ctid::text FROM {staging}");
         let breaching = |condition: &String| format!("{suspects} staged WHERE {condition}");
-        let outsiders = self.partition.iter().map(|partition| format!("{suspects} {}", partition.outside_scope));
+        let outsiders = self.partition.iter().map(|partition| format!("{suspects} {}", partition.outside_scope()));
         let orphans: Vec<_> = outsiders.chain(self.orphans.iter().map(breaching)).collect();
 
         // One statement adds all checks, so that the rows are read once.
