@@ -87,7 +87,9 @@ fn main() -> ExitCode {
         unchanged_rows::trials,
         waiting::trials,
     ];
-    let arguments = Arguments::from_args();
+    let mut arguments = Arguments::from_args();
+    // Many tests spend their time waiting for a time-out, so one more than there are cores keeps those busy.
+    arguments.test_threads.get_or_insert(std::thread::available_parallelism().map_or(1, usize::from) + 1);
     let mut exceptions = Exceptions::of_profiles();
     exceptions.extend(image::exceptions());
     let trials = exceptions.apply(modules.iter().flat_map(|trials| trials()).collect());

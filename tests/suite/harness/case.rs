@@ -39,7 +39,7 @@ pub fn trials() -> Vec<Trial> {
                         all.push(Trial::test(name, move || Ok(shared.run(profile, 2, Way::OnWorkers)?)));
                     }
                     // The input of a case is small, so by itself it takes the direct route.
-                    if profile.is_some_and(Profile::has_staged_route) {
+                    if profile.is_some_and(|profile| also_runs_staged(profile, file)) {
                         let (name, case) = (name_on(&format!("staged::{name}"), profile), case.clone());
                         all.push(Trial::test(name, move || Ok(case.run(profile, 2, Way::Staged)?)));
                     }
@@ -49,6 +49,11 @@ pub fn trials() -> Vec<Trial> {
         }
     }
     all
+}
+
+/// The emulator is slow, so it stages only the cases that are about loading.
+fn also_runs_staged(profile: Profile, file: &Path) -> bool {
+    profile == Profile::Postgres || (profile == Profile::Oracle && file.starts_with("cases/load"))
 }
 
 /// A case that stands in no file of its own.

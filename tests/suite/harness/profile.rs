@@ -63,11 +63,6 @@ impl Profile {
         }
     }
 
-    /// The variant of the emulator is left out, since it is slow and its staging is the same.
-    pub fn has_staged_route(self) -> bool {
-        self.base() == Self::Postgres || self == Self::Oracle
-    }
-
     pub fn is_odbc(self) -> bool {
         matches!(self.base(), Self::Mariadb | Self::OdbcPostgres | Self::OdbcSqlite)
     }
