@@ -126,7 +126,7 @@ impl Workload {
     /// The emulator cannot switch an index off.
     pub fn runs_on(&self, profile: Profile) -> bool {
         !(self.job.contains("rebuild") && profile == Profile::Oracle && oracle_is_emulated())
-            && (profile.has_staged_route() || !self.is_staged())
+            && (profile == Profile::Postgres || !self.is_staged())
     }
 
     pub fn is_staged(&self) -> bool {
