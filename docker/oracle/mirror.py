@@ -30,13 +30,17 @@ def avoid_what_debian_lacks() -> None:
 def complete_the_dictionary() -> None:
     """A type, columns, views and functions that Oracle documents and Mirror leaves out."""
     default = "c.column_default AS data_default, "
-    postgres._ORACLE_DICTIONARY_DDL = postgres._ORACLE_DICTIONARY_DDL.replace(
-        default, default + "length(c.column_default) AS default_length, 'YES' AS user_generated, "
-    ).replace("WHEN 'boolean' THEN 'NUMBER'", "WHEN 'boolean' THEN 'BOOLEAN'").replace(
-        "'NO ACTION' AS delete_rule", "rc.delete_rule::text AS delete_rule"
-    ).replace("NULL::text AS compress_for ", "NULL::text AS compress_for, 'YES'::text AS logging ").replace(
-        "'SYS$SESSION', NULL, NULL ", "'SYS$SESSION', NULL, NULL, 'NO' "
-    ) + (
+    privileges = "AS privilege FROM (SELECT "
+    for lacking, whole in [
+        (default, default + "length(c.column_default) AS default_length, 'YES' AS user_generated, "),
+        ("WHEN 'boolean' THEN 'NUMBER'", "WHEN 'boolean' THEN 'BOOLEAN'"),
+        ("'NO ACTION' AS delete_rule", "rc.delete_rule::text AS delete_rule"),
+        ("NULL::text AS compress_for ", "NULL::text AS compress_for, 'YES'::text AS logging "),
+        ("'SYS$SESSION', NULL, NULL ", "'SYS$SESSION', NULL, NULL, 'NO' "),
+        (privileges, privileges + "'CREATE TABLE' AS privilege UNION ALL SELECT "),
+    ]:
+        postgres._ORACLE_DICTIONARY_DDL = postgres._ORACLE_DICTIONARY_DDL.replace(lacking, whole)
+    postgres._ORACLE_DICTIONARY_DDL += (
         ";CREATE OR REPLACE VIEW sys.all_dependencies AS SELECT ora_name(view_name) AS name, 'VIEW' AS type, "
         "upper(table_schema) AS referenced_owner, ora_name(table_name) AS referenced_name "
         "FROM information_schema.view_table_usage;"
@@ -49,7 +53,7 @@ def complete_the_dictionary() -> None:
         "SELECT 8192 AS block_size, 'USERS'::text AS tablespace_name, 'LOGGING'::text AS logging;"
         "CREATE OR REPLACE VIEW sys.user_users AS "
         "SELECT sys.sys_context('userenv', 'session_user') AS username, 'USERS'::text AS default_tablespace;"
-        "CREATE OR REPLACE VIEW sys.user_ts_quotas AS SELECT 'USERS'::text AS tablespace_name, 0 AS max_bytes;"
+        "CREATE OR REPLACE VIEW sys.user_ts_quotas AS SELECT 'USERS'::text AS tablespace_name, -1 AS max_bytes;"
         "CREATE OR REPLACE VIEW sys.all_tab_partitions AS "
         "SELECT owner AS table_owner, table_name, logging FROM sys.all_tables WHERE false;"
         "CREATE OR REPLACE VIEW sys.all_tab_subpartitions AS TABLE sys.all_tab_partitions;"

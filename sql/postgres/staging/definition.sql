@@ -32,7 +32,7 @@ JOIN pg_attribute a ON a.attrelid = t.oid AND a.attnum > 0 AND NOT a.attisdroppe
 LEFT JOIN pg_attrdef d ON (d.adrelid, d.adnum) = (a.attrelid, a.attnum)
 UNION ALL
 SELECT concat_ws(' ',
-    to_jsonb(k) - '{oid, conrelid, conindid, conkey, conbin, confdelsetcols}'::text[],
+    to_jsonb(k) - '{oid, conrelid, conindid, conkey, conbin, confdelsetcols, connoinherit}'::text[],
     pg_get_constraintdef(k.oid),
     quote_nullable(obj_description(k.oid, 'pg_constraint')))
 FROM t JOIN pg_constraint k ON k.conrelid = t.oid

@@ -7,7 +7,7 @@ use crate::{Table, TableColumn, TableId};
 
 /// The last column of a staging table, where rows have to be told apart or kept in order. It has each row's position in
 /// the input.
-pub const ROW_NUMBER: &str = "longshore row number";
+pub const ROW_NUMBER: &str = "longshore_row_number";
 
 /// The methods without a session serve planning: they change nothing and keep no lock.
 pub trait Staging: Send + Sync {

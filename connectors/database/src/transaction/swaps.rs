@@ -20,6 +20,10 @@ impl Ready {
         let route = self.writer.staged.get().and_then(|route| Some((route, &*route.swap.as_ref()?.exchange)));
         route.ok_or_else(|| Error::internal("a swap is not planned"))
     }
+
+    fn warn_of_copy(&self, cause: &str) {
+        self.writer.warn_of_route(&format!("the staged rows are copied and not swapped: {cause}"));
+    }
 }
 
 /// Makes or empties a writer's table.
@@ -40,6 +44,7 @@ pub fn publish(
         if ready.snapshots.have_ended(exchange, session)? && !exchange.has_waiting_reader(session)? {
             swapped.push(ready)
         } else {
+            ready.warn_of_copy("another transaction is in the way");
             copied.push(ready)
         }
     }
@@ -64,7 +69,10 @@ pub fn publish(
         }
         swapped.iter().try_for_each(|ready| ready.route()?.1.exchange(session))
     };
-    if swapped.is_empty() || attempt(session, &mut swap_all)?.is_some() {
+    let mut cause = String::new();
+    let noting_cause =
+        |session: &mut dyn Session| swap_all(session).inspect_err(|error| cause = error.message().to_owned());
+    if swapped.is_empty() || attempt(session, noting_cause)?.is_some() {
         for ready in &swapped {
             let (route, _) = ready.route()?;
             let rows = route.swap.as_ref().map_or(&route.target, |swap| &swap.replaced);
@@ -74,7 +82,10 @@ pub fn publish(
     }
     // What keeps a table from being made or emptied would do so again.
     unprepared.map_or(Ok(()), Err)?;
-    swapped.iter().try_for_each(|ready| copy(ready, session, prepare))?;
+    for ready in &swapped {
+        ready.warn_of_copy(&cause);
+        copy(ready, session, prepare)?;
+    }
     Ok(Vec::new())
 }
 

@@ -71,7 +71,7 @@ fn is_awaited(table: &str, scout: &Connection, since: Instant) -> bool {
 impl Cutover for RenameTables {
     fn check(&self) -> Result<()> {
         let mut connections = self.guards.iter().map(|(guard, _)| guard).chain(&self.scout);
-        Ok(connections.try_for_each(|connection| connection.execute("DO 0"))?)
+        Ok(connections.try_for_each(|connection| connection.execute("SELECT 1"))?)
     }
 
     fn run(self: Box<Self>, session: &mut dyn Session) -> Result<()> {
