@@ -171,6 +171,18 @@ def run_blocks_of_ddl() -> None:
     postgres.PostgresBackend.execute = with_blocks
 
 
+def keep_table_locks() -> None:
+    """After a query Mirror ends a transaction that has written nothing, unless it has a savepoint."""
+    execute = postgres.PostgresBackend.execute
+
+    def keeping(backend: Any, sql: str, binds: Any = ()) -> Any:
+        result = execute(backend, sql, binds)
+        backend._user_savepoint |= sql.upper().startswith("LOCK TABLE")
+        return result
+
+    postgres.PostgresBackend.execute = keeping
+
+
 def offer_the_12c_verifier() -> None:
     """Mirror challenges thin clients with the 11g password verifier, which the Rust driver does not have."""
     session.make_challenge = partial(auth.make_challenge, verifier_type=auth.VFR_12C_SHA2)
@@ -188,6 +200,7 @@ if __name__ == "__main__":
     wait_for_whole_arrays()
     take_quoted_names_after_a_schema()
     run_blocks_of_ddl()
+    keep_table_locks()
     offer_the_12c_verifier()
     signal.signal(signal.SIGQUIT, lambda *_: signal.raise_signal(signal.SIGKILL))
     launcher.main()

@@ -92,7 +92,7 @@ impl Sample {
             sample.types.push(name);
         }
         let field = |value: &Option<String>| match value {
-            Some(text) if text.is_empty() || text.contains([',', '"', '\r', '\n']) => {
+            Some(text) if text.is_empty() || text == "\\N" || text.contains([',', '"', '\r', '\n']) => {
                 format!("\"{}\"", text.replace('"', "\"\""))
             }
             _ => value.clone().unwrap_or_default(),

@@ -129,7 +129,7 @@ fn a_table_that_both_would_create_is_made_once(sandbox: &Sandbox) {
         // A table that is missing cannot be locked there, so the run that comes second to create it fails.
         second.wait().succeeds();
         drop(pipe);
-        first.wait().exits(&[1]).says("cannot create");
+        first.wait().exits(&[1]).says("ORA-00955");
         return assert_eq!(counts(sandbox, "t"), "3|3");
     }
     sandbox.run("copy in.csv $DB --table T --lock-timeout 1s").exits(&[1]).says("cannot lock");

@@ -82,8 +82,11 @@ fn campaign(profile: Profile) {
     let rehearsals = Vec::from_iter(workloads.iter().map(|workload| ground.rehearse(workload)));
     for (name, fault, is_answered) in ALWAYS.into_iter().filter(|_| profile.server().is_some()) {
         let at = workloads.iter().position(|workload| workload.name == name).unwrap();
-        let moment = Moment::Commit(Commit { number: rehearsals[at].commits, is_answered });
-        ground.play(workloads[at], &rehearsals[at], fault, &moment).expect("the fault did not come");
+        // psqlODBC ends each read with a COMMIT too, so a run may have fewer than its rehearsal.
+        let mut moments =
+            (1..=rehearsals[at].commits).rev().map(|number| Moment::Commit(Commit { number, is_answered }));
+        let ending = moments.find_map(|moment| ground.play(workloads[at], &rehearsals[at], fault, &moment));
+        ending.expect("the fault did not come");
     }
     for (workload, rehearsal) in workloads.iter().zip(&rehearsals).filter(|(workload, _)| workload.is_staged()) {
         let steps =

@@ -29,7 +29,6 @@ impl<'a> Refresh<'a> {
     /// The number of new rows in the table: none if it is exactly as it was. A mixture fails the test.
     #[track_caller]
     pub fn new_rows(&self) -> Option<usize> {
-        assert_eq!(self.0.db().tables(), ["t"]);
         let found = self.0.db().query("select count(*), count(distinct id), min(id), max(id) from t").concat();
         let rows: usize = found.split('|').next().unwrap().parse().unwrap();
         let is_old = found == "2|2|-2|-1";
@@ -47,16 +46,18 @@ impl<'a> Refresh<'a> {
         assert!(self.files_are_old(), "a file has changed");
     }
 
-    /// Unlike a killed job, one that ends by itself also removes its temporary files.
+    /// Unlike a killed job, one that ends by itself also removes its staging tables and temporary files.
     #[track_caller]
     pub fn assert_rolled_back(&self) {
         self.assert_untouched();
+        assert_eq!(self.0.db().tables(), ["t"]);
         assert_eq!(self.0.files(), ["in.csv", "job.yaml", "old.csv"]);
     }
 
     #[track_caller]
     pub fn assert_done(&self, rows: usize) {
         assert_eq!(self.new_rows(), Some(rows));
+        assert_eq!(self.0.db().tables(), ["t"]);
         assert_eq!(["old.csv", "new.csv"].map(|name| self.0.csv(name).rows.len()), [rows; 2]);
     }
 }

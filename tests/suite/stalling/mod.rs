@@ -28,6 +28,7 @@ pub fn trials() -> Vec<Trial> {
         on!(a_commit_that_never_arrives, SERVERS),
         on!(a_commit_that_is_never_answered, SERVERS),
         on!(a_truncate_that_is_never_answered_is_exit_3, &[Needs::Mariadb, Needs::Oracle]),
+        on!(a_renaming_that_is_never_answered_is_exit_3, &[Needs::Mariadb, Needs::Oracle]),
         on!(a_slow_statement_is_waited_for, SERVERS),
         on!(the_wait_for_a_row_lock_ends, &[Needs::Oracle]),
         on!(sigterm_ends_a_stalled_load, SERVERS),
@@ -127,9 +128,18 @@ fn a_commit_that_is_never_answered(sandbox: &Sandbox) {
 
 fn a_truncate_that_is_never_answered_is_exit_3(sandbox: &Sandbox) {
     let _relay = prepare(sandbox, Point::AnswerTo(&["TRUNCATE TABLE"]), Extent::OneConnection);
-    let outcome = sandbox.run("copy in.csv dw --table t --mode truncate --silence-timeout 2s");
+    // With SQL of the job's own, the table is truncated in its place.
+    let outcome =
+        sandbox.run("copy in.csv dw --table t --mode truncate --after-sql 'delete from t' --silence-timeout 2s");
     outcome.exits(&[3]).says("may have").never_says("nothing was committed");
     assert_eq!(notes(sandbox), [""; 0]);
+}
+
+fn a_renaming_that_is_never_answered_is_exit_3(sandbox: &Sandbox) {
+    let _relay = prepare(sandbox, Point::AnswerTo(&["RENAME T"]), Extent::OneConnection);
+    let outcome = sandbox.run("copy in.csv dw --table t --mode replace --silence-timeout 2s");
+    outcome.exits(&[3]).never_says("nothing was committed");
+    assert_eq!(notes(sandbox), [ROW]);
 }
 
 fn a_slow_statement_is_waited_for(sandbox: &Sandbox) {
