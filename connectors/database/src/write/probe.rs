@@ -8,18 +8,23 @@ use arrow::array::{ArrayRef, AsArray, UInt32Array, new_null_array};
 use arrow::compute::{concat, take};
 use arrow::datatypes::Int32Type;
 use arrow::row::{RowConverter, SortField};
-use foldhash::{HashMap, HashMapExt};
+use foldhash::HashMap;
 use longshore_model::connector::Encoded;
 use longshore_model::names::NameIndex;
 use longshore_model::{Column, DataType, Result};
+use parking_lot::Mutex;
+use xxhash_rust::xxh3::xxh3_128;
 
 use crate::driver::{Bound, Dialect, Packed, Reader, Savepoint, Session};
 use crate::rules::RowList;
+use crate::schedule::Writer;
 use crate::sql::Words;
 use crate::{TableColumn, TableId, column_list};
 
 /// A database plans a SELECT for each row far more slowly than a list of values.
 const MOST_SELECTS: usize = 128;
+/// What one answer takes in memory.
+const ANSWER_BYTES: usize = 128;
 
 pub struct Probe {
     /// Those that the condition names, and their positions among the columns that are sent.
@@ -28,17 +33,15 @@ pub struct Probe {
     /// The question, before and after the rows.
     start: String,
     end: String,
+    /// Whether the values with each hash meet the condition. Keys and dates repeat, so most need no further question.
+    answers: Mutex<HashMap<u128, bool>>,
+    most_answers: usize,
 }
 
 impl Probe {
     /// `condition` calls the row `alias`. `None` if it names none of the `sent` columns.
-    pub fn new(
-        table: &TableId,
-        alias: &str,
-        condition: &str,
-        sent: &[TableColumn],
-        dialect: &dyn Dialect,
-    ) -> Option<Self> {
+    pub fn new(table: &TableId, alias: &str, condition: &str, sent: &[TableColumn], writer: &Writer) -> Option<Self> {
+        let dialect = writer.user.database.dialect();
         let index = NameIndex::new(sent.iter().map(|own| &own.column.name));
         let mut positions: Vec<_> =
             Words::of(condition, dialect.syntax()).names().filter_map(|name| index.find(&name)).collect();
@@ -51,6 +54,8 @@ impl Probe {
             end: format!(") {alias} WHERE {condition}"),
             columns,
             positions,
+            answers: Mutex::default(),
+            most_answers: writer.user.stage.context.limits.buffer_bytes() / ANSWER_BYTES,
         })
     }
 
@@ -80,24 +85,28 @@ impl Probe {
         let encoded = RowConverter::new(fields.collect())?.convert_columns(&values)?;
 
         // Each value is asked about once, by the first row that has it.
+        let hashes: Vec<_> = encoded.iter().map(|row| xxh3_128(row.data())).collect();
         let are_faulty =
             batches.iter().flat_map(|batch| (0..batch.rows.num_rows()).map(|row| batch.faults.contains(row)));
-        let (mut first_rows, mut distinct, mut sound) = (HashMap::new(), Vec::new(), Vec::new());
-        for (row, _) in are_faulty.enumerate().filter(|(_, is_faulty)| !is_faulty) {
-            let first = first_rows.entry(encoded.row(row)).or_insert_with(|| {
-                distinct.push(row as u32);
-                row
+        let sound: Vec<_> = are_faulty.enumerate().filter(|(_, is_faulty)| !is_faulty).map(|(row, _)| row).collect();
+        let answers = &mut *self.answers.lock();
+        if answers.len() > self.most_answers {
+            answers.clear();
+        }
+        let mut distinct = Vec::new();
+        for row in &sound {
+            answers.entry(hashes[*row]).or_insert_with(|| {
+                distinct.push(*row as u32);
+                false
             });
-            sound.push((row, *first));
         }
 
-        let mut meets = vec![false; encoded.num_rows()];
         let mut parts: Vec<_> = distinct.chunks(self.most_rows(dialect)).collect();
         while let Some(part) = parts.pop() {
             session.savepoint(Savepoint::Set)?;
             match self.ask(&values, part, session, dialect) {
                 Ok(found) => {
-                    found.into_iter().for_each(|row| meets[row as usize] = true);
+                    answers.extend(found.into_iter().map(|row| (hashes[row as usize], true)));
                     session.savepoint(Savepoint::Keep)?;
                 }
                 Err(error) if error.is_cancelled() => return Err(error),
@@ -109,7 +118,7 @@ impl Probe {
                 }
             }
         }
-        Ok(sound.into_iter().filter(|(_, first)| meets[*first]).map(|(row, _)| row).collect())
+        Ok(sound.into_iter().filter(|row| answers.get(&hashes[*row]) == Some(&true)).collect())
     }
 
     fn most_rows(&self, dialect: &dyn Dialect) -> usize {

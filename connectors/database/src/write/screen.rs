@@ -158,7 +158,7 @@ fn scope_probe(writer: &Writer, plan: &Plan, sent: &[TableColumn]) -> Result<Opt
     let (database, table) = (&writer.user.database, &plan.table.id);
     let dialect = database.dialect();
     let is_outside = format!("CASE WHEN {} THEN 0 ELSE 1 END = 1", scope.condition);
-    let probe = Probe::new(table, &dialect.quote(&table.name), &is_outside, sent, dialect);
+    let probe = Probe::new(table, &dialect.quote(&table.name), &is_outside, sent, writer);
     let probe = probe.ok_or_else(|| unusable_scope(Error::new("it names no column of the input")))?;
     // What `before_sql` makes is not there yet.
     if writer.user.hooks.before.is_empty() {
@@ -180,7 +180,7 @@ fn orphan_probes(writer: &Writer, plan: &Plan, sent: &[TableColumn]) -> Result<V
     let gains = writer.user.stage.rejects_are_read && !table.parents.is_empty() && is_plain;
     let Some(query) = dialect.write_rules().orphans.filter(|_| gains) else { return Ok(Vec::new()) };
     let conditions = inspect(database, &about(query, &table.id, dialect)?)?;
-    let probes = conditions.iter().filter_map(|[condition]| Probe::new(&table.id, "staged", condition, sent, dialect));
+    let probes = conditions.iter().filter_map(|[condition]| Probe::new(&table.id, "staged", condition, sent, writer));
     // A key may have a column that the input lacks, and a user who may insert need not have the right to select.
     Ok(probes.filter(|probe| database.inspect(&mut |reader| probe.check(reader, dialect)).is_ok()).collect())
 }
