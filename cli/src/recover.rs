@@ -49,7 +49,7 @@ pub fn recoveries(named: Option<&Named>) -> Result<Vec<Result<Recovery>>> {
             outcomes.extend(by_database.values().map(|journal| {
                 let context = Arc::new(context_in(journal.folder())?);
                 Databases::new(drivers()).recover(journal.db(), &context).map_err(|error| {
-                    error.context(journal.db()).help("name the database with its password: longshore recover DB")
+                    error.context(journal.db()).help("run longshore recover DB, and give DB its password")
                 })
             }));
         }

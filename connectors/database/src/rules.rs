@@ -92,9 +92,11 @@ pub(crate) enum TextColumns {
 pub(crate) enum RowList {
     /// VALUES, with each value cast to its column's type.
     TypedValues,
-    Values,
     /// A SELECT for each row, which ends with these words.
     Selects(&'static str),
+    /// They are put into a temporary table, since a bound value would not compare as a stored one does. These words
+    /// follow its name. Unless it `has_collations`, it still needs the table's own columns above it.
+    Temporary { options: &'static str, has_collations: bool },
 }
 
 impl WriteRules {
@@ -139,7 +141,7 @@ impl WriteRules {
         under_view: None,
         hides_children: false,
         text_columns: TextColumns::Sqlite,
-        row_list: RowList::Values,
+        row_list: RowList::Temporary { options: "", has_collations: false },
         orphans: None,
         boolean_stand_in: None,
     };
@@ -174,7 +176,7 @@ impl WriteRules {
             query: sql!("mariadb/text_columns"),
             given: |placeholders| union(placeholders, ""),
         },
-        row_list: RowList::Selects(""),
+        row_list: RowList::Temporary { options: " ENGINE = InnoDB", has_collations: true },
         orphans: None,
         boolean_stand_in: Some("tinyint(1)"),
     };

@@ -14,6 +14,7 @@ trials! {
         rows_written_meanwhile_are_kept,
         a_trigger_prevents_a_renaming,
         a_key_that_refers_to_the_table_stays_with_it,
+        so_does_one_that_the_user_cannot_see,
     ],
     Oracle: [staged_rows_are_published_by_the_direct_path],
 }
@@ -134,6 +135,23 @@ fn a_key_that_refers_to_the_table_stays_with_it(sandbox: &Sandbox) {
         sandbox.run(&format!("copy in.csv $DB --table t --mode {mode}")).exits(&[1, 2]);
         assert_eq!(sandbox.db().query("select id from t join child using (code)"), ["1"]);
     }
+}
+
+fn so_does_one_that_the_user_cannot_see(sandbox: &Sandbox) {
+    let db = sandbox.db();
+    make_table(sandbox, "t");
+    db.execute_as_admin(&sandbox.expand(
+        "create database hidden_$DATABASE;
+         create table hidden_$DATABASE.child (id integer, foreign key (id) references $DATABASE.t (id))",
+    ));
+    sandbox.write("in.csv", "id,note\n1,new\n");
+    for mode in ["truncate", "replace"] {
+        sandbox.run(&format!("copy in.csv $DB --table t --mode {mode}")).exits(&[1, 2]);
+        assert_eq!((db.query("select note from t").concat(), db.tables()), ("old".to_owned(), vec!["t".to_owned()]));
+    }
+    db.execute_as_admin(
+        &sandbox.expand("insert into hidden_$DATABASE.child values (-1); drop database hidden_$DATABASE"),
+    );
 }
 
 fn staged_rows_are_published_by_the_direct_path(sandbox: &Sandbox) {

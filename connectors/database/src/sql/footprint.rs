@@ -169,6 +169,24 @@ impl<'a> Words<'a> {
         Some((Name { sql, parts }, next + 1))
     }
 
+    /// Whether the bracket that it starts with closes at its end, and no sooner.
+    pub fn is_enclosed(&self) -> bool {
+        let mut depth = 0;
+        let closes = |token: &Token| {
+            depth += i32::from(token.text == "(") - i32::from(token.text == ")");
+            depth == 0
+        };
+        self.tokens.iter().position(closes).is_some_and(|position| position + 1 == self.tokens.len())
+    }
+
+    /// Whether a table of this name, in any schema, follows FROM or JOIN in a subquery.
+    pub fn selects_from(&self, table: &str) -> bool {
+        let Some(select) = self.find("select") else { return false };
+        let names =
+            (select..self.tokens.len()).filter(|at| self.is(*at, "from join")).filter_map(|at| self.name_at(at + 1));
+        names.map(|(name, _)| name.folded()).any(|name| name == table.to_lowercase())
+    }
+
     /// All that may be the name of something, without its quotes.
     pub fn names(&self) -> impl Iterator<Item = String> {
         (0..self.tokens.len()).filter_map(|position| self.unquoted(position))

@@ -41,15 +41,17 @@ fn run_of(name: &str) -> Option<u64> {
 /// Drops the staging tables that no session has claimed, and returns them. `reader` only looks for them.
 pub fn remove_abandoned(database: &dyn Database, reader: &mut dyn Reader) -> Result<Vec<TableId>> {
     let Some(claims) = database.claims() else { return Ok(Vec::new()) };
-    let mut removed = Vec::new();
+    let (mut removed, mut failure) = (Vec::new(), None);
     for table in claims.marked(reader)? {
         let Some(run) = run_of(&table.name) else { continue };
         let dropped = restore::in_session(database, |session| claims.drop_unclaimed(session, &table, run));
-        if dropped.map_err(|error| error.context(format!("cannot drop the staging table {table}")))? {
-            removed.push(table);
+        match dropped {
+            Ok(is_dropped) => removed.extend(is_dropped.then_some(table)),
+            // One that cannot be dropped must not keep the others.
+            Err(error) => _ = failure.get_or_insert(error.context(format!("cannot drop the staging table {table}"))),
         }
     }
-    Ok(removed)
+    failure.map_or(Ok(removed), Err)
 }
 
 #[cfg(test)]

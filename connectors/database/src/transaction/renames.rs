@@ -12,6 +12,9 @@ use crate::plan::Action;
 use crate::restore::{self, Journal};
 use crate::schedule::Writer;
 
+const REMEDY: &str =
+    "this takes three further connections, and one more for each further table; `mode: clear` takes none";
+
 #[derive(Default)]
 pub struct Renames {
     cutover: Option<Box<dyn Cutover>>,
@@ -36,7 +39,9 @@ impl Renames {
                 Some(session) => session,
                 none => {
                     self.journal = Journal::point_to(database, writer.connection.clone(), &writer.user.stage.context);
-                    none.insert(database.begin()?)
+                    none.insert(
+                        database.begin().map_err(|error| error.context("cannot build a table aside").help(REMEDY))?,
+                    )
                 }
             };
             self.staging.push(staging.clone());
@@ -66,7 +71,11 @@ impl Renames {
             });
         }
         if !renames.is_empty() {
-            self.cutover = Some(renaming.begin(renames)?);
+            self.cutover = Some(
+                renaming
+                    .begin(renames)
+                    .map_err(|error| error.context("cannot hold back other writers").help(REMEDY))?,
+            );
         }
         Ok(())
     }

@@ -195,7 +195,12 @@ impl Work {
             Some(plan) if plan.removes_rows() && !plan.allow_empty && !self.filled.contains(&plan.table.id) => {
                 let (part, table) = (if plan.scope.is_some() { "the scope of " } else { "" }, &plan.table.id);
                 Err(Error::new(format!("no row was written, which would leave {part}the table {table} empty"))
-                    .help("if that is intended, set `allow_empty`")
+                    .help(match plan.scope {
+                        Some(_) => {
+                            "see that the input has rows in the scope; if it is meant to have none, set `allow_empty`"
+                        }
+                        None => "if that is intended, set `allow_empty`",
+                    })
                     .at("mode")
                     .in_stage(writer.name()))
             }

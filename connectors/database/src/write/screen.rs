@@ -15,6 +15,7 @@ use crate::load::{Batches, Ledger, Load, Outcome};
 use crate::plan::Plan;
 use crate::rules::about;
 use crate::schedule::Writer;
+use crate::sql::Words;
 use crate::staging::Chunk;
 
 const OUT_OF_SCOPE: &str = "out_of_scope";
@@ -59,7 +60,7 @@ impl Screen {
         let is_idle = self.outside_scope.is_none() && self.orphans.is_empty();
         self.outside_scope
             .iter()
-            .try_for_each(|probe| probe.check(session, writer.user.database.dialect()).map_err(unusable_scope))?;
+            .try_for_each(|probe| probe.begin(session, writer.user.database.dialect()).map_err(unusable_scope))?;
         let mut has_ended = is_idle;
         while !has_ended {
             let Chunk { mut batches, is_last } = Chunk::draw(input, load.most_bytes / 4)?;
@@ -157,9 +158,22 @@ fn scope_probe(writer: &Writer, plan: &Plan, sent: &[TableColumn]) -> Result<Opt
     let Some(scope) = &plan.scope else { return Ok(None) };
     let (database, table) = (&writer.user.database, &plan.table.id);
     let dialect = database.dialect();
+    let words = Words::of(&scope.condition, dialect.syntax());
+    if !words.is_enclosed() {
+        return Err(Error::new("the scope is not one condition").help("check its brackets"));
+    }
+    if words.selects_from(&table.name) {
+        return Err(Error::new(format!("the scope reads {table}, and so would change as its rows are deleted"))
+            .help("find the value in an earlier step, and pass it as a parameter"));
+    }
     let is_outside = format!("CASE WHEN {} THEN 0 ELSE 1 END = 1", scope.condition);
     let probe = Probe::new(table, &dialect.quote(&table.name), &is_outside, sent, writer);
-    let probe = probe.ok_or_else(|| unusable_scope(Error::new("it names no column of the input")))?;
+    let probe = probe.ok_or_else(|| {
+        unusable_scope(Error::new(format!(
+            "it names no column of the input, which has {}",
+            names::list(sent.iter().map(|own| &own.column.name))
+        )))
+    })?;
     // What `before_sql` makes is not there yet.
     if writer.user.hooks.before.is_empty() {
         database.inspect(&mut |reader| probe.check(reader, dialect)).map_err(unusable_scope)?;

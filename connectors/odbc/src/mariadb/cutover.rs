@@ -22,6 +22,8 @@ const TIMED_OUT: [i32; 2] = [1205, 3024];
 
 pub struct RenameTables {
     statement: String,
+    /// For each table, children first: what drops its old one, and the moves that would put that back.
+    endings: Vec<(Option<String>, String)>,
     /// Each with the quoted names of its tables.
     guards: Vec<(Connection, Vec<String>)>,
     /// It is in no transaction, and finds out where the RENAME waits.
@@ -30,11 +32,14 @@ pub struct RenameTables {
 
 impl RenameTables {
     pub fn begin(renames: &[Rename], dialect: &dyn Dialect, connect: &dyn Fn() -> Result<Connection>) -> Result<Self> {
-        let (mut moves, mut old) = (Vec::new(), Vec::new());
+        let (mut moves, mut old, mut endings) = (Vec::new(), Vec::new(), Vec::new());
         for Rename { staging, table, retired, .. } in renames {
             let table = dialect.table(table);
             moves.extend(retired.iter().map(|retired| format!("{table} TO {}", dialect.table(retired))));
             moves.push(format!("{} TO {table}", dialect.table(staging)));
+            let back = retired.iter().map(|retired| format!(", {} TO {table}", dialect.table(retired)));
+            let back = format!("{table} TO {}{}", dialect.table(staging), String::from_iter(back));
+            endings.push((retired.as_ref().map(|retired| dialect.drop_staging(retired)), back));
             old.extend(retired.as_ref().map(|_| table));
         }
         // These connections are idle for as long as the load takes.
@@ -51,7 +56,7 @@ impl RenameTables {
         }
         let mut scout = (!guards.is_empty()).then(connect).transpose()?;
         scout.iter_mut().for_each(|scout| scout.handle.make_unstoppable());
-        Ok(Self { statement: format!("RENAME TABLE {}", moves.join(", ")), guards, scout })
+        Ok(Self { statement: format!("RENAME TABLE {}", moves.join(", ")), endings, guards, scout })
     }
 }
 
@@ -75,7 +80,7 @@ impl Cutover for RenameTables {
     }
 
     fn run(self: Box<Self>, session: &mut dyn Session) -> Result<()> {
-        let Self { statement, mut guards, scout } = *self;
+        let Self { statement, endings, mut guards, scout } = *self;
         let Some(scout) = scout else { return session.execute_unstoppable(&statement) };
         let started = Instant::now();
         thread::scope(|scope| {
@@ -87,6 +92,28 @@ impl Cutover for RenameTables {
                 guards.retain(|(_, tables)| !tables.iter().any(|table| is_awaited(table, &scout, started)));
             }
             renaming.join().map_err(|_| Error::internal("a renaming panicked"))?
-        })
+        })?;
+        drop_old_tables(&endings, session)
     }
+}
+
+/// A foreign key in a database that the user cannot see has followed its old table, and shows only when that is
+/// dropped. Then the tables that still have their old ones get them back.
+fn drop_old_tables(endings: &[(Option<String>, String)], session: &mut dyn Session) -> Result<()> {
+    for (position, (drop, _)) in endings.iter().enumerate() {
+        let Some(Err(error)) = drop.as_ref().map(|sql| session.execute_unstoppable(sql)) else { continue };
+        if !is_about_a_foreign_key(&error) {
+            // The rows are in place, and the caller tries again.
+            return Ok(());
+        }
+        let back: Vec<_> = endings[position..].iter().map(|(_, moves)| moves.as_str()).collect();
+        session.execute_unstoppable(&format!("RENAME TABLE {}", back.join(", ")))?;
+        return Err(error.help("a table that this user cannot see refers to it; set `mode` to clear"));
+    }
+    Ok(())
+}
+
+/// MariaDB has the state of a broken constraint for it, in any language. MySQL has none of its own.
+fn is_about_a_foreign_key(error: &Error) -> bool {
+    ["SQLSTATE 23000", "foreign key"].iter().any(|words| error.message().contains(words))
 }

@@ -78,6 +78,10 @@ impl Mariadb {
 }
 
 impl Database for Mariadb {
+    fn execute_as_admin(&self, script: &str) {
+        Session::admin(self.product.server()).run(script);
+    }
+
     fn variables(&self) -> Vec<(&'static str, String)> {
         self.login.variables(self.login.odbc_url(&self.product.driver()))
     }

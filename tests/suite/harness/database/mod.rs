@@ -30,6 +30,11 @@ pub trait Database {
     /// Opens the judge's session anew, as after a restart of the server.
     fn reconnect(&self) {}
 
+    /// For what the test's own user must not be able to do or see.
+    fn execute_as_admin(&self, _script: &str) {
+        panic!("the harness has no administrator for this database");
+    }
+
     fn as_postgres(&self) -> Option<&Postgres> {
         None
     }
