@@ -105,6 +105,10 @@ impl Ground {
         if fault == Fault::LoseHome {
             fs::remove_dir_all(sandbox.path(".home")).unwrap();
             fs::create_dir(sandbox.path(".home")).unwrap();
+            // The record that would lead `clean` to an unfinished output has gone with the home.
+            for name in sandbox.files().iter().filter(|name| name.starts_with(".longshore-")) {
+                fs::remove_file(sandbox.path(name)).unwrap();
+            }
         }
         if fault == Fault::ChangeSource {
             // A run that opened the file after the change has rightly loaded the other version, whole.
