@@ -47,9 +47,9 @@ impl Writer {
 }
 
 /// Sets [`Writer::aside`] of those that make, replace or truncate their table. They are all of the job's in one database.
-pub fn choose(writers: &[Arc<Writer>], readers: &[User], names: &mut Names) -> Result<()> {
+pub fn choose(writers: &[Arc<Writer>], has_after_sql: bool, names: &mut Names) -> Result<()> {
     let Some(renaming) = writers.first().and_then(|writer| writer.user.database.renaming()) else { return Ok(()) };
-    let of_job = job_obstacle(writers, readers);
+    let of_job = job_obstacle(writers, has_after_sql);
     let mut choices = Vec::new();
     for writer in writers {
         let Some(plan) = writer.plan.as_ref().filter(|plan| !matches!(plan.action, Action::Keep | Action::Clear))
@@ -92,14 +92,11 @@ pub fn choose(writers: &[Arc<Writer>], readers: &[User], names: &mut Names) -> R
     Ok(())
 }
 
-fn job_obstacle(writers: &[Arc<Writer>], readers: &[User]) -> Option<String> {
+fn job_obstacle(writers: &[Arc<Writer>], has_after_sql: bool) -> Option<String> {
     let User { database, stage, .. } = &writers.first()?.user;
-    let has_own_sql = |Writer { user, runs_own_sql, .. }: &Writer| {
-        *runs_own_sql || !user.hooks.before.is_empty() || !user.hooks.after.is_empty()
-    };
     let obstacles = [
         (
-            writers.iter().any(|writer| has_own_sql(writer)) || readers.iter().any(|user| !user.hooks.after.is_empty()),
+            has_after_sql || writers.iter().any(|writer| writer.runs_sql_during_the_load()),
             "the job's own SQL may use the table",
         ),
         (writers.iter().any(|writer| writer.publishes_early()), "a stage commits before the job ends"),

@@ -6,7 +6,7 @@ use longshore_model::names::{self, NameIndex};
 use longshore_model::{Error, Result};
 
 use crate::catalog::inspect;
-use crate::driver::{Change, Database, Dialect};
+use crate::driver::{Change, Database};
 use crate::plan::Action;
 use crate::rules::about;
 use crate::schedule::{Writer, plans};
@@ -38,7 +38,7 @@ pub fn check(writer: &Writer, writers: &[Arc<Writer>]) -> Result<()> {
     })?;
     let mut reached = Vec::new();
     for [schema, name, column, on_delete, on_update] in references {
-        let child = table_id(&schema, &name, dialect);
+        let child = TableId::from_catalog(&schema, &name, dialect);
         // Such a table is empty until its parent has been written, unless that waits for it in order to delete.
         let is_emptied = plans(writers).any(|other| other.table.id == child && other.emptied().is_some());
         if is_emptied && !plan.only_deletes {
@@ -87,11 +87,7 @@ pub fn takes_keys_away(writer: &Writer) -> Result<bool> {
 /// The tables that refer to any key of `table`.
 pub fn children(database: &dyn Database, table: &Table) -> Result<Vec<TableId>> {
     let rows = references(database, table)?;
-    Ok(rows.iter().map(|[schema, name, ..]| table_id(schema, name, database.dialect())).collect())
-}
-
-fn table_id(schema: &str, name: &str, dialect: &dyn Dialect) -> TableId {
-    TableId { schema: (!schema.is_empty()).then(|| dialect.catalog_name(schema)), name: dialect.catalog_name(name) }
+    Ok(rows.iter().map(|[schema, name, ..]| TableId::from_catalog(schema, name, database.dialect())).collect())
 }
 
 /// The rows of [`WriteRules::references`](crate::WriteRules) for all that a write to `table` reaches.

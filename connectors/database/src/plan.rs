@@ -150,6 +150,11 @@ impl Plan {
         }
     }
 
+    /// The table as it is when the job starts, or else the one that the job makes.
+    pub fn old_table(&self) -> &Table {
+        self.emptied().unwrap_or(&self.table)
+    }
+
     /// Whether it empties the table or a scope of it.
     pub fn removes_rows(&self) -> bool {
         !matches!(self.action, Action::Keep | Action::Create)

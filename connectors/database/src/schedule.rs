@@ -104,6 +104,11 @@ impl Writer {
         &self.user.stage.name
     }
 
+    /// Whether it has `before_sql` or the method `sql`, either of which may use any table.
+    pub fn runs_sql_during_the_load(&self) -> bool {
+        self.runs_own_sql || !self.user.hooks.before.is_empty()
+    }
+
     pub fn warn_of_route(&self, warning: &str) {
         self.user.stage.context.warnings.add(self.name(), Code::OtherRoute, warning);
     }
@@ -127,7 +132,7 @@ impl Writer {
 
     pub fn refers_to(&self, other: &Self) -> bool {
         let (Some(own), Some(other)) = (&self.plan, &other.plan) else { return false };
-        other.table.id != own.table.id && own.emptied().unwrap_or(&own.table).parents.contains(&other.table.id)
+        other.table.id != own.table.id && own.old_table().parents.contains(&other.table.id)
     }
 
     fn only_deletes(&self) -> bool {
@@ -197,7 +202,7 @@ impl Users {
         let mut run = 0;
         if let Some(first) = writers.first() {
             let mut names = Names::new(&*first.user.database);
-            aside::choose(&writers, &self.readers, &mut names)?;
+            aside::choose(&writers, has_after_sql, &mut names)?;
             let routes = staging::choose(std::mem::take(&mut self.candidates), has_after_sql, &mut names)?;
             schedule.facts.extend(routes.facts);
             schedule.waits.extend(waits(&self.readers, &writers, routes.side_by_side));

@@ -92,6 +92,13 @@ pub struct TableId {
     pub name: String,
 }
 
+impl TableId {
+    /// From the names that a query of the catalog gives. An empty `schema` is none.
+    pub(crate) fn from_catalog(schema: &str, name: &str, dialect: &dyn Dialect) -> Self {
+        Self { schema: (!schema.is_empty()).then(|| dialect.catalog_name(schema)), name: dialect.catalog_name(name) }
+    }
+}
+
 impl From<TableId> for TableName {
     fn from(TableId { schema, name }: TableId) -> Self {
         Self { schema, name }

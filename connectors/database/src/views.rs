@@ -26,9 +26,6 @@ pub(crate) fn reached(database: &dyn Database, table: &Table) -> Result<Vec<Tabl
 pub fn listed_under(database: &(impl Database + ?Sized), view: &TableId) -> Result<Vec<TableId>> {
     let dialect = database.dialect();
     let Some(query) = dialect.write_rules().under_view else { return Ok(Vec::new()) };
-    let id = |[schema, name]: [String; 2]| TableId {
-        schema: Some(dialect.catalog_name(&schema)),
-        name: dialect.catalog_name(&name),
-    };
+    let id = |[schema, name]: [String; 2]| TableId::from_catalog(&schema, &name, dialect);
     Ok(inspect(database, &about(query, view, dialect)?)?.into_iter().map(id).collect())
 }

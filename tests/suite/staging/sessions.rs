@@ -57,10 +57,15 @@ fn readers_keep_the_old_rows(sandbox: &Sandbox) {
 }
 
 fn a_row_written_during_a_reload_is_kept(sandbox: &Sandbox) {
+    write_during_a_reload(sandbox, "insert into t values (0, 'meanwhile')");
+}
+
+/// Another session runs `script`, which adds the row 0. It has to wait, and its row must be in the new table.
+fn write_during_a_reload(sandbox: &Sandbox, script: &'static str) {
     sandbox.db().execute(WITH_OLD_ROW);
     let (running, feed) = start_load(sandbox, "truncate");
     let mut other = sandbox.postgres().session();
-    let writing = thread::spawn(move || other.batch_execute("insert into t values (0, 'meanwhile')").unwrap());
+    let writing = thread::spawn(move || other.batch_execute(script).unwrap());
     wait_until("the other session waits", || sandbox.postgres().someone_waits_for_a_lock());
     let rows = feed.finish();
     running.wait().succeeds();
@@ -169,17 +174,7 @@ fn a_stopped_run_leaves_nothing(sandbox: &Sandbox) {
 }
 
 fn a_transaction_that_reads_and_then_writes_fails_no_reload(sandbox: &Sandbox) {
-    sandbox.db().execute(WITH_OLD_ROW);
-    let (running, feed) = start_load(sandbox, "truncate");
-    let mut other = sandbox.postgres().session();
-    let transaction = "begin; select from t; insert into t values (0, 'meanwhile'); commit";
-    let writing = thread::spawn(move || other.batch_execute(transaction).unwrap());
-    wait_until("the other session waits", || sandbox.postgres().someone_waits_for_a_lock());
-    let rows = feed.finish();
-    running.wait().succeeds();
-    writing.join().unwrap();
-    assert_eq!(sandbox.db().query("select note from t where id <= 0"), ["meanwhile"]);
-    assert_eq!(count(sandbox), rows + 1);
+    write_during_a_reload(sandbox, "begin; select from t; insert into t values (0, 'meanwhile'); commit");
 }
 
 /// A dump of the database takes such a lock on every table.

@@ -14,7 +14,7 @@ use crate::{Mode, Table, TableColumn};
 impl Wanted {
     fn planned(&self) -> Result<&Table> {
         let plan = self.writer.plan.as_ref().ok_or_else(|| Error::internal("a lock has no table"))?;
-        Ok(plan.emptied().unwrap_or(&plan.table))
+        Ok(plan.old_table())
     }
 
     fn outdated(&self, what: &str) -> Error {

@@ -151,11 +151,6 @@ struct Chooser<'a> {
     runs_code: HashMap<TableId, bool>,
 }
 
-/// The table as it is when the job starts, or else the one that the job makes.
-fn old_table(plan: &Plan) -> &Table {
-    plan.emptied().unwrap_or(&plan.table)
-}
-
 /// The staged route, with words for how it publishes, or else the reason for the direct one.
 type Choice = Result<(StagedRoute, String), String>;
 
@@ -243,7 +238,7 @@ impl Chooser<'_> {
 
     /// Why the job itself rules out a swap.
     fn job_obstacle(&self, candidate: &Candidate, plan: &Plan) -> Option<String> {
-        let has_own_sql = |writer: &Arc<Writer>| writer.runs_own_sql || !writer.user.hooks.before.is_empty();
+        let has_own_sql = |writer: &Arc<Writer>| writer.runs_sql_during_the_load();
         let sharers = plans(self.writers).filter(|other| other.table.id == plan.table.id).count();
         let may_truncate = plan.scope.as_ref().is_some_and(|scope| scope.may_truncate);
         let obstacles = [
@@ -258,7 +253,7 @@ impl Chooser<'_> {
             // To drop a table locks out the readers of its parents too.
             (
                 self.has_after_sql
-                    && (matches!(plan.action, Action::Keep | Action::Clear) || !old_table(plan).parents.is_empty()),
+                    && (matches!(plan.action, Action::Keep | Action::Clear) || !plan.old_table().parents.is_empty()),
                 "a swap would lock out readers while `after_sql` runs",
             ),
         ];
@@ -283,7 +278,7 @@ impl Chooser<'_> {
             if self.runs_code.get(&table.id) == Some(&true) {
                 return Ok(Some(format!("a trigger or other code of {} may use the table during the load", table.id)));
             }
-            if old_table(plan).parents.contains(&table.id) && cascades::takes_keys_away(other)? {
+            if plan.old_table().parents.contains(&table.id) && cascades::takes_keys_away(other)? {
                 return Ok(Some(format!("the job deletes or changes keys of its parent {}", table.id)));
             }
         }
@@ -320,7 +315,7 @@ impl Chooser<'_> {
 
         let is_emptied =
             |table: &TableId| plans(self.writers).any(|other| other.table.id == *table && other.removes_rows());
-        let old = old_table(plan);
+        let old = plan.old_table();
         let existing = (!writer.finds_no_table).then_some(&plan.table.id);
         let stored = plan.table.columns.iter().filter(|column| !column.is_generated);
         Ok(StagedRoute {

@@ -52,7 +52,7 @@ pub struct StagedRoute {
     pub is_numbered: bool,
     /// Whether rows may turn out to be rejects after they have been staged, so that the input has to be kept.
     pub holds_input: bool,
-    /// At best.
+    /// How INSERT SELECT copies the rows. A run gives up the direct path if more rows follow, or the table is busy.
     copying: Copying,
     /// Whether a small input is staged too.
     pub is_forced: bool,
