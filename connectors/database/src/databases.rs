@@ -62,9 +62,12 @@ impl Databases {
     pub fn recover(&mut self, db: &str, context: &Arc<Context>) -> Result<Recovery> {
         let database = self.connections.open(db, TimeoutOptions::default(), context)?;
         let mut dropped = Vec::new();
-        database.inspect(&mut |reader| staging::remove_abandoned(&*database, reader).map(|tables| dropped = tables))?;
+        let removal = database
+            .inspect(&mut |reader| staging::remove_abandoned(&*database, reader).map(|tables| dropped = tables));
         let mut recovery = restore::recover(&*database, context)?;
         recovery.dropped = dropped;
+        // A staging table that stays must not keep an index or a constraint off.
+        recovery.flaws.extend(removal.err());
         Ok(recovery)
     }
 

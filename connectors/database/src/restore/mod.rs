@@ -23,8 +23,8 @@ pub struct Recovery {
     pub dropped: Vec<TableId>,
     /// How many a job that is still running has switched off. They are left to it.
     pub in_use: usize,
-    /// Those that are on for new rows only, and journals that cannot be read.
-    flaws: Vec<Error>,
+    /// Those that are on for new rows only, journals that cannot be read, and staging tables that cannot be dropped.
+    pub(crate) flaws: Vec<Error>,
     pub(crate) still_off: Vec<(Switch, Error)>,
 }
 
