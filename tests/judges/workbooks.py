@@ -1,6 +1,8 @@
 """Writes book.xlsx and book.xls, whose sheet `Sales` has a title, a margin and an empty row."""
 
 from datetime import date, datetime, time
+from io import BytesIO
+from pathlib import Path
 
 import xlsxwriter
 import xlwt
@@ -37,3 +39,12 @@ for name, formula in [("Sums", "A2*2"), ("Flags", 'IF(A2>1,"high","")')]:
     for row, column, value in [(0, 0, "a"), (0, 1, "b"), (1, 0, 1), (1, 1, xlwt.Formula(formula))]:
         sheet.write(row, column, value)
 uncomputed.save("uncomputed.xls")
+
+# xlwt saves empty text as each result. Other libraries save 0, and set the flag that has Excel compute the formula.
+EMPTY_TEXT = bytes.fromhex("030000000000ffff0000")
+for name, author, flags in [("placeholder", "library", 2), ("zero", "Excel", 0), ("libreoffice", "Calc", 2)]:
+    uncomputed.set_owner(author)
+    saved = BytesIO()
+    uncomputed.save(saved)
+    with_zeros = saved.getvalue().replace(EMPTY_TEXT, bytes(8) + bytes([flags, 0]))
+    Path(f"{name}.xls").write_bytes(with_zeros.replace(b"Calc   ", b"\x04\0\0Calc"))

@@ -152,4 +152,8 @@ fn excel_sheets_are_read_as_they_show(sandbox: &Sandbox) {
     sandbox.run("copy uncomputed.xls - --sheet Sums").exits(&[2]).says("--missing-results");
     assert_eq!(sandbox.run("copy uncomputed.xls - --sheet Sums --missing-results ok").succeeds().stdout, "a,b\n1,\n");
     assert_eq!(sandbox.run("copy uncomputed.xls - --sheet Flags").succeeds().stdout, "a,b\n1,\"\"\n");
+    sandbox.run("copy placeholder.xls - --sheet Sums").exits(&[2]).says("--missing-results");
+    for computed in ["zero", "libreoffice"] {
+        assert_eq!(sandbox.run(&format!("copy {computed}.xls - --sheet Sums")).succeeds().stdout, "a,b\n1,0\n");
+    }
 }

@@ -1,9 +1,8 @@
 //! The cells of a sheet, one after another.
 
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::BufReader;
 use std::ops::ControlFlow;
-use std::path::Path;
 
 use calamine::{Data, Range, Reader, Sheets};
 use longshore_model::guard::guarded;
@@ -47,8 +46,9 @@ pub fn each_cell(
         let (top, left) = range.start().unwrap_or_default();
         for (row, column, value) in range.used_cells() {
             let place = (top + row as u32, left + column as u32);
-            let has_no_result = lacks_results && formulas.get_value(place).is_some_and(|text| !text.is_empty());
-            if each(place, if has_no_result { Data::Empty } else { value.clone() }, has_no_result)?.is_break() {
+            let is_formula = formulas.get_value(place).is_some_and(|text| !text.is_empty());
+            let value = if is_formula && lacks_results { Data::Empty } else { value.clone() };
+            if each(place, value, is_formula)?.is_break() {
                 break;
             }
         }
@@ -62,18 +62,4 @@ fn lacks_results(values: &Range<Data>, formulas: &Range<String>) -> bool {
     let (top, left) = formulas.start().unwrap_or_default();
     let gave_empty_text = |(row, column, _): (usize, usize, &String)| matches!(values.get_value((top + row as u32, left + column as u32)), Some(Data::String(text)) if text.is_empty());
     formulas.used_cells().all(gave_empty_text) && formulas.used_cells().any(|(_, _, text)| !text.contains("\"\""))
-}
-
-/// Whether the workbook asks Excel to compute all formulas when it opens it. A library that cannot compute them does
-/// so, and may save 0 for each result.
-pub fn awaits_calculation(path: &Path) -> bool {
-    const MOST_BYTES: u64 = 16 << 20;
-    let settings = || -> zip::result::ZipResult<Vec<u8>> {
-        let mut archive = zip::ZipArchive::new(BufReader::new(File::open(path)?))?;
-        let mut text = Vec::new();
-        archive.by_name("xl/workbook.xml")?.take(MOST_BYTES).read_to_end(&mut text)?;
-        Ok(text)
-    };
-    let flags = [r#"fullCalcOnLoad="1""#, r#"fullCalcOnLoad="true""#];
-    guarded(settings).is_ok_and(|text| flags.iter().any(|flag| memchr::memmem::find(&text, flag.as_bytes()).is_some()))
 }

@@ -1,5 +1,6 @@
 //! A sheet of an Excel workbook as CSV, so that a title, empty rows and types are found as they are there.
 
+mod calculation;
 mod cells;
 #[cfg(test)]
 pub mod tests;
@@ -17,7 +18,7 @@ use longshore_model::guard::guarded;
 use longshore_model::names::{self, NameIndex};
 use longshore_model::{Error, Result};
 
-use self::cells::{Content, Workbook, awaits_calculation, each_cell};
+use self::cells::{Content, Workbook, each_cell};
 use super::converted::{Conversion, for_csv, quoted};
 use super::options::Tolerance;
 use super::{Input, ReadFile};
@@ -105,7 +106,7 @@ impl Sheet {
             ControlFlow::Continue(())
         })
         .map_err(damaged)?;
-        let has_placeholders = has_zeros && !has_results && awaits_calculation(path);
+        let has_placeholders = has_zeros && !has_results && calculation::is_awaited(book, path);
         Ok((first <= last).then(|| Found { name: name.clone(), columns: first..=last, has_placeholders }))
     }
 

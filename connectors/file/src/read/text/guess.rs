@@ -290,7 +290,7 @@ impl Guess {
             _ if self.time => DataType::Time,
             Some(_) if self.versions.would_merge() => {
                 return Err(
-                    "it seems to have versions, in which 1.1 and 1.10 differ; for numbers, give its type in `columns`"
+                    "it may have versions, in which 1.1 and 1.10 differ; for numbers, give its type in `columns`"
                         .into(),
                 );
             }

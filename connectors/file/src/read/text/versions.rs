@@ -31,12 +31,10 @@ impl Versions {
         }
     }
 
-    /// Whether two values would be one as numbers. Prices may be spelled in two ways too, so the values must also stay
-    /// low or count on, as prices do not: up to 1.19 there may be gaps, but 1.25 needs 1.24.
+    /// Whether two values would be one as numbers. They may be one price in two spellings, but nothing shows that.
     pub fn would_merge(&self) -> bool {
-        let counts_on = |minors: &u128| (minors & !(minors << 1)) >> 20 == 0;
         let has_twins = |minors: &u128| (1..10).any(|minor| (minors >> minor) & (minors >> (minor * 10)) & 1 == 1);
-        !self.is_ruled_out && self.minors.iter().all(counts_on) && self.minors.iter().any(has_twins)
+        !self.is_ruled_out && self.minors.iter().any(has_twins)
     }
 
     fn note(&mut self, major: usize, minors: u128) {
