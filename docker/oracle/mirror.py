@@ -18,6 +18,7 @@ from seerdb.server.backends import postgres
 from seerdb.server.framing import PacketStream
 
 FULL_PACKET = 8000
+MOST_TRIES = 5
 
 
 def avoid_what_debian_lacks() -> None:
@@ -35,14 +36,15 @@ def complete_the_dictionary() -> None:
         (default, default + "length(c.column_default) AS default_length, 'YES' AS user_generated, "),
         ("WHEN 'boolean' THEN 'NUMBER'", "WHEN 'boolean' THEN 'BOOLEAN'"),
         ("'NO ACTION' AS delete_rule", "rc.delete_rule::text AS delete_rule"),
-        ("NULL::text AS compress_for ", "NULL::text AS compress_for, 'YES'::text AS logging "),
-        ("'SYS$SESSION', NULL, NULL ", "'SYS$SESSION', NULL, NULL, 'NO' "),
+        ("NULL::text AS compress_for ", "NULL::text AS compress_for, 'YES'::text AS logging, 'NO' AS read_only "),
+        ("'SYS$SESSION', NULL, NULL ", "'SYS$SESSION', NULL, NULL, 'NO', 'NO' "),
         (privileges, privileges + "'CREATE TABLE' AS privilege UNION ALL SELECT "),
     ]:
         postgres._ORACLE_DICTIONARY_DDL = postgres._ORACLE_DICTIONARY_DDL.replace(lacking, whole)
     postgres._ORACLE_DICTIONARY_DDL += (
         ";CREATE OR REPLACE VIEW sys.all_dependencies AS SELECT ora_name(view_name) AS name, 'VIEW' AS type, "
-        "upper(table_schema) AS referenced_owner, ora_name(table_name) AS referenced_name "
+        "upper(table_schema) AS referenced_owner, ora_name(table_name) AS referenced_name, "
+        "upper(view_schema) AS owner, 'TABLE' AS referenced_type "
         "FROM information_schema.view_table_usage;"
         "CREATE OR REPLACE FUNCTION sys.sys_extract_utc(ora_tstz) RETURNS timestamp LANGUAGE sql "
         "AS $$ SELECT $1.utc AT TIME ZONE 'UTC' $$;"
@@ -57,6 +59,11 @@ def complete_the_dictionary() -> None:
         "CREATE OR REPLACE VIEW sys.all_tab_partitions AS "
         "SELECT owner AS table_owner, table_name, logging FROM sys.all_tables WHERE false;"
         "CREATE OR REPLACE VIEW sys.all_tab_subpartitions AS TABLE sys.all_tab_partitions;"
+        "CREATE OR REPLACE FUNCTION sys.ora_hash(text) RETURNS bigint LANGUAGE sql "
+        "AS $$ SELECT hashtext($1)::bigint $$;"
+        "CREATE OR REPLACE VIEW sys.all_policies AS SELECT upper(n.nspname) AS object_owner, "
+        "ora_name(c.relname) AS object_name, 'YES'::text AS sel, 'YES'::text AS enable FROM pg_policy p "
+        "JOIN pg_class c ON c.oid = p.polrelid JOIN pg_namespace n ON n.oid = c.relnamespace;"
     )
 
 
@@ -116,9 +123,25 @@ def tell_what_sessions_wait_for() -> None:
 
 
 def bear_with_dropped_tables() -> None:
-    """The dictionary looks up every user's tables by name, and would fail on one that is dropped meanwhile."""
+    """The dictionary looks at every user's tables, and would fail on one that is dropped meanwhile.
+
+    Oracle's own is read as of one moment. Here a query that meets such a table is run again.
+    """
     lookup = r"(\(quote_ident\(\w+\.table_schema\) \|\| '\.' \|\| quote_ident\(\w+\.table_name\)\))::regclass"
     postgres._ORACLE_DICTIONARY_DDL = re.sub(lookup, r"to_regclass\1", postgres._ORACLE_DICTIONARY_DDL)
+    vanished = re.compile("could not open relation with OID|cache lookup failed")
+    execute = postgres.PostgresBackend.execute
+
+    def again(backend: Any, sql: str, binds: Any = ()) -> Any:
+        for _ in range(MOST_TRIES):
+            try:
+                return execute(backend, sql, binds)
+            except Exception as error:
+                if not (vanished.search(str(error)) and sql.lstrip().upper().startswith(("SELECT", "WITH"))):
+                    raise
+        return execute(backend, sql, binds)
+
+    postgres.PostgresBackend.execute = again
 
 
 def wait_for_whole_arrays() -> None:
@@ -150,25 +173,57 @@ def take_quoted_names_after_a_schema() -> None:
 
 
 def run_blocks_of_ddl() -> None:
-    """Mirror has no EXECUTE IMMEDIATE. This knows blocks that have nothing else, and may pass over one error."""
-    call = r"EXECUTE IMMEDIATE '((?:[^']|'')*)';"
-    handler = r"EXCEPTION WHEN OTHERS THEN IF SQLCODE <> -(?P<passed>\d+) THEN RAISE; END IF;"
-    block = re.compile(rf"BEGIN (?:{call} )+(?:{handler} )?END;")
+    """Mirror has no EXECUTE IMMEDIATE. This knows the blocks that Longshore makes of it, and their handlers."""
+    quoted = r"'((?:[^']|'')*)'"
+    check = rf" INTO found; IF found <> '(.*?)' THEN RAISE_APPLICATION_ERROR\((-\d+), {quoted}\); END IF"
+    call = rf"EXECUTE IMMEDIATE {quoted}(?:{check})?;"
+    passing = r"IF SQLCODE <> -(?P<passed>\d+) THEN RAISE; END IF;"
+    undoing = rf"(?P<undo>(?:BEGIN {call} EXCEPTION WHEN OTHERS THEN NULL; END; )*)RAISE;"
+    handler = rf"EXCEPTION WHEN OTHERS THEN (?:{passing}|{undoing}) "
+    block = re.compile(rf"(?:DECLARE found VARCHAR2\(\d+\); )?BEGIN (?P<body>(?:{call} )+)(?:{handler})?END;")
     execute = postgres.PostgresBackend.execute
+
+    def run(backend: Any, statement: str, expected: str, code: str, message: str) -> None:
+        result = execute(backend, statement.replace("''", "'"))
+        if code and result.rows[0][0] != expected:
+            raise BackendError(message.replace("''", "'"), ora_code=-int(code))
 
     def with_blocks(backend: Any, sql: str, binds: Any = ()) -> Any:
         found = block.fullmatch(sql)
         if not found:
             return execute(backend, sql, binds)
         try:
-            for statement in re.findall(call, sql):
-                execute(backend, statement.replace("''", "'"))
+            for step in re.findall(call, found["body"]):
+                run(backend, *step)
         except BackendError as error:
+            for step in re.findall(call, found["undo"] or ""):
+                with suppress(BackendError):
+                    run(backend, *step)
             if str(error.ora_code) != found["passed"]:
                 raise
         return execute(backend, "COMMIT")
 
     postgres.PostgresBackend.execute = with_blocks
+
+
+def close_tables_and_add_policies() -> None:
+    """Mirror knows neither. A check stands in for READ ONLY, and a policy is listed but hides nothing."""
+    stand_ins = {
+        r"(ALTER TABLE .+) READ ONLY": r"\1 ADD CONSTRAINT read_only CHECK (false) NOT VALID",
+        r"(ALTER TABLE .+) READ WRITE": r"\1 DROP CONSTRAINT read_only",
+        r"(?i)begin dbms_rls\.add_policy\(object_name => '(\w+)'.+": r"CREATE POLICY listed ON \1 USING (true)",
+    }
+    execute = postgres.PostgresBackend.execute
+
+    def standing_in(backend: Any, sql: str, binds: Any = ()) -> Any:
+        for pattern, stand_in in stand_ins.items():
+            if found := re.fullmatch(pattern, sql):
+                execute(backend, "COMMIT")
+                backend._conn.execute(found.expand(stand_in))
+                return execute(backend, "COMMIT")
+        return execute(backend, sql, binds)
+
+    postgres.PostgresBackend.execute = standing_in
 
 
 def keep_table_locks() -> None:
@@ -199,6 +254,7 @@ if __name__ == "__main__":
     bear_with_dropped_tables()
     wait_for_whole_arrays()
     take_quoted_names_after_a_schema()
+    close_tables_and_add_policies()
     run_blocks_of_ddl()
     keep_table_locks()
     offer_the_12c_verifier()
