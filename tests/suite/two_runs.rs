@@ -23,6 +23,7 @@ trials! {
         a_row_deleted_during_an_upsert_is_put_back,
         a_view_and_its_table_take_turns,
         a_partition_waits_for_its_table,
+        an_append_and_a_run_on_a_partition_take_turns,
     ],
     Mariadb: [the_lock_outlasts_early_commits, appends_share_a_table, a_view_and_its_table_take_turns],
     Sqlite: [the_lock_outlasts_early_commits],
@@ -203,4 +204,19 @@ fn a_partition_waits_for_its_table(sandbox: &Sandbox) {
     first.wait().succeeds();
     sandbox.run(upsert).succeeds();
     assert_eq!(counts(sandbox, "t"), format!("{HELD_ROWS}|{HELD_ROWS}"));
+}
+
+fn an_append_and_a_run_on_a_partition_take_turns(sandbox: &Sandbox) {
+    sandbox.db().execute(
+        "create table whole (id integer, note text) partition by range (id); \
+         create table t partition of whole default",
+    );
+    write_input(sandbox, 3);
+    let (first, pipe) = start_and_hold(sandbox, "--method upsert --keys id");
+    let append = "copy in.csv $DB --table whole --lock-timeout 1s";
+    sandbox.run(append).exits(&[1]).says("cannot lock");
+    drop(pipe);
+    first.wait().succeeds();
+    sandbox.run(append).succeeds();
+    assert_eq!(counts(sandbox, "whole"), format!("{}|{HELD_ROWS}", HELD_ROWS + 3));
 }

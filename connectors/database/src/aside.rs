@@ -49,7 +49,11 @@ impl Writer {
 /// Sets [`Writer::aside`] of those that make, replace or truncate their table. They are all of the job's in one database.
 pub fn choose(writers: &[Arc<Writer>], has_after_sql: bool, names: &mut Names) -> Result<()> {
     let Some(renaming) = writers.first().and_then(|writer| writer.user.database.renaming()) else { return Ok(()) };
-    let of_job = job_obstacle(writers, has_after_sql);
+    let mut of_job = job_obstacle(writers, has_after_sql);
+    let old = plans(writers).filter(|plan| plan.emptied().is_some() && !matches!(plan.action, Action::Clear)).count();
+    if of_job.is_none() && old > 1 && !renaming.can_guard(old)? {
+        of_job = Some(format!("the server cannot spare a connection for each of the {old} old tables"));
+    }
     let mut choices = Vec::new();
     for writer in writers {
         let Some(plan) = writer.plan.as_ref().filter(|plan| !matches!(plan.action, Action::Keep | Action::Clear))

@@ -20,7 +20,7 @@ use crate::driver::{Database, Driver};
 use crate::options::TimeoutOptions;
 use crate::plan;
 use crate::read::planning::{self, SourceHooks};
-use crate::read::{OwnSession, TableSource};
+use crate::read::{OwnSession, TableSource, row_security};
 use crate::restore::{self, Recovery};
 use crate::schedule::{User, Users, Writer};
 use crate::sequence::StoredSequence;
@@ -123,6 +123,9 @@ impl Tables for Databases {
         let database = self.open_to_read(&request.db, stage)?;
         let table = request.table.as_deref().map(table_name).transpose()?;
         let select = select(&*database, table.as_ref(), request.query.as_ref(), request.filter.as_ref(), None, stage)?;
+        if !request.allow_hidden_rows {
+            row_security::check(&*database, &select, None)?;
+        }
         self.users_of(&*database, &stage.context).reads.note(&select.from);
         let reference = database.clone().reference(select.clone(), &request.keys)?;
         // Only a declared type makes a column one of dates, so none of these is untyped.
@@ -198,6 +201,9 @@ impl Connector for Databases {
         let session = hooks.own.session.clone();
         let (table, query, filter) = (options.table.as_ref(), options.query.as_ref(), options.filter.as_ref());
         let mut select = select(&*database, table, query, filter, session.as_deref(), stage)?;
+        if !options.allow_hidden_rows {
+            row_security::check(&*database, &select, session.as_deref())?;
+        }
         select.is_only = planning::is_only(options, &select.from, &*database)?;
         select.needs_snapshot = options.snapshot.unwrap_or(true);
         if let Relation::Table(table) = &select.from

@@ -86,6 +86,17 @@ impl Fit {
         &self.matched.sources
     }
 
+    /// Whether any row of `input` fits as it is, with its columns in their order.
+    pub fn changes_nothing(&self, input: &Schema) -> bool {
+        let fits = |((given, checked), stored): ((&Column, &Column), &TableColumn)| {
+            given.data_type == checked.data_type
+                && (checked.nullable || !given.nullable)
+                && stored.capacity == Capacity::OfItsType
+        };
+        let is_whole = self.sources().iter().copied().eq(0..input.columns().len());
+        is_whole && input.columns().iter().zip(self.checked.columns()).zip(self.columns()).all(fits)
+    }
+
     /// The input's values in the table's types.
     pub fn values(&self, rows: &RecordBatch, faults: &mut Faults) -> Result<RecordBatch> {
         let mut values = Vec::with_capacity(self.given_types.len());
@@ -105,7 +116,8 @@ impl Fit {
 
     /// How many of the input's values are empty, and are stored as NULL.
     pub fn count_emptied(&self, rows: &RecordBatch) -> u64 {
-        let empties = (0..self.given_types.len()).filter_map(|position| self.empties(rows, position));
+        let columns = if self.empty_is_null { self.given_types.len() } else { 0 };
+        let empties = (0..columns).filter_map(|position| self.empties(rows, position));
         empties.map(|empty| empty.true_count() as u64).sum()
     }
 

@@ -284,7 +284,7 @@ fn check_children(writer: &Writer, writers: &[Arc<Writer>]) -> Result<()> {
     let mut in_the_way = Vec::new();
     for child in &old.children {
         // A partition is emptied with its table.
-        if !is_emptied(child) && !writer.user.database.ancestors(child)?.iter().any(is_emptied) {
+        if !is_emptied(child) && !writer.user.database.relatives(child)?.wholes.iter().any(is_emptied) {
             in_the_way.push(child.to_string());
         }
     }

@@ -94,7 +94,7 @@ pub struct TableId {
 
 impl TableId {
     /// From the names that a query of the catalog gives. An empty `schema` is none.
-    pub(crate) fn from_catalog(schema: &str, name: &str, dialect: &dyn Dialect) -> Self {
+    pub fn from_catalog(schema: &str, name: &str, dialect: &dyn Dialect) -> Self {
         Self { schema: (!schema.is_empty()).then(|| dialect.catalog_name(schema)), name: dialect.catalog_name(name) }
     }
 }

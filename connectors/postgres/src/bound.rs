@@ -17,7 +17,7 @@ use tokio_postgres::Statement;
 use tokio_postgres::types::{Format, FromSql, IsNull, ToSql, Type, to_sql_checked};
 
 use crate::connection::{Connection, Failure};
-use crate::extract::Decoder;
+use crate::extract::{Decoder, Gathering};
 use crate::load::refusal;
 
 /// How many executions are on their way at once.

@@ -139,10 +139,15 @@ impl<'a> Numeric<'a> {
         })
     }
 
+    #[inline]
+    pub fn is_finite(&self) -> bool {
+        [POSITIVE, NEGATIVE].contains(&self.sign)
+    }
+
     /// The value times ten to the power of `scale`, if that is a whole number of at most `precision` digits.
     #[inline]
     pub fn to_decimal(&self, precision: u8, scale: u8) -> Option<i128> {
-        if ![POSITIVE, NEGATIVE].contains(&self.sign) {
+        if !self.is_finite() {
             return None;
         }
         let Some((last, others)) = self.digits.split_last() else { return Some(0) };

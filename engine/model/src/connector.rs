@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 use crate::context::Context;
 use crate::destination::Destination;
 use crate::key::SortKey;
+use crate::raw::{RawFormat, RawTaker};
 use crate::reference::{Reference, ReferenceKey};
 use crate::rejects::Faults;
 use crate::state::Store;
@@ -162,6 +163,11 @@ pub trait Source: Send {
         None
     }
 
+    /// Called last in planning, if its rows go straight to one target. Returns whether it will give [raw](crate::raw) rows.
+    fn offer_raw_rows(&mut self, _taker: &mut RawTaker<'_>) -> bool {
+        false
+    }
+
     /// Called once, before any target of the job has written: this is the moment that the source reads as of.
     fn open(self: Box<Self>, progress: Progress) -> Result<Splits>;
 
@@ -263,6 +269,11 @@ pub trait Target: Send + 'static {
 
     /// Called before all else if its input has no order, so that no row may win over another by coming first or last.
     fn expect_unordered_rows(&mut self) {}
+
+    /// Called last in planning. If it agrees, its input has [raw](crate::raw) rows, and it decodes its rejects.
+    fn accept_raw_rows(&mut self, _format: Arc<dyn RawFormat>) -> bool {
+        false
+    }
 
     /// One for each partition. Encoding does no I/O.
     fn encoder(&self, partition: usize) -> Encoder<Self::Piece>;

@@ -16,6 +16,7 @@ pub mod key;
 pub mod messages;
 pub mod names;
 pub mod parameters;
+pub mod raw;
 pub mod reference;
 pub mod rejects;
 pub mod row_hash;

@@ -12,6 +12,7 @@ pub struct ReferenceRequest {
     pub table: Option<String>,
     pub query: Option<Sql>,
     pub filter: Option<Sql>,
+    pub allow_hidden_rows: bool,
     pub keys: Vec<ReferenceKey>,
 }
 

@@ -15,6 +15,7 @@ use tempfile::TempDir;
 use super::csv::Table;
 use super::database::{Database, Postgres};
 use super::process::{Outcome, Running};
+use super::server::Server;
 use super::{Profile, fetched, repository};
 
 pub struct Sandbox {
@@ -38,6 +39,11 @@ impl Sandbox {
         let database = profile.map(|profile| profile.create(folder.path()));
         let variables = database.as_ref().map(|database| database.variables()).unwrap_or_default();
         Self { profile, database, variables, environment: RefCell::default(), run_flags: String::new(), folder }
+    }
+
+    pub fn on_postgres(server: &'static Server) -> Self {
+        let database = Postgres::create(server, false);
+        Self { variables: database.variables(), database: Some(Box::new(database)), ..Self::new(None) }
     }
 
     pub fn profile(&self) -> Profile {

@@ -27,6 +27,8 @@ const CRASHED: &str = "serve-locally: crashed";
 pub static POSTGRES: Server = Server::new("postgres", 5432, "database system is ready to accept connections");
 /// It never runs in a container.
 pub static POSTGRES_18: Server = Server::new("postgres18", 0, "database system is ready to accept connections");
+/// Another of those, for the one test that changes what holds for a whole server.
+pub static PRIMARY: Server = Server::new("postgres18", 0, "database system is ready to accept connections");
 pub static MARIADB: Server = Server::new("mariadb", 3306, "ready for connections");
 /// It never runs in a container.
 pub static MYSQL: Server = Server::new("mysql", 0, "ready for connections");
@@ -61,7 +63,8 @@ enum Home {
 }
 
 pub fn stop_all() {
-    for server in [&POSTGRES, &POSTGRES_18, &MARIADB, &MYSQL, &MIRROR, &MIRROR_12, &ORACLE_FREE, &FTP, &SFTP, &S3] {
+    let databases = [&POSTGRES, &POSTGRES_18, &PRIMARY, &MARIADB, &MYSQL, &MIRROR, &MIRROR_12, &ORACLE_FREE];
+    for server in databases.into_iter().chain([&FTP, &SFTP, &S3]) {
         if let Some(Ok(started)) = server.started.get() {
             started.home.lock().unwrap_or_else(PoisonError::into_inner).take();
         }

@@ -7,7 +7,7 @@ use crate::harness::random::seeded;
 use crate::harness::{Sandbox, trials};
 
 trials! {
-    NativePostgres: [rows_that_break_rules_are_rejected_alike],
+    NativePostgres: [rows_that_break_rules_are_rejected_alike, undecoded_rows_end_as_decoded_ones_do],
     Postgres: [a_rule_that_cannot_be_judged_as_a_set_gives_the_same_rejects, an_unread_reject_fails_the_job],
 }
 
@@ -46,6 +46,57 @@ fn rows_that_break_rules_are_rejected_alike(sandbox: &Sandbox) {
         let (rejects, is_swapped) = load_by_both_routes(sandbox, "--memory 16MB --partitions 2");
         assert!(rejects > 200 && is_swapped, "{rejects} rejects");
     }
+}
+
+fn undecoded_rows_end_as_decoded_ones_do(sandbox: &Sandbox) {
+    let db = sandbox.db();
+    db.execute(
+        "create table s as
+         select n id, n % 2 = 0 flag, (n / 7.0)::numeric(9, 2) price, n / 7.0 ratio, n::real weight, nullif(n % 9, 0)::char(3) code,
+                repeat('é', n % 5) note, int4send(n) bytes, date '2026-01-01' + n as day, time '08:05:09' + (n / 900) * interval '0.5 s' clock,
+                timestamptz '2026-01-01 00:00Z' + n * interval '1 hour' moment
+         from generate_series(1, 900) n;
+         update s set price = 'NaN' where id = 100; update s set day = 'infinity' where id = 200;
+         update s set clock = '24:00' where id = 300; update s set moment = '-infinity' where id = 400;
+         update s set ratio = 'NaN' where id = 500; update s set id = 1 where id = 600;
+         alter table s alter id set not null;
+         create domain small as integer check (value <> 700)",
+    );
+    sandbox.set_env("LONGSHORE_BATCH_ROWS", "64");
+    let job = |route: &str, options: &str| {
+        format!(
+            "stages:
+               s: {{type: read_db, db: '$DB', table: s, order_by: [id, day]}}
+               t: {{type: write_db, input: s, db: '$DB', table: t, mode: truncate, route: {route}{options}}}
+               unread: {{type: write_file, input: s.rejects, path: unread.csv}}
+               refused: {{type: write_file, input: t.rejects, path: refused.csv}}"
+        )
+    };
+    let changes = [
+        ("select 1", true, 896),
+        ("alter table t add primary key (id), add check (id <> 800)", true, 894),
+        ("alter table t alter id type small", true, 895),
+        ("create index on t ((1 / (id - 5)))", true, 895),
+        ("alter table t alter code set not null", false, 796),
+        ("alter table t alter clock type time(0)", false, 895),
+        ("alter table t alter id type bigint", false, 896),
+    ];
+    for (change, is_undecoded, count) in changes {
+        db.execute(&format!("drop table if exists t; create table t (like s); {change}"));
+        let [direct, staged] = ["direct", "staged"].map(|route| {
+            sandbox.write("job.yaml", &job(route, ""));
+            let explained = sandbox.run("explain job.yaml").succeeds().stdout.contains("undecoded");
+            assert_eq!(explained, is_undecoded && route == "staged", "{change}");
+            sandbox.run("run job.yaml").succeeds();
+            (db.query("select t::text from t order by 1"), sandbox.read("unread.csv"), sandbox.read("refused.csv"))
+        });
+        assert_eq!((staged.0.len(), staged.1.lines().count()), (count, 5), "{change}");
+        assert_eq!(direct, staged, "{change}");
+    }
+    db.execute("drop table t; create table t (like s)");
+    sandbox.write("job.yaml", &job("staged", ", rename: {id: n}"));
+    db.execute("alter table t rename id to n");
+    sandbox.run("explain job.yaml").succeeds().never_says("undecoded");
 }
 
 fn a_rule_that_cannot_be_judged_as_a_set_gives_the_same_rejects(sandbox: &Sandbox) {

@@ -16,7 +16,8 @@ trials! {
         a_key_that_refers_to_the_table_stays_with_it,
         so_does_one_that_the_user_cannot_see,
     ],
-    Oracle: [staged_rows_are_published_by_the_direct_path],
+    Mariadb: [without_a_connection_for_each_table_none_is_renamed],
+    Oracle: [staged_rows_are_published_by_the_direct_path, a_row_written_meanwhile_keeps_the_old_table],
 }
 
 fn make_table(sandbox: &Sandbox, name: &str) {
@@ -113,6 +114,37 @@ fn rows_written_meanwhile_are_kept(sandbox: &Sandbox) {
         writer.wait().succeeds();
         assert_eq!(db.query(&format!("select count(*), min(id) from {table}")), [format!("{}|0", rows + 1)]);
     }
+}
+
+fn without_a_connection_for_each_table_none_is_renamed(sandbox: &Sandbox) {
+    let mut job = "stages:\n  rows: {type: read_file, path: in.csv}\n".to_owned();
+    for table in (0..5).map(|number| format!("t{number}")) {
+        make_table(sandbox, &table);
+        job += &format!("  {table}: {{type: write_db, input: rows, db: '$DB', table: {table}, mode: truncate}}\n");
+    }
+    sandbox.write("in.csv", "id,note\n1,new\n");
+    sandbox.write("job.yaml", &job);
+    assert!(!sandbox.run("explain job.yaml").succeeds().stdout.contains("cannot spare"));
+    sandbox.db().execute_as_admin(&sandbox.expand("alter user $DATABASE with max_user_connections 8"));
+    sandbox.run("explain job.yaml").succeeds().says("cannot spare a connection");
+    sandbox.run("run job.yaml").succeeds();
+    assert_eq!(sandbox.db().query("select note from t4"), ["new"]);
+}
+
+fn a_row_written_meanwhile_keeps_the_old_table(sandbox: &Sandbox) {
+    make_table(sandbox, "t");
+    let copy = "copy in.csv $DB --table t --columns id=integer,note=text --memory 64MB --mode replace --route direct";
+    let (running, feed) = start(sandbox, copy);
+    sandbox.write("late.csv", "id,note\n0,meanwhile\n");
+    let mut writer = sandbox.start("copy late.csv $DB --table t --no-lock");
+    let waiting = "select count(*) from v$session where wait_class = 'Application' and username = user";
+    writer.wait_until("the writer waits", || sandbox.db().query(waiting) == ["1"]);
+    feed.finish();
+    running.wait().exits(&[1]).says("another session has written");
+    writer.wait().succeeds();
+    sandbox.run("copy late.csv $DB --table t --method upsert").succeeds();
+    assert_eq!(sandbox.db().query("select note from t order by id"), ["old", "meanwhile"]);
+    assert_eq!(sandbox.db().tables(), ["t"]);
 }
 
 fn a_trigger_prevents_a_renaming(sandbox: &Sandbox) {

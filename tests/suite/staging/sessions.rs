@@ -5,8 +5,9 @@ use std::thread;
 use rustix::process::Signal;
 
 use super::{oid_of, staging_tables};
-use crate::harness::feed::Feed;
+use crate::harness::feed::{self, Feed};
 use crate::harness::process::Running;
+use crate::harness::server::PRIMARY;
 use crate::harness::{Sandbox, trials, wait_until};
 
 trials! {
@@ -23,6 +24,7 @@ trials! {
         a_lock_on_the_staging_table_holds_up_nothing,
         no_snapshot_shows_one_table_without_the_other,
     ],
+    NoDatabase: [a_standby_gets_the_rows_by_one_commit],
 }
 
 const TABLE: &str = "create table t (id integer primary key, note text)";
@@ -214,4 +216,28 @@ fn no_snapshot_shows_one_table_without_the_other(sandbox: &Sandbox) {
     running.wait().succeeds();
     assert_eq!(reader.query("select from first union all select from t", &[]).unwrap().len(), 0);
     assert_eq!(sandbox.db().query("select id from first"), ["1"]);
+}
+
+fn a_standby_gets_the_rows_by_one_commit(_: &Sandbox) {
+    let sandbox = &Sandbox::on_postgres(&PRIMARY);
+    sandbox.db().execute(WITH_OLD_ROW);
+    sandbox.postgres().execute_as_admin("select pg_create_physical_replication_slot('standby')");
+    sandbox.write_rows("in.csv", feed::HEADER, (1..=10_000).map(feed::row));
+    let job = |options: &str| {
+        let load = format!("type: write_db, input: rows, db: '$DB', table: t, mode: truncate{options}");
+        sandbox.write("job.yaml", &format!("stages:\n  rows: {{type: read_file, path: in.csv}}\n  load: {{{load}}}"));
+        sandbox.run("explain job.yaml")
+    };
+    job(", writers: 3").says("up to 3 writers");
+    job(", after_sql: select 1").says("direct: a standby");
+    job("").says("up to 1 writer ");
+    let oid = oid_of(sandbox, "t");
+    sandbox.run("run job.yaml").succeeds();
+    assert_ne!(oid_of(sandbox, "t"), oid);
+
+    // To take out a reject is a second commit.
+    sandbox.write_rows("in.csv", feed::HEADER, (1..=9_000).chain([1]).map(feed::row));
+    let oid = oid_of(sandbox, "t");
+    sandbox.run("copy in.csv $DB --table t --mode truncate --rejects bad.csv").succeeds().says("standby");
+    assert_eq!((oid_of(sandbox, "t"), count(sandbox)), (oid, 9_000));
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use bytes::Bytes;
-use longshore_model::Result;
 use longshore_model::connector::Fact;
 use longshore_model::rejects::{Fault, Faults};
+use longshore_model::{Error, Result};
 
 use crate::{Table, TableColumn};
 
@@ -28,6 +28,16 @@ pub trait Loader: Send + Sync {
     /// `values` has the loader's columns, in their types. Rows with a fault are never sent, and hold NULLs or zeros
     /// where a value did not fit. This adds a fault for each row that the database would store changed.
     fn pack(&self, values: RecordBatch, faults: &mut Faults) -> Result<Packed>;
+
+    /// The name of the [raw](longshore_model::raw) format that it sends, if it has one.
+    fn raw_format(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Packs rows of that format. Where there are `numbers`, its last column is for those, and the rows lack it.
+    fn pack_raw(&self, _rows: RecordBatch, _numbers: Option<Range<u64>>) -> Result<Packed> {
+        Err(Error::internal("a loader has no raw format"))
+    }
 }
 
 /// A batch, ready to be sent.

@@ -30,7 +30,9 @@ use longshore_model::reference::{Reference, ReferenceKey};
 use longshore_model::rejects::Faults;
 use longshore_model::secret::Secret;
 use longshore_model::{Column, Error, Result};
-pub use reading::{HIDDEN_ROWS, ReadSession, Reading, RoundingColumn, SharedSnapshot, TemporaryTable, generated_names};
+pub use reading::{
+    HIDDEN_ROWS, ReadSession, Reading, Relatives, RoundingColumn, SharedSnapshot, TemporaryTable, generated_names,
+};
 pub use renaming::{Cutover, Rename, Renaming};
 pub use session::{Bound, Found, Reader, Savepoint, Session, Switch, SwitchKind, Switching};
 pub use staging::{Copying, Exchange, ROW_NUMBER, Rule, Staging, Swap, SwapRequest};

@@ -3,7 +3,7 @@
 use longshore_model::{DataType, Result};
 
 use crate::catalog::{ask, filled};
-use crate::driver::{Dialect, Reader, RoundingColumn};
+use crate::driver::{Dialect, Reader, Relatives, RoundingColumn};
 use crate::{Table, TableId};
 
 /// A statement of the transaction that is to read.
@@ -29,9 +29,14 @@ pub fn inheritance(reader: &mut dyn Reader) -> Result<Vec<[TableId; 2]>> {
     Ok(rows.into_iter().map(pair).collect())
 }
 
-pub fn ancestors(reader: &mut dyn Reader, table: &TableId, dialect: &dyn Dialect) -> Result<Vec<TableId>> {
-    let rows = ask(reader, &about(include_str!("../../../../sql/postgres/ancestors.sql"), table, dialect)?)?;
-    Ok(rows.into_iter().map(|[schema, name]| TableId { schema: Some(schema), name }).collect())
+pub fn relatives(reader: &mut dyn Reader, table: &TableId, dialect: &dyn Dialect) -> Result<Relatives> {
+    let query = about(include_str!("../../../../sql/postgres/relatives.sql"), table, dialect)?;
+    let mut relatives = Relatives::default();
+    for [schema, name, is_part] in ask(reader, &query)? {
+        let list = if is_part == "Y" { &mut relatives.parts } else { &mut relatives.wholes };
+        list.push(TableId { schema: Some(schema), name });
+    }
+    Ok(relatives)
 }
 
 pub fn rounding_columns(reader: &mut dyn Reader, table: &Table, dialect: &dyn Dialect) -> Result<Vec<RoundingColumn>> {

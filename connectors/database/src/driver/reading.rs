@@ -53,8 +53,13 @@ pub trait Reading {
         Ok(generated_names(table))
     }
 
-    /// The tables that `table` is a partition of, or inherits from, at any depth.
-    fn ancestors(&self, _table: &TableId) -> Result<Vec<TableId>> {
+    fn relatives(&self, _table: &TableId) -> Result<Relatives> {
+        Ok(Relatives::default())
+    }
+
+    /// The tables and views that a policy of row security may narrow for this user, where the database cannot be told
+    /// to refuse such a read. This serves planning.
+    fn narrowed_tables(&self) -> Result<Vec<TableId>> {
         Ok(Vec::new())
     }
 
@@ -100,6 +105,15 @@ pub trait SharedSnapshot: Send + Sync {
 
     /// The statements that put a transaction which has just begun at this moment. The first call takes the snapshot.
     fn adoption(&self) -> Result<Vec<String>>;
+}
+
+/// The tables that have rows in common with one, at any depth.
+#[derive(Default)]
+pub struct Relatives {
+    /// Those that it is a partition of, or inherits from.
+    pub wholes: Vec<TableId>,
+    /// Its own partitions and heirs.
+    pub parts: Vec<TableId>,
 }
 
 pub struct TemporaryTable {

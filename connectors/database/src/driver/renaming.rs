@@ -10,6 +10,11 @@ pub trait Renaming: Send + Sync {
     /// If it `is_truncated`, its successor has to be its equal. This serves planning.
     fn obstacle(&self, table: &Table, is_truncated: bool) -> Result<Option<String>>;
 
+    /// Whether the server has the connections to hold back the writers of `count` old tables. This serves planning.
+    fn can_guard(&self, _count: usize) -> Result<bool> {
+        Ok(true)
+    }
+
     /// Whether a write to `table` may run a trigger. This serves planning.
     fn may_have_triggers(&self, table: &TableId) -> Result<bool>;
 
@@ -33,10 +38,8 @@ pub struct Rename {
 }
 
 pub trait Cutover: Send {
-    /// Comes before the commit. Fails if other sessions' writes are no longer held back.
-    fn check(&self) -> Result<()> {
-        Ok(())
-    }
+    /// Comes before the commit of the job's `session`. Fails if other sessions' writes are no longer held back.
+    fn check(&mut self, session: &mut dyn Session) -> Result<()>;
 
     /// Puts all staging tables in their tables' places, by one request that the death of the job does not cut short.
     /// The job's `session` has committed, so this goes on after a stop. The caller drops any retired table that is left.

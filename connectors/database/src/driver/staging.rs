@@ -97,6 +97,8 @@ pub struct Swap {
     pub create: Vec<String>,
     /// Whether a sequence numbers the rows, which it does in input order only for one writer.
     pub needs_one_writer: bool,
+    /// Whether a standby may have readers, whose snapshots [`Exchange::snapshot_holders`] cannot see.
+    pub has_standby: bool,
     /// Whether the table has statistics for the optimizer, which its successor should not lack.
     pub has_statistics: bool,
     /// Added one after another.

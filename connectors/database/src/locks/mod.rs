@@ -2,7 +2,8 @@
 //!
 //! A run has a table to itself if it makes it, empties it, writes it by key, or reads it too. Runs that only add rows
 //! share it. A write through a view locks the tables under it too, and one to a partition shares the tables that it is
-//! a part of. All locks are taken before the first read, in an order that is the same for every job.
+//! a part of. An append to a partitioned table shares its partitions. All locks are taken before the first read, in an
+//! order that is the same for every job.
 
 mod file;
 mod recheck;
@@ -18,7 +19,7 @@ use longshore_model::{Error, Result, names};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::counts::first_value;
-use crate::driver::{Database, Session};
+use crate::driver::{Database, Relatives, Session};
 use crate::plan::Action;
 use crate::rules::{AdvisoryLock, Locking};
 use crate::schedule::Writer;
@@ -30,6 +31,8 @@ use crate::{Mode, Relation, Table, TableId, views};
 const DEFAULT_WAIT: Duration = Duration::from_secs(3600);
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+/// The server has room for only so many locks. An append to a table with more partitions has that table to itself.
+const MOST_PARTS: usize = 256;
 
 /// What a job reads in one database.
 #[derive(Default)]
@@ -316,8 +319,12 @@ fn add_other_names(wanted: &mut BTreeMap<String, Wanted>, reads: &Reads) -> Resu
         let other =
             |table: &TableId, is_exclusive| Wanted { is_exclusive, is_other_name: true, ..Wanted::new(table, writer) };
         for table in views::reached(database, &plan.table)? {
-            others.extend(database.ancestors(&table)?.iter().map(|whole| other(whole, reads.include(whole))));
-            others.push(other(&table, *is_exclusive || reads.include(&table)));
+            let Relatives { wholes, parts } = database.relatives(&table)?;
+            let is_exclusive = *is_exclusive || reads.include(&table) || parts.len() > MOST_PARTS;
+            // Whoever writes to a part shares the table, so a run that has the table to itself needs no lock on them.
+            let relatives = wholes.iter().chain(parts.iter().filter(|_| !is_exclusive));
+            others.extend(relatives.map(|relative| other(relative, reads.include(relative))));
+            others.push(other(&table, is_exclusive));
         }
     }
     for other in others {

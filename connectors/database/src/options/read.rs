@@ -58,6 +58,9 @@ pub struct ReadDb {
     /// Whether the read keeps to one moment. With `false`, streams that would have to share a connection each take their
     /// own, and `after_sql` may act on rows that were not read. The default is `true`.
     pub snapshot: Option<bool>,
+    /// Reads a table of Oracle or SQL Server although a policy of row security may hide some of its rows.
+    #[serde(default)]
+    pub allow_hidden_rows: bool,
     /// How long to wait for a connection, as in `30s` or `5m`. The default is `30s`.
     pub connect_timeout: Option<Timeout>,
     /// How often to try again if the database cannot be reached at the start. The default is 0.

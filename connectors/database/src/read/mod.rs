@@ -8,6 +8,7 @@ mod own_session;
 pub mod planning;
 mod query;
 mod rehearsal;
+pub mod row_security;
 mod shared_connection;
 mod text_rows;
 
@@ -19,6 +20,7 @@ pub use guard::Guard;
 use longshore_model::connector::{
     Discards, Fact, Loan, NOT_ATOMIC, Progress, Reach, Source, SourceOutput, Split, Splits, Ticket,
 };
+use longshore_model::raw::RawTaker;
 use longshore_model::watermark::Watermark;
 use longshore_model::{Result, SchemaRef};
 pub use one_snapshot::OneSnapshot;
@@ -90,6 +92,10 @@ impl Source for TableSource {
 
     fn watermark(&self) -> Option<Arc<Watermark>> {
         self.watermark.clone()
+    }
+
+    fn offer_raw_rows(&mut self, taker: &mut RawTaker<'_>) -> bool {
+        self.guard.is_none() && self.inner.offer_raw_rows(taker)
     }
 
     fn open(self: Box<Self>, progress: Progress) -> Result<Splits> {

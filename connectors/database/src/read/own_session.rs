@@ -105,6 +105,11 @@ impl OwnSession {
         !self.script.iter().all(|(_, footprint)| is_private(footprint))
     }
 
+    /// Whether the script tells row security whose rows to show.
+    pub fn chooses_rows(&self) -> bool {
+        self.script.iter().any(|(step, _)| Words::of(&step.sql, self.database.dialect().syntax()).chooses_rows())
+    }
+
     /// Runs the script and commits it.
     pub fn run_script(&self, trail: &mut Trail) -> Result<()> {
         let mut session = self.database.read_session()?;
@@ -144,9 +149,8 @@ impl OwnSession {
     }
 
     fn prepare_to_read(&self, session: &mut dyn ReadSession, queries: &[Query]) -> Result<()> {
-        let syntax = self.database.dialect().syntax();
         self.repeat_local_settings(session)?;
-        if !self.script.iter().any(|(step, _)| Words::of(&step.sql, syntax).chooses_rows()) {
+        if !self.chooses_rows() {
             session.refuse_hidden_rows()?;
         }
         queries.iter().try_for_each(|query| session.check_columns(query))

@@ -26,6 +26,8 @@ const DEFAULT_WRITERS: (usize, usize) = (4, 8);
 const SIDE_BY_SIDE: usize = 4;
 
 const NO_PARTITION: &str = "the scope is no partition that can be swapped";
+const STANDBY_SEES_TOO_EARLY: &str =
+    "a standby could show its new rows without the rest of the job, unless `writers` is set";
 
 /// What a stage's options say of its route.
 pub struct Wish {
@@ -200,7 +202,13 @@ impl Chooser<'_> {
             staging: &id,
         };
         let swap = obstacle.map_or_else(|| driver.swap(&request), |obstacle| Ok(Err(Some(obstacle))))?;
+        let minds_standby = swap.as_ref().is_ok_and(|swap| swap.has_standby) && wish.writers.is_none();
+        let is_alone = self.writers.len() == 1 && !self.has_after_sql;
+        let swap = if minds_standby && !is_alone { Err(Some(STANDBY_SEES_TOO_EARLY.to_owned())) } else { swap };
         let publication = match (&swap, &copy_obstacle) {
+            (Ok(swap), _) if minds_standby => {
+                format!("which then becomes {}; more `writers` could show a standby a part of the rows", swap.replaced)
+            }
             (Ok(swap), _) => format!("which gets its indexes and constraints and then becomes {}", swap.replaced),
             (Err(obstacle), _) if plan.scope.is_some() => return direct(obstacle.as_deref().unwrap_or(NO_PARTITION)),
             (Err(_), None) => "and one direct-path INSERT SELECT publishes its rows".to_owned(),
@@ -218,7 +226,9 @@ impl Chooser<'_> {
         let is_sent = |own: &TableColumn| columns.iter().any(|sent| sent.column.name == own.column.name);
         let has_defaults = plan.table.columns.iter().any(|own| own.has_default && !is_sent(own));
         let copying = Copying { is_in_order: route.swap.is_none() && (has_defaults || !is_direct), is_direct };
-        Ok(Ok((StagedRoute { copying, ..route }, publication)))
+        let minds_standby = minds_standby && route.swap.is_some();
+        let writers = if minds_standby { 1 } else { route.writers };
+        Ok(Ok((StagedRoute { copying, minds_standby, writers, ..route }, publication)))
     }
 
     /// Why the staged rows cannot be copied by a direct path, which has the table to itself and bars any further use
@@ -327,6 +337,7 @@ impl Chooser<'_> {
             is_numbered,
             holds_input: is_numbered || rules().next().is_some(),
             copying: Copying::default(),
+            minds_standby: false,
             is_forced: wish.route == Route::Staged,
             is_prepared_alone: swap.is_some() && old.children.is_empty() && !old.parents.iter().any(is_emptied),
             has_late_waits: false.into(),

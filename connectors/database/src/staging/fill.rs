@@ -2,6 +2,7 @@
 //! passed on in input order.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use std::thread;
 
@@ -56,12 +57,12 @@ struct Task {
 pub fn fill(
     route: &StagedRoute,
     first: Box<dyn Session>,
-    input: &mut Batches<'_>,
+    (input, is_raw): (&mut Batches<'_>, bool),
     context: &Context,
     settle: &mut dyn FnMut(Filled) -> Result<bool>,
 ) -> Result<Vec<Box<dyn Session>>> {
     let (queue, tasks) = channel::<Task>();
-    let filler = &Filler::new(route, tasks, context)?;
+    let filler = &Filler { is_raw, ..Filler::new(route, tasks, context)? };
     let chunk_bytes = context.limits.buffer_bytes() / 4;
     thread::scope(|scope| {
         // It is moved here so that the writers see its end however this is left.
@@ -105,6 +106,8 @@ struct Filler<'a> {
     /// The columns that are sent.
     sent: SchemaRef,
     numbered: Numbered,
+    /// Whether the rows are in the database's own format already.
+    is_raw: bool,
 }
 
 impl<'a> Filler<'a> {
@@ -112,7 +115,14 @@ impl<'a> Filler<'a> {
         let dialect = route.database.dialect();
         let sent =
             route.staging.columns.iter().map(|column| dialect.write_rules().as_written(column).with_nullable(true));
-        Ok(Self { route, tasks: tasks.into(), context, sent: Schema::new(sent.collect())?, numbered: Numbered::new()? })
+        Ok(Self {
+            route,
+            tasks: tasks.into(),
+            context,
+            sent: Schema::new(sent.collect())?,
+            numbered: Numbered::new()?,
+            is_raw: false,
+        })
     }
 
     /// One writer's life. It is no failure if the server has no connection for a further one.
@@ -144,7 +154,7 @@ impl<'a> Filler<'a> {
         let mut packed = chunk.batches.iter().map(|batch| {
             let numbers = next_row..next_row + batch.rows.num_rows() as u64;
             next_row = numbers.end;
-            self.pack(batch, self.numbered.rows(numbers)?)
+            self.pack(batch, numbers)
         });
         let mut refusals = Refusals::default();
         Load::new(self.context, &self.numbered.rejects).run(inserter, &mut packed, &mut refusals)?;
@@ -162,12 +172,16 @@ impl<'a> Filler<'a> {
         Ok(chunk.batches.into_iter().map(filled).collect())
     }
 
-    fn pack(&self, batch: &Encoded<Packed>, numbers: RecordBatch) -> Result<Encoded<Packed>> {
+    fn pack(&self, batch: &Encoded<Packed>, range: Range<u64>) -> Result<Encoded<Packed>> {
+        let (numbers, mut faults) = (self.numbered.rows(range.clone())?, batch.faults.clone());
+        if self.is_raw {
+            let piece = self.route.loader.pack_raw(batch.rows.clone(), self.route.is_numbered.then_some(range))?;
+            return Ok(Encoded { rows: numbers, faults, piece });
+        }
         let mut values = batch.piece.values.columns().to_vec();
         if self.route.is_numbered {
             values.extend_from_slice(numbers.columns());
         }
-        let mut faults = batch.faults.clone();
         let piece = self.route.loader.pack(self.sent.batch(values)?, &mut faults)?;
         Ok(Encoded { rows: numbers, faults, piece })
     }

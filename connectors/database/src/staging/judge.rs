@@ -37,7 +37,7 @@ impl<'a> Judge<'a> {
         mut sessions: Vec<Box<dyn Session>>,
         memory: usize,
     ) -> Result<Self> {
-        let snapshots = Snapshots::before_first_commit(&*swap.exchange, first(&mut sessions)?)?;
+        let snapshots = Snapshots::before_first_commit(&*swap.exchange, first(&mut sessions)?, route.minds_standby)?;
         sessions.iter_mut().try_for_each(|session| commit(&mut **session))?;
         let most_suspects = MOST_SUSPECTS.min(memory / 4 / SUSPECT_BYTES);
         let mut judge = Self { route, swap, sessions, most_suspects, snapshots };

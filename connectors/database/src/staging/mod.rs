@@ -54,6 +54,8 @@ pub struct StagedRoute {
     pub holds_input: bool,
     /// How INSERT SELECT copies the rows. A run gives up the direct path if more rows follow, or the table is busy.
     copying: Copying,
+    /// Whether all staged rows have to come with one commit, since the snapshots of a standby cannot be seen.
+    pub minds_standby: bool,
     /// Whether a small input is staged too.
     pub is_forced: bool,
     /// Whether the table is made or emptied only when it is swapped, and not together with the job's other tables.
@@ -90,6 +92,10 @@ impl StagedRoute {
             facts.push(("spool", "the input is kept on disk until the staged rows have been judged".to_owned()));
         }
         Ok(facts)
+    }
+
+    pub fn raw_format(&self) -> Option<&'static str> {
+        self.loader.raw_format()
     }
 
     /// Runs in the job's transaction, before any read.

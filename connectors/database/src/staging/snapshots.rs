@@ -18,15 +18,20 @@ pub struct Snapshots {
     /// The transactions that had one before the first staged row was committed, and so see none.
     earlier: HashSet<String>,
     in_between: HashSet<String>,
+    /// Whether a standby may have more, of which it can never be known that they have ended.
+    has_unseen: bool,
+    commits: usize,
 }
 
 impl Snapshots {
-    pub fn before_first_commit(exchange: &dyn Exchange, session: &mut dyn Session) -> Result<Self> {
-        Ok(Self { earlier: exchange.snapshot_holders(session)?.into_iter().collect(), in_between: HashSet::new() })
+    pub fn before_first_commit(exchange: &dyn Exchange, session: &mut dyn Session, has_unseen: bool) -> Result<Self> {
+        let earlier = exchange.snapshot_holders(session)?.into_iter().collect();
+        Ok(Self { earlier, in_between: HashSet::new(), has_unseen, commits: 0 })
     }
 
     /// Follows each commit that changes the staged rows.
     pub fn after_commit(&mut self, exchange: &dyn Exchange, session: &mut dyn Session) -> Result<()> {
+        self.commits += 1;
         let holders = exchange.snapshot_holders(session)?;
         self.in_between.extend(holders.into_iter().filter(|holder| !self.earlier.contains(holder)));
         Ok(())
@@ -40,6 +45,9 @@ impl Snapshots {
 
     /// Whether all that were taken in between are gone, now or after a short wait.
     pub fn have_ended(&self, exchange: &dyn Exchange, session: &mut dyn Session) -> Result<bool> {
+        if self.has_unseen && self.commits > 1 {
+            return Ok(false);
+        }
         let started = Instant::now();
         while !self.in_between.is_empty()
             && exchange.snapshot_holders(session)?.iter().any(|holder| self.in_between.contains(holder))

@@ -93,8 +93,8 @@ impl Renames {
     ) -> Result<(), CommitFailure> {
         let list = names::list(self.tables.iter().map(|(table, _)| table.to_string()));
         let cutover = self.cutover.take().ok_or_else(|| Error::internal("no table is to be renamed"));
-        let cutover =
-            cutover.and_then(|cutover| cutover.check().map(|()| cutover)).map_err(CommitFailure::NotCommitted)?;
+        let mut cutover = cutover.map_err(CommitFailure::NotCommitted)?;
+        cutover.check(session).map_err(CommitFailure::NotCommitted)?;
         match session.checkpoint() {
             Err(CommitFailure::Unknown(error)) if !writes_more => return Err(CommitFailure::NotCommitted(error)),
             outcome => outcome?,

@@ -44,7 +44,9 @@ pub fn publish(
         if ready.snapshots.have_ended(exchange, session)? && !exchange.has_waiting_reader(session)? {
             swapped.push(ready)
         } else {
-            ready.warn_of_copy("another transaction is in the way");
+            let others =
+                if ready.route()?.0.minds_standby { "a standby's reader may be" } else { "another transaction is" };
+            ready.warn_of_copy(&format!("{others} in the way"));
             copied.push(ready)
         }
     }

@@ -19,6 +19,7 @@ use bytes::Bytes;
 use chunks::Chunks;
 use longshore_model::connector::{Encoded, Encoder, Fact, Target, TargetOutput};
 use longshore_model::messages::Code;
+use longshore_model::raw::RawFormat;
 use longshore_model::rejects::{code, reject_schema};
 use longshore_model::{Column, Result, SchemaRef, names};
 use rounding::Rounding;
@@ -47,6 +48,9 @@ pub struct TableTarget {
     is_unordered: bool,
     /// Positions in the input.
     input_key: Vec<usize>,
+    fits_as_it_is: bool,
+    /// Where its input is not decoded, which only the staged route takes.
+    raw_format: Option<Arc<dyn RawFormat>>,
 }
 
 impl TableTarget {
@@ -62,6 +66,8 @@ impl TableTarget {
             screen,
             is_unordered: false,
             input_key: input.primary_key().to_vec(),
+            fits_as_it_is: encoding.fit.changes_nothing(input),
+            raw_format: None,
             writer,
             strategy,
             encoding: Arc::new(encoding),
@@ -199,14 +205,22 @@ impl Target for TableTarget {
         }
     }
 
+    fn accept_raw_rows(&mut self, format: Arc<dyn RawFormat>) -> bool {
+        let sends_it = self.writer.staged.get().is_some_and(|route| route.raw_format() == Some(format.name()));
+        self.raw_format = (sends_it && self.fits_as_it_is).then_some(format);
+        self.raw_format.is_some()
+    }
+
     fn encoder(&self, _partition: usize) -> Encoder<Packed> {
         let encoding = self.encoding.clone();
         if self.writer.staged.get().is_none() {
             return Box::new(move |rows, faults| encoding.encode(rows, faults));
         }
         // The writers pack the rows, since only there is each row's number known.
+        let is_raw = self.raw_format.is_some();
         Box::new(move |rows, faults| {
-            Ok(Packed { values: encoding.fit.values(rows, faults)?, wire: Bytes::new(), row_starts: Vec::new() })
+            let values = if is_raw { rows.clone() } else { encoding.fit.values(rows, faults)? };
+            Ok(Packed { values, wire: Bytes::new(), row_starts: Vec::new() })
         })
     }
 

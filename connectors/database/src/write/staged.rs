@@ -51,7 +51,7 @@ impl TableTarget {
         };
         let mut checked = input.by_ref().map(self.rounding.checker(&*self.writer.user.database));
         let settle = &mut |filled| self.settle(route, filled, &mut staged, output);
-        let mut sessions = staging::fill(route, session, &mut checked, context, settle)?;
+        let mut sessions = staging::fill(route, session, (&mut checked, self.raw_format.is_some()), context, settle)?;
         drop(checked);
         if staged.is_doomed {
             return Ok(());
@@ -96,7 +96,10 @@ impl TableTarget {
             let written = (rows.num_rows() - faults.len()) as u64;
             staged.reported += written;
             output.written(written);
-            return output.rejected(faults.bad_rows(&rows, &self.reject_schema)?).map(|()| true);
+            if !faults.is_empty() {
+                output.rejected(faults.bad_rows(&self.decoded(rows)?, &self.reject_schema)?)?;
+            }
+            return Ok(true);
         };
         held.push(rows, &faults)?;
         // A stage that waits for others must not leave its input standing, whatever room that takes.
@@ -121,8 +124,12 @@ impl TableTarget {
         self.write_all(&mut spool.rows()?.chain(rows).map(|rows| self.encode(rows?)), output)
     }
 
+    fn decoded(&self, rows: RecordBatch) -> Result<RecordBatch> {
+        self.raw_format.as_ref().map_or(Ok(rows.clone()), |format| format.decode(&rows))
+    }
+
     fn encode(&self, rows: RecordBatch) -> Result<Encoded<Packed>> {
-        let mut faults = Faults::default();
+        let (rows, mut faults) = (self.decoded(rows)?, Faults::default());
         let piece = self.encoding.encode(&rows, &mut faults)?;
         Ok(Encoded { rows, faults, piece })
     }

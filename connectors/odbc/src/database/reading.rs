@@ -5,7 +5,7 @@ use std::sync::Arc;
 use longshore_database::catalog::{ask, filled};
 use longshore_database::driver::postgres_catalog::{self, KEEP_SNAPSHOT, REFUSE_HIDDEN_ROWS};
 use longshore_database::driver::{
-    HIDDEN_ROWS, ReadSession, Reading, RoundingColumn, Session, SharedSnapshot, generated_names,
+    HIDDEN_ROWS, ReadSession, Reading, Relatives, RoundingColumn, Session, SharedSnapshot, generated_names,
 };
 use longshore_database::{Select, Table, TableColumn, TableId};
 use longshore_model::connector::CommitFailure;
@@ -69,11 +69,22 @@ impl Reading for OdbcDatabase {
         self.pool.with(|connection| postgres_catalog::inheritance(connection))
     }
 
-    fn ancestors(&self, table: &TableId) -> Result<Vec<TableId>> {
+    fn relatives(&self, table: &TableId) -> Result<Relatives> {
         if !self.is_postgres() {
-            return Ok(Vec::new());
+            return Ok(Relatives::default());
         }
-        self.pool.with(|connection| postgres_catalog::ancestors(connection, table, self.flavor))
+        self.pool.with(|connection| postgres_catalog::relatives(connection, table, self.flavor))
+    }
+
+    fn narrowed_tables(&self) -> Result<Vec<TableId>> {
+        // Policies came with SQL Server 2016.
+        const HAS_POLICIES: &str = "SELECT 'Y' WHERE OBJECT_ID('sys.security_policies') IS NOT NULL";
+        let rows = |connection: &mut Connection| match ask::<1>(connection, HAS_POLICIES)?.is_empty() {
+            true => Ok(Vec::new()),
+            false => ask(connection, &filled(sql!("sqlserver/narrowed"), &[])),
+        };
+        let rows = if self.flavor.kind == Kind::SqlServer { self.pool.with(rows)? } else { Vec::new() };
+        Ok(rows.iter().map(|[schema, name]| TableId::from_catalog(schema, name, self.flavor)).collect())
     }
 
     fn computed_columns(&self, table: &Table) -> Result<Vec<String>> {

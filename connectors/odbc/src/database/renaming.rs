@@ -54,6 +54,18 @@ impl Renaming for OdbcDatabase {
         Ok(first_obstacle(obstacles))
     }
 
+    fn can_guard(&self, count: usize) -> Result<bool> {
+        let number = |text: &String| text.parse::<usize>().unwrap_or(0);
+        let limits = "SELECT CAST(@@max_connections AS CHAR), CAST(@@max_user_connections AS CHAR)";
+        let (limits, in_use) = self.pool.with(|connection| {
+            Ok((ask::<2>(connection, limits)?, ask(connection, "SHOW GLOBAL STATUS LIKE 'Threads_connected'")?))
+        })?;
+        let [of_server, of_user] = limits.first().map(|limits| limits.each_ref().map(number)).unwrap_or_default();
+        let free = of_server.saturating_sub(in_use.first().map_or(0, |[_name, count]| number(count)));
+        // Half are left to other users, and to the job's own reads. A user's limit of 0 means none.
+        Ok(count <= if of_user == 0 { free } else { free.min(of_user) } / 2)
+    }
+
     fn may_have_triggers(&self, table: &TableId) -> Result<bool> {
         let [_, _, triggers] = self.likeness(table)?;
         Ok(triggers != "0" || self.lacks("TRIGGER", table)?)

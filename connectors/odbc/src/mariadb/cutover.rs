@@ -12,8 +12,6 @@ use longshore_model::{Error, Result};
 use crate::connection::Connection;
 use crate::failure::Failure;
 
-/// Each takes a connection. Further tables share them.
-const MOST_GUARDS: usize = 16;
 const PAUSE: Duration = Duration::from_millis(1);
 /// If the scout fails, the RENAME is taken to have joined every queue after this long.
 const BLIND_WAIT: Duration = Duration::from_secs(1);
@@ -24,8 +22,8 @@ pub struct RenameTables {
     statement: String,
     /// For each table, children first: what drops its old one, and the moves that would put that back.
     endings: Vec<(Option<String>, String)>,
-    /// Each with the quoted names of its tables.
-    guards: Vec<(Connection, Vec<String>)>,
+    /// Each with the quoted name of its table. None has two, since it could only let go of both at once.
+    guards: Vec<(Connection, String)>,
     /// It is in no transaction, and finds out where the RENAME waits.
     scout: Option<Connection>,
 }
@@ -48,11 +46,11 @@ impl RenameTables {
             Ok(connection.execute("SET wait_timeout = 2147483").map(|()| connection)?)
         };
         let mut guards = Vec::new();
-        for tables in old.chunks(old.len().div_ceil(MOST_GUARDS).max(1)) {
+        for table in old {
             let guard = connect()?;
-            let locked = guard.execute(&format!("LOCK TABLES {} READ", tables.join(" READ, ")));
-            locked.map_err(|failure| Error::from(failure).context(format!("cannot lock {}", tables.join(", "))))?;
-            guards.push((guard, tables.to_vec()));
+            let locked = guard.execute(&format!("LOCK TABLES {table} READ"));
+            locked.map_err(|failure| Error::from(failure).context(format!("cannot lock {table}")))?;
+            guards.push((guard, table));
         }
         let mut scout = (!guards.is_empty()).then(connect).transpose()?;
         scout.iter_mut().for_each(|scout| scout.handle.make_unstoppable());
@@ -74,7 +72,7 @@ fn is_awaited(table: &str, scout: &Connection, since: Instant) -> bool {
 }
 
 impl Cutover for RenameTables {
-    fn check(&self) -> Result<()> {
+    fn check(&mut self, _session: &mut dyn Session) -> Result<()> {
         let mut connections = self.guards.iter().map(|(guard, _)| guard).chain(&self.scout);
         Ok(connections.try_for_each(|connection| connection.execute("SELECT 1"))?)
     }
@@ -89,7 +87,7 @@ impl Cutover for RenameTables {
             while !guards.is_empty() && !renaming.is_finished() {
                 thread::sleep(PAUSE);
                 // To close a connection releases its locks.
-                guards.retain(|(_, tables)| !tables.iter().any(|table| is_awaited(table, &scout, started)));
+                guards.retain(|(_, table)| !is_awaited(table, &scout, started));
             }
             renaming.join().map_err(|_| Error::internal("a renaming panicked"))?
         })?;

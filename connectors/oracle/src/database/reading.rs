@@ -1,8 +1,8 @@
 //! Sessions that read, and what the catalog says of copying a table whole.
 
-use longshore_database::catalog::ask;
+use longshore_database::catalog::{ask, filled};
 use longshore_database::driver::{ReadSession, Reading, Session, TemporaryTable, generated_names, quoted};
-use longshore_database::{Select, Table, TableColumn};
+use longshore_database::{Select, Table, TableColumn, TableId};
 use longshore_model::Result;
 use longshore_model::connector::CommitFailure;
 
@@ -41,6 +41,11 @@ impl Reading for OracleDatabase {
             }
         }
         Ok(tables)
+    }
+
+    fn narrowed_tables(&self) -> Result<Vec<TableId>> {
+        let rows = self.pool.with(|connection| ask(connection, &filled(sql!("narrowed"), &[])))?;
+        Ok(rows.iter().map(|[owner, name]| catalog::id(owner, name)).collect())
     }
 
     fn computed_columns(&self, table: &Table) -> Result<Vec<String>> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use longshore_database::driver::postgres_catalog::{self, KEEP_SNAPSHOT, REFUSE_HIDDEN_ROWS};
-use longshore_database::driver::{ReadSession, Reading, RoundingColumn, Session, SharedSnapshot};
+use longshore_database::driver::{ReadSession, Reading, Relatives, RoundingColumn, Session, SharedSnapshot};
 use longshore_database::{Query, Select, Table, TableColumn, TableId};
 use longshore_model::Result;
 
@@ -29,9 +29,9 @@ impl Reading for PostgresDatabase {
         self.server.ask(|connection| postgres_catalog::inheritance(&mut OneOff(connection, &self.server.context)))
     }
 
-    fn ancestors(&self, table: &TableId) -> Result<Vec<TableId>> {
+    fn relatives(&self, table: &TableId) -> Result<Relatives> {
         self.server.ask(|connection| {
-            postgres_catalog::ancestors(&mut OneOff(connection, &self.server.context), table, &*self.dialect)
+            postgres_catalog::relatives(&mut OneOff(connection, &self.server.context), table, &*self.dialect)
         })
     }
 

@@ -9,45 +9,75 @@ use longshore_model::{Column, Error, Result};
 use super::builder::Builder;
 use crate::types::{COPY_HEADER, COPY_TRAILER};
 
+/// What makes batches of rows.
+pub trait Gathering {
+    fn is_full(&self) -> bool;
+
+    /// Takes one off the start of `rest`.
+    fn take_row(&mut self, rest: &mut &[u8]) -> Result<()>;
+}
+
+/// What stands around the rows.
+#[derive(Default)]
+pub struct Framing {
+    has_header: bool,
+    has_trailer: bool,
+}
+
+impl Framing {
+    /// Takes rows until the batch is full, and gives what is left of the message.
+    pub fn take<'a>(&mut self, mut rest: &'a [u8], batch: &mut impl Gathering) -> Result<&'a [u8]> {
+        if !self.has_header {
+            rest = rest.strip_prefix(COPY_HEADER).ok_or_else(malformed)?;
+            self.has_header = true;
+        }
+        while !rest.is_empty() && !batch.is_full() {
+            if rest == COPY_TRAILER {
+                self.has_trailer = true;
+                return Ok(&[]);
+            }
+            batch.take_row(&mut rest)?;
+        }
+        Ok(rest)
+    }
+
+    pub fn end(&self) -> Result<()> {
+        if self.has_trailer { Ok(()) } else { Err(malformed()) }
+    }
+}
+
+/// Takes a row's `count` of fields off the start of `rest`, in the form of [`Decoder::take_fields`].
+#[inline]
+pub fn fields<'a>(rest: &mut &'a [u8], count: usize) -> Result<impl Iterator<Item = Option<Option<&'a [u8]>>>> {
+    *rest = rest.strip_prefix(&(count as u16).to_be_bytes()).ok_or_else(malformed)?;
+    Ok(std::iter::from_fn(move || {
+        let length = usize::try_from(i32::from_be_bytes(rest.split_off(..4)?.try_into().ok()?));
+        Some(length.map_or(Some(None), |length| rest.split_off(..length).map(Some)))
+    }))
+}
+
 pub struct Decoder {
     limits: Limits,
     builders: Vec<Builder>,
     faults: Faults,
     rows: usize,
     bytes: usize,
-    has_header: bool,
-    has_trailer: bool,
+}
+
+impl Gathering for Decoder {
+    fn is_full(&self) -> bool {
+        self.rows >= self.limits.batch_rows || self.bytes >= self.limits.batch_bytes
+    }
+
+    #[inline]
+    fn take_row(&mut self, rest: &mut &[u8]) -> Result<()> {
+        self.take_fields(fields(rest, self.builders.len())?)
+    }
 }
 
 impl Decoder {
     pub fn new(columns: impl Iterator<Item = Column>, limits: Limits) -> Self {
-        let builders = columns.map(Builder::new).collect();
-        let faults = Faults::default();
-        Self { limits, builders, faults, rows: 0, bytes: 0, has_header: false, has_trailer: false }
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.rows >= self.limits.batch_rows || self.bytes >= self.limits.batch_bytes
-    }
-
-    /// Takes rows until the batch is full, and gives what is left of the message.
-    pub fn take<'a>(&mut self, mut rest: &'a [u8]) -> Result<&'a [u8]> {
-        if !self.has_header {
-            rest = rest.strip_prefix(COPY_HEADER).ok_or_else(malformed)?;
-            self.has_header = true;
-        }
-        while !rest.is_empty() && !self.is_full() {
-            if rest == COPY_TRAILER {
-                self.has_trailer = true;
-                return Ok(&[]);
-            }
-            rest = rest.strip_prefix(&(self.builders.len() as u16).to_be_bytes()).ok_or_else(malformed)?;
-            self.take_fields(std::iter::from_fn(|| {
-                let length = usize::try_from(i32::from_be_bytes(rest.split_off(..4)?.try_into().ok()?));
-                Some(length.map_or(Some(None), |length| rest.split_off(..length).map(Some)))
-            }))?;
-        }
-        Ok(rest)
+        Self { limits, builders: columns.map(Builder::new).collect(), faults: Faults::default(), rows: 0, bytes: 0 }
     }
 
     /// One row. A field is `None` if it is damaged, and `Some(None)` for NULL.
@@ -68,10 +98,6 @@ impl Decoder {
         Ok(())
     }
 
-    pub fn end(&self) -> Result<()> {
-        if self.has_trailer { Ok(()) } else { Err(malformed()) }
-    }
-
     pub fn finish_batch(&mut self) -> Result<(RecordBatch, Faults)> {
         let arrays = self.builders.iter_mut().map(|builder| builder.finish(self.rows)).collect::<Result<_>>()?;
         (self.rows, self.bytes) = (0, 0);
@@ -80,7 +106,7 @@ impl Decoder {
 }
 
 #[cold]
-fn malformed() -> Error {
+pub fn malformed() -> Error {
     Error::new("the connection delivered rows that are not in PostgreSQL's binary format")
 }
 
@@ -111,7 +137,7 @@ mod tests {
             let decode = |message: &[u8]| {
                 let column = Column::new("c", data_type.parse().unwrap());
                 let mut decoder = Decoder::new([column].into_iter(), Limits::new(1 << 30, 1, 1, None));
-                decoder.take(message).and_then(|_| decoder.finish_batch()).ok()
+                Framing::default().take(message, &mut decoder).and_then(|_| decoder.finish_batch()).ok()
             };
             let message = [COPY_HEADER, &[0, 1], &(field.len() as u32).to_be_bytes(), &field].concat();
             if let Some((batch, faults)) = decode(&message) {

@@ -2,19 +2,22 @@
 
 mod builder;
 mod decode;
+pub mod raw;
 mod snapshot;
 mod split;
 
 use std::sync::Arc;
 
-pub use decode::Decoder;
+pub use decode::{Decoder, Gathering};
 use longshore_database::driver::postgres_catalog::REFUSE_HIDDEN_ROWS;
 use longshore_database::driver::{Database, Dialect};
 use longshore_database::split::{ColumnSplit, SplitBy};
 use longshore_database::{Query, Readers, Relation, Select, TableColumn};
 use longshore_model::connector::{Fact, Loan, Progress, Reach, Source, Split, Splits, Ticket};
+use longshore_model::raw::RawTaker;
 use longshore_model::rejects::reject_schema;
 use longshore_model::{Column, Error, Result, SchemaRef};
+use raw::CopyFormat;
 pub use snapshot::Snapshot;
 use split::CopySplit;
 use tokio_postgres::types::{Oid, Type};
@@ -61,6 +64,8 @@ pub struct TableSource {
     dialect: Arc<PostgresDialect>,
     snapshot: Arc<Snapshot>,
     reject_schema: SchemaRef,
+    /// Where it gives its rows undecoded.
+    raw_format: Option<Arc<CopyFormat>>,
 }
 
 impl TableSource {
@@ -68,7 +73,14 @@ impl TableSource {
         // Ranges of blocks are the default, and divide each partition of a table too.
         let split = query.select.split.as_ref().filter(|split| !matches!(split, SplitBy::Rowid | SplitBy::Partition));
         let by_column = split.map(|split| split.by_column(&query.schema)).transpose()?;
-        Ok(Self { reject_schema: reject_schema(query.schema.columns())?, query, by_column, dialect, snapshot })
+        Ok(Self {
+            reject_schema: reject_schema(query.schema.columns())?,
+            query,
+            by_column,
+            dialect,
+            snapshot,
+            raw_format: None,
+        })
     }
 
     fn partitions(&self) -> usize {
@@ -153,6 +165,12 @@ impl Source for TableSource {
             }
         };
         vec![("path", path), ("sql", copy_statement(&self.query.sql))]
+    }
+
+    fn offer_raw_rows(&mut self, taker: &mut RawTaker<'_>) -> bool {
+        let format = Arc::new(CopyFormat { schema: self.schema(), limits: self.snapshot.server.context.limits });
+        self.raw_format = taker(format.clone()).then_some(format);
+        self.raw_format.is_some()
     }
 
     fn open(self: Box<Self>, progress: Progress) -> Result<Splits> {

@@ -1,6 +1,8 @@
 //! Arrow arrays into the rows of COPY.
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use std::ops::Range;
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, RecordBatch};
 use longshore_database::TableColumn;
 use longshore_model::rejects::{Fault, Faults, code};
 use longshore_model::text::format::write_text;
@@ -108,6 +110,20 @@ pub fn binary(columns: &[TableColumn], batch: &RecordBatch) -> Result<Rows> {
             }
         }
     }))
+}
+
+/// Binary `rows`, each with its number as one more field, so that it has `fields` in all.
+pub fn numbered(rows: &BinaryArray, numbers: Range<u64>, fields: usize) -> Rows {
+    let mut bytes = Vec::with_capacity(rows.value_data().len() + 12 * rows.len());
+    let mut starts = Vec::with_capacity(rows.len() + 1);
+    for (row, number) in rows.iter().flatten().zip(numbers) {
+        starts.push(bytes.len());
+        bytes.extend_from_slice(&(fields as u16).to_be_bytes());
+        bytes.extend_from_slice(row.get(2..).unwrap_or_default());
+        write_fixed(number.to_be_bytes(), &mut bytes);
+    }
+    starts.push(bytes.len());
+    Rows { bytes, starts }
 }
 
 /// Each row is one line, so the line that the server names in a refusal is the row.

@@ -8,9 +8,12 @@ mod savepoint;
 mod sequences;
 mod staged;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::buffer::ScalarBuffer;
+use bytes::Bytes;
 pub use encode::check;
 pub use inserter::TableInserter;
 use longshore_database::driver::{Dialect, Keyed, Loader, Packed};
@@ -24,6 +27,7 @@ pub use savepoint::Savepoint;
 pub use sequences::Sequences;
 use staged::Staging;
 
+use crate::extract::raw;
 use crate::types;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -100,5 +104,24 @@ impl Loader for Load {
             Path::BinaryCopy | Path::Arrays => encode::binary(&self.columns, &values)?,
         };
         Ok(Packed { values, wire: rows.bytes.into(), row_starts: rows.starts })
+    }
+
+    fn raw_format(&self) -> Option<&'static str> {
+        (self.path == Path::BinaryCopy).then_some(raw::FORMAT)
+    }
+
+    fn pack_raw(&self, values: RecordBatch, numbers: Option<Range<u64>>) -> Result<Packed> {
+        let rows = raw::rows_of(&values)?;
+        let (wire, row_starts) = match numbers {
+            Some(numbers) => {
+                let rows = encode::numbered(rows, numbers, self.columns.len());
+                (rows.bytes.into(), rows.starts)
+            }
+            None => (
+                Bytes::from_owner(ScalarBuffer::<u8>::from(rows.values().clone())),
+                rows.value_offsets().iter().map(|start| *start as usize).collect(),
+            ),
+        };
+        Ok(Packed { values, wire, row_starts })
     }
 }

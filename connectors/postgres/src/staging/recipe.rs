@@ -184,9 +184,11 @@ impl Layout {
                 None => needs_one_writer |= column.has_domain_default,
             }
         }
+        let standby = tables.server.ask(|connection| connection.query_one(sql!("staging/has_standby"), &[]))?;
         Ok(Swap {
             create,
             needs_one_writer,
+            has_standby: standby.get("has_standby")?,
             has_statistics: self.has_statistics,
             checks: checks.into_iter().collect(),
             indexes,

@@ -1,5 +1,5 @@
-//! From a job to its plan, in passes: the graph, each stage's design (upstream first), state, waits, placement and
-//! pruning. For a cluster, seating follows.
+//! From a job to its plan, in passes: the graph, each stage's design (upstream first), state, waits, placement,
+//! pruning and raw links. For a cluster, seating follows.
 
 mod blocks;
 mod graph;
@@ -7,6 +7,7 @@ mod outline;
 mod part;
 mod placement;
 mod pruning;
+mod raw_links;
 mod seating;
 mod state;
 mod waits;
@@ -116,6 +117,7 @@ impl<'a> Planner<'a> {
         waits::arrange(&mut nodes, waits)?;
         placement::place(&mut nodes, self.context);
         pruning::prune(&mut nodes, shown);
+        raw_links::connect(&mut nodes);
         Ok(Plan { context: self.context.clone(), nodes, transactions, state, shown, workers: None })
     }
 

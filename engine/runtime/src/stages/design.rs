@@ -5,6 +5,7 @@ use std::sync::Arc;
 use longshore_job::{Link, REJECTS};
 use longshore_model::connector::{Fact, Loan, Progress, Reach};
 use longshore_model::key::SortKey;
+use longshore_model::raw::{RawFormat, RawTaker};
 use longshore_model::rejects::reject_schema;
 use longshore_model::tables::Place;
 use longshore_model::{Column, Error, Result, SchemaRef};
@@ -234,6 +235,16 @@ pub fn union<'a>(
 }
 
 pub trait Operator: Send {
+    /// As for a connector's source.
+    fn offer_raw_rows(&mut self, _taker: &mut RawTaker<'_>) -> bool {
+        false
+    }
+
+    /// As for a connector's target.
+    fn accept_raw_rows(&mut self, _format: Arc<dyn RawFormat>) -> bool {
+        false
+    }
+
     /// Told what is wanted of each port, it says what it wants of each input; `None` is everything. A column that is
     /// not wanted keeps its place and type, and may be NULL.
     fn wants(&mut self, _of_ports: &[Wanted]) -> Option<Vec<Wanted>> {

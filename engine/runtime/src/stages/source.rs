@@ -7,6 +7,7 @@ use arrow::array::{AsArray, RecordBatch};
 use futures::TryStreamExt;
 use longshore_model::connector::{Discards, Loan, Progress, Reach, Source, SourceOutput, Split, Splits, Stage};
 use longshore_model::context::Context;
+use longshore_model::raw::RawTaker;
 use longshore_model::{Error, Result};
 use parking_lot::Mutex;
 
@@ -50,6 +51,10 @@ struct Reading {
 impl Operator for Reading {
     fn partitions_are_seen(&mut self) {
         self.is_seen = true;
+    }
+
+    fn offer_raw_rows(&mut self, taker: &mut RawTaker<'_>) -> bool {
+        self.increment.is_none() && self.source.offer_raw_rows(taker)
     }
 
     fn lend(self: Box<Self>, partitions: usize, progress: Progress) -> Result<Option<Loan>> {

@@ -6,6 +6,7 @@ use arrow::array::RecordBatch;
 use futures::StreamExt;
 use longshore_model::connector::{Discards, Encoded, Target, TargetOutput};
 use longshore_model::context::Context;
+use longshore_model::raw::{self, RawFormat};
 use longshore_model::rejects::Faults;
 use longshore_model::{Error, Result, SchemaRef};
 
@@ -37,6 +38,11 @@ struct Writing<T> {
 }
 
 impl<T: Target> Operator for Writing<T> {
+    fn accept_raw_rows(&mut self, format: Arc<dyn RawFormat>) -> bool {
+        let accepted = raw::schema().ok().filter(|_| self.target.accept_raw_rows(format));
+        accepted.map(|schema| self.schema = schema).is_some()
+    }
+
     fn start(self: Box<Self>, mut inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         let (Self { target, schema }, crew, partitions) = (*self, &run.crew, run.partitions);
         let input = inputs.pop().ok_or_else(|| Error::internal("a target has no input"))?;

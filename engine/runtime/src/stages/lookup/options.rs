@@ -30,6 +30,9 @@ pub struct ReferenceOptions {
     /// With `db`: a condition in its SQL.
     #[serde(rename = "where")]
     pub filter: Option<Sql>,
+    /// With `db`: as for `read_db`.
+    #[serde(default)]
+    pub allow_hidden_rows: bool,
     /// For each column of the input, the column of the reference that must equal it.
     #[serde(default)]
     pub keys: IndexMap<String, String>,

@@ -200,7 +200,8 @@ impl ReferenceOptions {
             (None, None, Some(file)) if !names_rows => planning.lookup_set(file, &keys).map(Some),
             (None, Some(db), None) => {
                 let (table, query, filter) = (self.table.clone(), self.query.clone(), self.filter.clone());
-                planning.reference(&ReferenceRequest { db: db.clone(), table, query, filter, keys }).map(Some)
+                let (db, allow_hidden_rows) = (db.clone(), self.allow_hidden_rows);
+                planning.reference(&ReferenceRequest { db, table, query, filter, allow_hidden_rows, keys }).map(Some)
             }
             _ => Err(Error::new("a reference is either a link, in a database or a lookup file set")
                 .help("set `input`, `file`, or `db` with `table` or `query`")),

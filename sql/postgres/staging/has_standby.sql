@@ -1,0 +1,4 @@
+-- Whether a standby streams from this server, or has a slot by which it may do so again.
+SELECT EXISTS (SELECT FROM pg_replication_slots WHERE slot_type = 'physical')
+       OR EXISTS (SELECT FROM pg_stat_replication r
+                  WHERE NOT EXISTS (SELECT FROM pg_replication_slots WHERE active_pid = r.pid)) AS has_standby
