@@ -207,9 +207,11 @@ fn a_dimension_of_ten_times_the_memory(sandbox: &Sandbox) {
             .peak_memory
             >> 20
     };
+    // Otherwise the allocator holds freed memory for a second, which is more of it on a faster machine.
+    sandbox.set_env("MIMALLOC_PURGE_DELAY", "0");
     let idle = run(1, 1);
     let busy = run(170_000, 2).max(run(170_000, 3));
-    // The allocator holds freed memory for a while, and SQLite has its caches.
+    // SQLite has its caches.
     assert!(busy <= idle + BUDGET_MIB * 5, "it took {busy} MiB, and {idle} MiB with hardly any data");
     assert_eq!(sandbox.db().query("select count(*), sum(is_current) from dim"), ["187000|170000"]);
 }

@@ -36,7 +36,8 @@ pub struct WriteRules {
     pub(crate) text_columns: TextColumns,
     pub(crate) row_list: RowList,
     /// Selects, for each foreign key that is checked at once against another table, the condition that holds for a row
-    /// called `staged` without a parent. It is given where a refusal for that does not name its row.
+    /// called `staged` without a parent, and Y if the table judges each row by itself. It is given where the refusal of
+    /// an orphan does not name its row.
     pub(crate) orphans: Option<&'static str>,
     /// How the catalog spells the number that a new table has in place of a boolean.
     boolean_stand_in: Option<&'static str>,

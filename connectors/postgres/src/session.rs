@@ -41,11 +41,10 @@ impl PostgresSession {
     }
 
     fn inserter_for(&mut self, table: &Table, load: Load) -> Result<Box<dyn Inserter + '_>> {
-        let Self { connection, savepoint, sequences, .. } = self;
+        let Self { server, connection, savepoint, sequences, .. } = self;
         savepoint.end(connection)?;
-        let keys =
-            sequences.of_table(connection, &self.dialect.table(&table.id), &load.columns, &self.server.context)?;
-        Ok(Box::new(TableInserter::new(load, table, &*self.dialect, connection, savepoint, keys)?))
+        let keys = sequences.of_table(connection, &self.dialect.table(&table.id), &load.columns, &server.context)?;
+        Ok(Box::new(TableInserter::new(load, table, &*self.dialect, (server, connection), savepoint, keys)?))
     }
 
     fn end(&mut self, statement: &str) -> Result<(), CommitFailure> {

@@ -188,6 +188,8 @@ impl Sandbox {
             .current_dir(self.folder.path())
             .env("HOME", self.folder.path())
             .env("LONGSHORE_HOME", self.path(".home"))
+            // With huge pages, a run's peak memory depends on timing by tens of MiB, and each start takes longer.
+            .env("MIMALLOC_ALLOW_THP", "0")
             .env("TZ", "America/New_York")
             .envs(self.environment.borrow().clone())
             .stdin(Stdio::null());

@@ -60,6 +60,7 @@ fn undecoded_rows_end_as_decoded_ones_do(sandbox: &Sandbox) {
          update s set clock = '24:00' where id = 300; update s set moment = '-infinity' where id = 400;
          update s set ratio = 'NaN' where id = 500; update s set id = 1 where id = 600;
          alter table s alter id set not null;
+         create domain short as char(3);
          create domain small as integer check (value <> 700)",
     );
     sandbox.set_env("LONGSHORE_BATCH_ROWS", "64");
@@ -77,6 +78,7 @@ fn undecoded_rows_end_as_decoded_ones_do(sandbox: &Sandbox) {
         ("alter table t add primary key (id), add check (id <> 800)", true, 894),
         ("alter table t alter id type small", true, 895),
         ("create index on t ((1 / (id - 5)))", true, 895),
+        ("alter table t alter code type short", false, 896),
         ("alter table t alter code set not null", false, 796),
         ("alter table t alter clock type time(0)", false, 895),
         ("alter table t alter id type bigint", false, 896),

@@ -20,6 +20,7 @@ trials! {
         no_snapshot_shows_a_row_that_is_rejected,
         a_killed_run_leaves_a_private_table_that_is_removed,
         a_stopped_run_leaves_nothing,
+        a_large_load_wakes_the_wal_writer,
         a_transaction_that_reads_and_then_writes_fails_no_reload,
         a_lock_on_the_staging_table_holds_up_nothing,
         no_snapshot_shows_one_table_without_the_other,
@@ -44,6 +45,17 @@ fn start_load(sandbox: &Sandbox, mode: &str) -> (Running, Feed) {
 
 fn count(sandbox: &Sandbox) -> usize {
     sandbox.db().query("select count(*) from t").concat().parse().unwrap()
+}
+
+fn a_large_load_wakes_the_wal_writer(sandbox: &Sandbox) {
+    sandbox.db().execute(TABLE);
+    let feed = Feed::start(&sandbox.path("in.csv"));
+    let mut running = sandbox.start("copy in.csv $DB --table t --columns id=integer,note=text --memory 64MB");
+    let wakers = "select count(*) from pg_stat_activity where datname = current_database() and query like '-- %WAL%'";
+    running.wait_until("a session wakes it", || sandbox.db().query(wakers) == ["1"]);
+    let rows = feed.finish();
+    running.wait().succeeds();
+    assert_eq!(count(sandbox), rows);
 }
 
 fn readers_keep_the_old_rows(sandbox: &Sandbox) {
@@ -230,7 +242,7 @@ fn a_standby_gets_the_rows_by_one_commit(_: &Sandbox) {
     };
     job(", writers: 3").says("up to 3 writers");
     job(", after_sql: select 1").says("direct: a standby");
-    job("").says("up to 1 writer ");
+    job("").says("one writer fills");
     let oid = oid_of(sandbox, "t");
     sandbox.run("run job.yaml").succeeds();
     assert_ne!(oid_of(sandbox, "t"), oid);

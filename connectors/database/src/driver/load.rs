@@ -41,6 +41,7 @@ pub trait Loader: Send + Sync {
 }
 
 /// A batch, ready to be sent.
+#[derive(Clone)]
 pub struct Packed {
     pub values: RecordBatch,
     /// The rows in the database's own format, where the driver has one; otherwise empty.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use longshore_model::connector::Fact;
 use longshore_model::messages::Code;
-use longshore_model::{Column, DataType, Error, Result, names};
+use longshore_model::{Column, DataType, Error, Result};
 
 use super::{Names, SMALL_INPUT, StagedRoute};
 use crate::driver::{Copying, Method, ROW_NUMBER, Staging, Swap, SwapRequest, first_obstacle};
@@ -135,10 +135,14 @@ pub fn choose(candidates: Vec<Candidate>, has_after_sql: bool, names: &mut Names
 }
 
 fn describe(route: &StagedRoute, publication: &str) -> String {
-    let writers = names::counted(route.writers as u64, "writer");
+    let writers = if route.writers == 1 {
+        "one writer fills".to_owned()
+    } else {
+        format!("up to {} writers fill", route.writers)
+    };
     let small = format!("; an input of less than {} MiB is written by one", SMALL_INPUT >> 20);
     let small = if route.is_forced || route.writers == 1 { "" } else { &small };
-    format!("staged: up to {writers} fill a staging table, {publication}{small}")
+    format!("staged: {writers} a staging table, {publication}{small}")
 }
 
 struct Chooser<'a> {

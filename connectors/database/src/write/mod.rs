@@ -62,11 +62,11 @@ impl TableTarget {
             _ => Screen::default(),
         };
         Ok(Self {
+            fits_as_it_is: rounding.is_empty() && encoding.fit.changes_nothing(input),
             rounding,
             screen,
             is_unordered: false,
             input_key: input.primary_key().to_vec(),
-            fits_as_it_is: encoding.fit.changes_nothing(input),
             raw_format: None,
             writer,
             strategy,
@@ -140,7 +140,7 @@ impl TableTarget {
                 self.guarded(inserter, work)
             })
         };
-        self.screen.run((&self.writer, &self.load()), input, session, with_inserter, output)
+        self.screen.run((&self.writer, &self.load()), (input, false), session, with_inserter, output)
     }
 
     /// Gives `work` the `inserter` as this target has to use it.

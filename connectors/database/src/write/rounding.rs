@@ -33,6 +33,10 @@ impl Rounding {
         Ok(Self(writer.user.database.rounding_columns(table)?.into_iter().filter_map(place).collect()))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Gives what adds the faults to each batch. It connects when it first has a question.
     pub fn checker<'a>(
         &'a self,

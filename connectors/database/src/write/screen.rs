@@ -1,5 +1,7 @@
 //! What is learned of a chunk of rows before it is sent: which are outside the scope, and which lack a parent.
 
+use std::sync::Arc;
+
 use longshore_model::connector::{Encoded, Fact, TargetOutput};
 use longshore_model::rejects::Fault;
 use longshore_model::text::{ColumnText, Spelling};
@@ -10,13 +12,13 @@ use super::probe::Probe;
 use crate::TableColumn;
 use crate::catalog::inspect;
 use crate::counts::first_value;
-use crate::driver::{Inserter, Packed, Session};
+use crate::driver::{Attempt, Inserter, Packed, Run, Session};
 use crate::load::{Batches, Ledger, Load, Outcome};
 use crate::plan::Plan;
 use crate::rules::about;
 use crate::schedule::Writer;
 use crate::sql::Words;
-use crate::staging::Chunk;
+use crate::staging::{Chunk, undone};
 
 const OUT_OF_SCOPE: &str = "out_of_scope";
 
@@ -29,6 +31,8 @@ pub struct Screen {
     outside_scope: Option<Probe>,
     /// One for each foreign key.
     orphans: Vec<Probe>,
+    /// Whether a row gets the same verdict whichever rows have been sent before it.
+    are_rows_independent: bool,
 }
 
 impl Screen {
@@ -36,7 +40,8 @@ impl Screen {
     pub fn plan(writer: &Writer, sent: &[TableColumn]) -> Result<Self> {
         let Some(plan) = &writer.plan else { return Ok(Self::default()) };
         let outside_scope = scope_probe(writer, plan, sent).map_err(|error| error.at("scope"))?;
-        Ok(Self { outside_scope, orphans: orphan_probes(writer, plan, sent)? })
+        let (orphans, are_rows_independent) = orphan_probes(writer, plan, sent)?;
+        Ok(Self { outside_scope, orphans, are_rows_independent })
     }
 
     pub fn explain(&self) -> Vec<Fact> {
@@ -46,11 +51,11 @@ impl Screen {
         scope.into_iter().chain(orphans).map(|fact| ("checks", fact.to_owned())).collect()
     }
 
-    /// Does what [`Load::run`] does.
+    /// Does what [`Load::run`] does. Rows that `are_suspects` of the staged route are each tried only once.
     pub fn run(
         &self,
         (writer, load): (&Writer, &Load<'_>),
-        input: &mut Batches<'_>,
+        (input, are_suspects): (&mut Batches<'_>, bool),
         session: &mut dyn Session,
         with_inserter: &mut WithInserter<'_>,
         output: &mut dyn TargetOutput,
@@ -69,7 +74,11 @@ impl Screen {
                 break;
             }
             self.reject_outsiders(writer, &mut batches, session)?;
-            let orphans = self.find_orphans(writer, &batches, session)?;
+            let mut orphans = self.find_orphans(writer, &batches, session)?;
+            if self.are_rows_independent && !orphans.is_empty() && !are_suspects {
+                undone(session, |session| try_first(&mut batches, &orphans, session, with_inserter))?;
+                orphans.clear();
+            }
             let mut batches = batches.into_iter().map(Ok);
             with_inserter(session, &mut |inserter| {
                 // The database is still the judge of an orphan. Sent alone, it takes no other rows down with it.
@@ -140,6 +149,29 @@ impl Screen {
     }
 }
 
+/// Gives each of the `orphans` that the database refuses its fault, so that all other rows can then go as one statement.
+fn try_first(
+    batches: &mut [Encoded<Packed>],
+    orphans: &[usize],
+    session: &mut dyn Session,
+    with_inserter: &mut WithInserter<'_>,
+) -> Result<()> {
+    with_inserter(session, &mut |inserter| {
+        let (mut orphans, mut first_row) = (orphans.iter().peekable(), 0);
+        for Encoded { rows, faults, piece } in &mut *batches {
+            let (batch, end) = (Arc::new(piece.clone()), first_row + rows.num_rows());
+            while let Some(row) = orphans.next_if(|row| **row < end).map(|row| row - first_row) {
+                let alone = Run { batch: batch.clone(), rows: row..row + 1 };
+                if let Attempt::Refused(refusal) = inserter.insert(&mut [Ok(alone)].into_iter())? {
+                    faults.add(row, refusal.fault);
+                }
+            }
+            first_row = end;
+        }
+        Ok(())
+    })
+}
+
 /// Fails unless the scope has the rows that were `written`. One that is outside it would be doubled by the next reload.
 pub fn check_scope(writer: &Writer, written: u64, session: &mut dyn Session) -> Result<()> {
     let Some(Plan { table, scope: Some(scope), .. }) = &writer.plan else { return Ok(()) };
@@ -185,16 +217,19 @@ fn unusable_scope(error: Error) -> Error {
     error.context("cannot tell which rows are in the scope").help("give a condition on columns that the input has")
 }
 
-/// Without a reader of rejects the first orphan fails the job, so there is nothing to gain.
-fn orphan_probes(writer: &Writer, plan: &Plan, sent: &[TableColumn]) -> Result<Vec<Probe>> {
+/// Without a reader of rejects the first orphan fails the job, so there is nothing to gain. They come with whether the
+/// table judges each row by itself.
+fn orphan_probes(writer: &Writer, plan: &Plan, sent: &[TableColumn]) -> Result<(Vec<Probe>, bool)> {
     let (database, table) = (&*writer.user.database, &plan.table);
     let dialect = database.dialect();
     // A trigger may make the parent or change the key, and `before_sql` may switch the check off.
     let is_plain = !table.has_before_trigger && writer.user.hooks.before.is_empty() && plan.switches.is_empty();
     let gains = writer.user.stage.rejects_are_read && !table.parents.is_empty() && is_plain;
-    let Some(query) = dialect.write_rules().orphans.filter(|_| gains) else { return Ok(Vec::new()) };
+    let Some(query) = dialect.write_rules().orphans.filter(|_| gains) else { return Ok(Default::default()) };
     let conditions = inspect(database, &about(query, &table.id, dialect)?)?;
-    let probes = conditions.iter().filter_map(|[condition]| Probe::new(&table.id, "staged", condition, sent, writer));
+    let probes =
+        conditions.iter().filter_map(|[condition, _]| Probe::new(&table.id, "staged", condition, sent, writer));
     // A key may have a column that the input lacks, and a user who may insert need not have the right to select.
-    Ok(probes.filter(|probe| database.inspect(&mut |reader| probe.check(reader, dialect)).is_ok()).collect())
+    let probes = probes.filter(|probe| database.inspect(&mut |reader| probe.check(reader, dialect)).is_ok());
+    Ok((probes.collect(), conditions.iter().all(|[_, are_rows_independent]| are_rows_independent == "Y")))
 }

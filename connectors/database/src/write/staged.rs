@@ -190,7 +190,7 @@ impl TableTarget {
             let inserter = &mut *session.inserter(&staging, columns, route.method)?;
             work(&mut Reworded(&mut Recording { inserter, taken }, &|fault| route.in_the_tables_name(fault)))
         };
-        Ok(self.screen.run((&self.writer, &self.load()), &mut rows, session, with_inserter, output)?.written)
+        Ok(self.screen.run((&self.writer, &self.load()), (&mut rows, true), session, with_inserter, output)?.written)
     }
 
     /// Publishes the staged rows by INSERT SELECT, and sends the others and the `rest` of the input after them. If the

@@ -10,7 +10,7 @@ use crate::catalog;
 use crate::dialect::OracleDialect;
 
 const UNCLOSABLE: &str = "SELECT table_name FROM all_tables \
-                          WHERE owner = $1 AND table_name = $2 AND (read_only <> 'NO' OR duration IS NOT NULL)";
+                          WHERE owner = $1 AND table_name = $2 AND (read_only = 'YES' OR duration IS NOT NULL)";
 
 impl Renaming for OracleDatabase {
     fn obstacle(&self, table: &Table, is_truncated: bool) -> Result<Option<String>> {

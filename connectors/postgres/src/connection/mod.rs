@@ -8,6 +8,7 @@ mod probe;
 mod route;
 mod server;
 mod tls;
+mod wal_waker;
 mod wire;
 
 use std::future::poll_fn;

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 
 use super::route::{Endpoint, Route};
 use super::tls::{SslMode, Tls};
+use super::wal_waker::WalWaker;
 use super::{Connection, NoEntry};
 use crate::settings::{Host, Settings, Wanted};
 
@@ -21,6 +22,7 @@ pub struct Server {
     pub profile: Profile,
     /// The connection that planning uses, and then the first reader or writer: a login costs more than a small job.
     spare: Mutex<Option<Connection>>,
+    pub(super) wal_waker: WalWaker,
 }
 
 /// What a server says of itself.
@@ -111,7 +113,8 @@ impl Server {
                     Ok(mut connection) => {
                         let profile = Profile::of(&mut connection)?;
                         route.identity.get_or_init(|| profile.identity.clone());
-                        return Ok(Self { route, context: context.clone(), profile, spare: Some(connection).into() });
+                        let (spare, wal_waker) = (Some(connection).into(), WalWaker::default());
+                        return Ok(Self { route, context: context.clone(), profile, spare, wal_waker });
                     }
                     Err(failure) => {
                         let depends_on_tls = failure.depends_on_tls;

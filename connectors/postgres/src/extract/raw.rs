@@ -65,7 +65,9 @@ impl<'a> RawRows<'a> {
 
     /// With whether it has to be decoded to find its rejects.
     pub fn finish_batch(&mut self) -> Result<(RecordBatch, bool)> {
-        let Self { bytes, offsets, may_have_faults, .. } = std::mem::replace(self, Self::new(self.format));
+        let Self { mut bytes, offsets, may_have_faults, .. } = std::mem::replace(self, Self::new(self.format));
+        // Whoever holds a batch counts all of its room.
+        bytes.shrink_to(bytes.len() * 9 / 8);
         let rows = BinaryArray::try_new(OffsetBuffer::new(offsets.into()), bytes.into(), None)?;
         Ok((raw::schema()?.batch(vec![Arc::new(rows)])?, may_have_faults))
     }

@@ -1,6 +1,7 @@
 //! Sends packed rows to the server, all of an attempt or none.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::SinkExt;
@@ -16,7 +17,7 @@ use super::sequences::Keys;
 use super::staged::Applied;
 use super::{Load, Path, Savepoint, Staging, refusal};
 use crate::catalog;
-use crate::connection::{Connection, Failure};
+use crate::connection::{Connection, Failure, Server};
 use crate::types::{self, COPY_HEADER, COPY_TRAILER};
 
 /// The server reads a message whole before it parses a row, and this much stays in its cache.
@@ -28,6 +29,7 @@ type Runs<'a> = dyn Iterator<Item = Result<Run>> + 'a;
 
 pub struct TableInserter<'a> {
     load: Load,
+    server: &'a Arc<Server>,
     connection: &'a mut Connection,
     savepoint: &'a mut Savepoint,
     keys: &'a mut [Keys],
@@ -42,7 +44,7 @@ impl<'a> TableInserter<'a> {
         load: Load,
         table: &Table,
         dialect: &dyn Dialect,
-        connection: &'a mut Connection,
+        (server, connection): (&'a Arc<Server>, &'a mut Connection),
         savepoint: &'a mut Savepoint,
         keys: &'a mut [Keys],
     ) -> Result<Self> {
@@ -54,7 +56,7 @@ impl<'a> TableInserter<'a> {
         check_columns(&load, connection)?;
         let shortfall = Shortfall::new(&table.id, dialect)?;
         let routed = table.has_before_trigger.then(|| RoutedRows::new(&table.id, dialect)).transpose()?;
-        Ok(Self { load, connection, savepoint, keys, statement, shortfall, routed })
+        Ok(Self { load, server, connection, savepoint, keys, statement, shortfall, routed })
     }
 
     /// What has become of `sent` rows, of which the server has counted `stored`. Staged rows are applied first.
@@ -82,9 +84,11 @@ impl<'a> TableInserter<'a> {
         })?;
         let has_failed = self.connection.watch_for_errors();
         let mut is_cut_short = false;
+        let mut bytes = 0;
         for run in runs {
             let Run { batch, rows } = run?;
             let mut unsent = batch.wire.slice(batch.row_starts[rows.start]..batch.row_starts[rows.end]);
+            bytes += unsent.len();
             self.connection.run(async |_| {
                 while !unsent.is_empty() && !has_failed() {
                     sink.send(unsent.split_to(unsent.len().min(MESSAGE_BYTES))).await?;
@@ -104,7 +108,11 @@ impl<'a> TableInserter<'a> {
             }
             sink.as_mut().finish().await
         })?;
-        if is_cut_short { Err(Error::internal("a COPY succeeded after an error").into()) } else { Ok(stored) }
+        if is_cut_short {
+            return Err(Error::internal("a COPY succeeded after an error").into());
+        }
+        self.server.note_copied(bytes);
+        Ok(stored)
     }
 
     fn insert_arrays(&mut self, runs: &mut Runs<'_>) -> Result<u64, Failure> {

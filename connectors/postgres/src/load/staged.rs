@@ -245,8 +245,8 @@ fn apply(keyed: &Keyed, dialect: &dyn Dialect, target: &str, stage: &str, key_li
                          RETURNING s.ctid AS \"longshore row\")"
                     );
                     let rest = format!(
-                        "rest AS MATERIALIZED (SELECT * FROM {stage} s \
-                         WHERE NOT EXISTS (SELECT FROM changed WHERE changed.\"longshore row\" = s.ctid))"
+                        "rest AS MATERIALIZED (SELECT * FROM {stage} s WHERE (SELECT count(*) FROM changed) < (SELECT count(*) FROM {stage}) \
+                         AND NOT EXISTS (SELECT FROM changed WHERE changed.\"longshore row\" = s.ctid))"
                     );
                     // The OFFSET makes it look up each key. For want of statistics it would hash the whole table.
                     let news = format!(
