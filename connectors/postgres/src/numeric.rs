@@ -27,12 +27,13 @@ fn write_head(digits: usize, weight: i16, sign: u16, scale: u16, out: &mut Vec<u
     out.extend_from_slice(&head(digits, weight, sign, scale));
 }
 
-/// Appends a field of a COPY row for `value` divided by ten to the power of `scale`.
+/// Starts `out` with a field of a COPY row for `value` divided by ten to the power of `scale`, and returns its size.
+/// That takes room for up to 34 bytes.
 #[inline(always)]
-pub fn write_decimal(value: i128, scale: u8, out: &mut Vec<u8>) {
+pub fn put_decimal(value: i128, scale: u8, out: &mut [u8]) -> usize {
     const SHORT: u128 = (BASE as u128).pow(4) / 1000;
     if value.unsigned_abs() >= SHORT {
-        return write_long_decimal(value, scale, out);
+        return put_long_decimal(value, scale, out);
     }
     // Even with its padding it has four digits at most. They share a word, so that no branch depends on their count.
     let padded = value.unsigned_abs() as u64 * u64::from(padding(scale));
@@ -43,12 +44,10 @@ pub fn write_decimal(value: i128, scale: u8, out: &mut Vec<u8>) {
     let zeros_before = digits.leading_zeros() / 16;
     let count = 4_u32.saturating_sub(zeros_before + digits.trailing_zeros() / 16) as usize;
     let weight = if digits == 0 { 0 } else { 3 - zeros_before as i16 - i16::from(scale.div_ceil(4)) };
-    let mut field = [0; HEAD_BYTES + 8];
+    let field = &mut out[..HEAD_BYTES + 8];
     field[..HEAD_BYTES].copy_from_slice(&head(count, weight, sign_of(value), scale.into()));
     field[HEAD_BYTES..].copy_from_slice(&digits.wrapping_shl(16 * zeros_before).to_be_bytes());
-    let end = out.len() + HEAD_BYTES + 2 * count;
-    out.extend_from_slice(&field);
-    out.truncate(end);
+    HEAD_BYTES + 2 * count
 }
 
 /// The factor that fills up the last digit.
@@ -63,7 +62,7 @@ fn sign_of(value: i128) -> u16 {
 }
 
 #[inline(never)]
-fn write_long_decimal(value: i128, scale: u8, out: &mut Vec<u8>) {
+fn put_long_decimal(value: i128, scale: u8, out: &mut [u8]) -> usize {
     let fraction_digits = scale.div_ceil(4);
     let padding = padding(scale);
     // The last digit comes first.
@@ -88,8 +87,11 @@ fn write_long_decimal(value: i128, scale: u8, out: &mut Vec<u8>) {
     }
     let zeros = digits[..count].iter().take_while(|digit| **digit == 0).count();
     let weight = if count == 0 { 0 } else { count as i16 - 1 - i16::from(fraction_digits) };
-    write_head(count - zeros, weight, sign_of(value), scale.into(), out);
-    digits[zeros..count].iter().rev().for_each(|digit| out.extend_from_slice(&digit.to_be_bytes()));
+    out[..HEAD_BYTES].copy_from_slice(&head(count - zeros, weight, sign_of(value), scale.into()));
+    for (place, digit) in out[HEAD_BYTES..].as_chunks_mut().0.iter_mut().zip(digits[zeros..count].iter().rev()) {
+        *place = digit.to_be_bytes();
+    }
+    HEAD_BYTES + 2 * (count - zeros)
 }
 
 /// The digits before and after the point of a bare decimal.
@@ -209,6 +211,12 @@ mod tests {
         Numeric::read(&field[4..]).unwrap()
     }
 
+    fn field_of(put: fn(i128, u8, &mut [u8]) -> usize, value: i128, scale: u8) -> Vec<u8> {
+        let mut room = [0; 34];
+        let size = put(value, scale, &mut room);
+        room[..size].to_vec()
+    }
+
     fn text_of(field: &[u8]) -> String {
         let mut text = Vec::new();
         read(field).write_text(&mut text);
@@ -217,8 +225,7 @@ mod tests {
 
     #[test]
     fn the_digits_are_aligned_at_the_point() {
-        let mut field = Vec::new();
-        write_decimal(-1_234_560, 2, &mut field);
+        let field = field_of(put_decimal, -1_234_560, 2);
         assert_eq!(field, [0, 14, 3, 1, NEGATIVE, 2, 1, 2345, 6000].map(u16::to_be_bytes).as_flattened());
         assert_eq!([read(&field).to_decimal(6, 2), read(&field).to_decimal(38, 0)], [None, None]);
     }
@@ -228,18 +235,16 @@ mod tests {
 
         #[test]
         fn a_decimal_comes_back(digits in "-?[0-9]{1,38}|-?9{38}|[1-9]0{0,37}|0", scale in 0..=38u8) {
-            let (value, mut field) = (digits.parse().unwrap(), Vec::new());
-            write_decimal(value, scale, &mut field);
+            let value = digits.parse().unwrap();
+            let field = field_of(put_decimal, value, scale);
             prop_assert_eq!(read(&field).to_decimal(38, scale), Some(value));
             prop_assert_eq!(parse_decimal(&text_of(&field), None, 38, scale), Ok(value));
         }
 
         #[test]
         fn a_short_decimal_is_written_as_a_long_one_is(digits in "-?([0-9]|0000){1,7}|9{13}|10{13}", scale in 0..=38u8) {
-            let (mut short, mut long) = (Vec::new(), Vec::new());
-            write_decimal(digits.parse().unwrap(), scale, &mut short);
-            write_long_decimal(digits.parse().unwrap(), scale, &mut long);
-            prop_assert_eq!(short, long);
+            let value = digits.parse().unwrap();
+            prop_assert_eq!(field_of(put_decimal, value, scale), field_of(put_long_decimal, value, scale));
         }
 
         #[test]

@@ -5,12 +5,10 @@ use std::ops::Range;
 use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, RecordBatch};
 use longshore_database::TableColumn;
 use longshore_model::rejects::{Fault, Faults, code};
-use longshore_model::text::format::write_text;
 use longshore_model::text::{ColumnText, Spelling};
-use longshore_model::{DataType, Result, Typed};
+use longshore_model::{DataType, Result};
 
 use crate::numeric::{self, MAX_PLACES, MAX_WHOLE_DIGITS};
-use crate::types::{EPOCH_DAYS, EPOCH_MICROS};
 
 pub struct Rows {
     pub bytes: Vec<u8>,
@@ -19,18 +17,18 @@ pub struct Rows {
 }
 
 impl Rows {
-    #[inline]
-    fn write(batch: &RecordBatch, mut write_row: impl FnMut(usize, &mut Vec<u8>)) -> Self {
+    pub fn with_room_for(batch: &RecordBatch) -> Self {
         // Enough for most: a field's length takes four bytes, and its value about as many as in Arrow.
         let size = |array: &ArrayRef| array.to_data().get_slice_memory_size().unwrap_or(0) + 4 * array.len();
-        let mut bytes = Vec::with_capacity(batch.columns().iter().map(size).sum::<usize>() + 2 * batch.num_rows());
+        let bytes = Vec::with_capacity(batch.columns().iter().map(size).sum::<usize>() + 2 * batch.num_rows());
         let mut starts = Vec::with_capacity(batch.num_rows() + 1);
-        for row in 0..batch.num_rows() {
-            starts.push(bytes.len());
-            write_row(row, &mut bytes);
-        }
-        starts.push(bytes.len());
+        starts.push(0);
         Self { bytes, starts }
+    }
+
+    #[inline]
+    pub fn end_row(&mut self) {
+        self.starts.push(self.bytes.len());
     }
 }
 
@@ -55,63 +53,6 @@ pub fn check(columns: &[TableColumn], batch: &RecordBatch, faults: &mut Faults) 
     }
 }
 
-#[inline(always)]
-fn write_value(values: Typed<'_>, row: usize, out: &mut Vec<u8>) {
-    match values {
-        Typed::Boolean(values) => write_fixed([values.value(row).into()], out),
-        Typed::SmallInt(values) => write_fixed(values[row].to_be_bytes(), out),
-        Typed::Integer(values) => write_fixed(values[row].to_be_bytes(), out),
-        Typed::BigInt(values) | Typed::Time(values) => write_fixed(values[row].to_be_bytes(), out),
-        Typed::Decimal(values, scale) => numeric::write_decimal(values[row], scale, out),
-        Typed::AnyDecimal(values) => numeric::write_text(values.value(row), out),
-        Typed::Real(values) => write_fixed(values[row].to_be_bytes(), out),
-        Typed::Double(values) => write_fixed(values[row].to_be_bytes(), out),
-        Typed::Text(values) => {
-            out.extend_from_slice(&values.value_length(row).to_be_bytes());
-            write_text(values, row, out);
-        }
-        Typed::Binary(values) => write_field(values.value(row), out),
-        Typed::Date(values) => write_fixed((values[row] - EPOCH_DAYS).to_be_bytes(), out),
-        Typed::Timestamp(values) | Typed::TimestampTz(values) => {
-            write_fixed((values[row] - EPOCH_MICROS).to_be_bytes(), out)
-        }
-    }
-}
-
-/// A value of up to eight bytes is appended together with its length, which checks for room once.
-#[inline(always)]
-fn write_fixed<const N: usize>(value: [u8; N], out: &mut Vec<u8>) {
-    let mut field = [0; 12];
-    field[..4].copy_from_slice(&(N as u32).to_be_bytes());
-    field[4..4 + N].copy_from_slice(&value);
-    out.extend_from_slice(&field[..4 + N]);
-}
-
-fn write_field(value: &[u8], out: &mut Vec<u8>) {
-    out.extend_from_slice(&(value.len() as u32).to_be_bytes());
-    out.extend_from_slice(value);
-}
-
-/// Each row is a count of fields, and each field a length, which is -1 for NULL, and a value.
-pub fn binary(columns: &[TableColumn], batch: &RecordBatch) -> Result<Rows> {
-    let fields: Vec<_> = (columns.iter().zip(batch.columns()))
-        .map(|(column, array)| {
-            Ok((Typed::checked(array, column.column.data_type)?, array.nulls().filter(|nulls| nulls.null_count() > 0)))
-        })
-        .collect::<Result<_>>()?;
-    let count = (fields.len() as u16).to_be_bytes();
-    Ok(Rows::write(batch, |row, out| {
-        out.extend_from_slice(&count);
-        for (values, nulls) in &fields {
-            if nulls.is_some_and(|nulls| nulls.is_null(row)) {
-                out.extend_from_slice(&(-1i32).to_be_bytes());
-            } else {
-                write_value(*values, row, out);
-            }
-        }
-    }))
-}
-
 /// Binary `rows`, each with its number as one more field, so that it has `fields` in all.
 pub fn numbered(rows: &BinaryArray, numbers: Range<u64>, fields: usize) -> Rows {
     let mut bytes = Vec::with_capacity(rows.value_data().len() + 12 * rows.len());
@@ -120,7 +61,8 @@ pub fn numbered(rows: &BinaryArray, numbers: Range<u64>, fields: usize) -> Rows 
         starts.push(bytes.len());
         bytes.extend_from_slice(&(fields as u16).to_be_bytes());
         bytes.extend_from_slice(row.get(2..).unwrap_or_default());
-        write_fixed(number.to_be_bytes(), &mut bytes);
+        bytes.extend_from_slice(&8_u32.to_be_bytes());
+        bytes.extend_from_slice(&number.to_be_bytes());
     }
     starts.push(bytes.len());
     Rows { bytes, starts }
@@ -132,7 +74,9 @@ pub fn text(columns: &[TableColumn], batch: &RecordBatch, spelling: &Spelling) -
         .map(|(column, array)| ColumnText::new(array, column.column.data_type, spelling))
         .collect::<Result<_>>()?;
     let mut value = Vec::new();
-    Ok(Rows::write(batch, |row, out| {
+    let mut rows = Rows::with_room_for(batch);
+    for row in 0..batch.num_rows() {
+        let out = &mut rows.bytes;
         for field in &fields {
             if field.is_null(row) {
                 out.extend_from_slice(b"\\N");
@@ -145,7 +89,9 @@ pub fn text(columns: &[TableColumn], batch: &RecordBatch, spelling: &Spelling) -
         }
         out.pop();
         out.push(b'\n');
-    }))
+        rows.end_row();
+    }
+    Ok(rows)
 }
 
 fn write_escaped(mut value: &[u8], out: &mut Vec<u8>) {

@@ -20,8 +20,9 @@ use crate::catalog;
 use crate::connection::{Connection, Failure, Server};
 use crate::types::{self, COPY_HEADER, COPY_TRAILER};
 
-/// The server reads a message whole before it parses a row, and this much stays in its cache.
-const MESSAGE_BYTES: usize = 64 << 10;
+/// The server reads a message whole before it parses a row, and this much stays in its cache. It is no whole count of
+/// pages, since some processors copy several times slower to an address that is a few bytes further into its page.
+const MESSAGE_BYTES: usize = 65_000;
 /// Short runs share an INSERT, up to this size.
 const STATEMENT_BYTES: usize = 256 << 10;
 

@@ -1,6 +1,7 @@
 //! Rows into a table: packed in the partitions, and sent by the one writer.
 
 mod arrays;
+mod binary;
 mod encode;
 mod inserter;
 pub mod refusal;
@@ -101,7 +102,7 @@ impl Loader for Load {
         encode::check(&self.columns, &values, faults);
         let rows = match self.path {
             Path::TextCopy => encode::text(&self.columns, &values, &Spelling::standard(self.context.zone))?,
-            Path::BinaryCopy | Path::Arrays => encode::binary(&self.columns, &values)?,
+            Path::BinaryCopy | Path::Arrays => binary::rows(&self.columns, &values)?,
         };
         Ok(Packed { values, wire: rows.bytes.into(), row_starts: rows.starts })
     }

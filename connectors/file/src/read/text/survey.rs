@@ -160,7 +160,9 @@ fn survey<T: Default + Send>(
     if merge(gather(&first)?)?.is_break() {
         return Ok(());
     }
-    let wave_bytes = settings.context.limits.buffer_bytes() / 2;
+    // Two waves are held at once, and a small one is still in the processor's cache when it is looked at.
+    let limits = &settings.context.limits;
+    let wave_bytes = (limits.buffer_bytes() / 2).min(8 * CHUNK_BYTES * limits.partitions);
     let mut next_wave = || -> Result<Vec<Chunk>> {
         let (mut wave, mut bytes) = (Vec::new(), 0);
         while bytes <= wave_bytes
