@@ -129,6 +129,10 @@ def bear_with_dropped_tables() -> None:
     """
     lookup = r"(\(quote_ident\(\w+\.table_schema\) \|\| '\.' \|\| quote_ident\(\w+\.table_name\)\))::regclass"
     postgres._ORACLE_DICTIONARY_DDL = re.sub(lookup, r"to_regclass\1", postgres._ORACLE_DICTIONARY_DDL)
+    # A synonym outlasts the user who owned it.
+    postgres._ORACLE_DICTIONARY_DDL = postgres._ORACLE_DICTIONARY_DDL.replace(
+        "has_schema_privilege(lower(s.owner),", "has_schema_privilege(to_regnamespace(quote_ident(lower(s.owner))),"
+    )
     vanished = re.compile("could not open relation with OID|cache lookup failed")
     execute = postgres.PostgresBackend.execute
 
