@@ -22,7 +22,7 @@ pub fn check(database: &dyn Database, select: &Select, session: Option<&OwnSessi
         Relation::Query(query) => texts.push(query),
     }
     for name in texts.into_iter().flat_map(|sql| Words::of(sql, database.dialect().syntax()).tables()) {
-        read.extend(named_by(&name, database)?);
+        read.extend(named_by(&name, database, &narrowed)?);
     }
     let Some(table) = read.iter().find(|table| narrowed.contains(table)) else { return Ok(()) };
     let remedy = "connect as a user that it exempts, choose the rows in `before_sql`, or set `allow_hidden_rows`";
@@ -31,8 +31,12 @@ pub fn check(database: &dyn Database, select: &Select, session: Option<&OwnSessi
 }
 
 /// There are none if it is the name of a WITH clause, or of something in another database.
-fn named_by(name: &Name, database: &dyn Database) -> Result<Vec<TableId>> {
+fn named_by(name: &Name, database: &dyn Database, narrowed: &[TableId]) -> Result<Vec<TableId>> {
     let mut parts = name.parts.iter().rev().cloned();
     let name = TableName { name: parts.next().unwrap_or_default(), schema: parts.next() };
-    database.find_table(&name).ok().flatten().map_or(Ok(Vec::new()), |table| views::reached(database, &table))
+    match database.find_table(&name) {
+        Ok(found) => found.map_or(Ok(Vec::new()), |table| views::reached(database, &table)),
+        // The name may be a column's, so this is no failure. It may also be a table that the catalog cannot describe.
+        Err(_) => Ok(narrowed.iter().filter(|table| table.name.eq_ignore_ascii_case(&name.name)).cloned().collect()),
+    }
 }
