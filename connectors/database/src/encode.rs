@@ -116,8 +116,11 @@ impl Fit {
 
     /// How many of the input's values are empty, and are stored as NULL.
     pub fn count_emptied(&self, rows: &RecordBatch) -> u64 {
-        let columns = if self.empty_is_null { self.given_types.len() } else { 0 };
-        let empties = (0..columns).filter_map(|position| self.empties(rows, position));
+        // Undecoded rows have no columns to look at, and come only to a database that keeps empty text.
+        if !self.empty_is_null {
+            return 0;
+        }
+        let empties = (0..self.given_types.len()).filter_map(|position| self.empties(rows, position));
         empties.map(|empty| empty.true_count() as u64).sum()
     }
 
