@@ -73,7 +73,7 @@ impl Guess {
         let mut next = 0;
         while self.could_be_typed() {
             if !grid.has_typed_cells {
-                next += self.covered(spelling).count_leading(grid.text.as_bytes(), &cells[next..]);
+                next += self.covered(spelling).count_leading(grid.text.as_bytes(), &cells[next..], &mut self.versions);
             }
             let Some((cell, row)) = cells.get(next).zip(grid.rows.get(next)) else { break };
             next += 1;
@@ -106,7 +106,7 @@ impl Guess {
             let is_covered = has_seen_the_like && has_only_dates && spelling.timestamp_pattern().is_none();
             return if is_covered { Covered::Dates } else { Covered::Nothing };
         }
-        let is_mark_settled = self.clues.has_proof && self.versions.is_ruled_out;
+        let is_mark_settled = self.clues.has_proof;
         let (whole, places, mark) = match self.numbers {
             [Some(size), None] if is_mark_settled => (size.plain_whole(), size.scale, DecimalMark::Point),
             [None, Some(size)] if is_mark_settled => (size.plain_whole(), size.scale, DecimalMark::Comma),
@@ -116,11 +116,7 @@ impl Guess {
             }
             _ => return Covered::Nothing,
         };
-        match whole {
-            Some(whole) if self.versions.is_ruled_out => Covered::Numbers { whole, places, mark, has_signs: true },
-            Some(whole) => Covered::Numbers { whole: whole.min(Versions::MOST_DIGITS), places, mark, has_signs: false },
-            None => Covered::Nothing,
-        }
+        whole.map_or(Covered::Nothing, |whole| Covered::Numbers { whole, places, mark })
     }
 
     /// JSON tells numbers and booleans from strings, but has only strings for dates and times.
@@ -288,11 +284,10 @@ impl Guess {
                 _ => DataType::Timestamp,
             },
             _ if self.time => DataType::Time,
-            Some(_) if self.versions.would_merge() => {
-                return Err(
-                    "it may have versions, in which 1.1 and 1.10 differ; for numbers, give its type in `columns`"
-                        .into(),
-                );
+            Some(_) if let Some((short, long)) = self.versions.equal_pair() => {
+                return Err(format!(
+                    "it may have versions, in which {short} and {long} differ; for numbers, give its type in `columns`"
+                ));
             }
             Some(size) => self.other_reading.map_or(Ok(size.data_type()), Err)?,
             None => DataType::Text,

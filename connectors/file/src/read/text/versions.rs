@@ -1,67 +1,83 @@
 //! Numbers of versions, sections and periods, among which 1.1 and 1.10 are two.
 
-use std::ops::Range;
+use longshore_model::text::{DecimalMark, plain_number};
 
-/// A period such as 2024.10 has one of these before its point. Any other number there has up to two digits.
-const YEARS: Range<usize> = 1900..2100;
-const WORDS: usize = 1000_usize.div_ceil(64);
+/// Without its point, every version stays below this. It leaves room for a period such as 2099.12.
+const DIGITS_LIMIT: usize = 210_000;
+const MOST_PLACES: usize = 3;
 
 /// The values of a column, as long as each may be one of those.
 #[derive(Debug, Clone, Default)]
 pub struct Versions {
-    /// For each number before the point, a bit for each number of up to three digits that has been seen after it.
-    minors: Vec<[u64; WORDS]>,
+    /// A set of bits for each count of places from one on, indexed by a value's digits without the point.
+    seen: [Vec<u64>; MOST_PLACES],
     pub is_ruled_out: bool,
 }
 
 impl Versions {
-    /// A whole number of up to this many digits says nothing for or against versions.
-    pub const MOST_DIGITS: usize = 2;
-
     #[inline]
     pub fn add(&mut self, value: &str) {
-        if self.is_ruled_out || number(value, Self::MOST_DIGITS).is_some() {
+        if self.is_ruled_out {
             return;
         }
-        match value.split_once('.').and_then(|(major, minor)| place_of(major).zip(number(minor, 3))) {
-            Some((place, minor)) => self.minors_at(place)[minor / 64] |= 1 << (minor % 64),
+        match plain_number(value.as_bytes(), 0..value.len(), Some(DecimalMark::Point)) {
+            Some((digits, places)) => self.add_number(digits, places),
             None => self.is_ruled_out = true,
+        }
+    }
+
+    #[inline(always)]
+    pub fn add_number(&mut self, digits: i64, places: usize) {
+        if self.is_ruled_out {
+            return;
+        }
+        match usize::try_from(digits) {
+            Ok(0..DIGITS_LIMIT) if places == 0 => {}
+            Ok(digits @ 0..DIGITS_LIMIT) if places <= MOST_PLACES => {
+                words(&mut self.seen[places - 1], digits / 64 + 1)[digits / 64] |= 1 << (digits % 64);
+            }
+            _ => self.is_ruled_out = true,
         }
     }
 
     pub fn merge(&mut self, later: Self) {
         self.is_ruled_out |= later.is_ruled_out;
-        for (place, minors) in later.minors.into_iter().enumerate() {
-            self.minors_at(place).iter_mut().zip(minors).for_each(|(own, later)| *own |= later);
+        for (seen, later) in self.seen.iter_mut().zip(later.seen) {
+            for (word, later) in words(seen, later.len()).iter_mut().zip(later) {
+                *word |= later;
+            }
         }
     }
 
-    /// Whether two values would be one as numbers. They may be one price in two spellings, but nothing shows that.
-    pub fn would_merge(&self) -> bool {
-        let has_twins = |minors: &[u64; WORDS]| {
-            let has = |minor: usize| minors.get(minor / 64).is_some_and(|word| word >> (minor % 64) & 1 == 1);
-            (1..100).any(|minor| has(minor) && (has(minor * 10) || has(minor * 100)))
-        };
-        !self.is_ruled_out && self.minors.iter().any(has_twins)
+    /// Two values that would be one as numbers. They may be one price in two formats, but nothing shows that.
+    pub fn equal_pair(&self) -> Option<(String, String)> {
+        if self.is_ruled_out {
+            return None;
+        }
+        for (places, unit) in [(1, 10), (2, 100)] {
+            // A minor number starts with no zero, so 1.0 and 1.00 are not two versions.
+            let is_version = |digits: &usize| digits % unit >= unit / 10 && self.has(*digits, places);
+            for digits in (0..self.seen[places - 1].len() * 64).filter(is_version) {
+                let has_twin = |zeros: &usize| self.has(digits * 10_usize.pow(*zeros as u32), places + zeros);
+                if let Some(zeros) = (1..=MOST_PLACES - places).find(has_twin) {
+                    let value = format!("{}.{}", digits / unit, digits % unit);
+                    return Some((value.clone(), value + &"0".repeat(zeros)));
+                }
+            }
+        }
+        None
     }
 
-    fn minors_at(&mut self, place: usize) -> &mut [u64; WORDS] {
-        self.minors.resize(self.minors.len().max(place + 1), [0; WORDS]);
-        &mut self.minors[place]
+    fn has(&self, digits: usize, places: usize) -> bool {
+        self.seen[places - 1].get(digits / 64).is_some_and(|word| word >> (digits % 64) & 1 == 1)
     }
 }
 
-/// The years come straight after the numbers of two digits.
-#[inline]
-fn place_of(major: &str) -> Option<usize> {
-    let major = number(major, 4)?;
-    if YEARS.contains(&major) { Some(major - YEARS.start + 100) } else { (major < 100).then_some(major) }
-}
-
-/// Up to `most` digits, with no zero in front.
-#[inline]
-fn number(text: &str, most: usize) -> Option<usize> {
-    let is_plain = (1..=most).contains(&text.len()) && (text.len() == 1 || !text.starts_with('0'));
-    let append = |number: usize, byte: u8| byte.is_ascii_digit().then(|| number * 10 + usize::from(byte - b'0'));
-    is_plain.then(|| text.bytes().try_fold(0, append))?
+/// Grows a set to at least `count` words.
+#[inline(always)]
+fn words(set: &mut Vec<u64>, count: usize) -> &mut [u64] {
+    if set.len() < count {
+        set.resize(count, 0);
+    }
+    set
 }

@@ -90,10 +90,18 @@ fn versions_stay_text_and_prices_do_not() {
     assert_has(&read.warnings, &["\"ver\"", "`columns`"]);
     assert_eq!(csv(&format!("v;x\n{}1.9;x\n1.10;x\n", filler("1.1")), "", "").columns, "v text; x text");
     assert_eq!(csv("v\n1.1\n1.10\n1.2\n", "", "").rows, ["1.1", "1.10", "1.2"]);
-    for versions in ["1.2 1.20 1.3", "3.1 3.100 3.25", "1.12 1.120", "2024.1 2024.10 2025.3"] {
+    for versions in [
+        "1.2 1.20 1.3",
+        "3.1 3.100 3.25",
+        "1.12 1.120",
+        "2024.1 2024.10 2025.3",
+        "1.1 1.10 22.04",
+        "22.04 120.10 0.5 120.1",
+    ] {
         assert_eq!(csv(&format!("v\n{}\n", versions.replace(' ', "\n")), "", "").rows.join(" "), versions);
     }
-    for prices in ["1.5 1.25 2", "1.9 1.10", "1.1 1.10 1.9 102.99", "1.1 1.10 1.9 1.05"] {
+    assert_has(&csv("v\n22.04\n3.5\n3.50\n", "", "").warnings, &["3.5 and 3.50 differ"]);
+    for prices in ["1.5 1.25 2", "1.9 1.10", "1.0 1.00", "1.1 1.10 10299.99", "1.1 1.10 -1.05"] {
         assert_eq!(csv(&format!("c\n{}\n", prices.replace(' ', "\n")), "", "").columns, "c decimal(18,2)", "{prices}");
     }
 }
