@@ -4,6 +4,7 @@
 // Connect with Driver=LIBRARY;Product=NAME;Log=FILE. Statements, the rows of arrays, and commits go to that file.
 // Like Microsoft's driver it has only the UTF-16 calls, and runs an array's next row when its result is asked for.
 // There is one table, dbo.t. Every SELECT from it gives one row, and any other SELECT gives none.
+// After UID=reader the user may not see policies. After UID=tenant it sees one on that table.
 
 #define _GNU_SOURCE
 #include <stdio.h>
@@ -25,6 +26,7 @@ static const char *ROW[WIDTH] = {"1", "2026-01-31 08:00:00.997", "2026-01-31 08:
 static const char *TABLE[WIDTH] = {"dw", "dbo", "t", "TABLE"};
 static const char *SCHEMA[WIDTH] = {"dbo"};
 static const char *CODE_PAGE[WIDTH] = {"4", "1252"};
+static const char *NARROWED[WIDTH] = {"dbo", "t"};
 static const char *GRANTED[WIDTH] = {"1"};
 
 typedef struct {
@@ -36,7 +38,7 @@ typedef struct {
   struct { short type; char *values; long size, *lengths; } parameters[WIDTH];
 } Handle;
 
-static char product[ROOM], log_path[ROOM];
+static char product[ROOM], log_path[ROOM], user[ROOM];
 
 static void narrow(char *to, const Wide *text, long length) {
   for (long at = 0; length == ENDS_IN_ZERO ? text[at] : at < length; at++) {
@@ -89,6 +91,8 @@ static short run(Handle *handle) {
   if (!strncasecmp(sql, "merge", 5) && !strchr(sql, ';')) return report(handle, ERROR, "42000", 10713, "A MERGE needs a ;");
   if (strcasestr(sql, "syscat") && strncmp(product, "DB2/L", 5)) return report(handle, ERROR, "42704", -204, "No SYSCAT.");
   note(sql);
+  if (strstr(sql, "HAS_PERMS_BY_NAME")) return result(handle, WIDTH, strcmp(user, "reader") ? NULL : GRANTED);
+  if (strstr(sql, "sys.security_policies")) return result(handle, WIDTH, strcmp(user, "tenant") ? NULL : NARROWED);
   if (strstr(sql, "SCHEMA")) return result(handle, WIDTH, SCHEMA);
   if (strstr(sql, "CodePage")) return result(handle, WIDTH, CODE_PAGE);
   if (strcasestr(sql, "applock")) return result(handle, WIDTH, GRANTED);
@@ -142,7 +146,7 @@ short SQLGetCursorNameW(Handle *handle, Wide *name, short room, short *length) {
 short SQLDriverConnectW(Handle *handle, void *window, Wide *text, short length) {
   char settings[ROOM];
   narrow(settings, text, length);
-  sscanf(strstr(settings, "Product="), "Product=%[^;];Log=%[^;]", product, log_path);
+  sscanf(strstr(settings, "Product="), "Product=%[^;];Log=%[^;];UID=%[^;]", product, log_path, user);
   return SUCCESS;
 }
 

@@ -22,6 +22,7 @@ trials! {
         sql_server_runs_every_row_of_an_array,
         sql_server_takes_with_and_order_by,
         sql_server_gets_whole_blocks,
+        sql_server_hides_no_rows_in_silence,
         db2_for_z_os_and_ibm_i_is_only_read,
     ],
 }

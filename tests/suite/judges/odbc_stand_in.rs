@@ -91,6 +91,20 @@ pub fn sql_server_gets_whole_blocks(sandbox: &Sandbox) {
     assert_sent(sandbox, merge);
 }
 
+pub fn sql_server_hides_no_rows_in_silence(sandbox: &Sandbox) {
+    let read_as = |user: &str, flags: &str| {
+        connect_to_sql_server(sandbox);
+        let connections = sandbox.read("connections.yaml").replace(".log", &format!(".log;UID={user}"));
+        sandbox.write("connections.yaml", &connections);
+        sandbox.run(&format!("copy dw out.csv --table t {flags}"))
+    };
+    read_as("tenant", "").exits(&[2]).says("may hide rows");
+    read_as("reader", "").succeeds().says("unseen_policies").says("VIEW DEFINITION");
+    for (user, flags) in [("owner", ""), ("tenant", "--allow-hidden-rows"), ("reader", "--allow-hidden-rows")] {
+        read_as(user, flags).succeeds().never_says("row security");
+    }
+}
+
 pub fn db2_for_z_os_and_ibm_i_is_only_read(sandbox: &Sandbox) {
     sandbox.write("in.csv", "id\n1\n");
     for (product, name) in [("DB2", "Db2 for z/OS"), ("DB2/400 SQL", "Db2 for IBM i"), ("AS", "Db2 for IBM i")] {

@@ -63,6 +63,11 @@ pub trait Reading {
         Ok(Vec::new())
     }
 
+    /// The right that this user lacks to see every policy, where [`Self::narrowed_tables`] may therefore miss some.
+    fn right_to_see_policies(&self) -> Result<Option<&'static str>> {
+        Ok(None)
+    }
+
     /// The columns of `table`, which exists, that take text which the server may round or cut in silence.
     fn rounding_columns(&self, _table: &Table) -> Result<Vec<RoundingColumn>> {
         Ok(Vec::new())

@@ -1,5 +1,7 @@
 //! Refusing a read that row security may make partial, on a database that cannot be told to refuse it.
 
+use longshore_model::connector::Stage;
+use longshore_model::messages::Code;
 use longshore_model::{Error, Result, names};
 
 use super::OwnSession;
@@ -8,9 +10,14 @@ use crate::sql::{Name, Words};
 use crate::{Relation, Select, TableId, TableName, views};
 
 /// It passes a read whose `session` has chosen the rows, since that is how a policy is meant to be used.
-pub fn check(database: &dyn Database, select: &Select, session: Option<&OwnSession>) -> Result<()> {
+pub fn check(database: &dyn Database, select: &Select, session: Option<&OwnSession>, stage: &Stage) -> Result<()> {
     if session.is_some_and(OwnSession::chooses_rows) {
         return Ok(());
+    }
+    if let Some(right) = database.right_to_see_policies()? {
+        let doubt = Error::new("this user cannot see whether a policy of row security hides rows of the read");
+        let remedy = format!("grant it {right}, or set `allow_hidden_rows`");
+        stage.context.warnings.add(&stage.name, Code::UnseenPolicies, doubt.help(remedy));
     }
     let narrowed = database.narrowed_tables()?;
     if narrowed.is_empty() {

@@ -87,6 +87,15 @@ impl Reading for OdbcDatabase {
         Ok(rows.iter().map(|[schema, name]| TableId::from_catalog(schema, name, self.flavor)).collect())
     }
 
+    fn right_to_see_policies(&self) -> Result<Option<&'static str>> {
+        if self.flavor.kind != Kind::SqlServer {
+            return Ok(None);
+        }
+        let rows =
+            self.pool.with(|connection| ask::<1>(connection, &filled(sql!("sqlserver/unseen_policies"), &[])))?;
+        Ok((!rows.is_empty()).then_some("VIEW DEFINITION on the database"))
+    }
+
     fn computed_columns(&self, table: &Table) -> Result<Vec<String>> {
         match self.flavor.kind {
             Kind::Postgres => {
