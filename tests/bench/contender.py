@@ -18,6 +18,8 @@ class Bench:
     binary: str
     scale: float
     scratch: Path
+    # Of the made-up events.
+    shape: str
 
     @property
     def csv(self) -> Path:

@@ -7,8 +7,11 @@ import sys
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
+from statistics import geometric_mean
 
+import events
 import measure
+import stages
 import tpch
 from contender import LONGSHORE, Bench
 from server import REPOSITORY, SETTINGS, throwaway_server
@@ -19,7 +22,8 @@ USUAL_TOOLS = [LONGSHORE, "duckdb", "polars", "psql", "connectorx", "pyodbc", "o
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
-    parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)} (default: all)")
+    parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)}, or stages (default: all)")
+    parser.add_argument("--shape", choices=events.SHAPES, default="shuffled", help="of the stage workloads' events")
     parser.add_argument("--scale", type=float, default=0.5, help="TPC-H scale factor (default: 0.5, 3.0 M rows)")
     parser.add_argument("--repeats", type=int, help="runs of each tool (default: 3 for most workloads)")
     parser.add_argument("--binary", type=Path, help="the longshore to measure (default: build one for release)")
@@ -30,6 +34,7 @@ def parse_arguments() -> argparse.Namespace:
         help=f"default: {','.join(USUAL_TOOLS)}; pgloader runs only when named, as it takes minutes",
     )
     arguments = parser.parse_args()
+    arguments.workloads = [name for given in arguments.workloads for name in (stages.WORKS if given == "stages" else [given])]
     if unknown := (set(arguments.workloads) - set(WORKLOADS)) | (set(arguments.tools) - {*USUAL_TOOLS, "pgloader"}):
         parser.error(f"no such workload or tool: {', '.join(sorted(unknown))}")
     return arguments
@@ -60,14 +65,20 @@ def main() -> None:
     binary = find_binary(arguments)
     with throwaway_server() as server, tempfile.TemporaryDirectory(dir=tpch.CACHE) as scratch:
         os.environ["LONGSHORE_HOME"] = scratch
-        bench = Bench(server, binary, arguments.scale, Path(scratch))
+        bench = Bench(server, binary, arguments.scale, Path(scratch), arguments.shape)
+        stage_speeds = []
         lines = [describe(bench), "", measure.HEADER]
         try:
-            for workload in (WORKLOADS[name] for name in dict.fromkeys(arguments.workloads or WORKLOADS)):
+            for name in dict.fromkeys(arguments.workloads or WORKLOADS):
+                workload = WORKLOADS[name]
                 contenders = [c for c in workload.contenders(bench) if c.tool in arguments.tools]
                 print(workload.title if contenders else f"{workload.title}: none of its tools chosen", file=sys.stderr)
                 results = measure.interleave(bench, contenders, arguments.repeats or workload.repeats)
                 lines += measure.table_rows(workload.title, results, workload.compares_cpu)
+                if name in stages.WORKS and (speed := measure.speed(results)):
+                    stage_speeds.append(speed)
+            if len(stage_speeds) == len(stages.WORKS):
+                lines += ["", f"The geometric mean of the stage workloads' speeds is {geometric_mean(stage_speeds):.2f}x."]
         finally:
             print("\n".join(lines))
 

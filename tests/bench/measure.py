@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass, field
 from statistics import median
 
-from contender import Bench, Contender
+from contender import LONGSHORE, Bench, Contender
 
 TITLES = ["workload", "tool", "median, s", "range, s", "client CPU, s", "against the baseline", "peak RSS, MiB"]
 HEADER = f"| {' | '.join(TITLES)} |\n{'| --- ' * len(TITLES)}|"
@@ -57,6 +57,13 @@ def interleave(bench: Bench, contenders: list[Contender], repeats: int) -> list[
         for at in range(len(results)):
             run_once(bench, results[(turn + at) % len(results)])
     return results
+
+
+def speed(results: list[Result]) -> float | None:
+    """The time of the fastest baseline over Longshore's, if both have run."""
+    ours = [median(result.seconds) for result in results if result.contender.tool == LONGSHORE]
+    baselines = [median(result.seconds) for result in results if result.contender.is_baseline]
+    return min(baselines) / ours[0] if ours and baselines else None
 
 
 def table_rows(title: str, results: list[Result], compares_cpu: bool) -> list[str]:

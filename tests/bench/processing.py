@@ -33,7 +33,7 @@ def sources(bench: Bench) -> dict[str, tuple[str, dict[str, str]]]:
 
 def checksum(rows: duckdb.DuckDBPyRelation, ordered_by: str) -> object:
     """Numbers count to four places, since Polars computes in doubles."""
-    is_number = [str(kind).startswith(("DECIMAL", "DOUBLE", "BIGINT", "HUGEINT", "INTEGER")) for kind in rows.types]
+    is_number = [any(word in str(kind) for word in ["DECIMAL", "DOUBLE", "INT"]) for kind in rows.types]
     values = [
         f"round({name}::double, 4)::decimal(18,4)::text" if number else f"{name}::text"
         for name, number in zip(rows.columns, is_number, strict=True)

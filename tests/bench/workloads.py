@@ -14,6 +14,7 @@ import oracle
 import processing
 import rejects
 import shapes
+import stages
 import upsert
 import writers
 from contender import Bench, Contender
@@ -25,10 +26,12 @@ class Workload:
     repeats: int = 3
     # Where the server is an emulator, only the client's own CPU time means anything.
     compares_cpu: bool = False
+    # The default is the doc string of `contenders`.
+    given_title: str | None = None
 
     @property
     def title(self) -> str:
-        return self.contenders.__doc__ or ""
+        return self.given_title or self.contenders.__doc__ or ""
 
 
 WORKLOADS = {
@@ -54,6 +57,7 @@ WORKLOADS = {
     "transform": Workload(processing.transform),
     "join": Workload(processing.join),
     "sort": Workload(processing.sort),
+    **{name: Workload(work.contenders, given_title=work.title) for name, work in stages.WORKS.items()},
     "scaling": Workload(processing.scaling),
     "cluster": Workload(cluster.cluster, repeats=5),
     "formats": Workload(formats.formats),
