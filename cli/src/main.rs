@@ -38,6 +38,7 @@ use script::Script;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    longshore_runtime::postpone_huge_pages();
     let status = match arguments::parse() {
         Ok(command) => execute(command),
         Err(error) => return output::usage(&error),

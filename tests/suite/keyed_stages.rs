@@ -14,10 +14,14 @@ trials! {
         join,
         lookup,
         range_lookup,
+        hash_join,
+        first_rows_of_a_sort,
+        running_total,
         merge,
         aggregate,
         sort,
         remove_duplicates,
+        change_capture,
         applying_the_changes_undoes_their_capture,
     ],
 }
@@ -27,6 +31,7 @@ const ROUNDS: [(usize, usize, [usize; 3]); 5] =
     [(1, 3, [900, 150, 40]), (2, 1, [200, 60, 60]), (7, 5, [700, 200, 30]), (2, 2, [50, 0, 5]), (7, 2, [0, 20, 0])];
 /// The least that is allowed. Every sort of more than a few batches spills.
 const TINY: &str = "64KiB";
+const AMPLE: &str = "4GiB";
 
 /// Each input has the keys `k` and `s`, and two columns with its own name in them: its row number, as in `a`, and
 /// a value, as in `av`.
@@ -60,9 +65,21 @@ fn write_inputs(sandbox: &Sandbox, judge: &Sqlite, sizes: [usize; 3]) -> String 
 
 /// Each check is a stage's options, one of its ports, and the query that gives the rows of that port.
 fn compare(sandbox: &Sandbox, memory: &str, checks: &[(String, &str, String)]) {
+    compare_after("", sandbox, memory, checks);
+}
+
+/// [`compare`] with sorts that spill, and with sorts that stay in memory and are divided into ranges of keys.
+fn compare_both_ways(upstream: &str, sandbox: &Sandbox, checks: &[(String, &str, String)]) {
+    for memory in [TINY, AMPLE] {
+        compare_after(upstream, sandbox, memory, checks);
+    }
+}
+
+/// `upstream` has further stages, which the checks may read.
+fn compare_after(upstream: &str, sandbox: &Sandbox, memory: &str, checks: &[(String, &str, String)]) {
     let judge = Sqlite { path: sandbox.path("judge.db"), through_odbc: false };
     for (partitions, batch, sizes) in ROUNDS {
-        let mut job = "stages:\n".to_owned() + &write_inputs(sandbox, &judge, sizes);
+        let mut job = "stages:\n".to_owned() + &write_inputs(sandbox, &judge, sizes) + upstream;
         for (at, (stage, port, _)) in checks.iter().enumerate() {
             job +=
                 &format!("  s{at}: {{{stage}}}\n  w{at}: {{type: write_file, input: s{at}{port}, path: {at}.csv}}\n");
@@ -106,7 +123,76 @@ fn join(sandbox: &Sandbox) {
         "select k, s, a, b, c from a left join b using (k, s) left join c using (k, s)
          order by k desc nulls first, s, a, b, c",
     ));
-    compare(sandbox, TINY, &checks);
+    compare_both_ways("", sandbox, &checks);
+}
+
+/// An aggregate by both row numbers shows each joined row, but not their order.
+fn hash_join(sandbox: &Sandbox) {
+    let mut upstream = String::new();
+    let mut checks = Vec::new();
+    for kind in ["inner", "left", "right", "full"] {
+        for (first, second, nulls_match, equals) in
+            [("a", "b", false, "="), ("b", "a", true, "is"), ("b", "a", false, "=")]
+        {
+            let name = format!("joined{}", checks.len());
+            let options =
+                format!("inputs: [{first}, {second}], keys: [k, s], kind: {kind}, nulls_match: {nulls_match}");
+            upstream += &format!("  {name}: {{type: join, {options}}}\n");
+            checks.push(check(
+                format!(
+                    "type: aggregate, input: {name}, keys: [a, b], columns: {{n: count(), k: max(k), bv: sum(bv)}}"
+                ),
+                "",
+                format!(
+                    "select a, b, 1 n, coalesce(a.k, b.k) k, bv
+                     from {first} {kind} join {second} on a.k {equals} b.k and a.s {equals} b.s order by 1, 2"
+                ),
+            ));
+        }
+    }
+    compare_both_ways(&upstream, sandbox, &checks);
+    sandbox.run("explain job.yaml").succeeds().says("fits in a hash table").never_says("to match the keys");
+}
+
+fn first_rows_of_a_sort(sandbox: &Sandbox) {
+    let sorts = ["alone", "twice", "summed", "unseen"]
+        .map(|name| format!("  {name}: {{type: sort, input: a, keys: [k desc, s]}}\n"));
+    let first = |limit: &str| format!("select * from a order by k desc nulls first, s, a limit {limit}");
+    let totals = "select count(av) n, sum(av) total from a";
+    let checks = [
+        check("type: head, input: alone, count: 7, skip: 2", "", first("7 offset 2")),
+        check("type: head, input: twice, count: 130", "", first("130")),
+        check("type: head, input: twice, count: 1", "", first("1")),
+        check("type: head, input: summed, count: 3", "", first("3")),
+        check("type: aggregate, input: summed, columns: {n: count(av), total: sum(av)}", "", totals),
+        check("type: aggregate, input: unseen, columns: {n: count(av), total: sum(av)}", "", totals),
+    ];
+    compare_both_ways(&sorts.concat(), sandbox, &checks);
+    sandbox
+        .run("explain job.yaml")
+        .succeeds()
+        .says("only the first 9,")
+        .says("only the first 130,")
+        .says("none: no later stage");
+}
+
+fn running_total(sandbox: &Sandbox) {
+    let variables = "variables: {total: {type: bigint, initial: 0, value: 'total + NullToZero(av)'}}";
+    let transform = |columns: &str| {
+        format!("type: transform, input: a, group_by: [k, s], order_by: [a desc], {variables}, set: {{{columns}}}")
+    };
+    let query = |columns: &str| format!("select a, {columns} from a order by k, s, a desc");
+    let checks = [
+        check(transform("t: total"), "", query("sum(coalesce(av, 0)) over (partition by k, s order by a desc) t")),
+        // These two depend on the rows of other groups.
+        check(transform("n: '@INROWNUM'"), "", query("row_number() over (order by k, s, a desc) n")),
+        check(
+            transform("is_last: LastRowInGroup(k)"),
+            "",
+            query("1 = row_number() over (partition by k order by s desc, a) is_last"),
+        ),
+    ];
+    compare_both_ways("", sandbox, &checks);
 }
 
 fn lookup_of(reference: &str) -> String {
@@ -175,7 +261,7 @@ fn merge(sandbox: &Sandbox) {
             format!("select b from b where b not in (select b from ({merged}) where b is not null) order by k, s, b"),
         ),
     ];
-    compare(sandbox, TINY, &checks);
+    compare_both_ways("", sandbox, &checks);
 }
 
 fn aggregate(sandbox: &Sandbox) {
@@ -191,7 +277,7 @@ fn aggregate(sandbox: &Sandbox) {
             check(stage, "", format!("select {keys}, {measures} from a group by {keys} order by {keys}"))
         }));
     }
-    compare(sandbox, TINY, &checks);
+    compare_both_ways("", sandbox, &checks);
     compare(sandbox, "1GiB", &checks);
 }
 
@@ -209,7 +295,7 @@ fn sort(sandbox: &Sandbox) {
         "",
         "select min(a) a from a group by s, k order by s, k",
     );
-    compare(sandbox, TINY, &[&orders.map(sorted)[..], &[unique]].concat());
+    compare_both_ways("", sandbox, &[&orders.map(sorted)[..], &[unique]].concat());
 }
 
 fn remove_duplicates(sandbox: &Sandbox) {
@@ -225,7 +311,25 @@ fn remove_duplicates(sandbox: &Sandbox) {
             check(stage, port, format!("select a, k, s, av from {ranked} where rank {test} 1 order by k, s, {order}"))
         })
     };
-    compare(sandbox, TINY, &ways.map(both).concat());
+    compare_both_ways("", sandbox, &ways.map(both).concat());
+}
+
+/// Most keys come several times, so the rows of a key have to be paired in their order.
+fn change_capture(sandbox: &Sandbox) {
+    let upstream = "  later: {type: transform, input: a, where: 'Mod(a, 11) <> 0', set: {av: 'if Mod(a, 7) = 0 then 99 else av'}}\n";
+    let numbered = |rows: &str| format!("(select *, row_number() over (partition by k, s order by a) n from {rows})");
+    let before = numbered("a");
+    let after = numbered("(select a, k, s, iif(a % 7 = 0, 99, av) av from a where a % 11 <> 0)");
+    let checks = [check(
+        "type: change_capture, before: a, after: later, keys: [k, s], values: [av]",
+        "",
+        format!(
+            "select coalesce(y.a, x.a) a, iif(y.a is null, 2, 3) change_code
+             from {before} x left join {after} y on x.k is y.k and x.s is y.s and x.n = y.n
+             where y.a is null or x.av is not y.av order by x.k, x.s, x.n"
+        ),
+    )];
+    compare_both_ways(upstream, sandbox, &checks);
 }
 
 fn applying_the_changes_undoes_their_capture(sandbox: &Sandbox) {

@@ -40,10 +40,10 @@ pub fn find_keys(options: &WriteDb, table: &Table) -> Result<Vec<usize>> {
     })
 }
 
-/// Those of the input that are `computed` are left out.
+/// Those of the input that are `left_out` are left out.
 pub fn match_columns(
     input: &Schema,
-    computed: &[String],
+    left_out: &[String],
     plan: &Plan,
     options: &WriteDb,
     dialect: &dyn Dialect,
@@ -55,7 +55,7 @@ pub fn match_columns(
     for (source, given) in input.columns().iter().enumerate() {
         let position = if plan.makes_table() { Some(source) } else { index.find(&given.name) };
         let is_key = position.is_some_and(|position| keys.contains(&position));
-        if !is_key && (method == WriteMethod::Delete || computed.contains(&given.name)) {
+        if !is_key && (method == WriteMethod::Delete || left_out.contains(&given.name)) {
             continue;
         }
         let position = position.ok_or_else(|| not_in_table(&given.name, input, table).at("table"))?;

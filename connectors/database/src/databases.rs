@@ -310,7 +310,7 @@ impl Connector for Databases {
     }
 
     fn table_target(&mut self, write: &TableWrite, stage: &Stage, input: &SchemaRef) -> Option<Result<TableTarget>> {
-        let TableWrite { place, keys, cascade } = write;
+        let TableWrite { place, keys, cascade, seldom_changed } = write;
         let options = table_name(&place.table).map(|table| WriteDb {
             db: place.db.clone(),
             table: Some(table),
@@ -320,7 +320,10 @@ impl Connector for Databases {
             designed: self.designed.iter().find(|(own, _)| own == place).map(|(_, table)| table.clone()),
             ..WriteDb::default()
         });
-        Some(options.and_then(|options| self.target(&options, stage, input)))
+        Some(options.and_then(|options| {
+            let target = self.target(&options, stage, input)?;
+            seldom_changed.iter().try_fold(target, |target, columns| target.leaving_out(columns, &options, input))
+        }))
     }
 
     fn finish(&mut self) -> Result<Schedule> {

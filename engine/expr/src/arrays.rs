@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, BinaryArray, BooleanArray, BooleanBufferBuilder, NullBufferBuilder, PrimitiveArray, StringArray,
+    Array, ArrayRef, BinaryArray, BooleanArray, BooleanBufferBuilder, NullBufferBuilder, PrimitiveArray,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{
@@ -11,6 +11,7 @@ use arrow::datatypes::{
     Time64MicrosecondType, TimestampMicrosecondType,
 };
 use chrono_tz::Tz;
+use longshore_model::byte_arrays::checked_text;
 use longshore_model::{DataType, Error, Result, Typed};
 
 use crate::{Exact, Value};
@@ -114,6 +115,7 @@ impl Values {
                     _ if self.bytes.len() > Self::MOST_BYTES => {}
                     Value::Null => {}
                     Value::Bytes(bytes) => self.bytes.extend_from_slice(bytes),
+                    Value::Text(text) => self.bytes.extend_from_slice(text.as_bytes()),
                     _ => value.write(Tz::UTC, &mut self.bytes),
                 }
                 self.bytes.len() as i128
@@ -166,7 +168,10 @@ impl Values {
                     bytes.into(),
                     nulls,
                 )?;
-                if of == DataType::Binary { Arc::new(values) } else { Arc::new(StringArray::try_from_binary(values)?) }
+                match of {
+                    DataType::Binary => Arc::new(values),
+                    _ => Arc::new(checked_text(values).ok_or_else(|| Error::internal("a value of text is not UTF-8"))?),
+                }
             }
         })
     }

@@ -158,10 +158,19 @@ pub trait Source: Send {
         None
     }
 
+    /// Whether nothing outside the job minds how long it is kept waiting.
+    fn reads_regular_files(&self) -> bool {
+        false
+    }
+
     /// An incremental source has one. It may give rows below it too: the engine leaves those out, and moves it.
     fn watermark(&self) -> Option<Arc<Watermark>> {
         None
     }
+
+    /// Told for each column whether any stage uses its values, it may give NULLs for the others. It still checks each
+    /// column that the job declares, and all if its rejects are read.
+    fn want(&mut self, _columns: &[bool]) {}
 
     /// Called last in planning, if its rows go straight to one target. Returns whether it will give [raw](crate::raw) rows.
     fn offer_raw_rows(&mut self, _taker: &mut RawTaker<'_>) -> bool {

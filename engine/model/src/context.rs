@@ -104,6 +104,8 @@ pub struct Limits {
     pub batch_bytes: usize,
     /// The largest single row.
     pub row_bytes: usize,
+    /// What a partition of a stage may make before its turn has come. It is 0 unless the budget is ample.
+    pub read_ahead_bytes: usize,
 }
 
 const KIB: usize = 1 << 10;
@@ -123,6 +125,7 @@ impl Limits {
             memory,
             batch_rows: batch_rows.unwrap_or(usize::MAX).clamp(1, Self::DEFAULT_BATCH_ROWS),
             batch_bytes: (memory / shares).clamp(4 * KIB, MIB),
+            read_ahead_bytes: if memory / shares < MIB { 0 } else { (memory / shares * 4).min(32 * MIB) },
             row_bytes: (memory / 16).min(Self::MAX_ROW_BYTES),
         }
     }

@@ -1,6 +1,7 @@
 //! Types, schemas, conversions, and the traits that connectors implement.
 
 pub mod address;
+pub mod byte_arrays;
 pub mod connector;
 pub mod context;
 pub mod convert;
@@ -15,6 +16,7 @@ pub mod hash_log;
 pub mod key;
 pub mod messages;
 pub mod names;
+mod nulls;
 pub mod parameters;
 pub mod raw;
 pub mod reference;
@@ -31,6 +33,7 @@ mod types;
 pub mod watermark;
 
 pub use error::{Error, Result};
+pub use nulls::NullColumns;
 pub use schema::{Blocks, Coding, Column, MAX_COLUMNS, NativeType, Schema, SchemaRef};
 pub use typed::Typed;
 pub use types::{ColumnType, DataType, MAX_DECIMAL_DIGITS};

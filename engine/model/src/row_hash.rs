@@ -3,8 +3,9 @@
 use std::hash::{BuildHasher, RandomState};
 
 use arrow::array::{Array, RecordBatch};
-use xxhash_rust::xxh3::xxh3_128_with_seed;
+use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
+use crate::text::format::write_text;
 use crate::{DataType, Result, Typed};
 
 /// With a seed that no one knows, two values share 128 bits only by a chance that is too small to count.
@@ -20,8 +21,15 @@ impl Seed {
     pub fn hash(self, bytes: &[u8]) -> u128 {
         xxh3_128_with_seed(bytes, self.0)
     }
+
+    /// For a use in which values that share a hash cost only time.
+    #[inline]
+    pub fn short_hash(self, bytes: &[u8]) -> u64 {
+        xxh3_64_with_seed(bytes, self.0)
+    }
 }
 
+#[derive(Clone, Copy)]
 pub struct HashedColumn {
     pub position: usize,
     pub data_type: DataType,
@@ -30,6 +38,7 @@ pub struct HashedColumn {
 }
 
 /// Rows with one hash are equal. Equal rows may still hash differently, as `1.5` and `1.50` or `0` and `-0` do.
+#[derive(Clone)]
 pub struct RowHasher {
     columns: Vec<HashedColumn>,
     seed: Seed,
@@ -38,6 +47,12 @@ pub struct RowHasher {
 impl RowHasher {
     pub fn new(columns: impl IntoIterator<Item = HashedColumn>) -> Self {
         Self { columns: columns.into_iter().collect(), seed: Seed::random() }
+    }
+
+    /// One that gives the same hashes for a link that has the columns at these positions.
+    pub fn at_positions(&self, positions: impl Iterator<Item = usize>) -> Self {
+        let columns = self.columns.iter().zip(positions).map(|(column, position)| HashedColumn { position, ..*column });
+        Self { columns: columns.collect(), seed: self.seed }
     }
 
     pub fn hashes(&self, rows: &RecordBatch) -> Result<Vec<u128>> {
@@ -78,7 +93,10 @@ fn write_value(values: Typed<'_>, row: usize, is_padded: bool, bytes: &mut Vec<u
         Typed::Real(values) => bytes.extend_from_slice(&values[row].to_ne_bytes()),
         Typed::Double(values) => bytes.extend_from_slice(&values[row].to_ne_bytes()),
         Typed::Text(values) if is_padded => write_sized(values.value(row).trim_end_matches(' ').as_bytes(), bytes),
-        Typed::Text(values) | Typed::AnyDecimal(values) => write_sized(values.value(row).as_bytes(), bytes),
+        Typed::Text(values) | Typed::AnyDecimal(values) => {
+            bytes.extend_from_slice(&values.value_length(row).to_ne_bytes());
+            write_text(values, row, bytes);
+        }
         Typed::Binary(values) => write_sized(values.value(row), bytes),
     }
 }

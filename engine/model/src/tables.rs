@@ -1,6 +1,7 @@
 //! What the engine's own stages ask of databases.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use arrow::array::{ArrayRef, RecordBatch};
 
@@ -90,6 +91,15 @@ pub struct TableWrite {
     pub keys: Vec<String>,
     /// Whether foreign keys may carry an update on to other tables.
     pub cascade: bool,
+    pub seldom_changed: Option<SeldomChanged>,
+}
+
+/// Columns that an update leaves out, unless its stage has found a change in one of them.
+#[derive(Clone)]
+pub struct SeldomChanged {
+    pub columns: Vec<String>,
+    /// It is settled before the write starts, since that waits for the stage to end.
+    pub has_changed: Arc<AtomicBool>,
 }
 
 pub trait Sequence: Send {

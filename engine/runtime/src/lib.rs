@@ -5,8 +5,10 @@ mod commit;
 mod crew;
 mod exchange;
 mod flow;
+mod huge_pages;
 mod keys;
 mod lineage;
+mod memory;
 mod plan;
 mod planner;
 mod registry;
@@ -21,6 +23,7 @@ mod tests;
 mod unread_rejects;
 
 pub use commit::Failure;
+pub use huge_pages::{postpone_huge_pages, resume_huge_pages};
 pub use lineage::{ColumnOrigin, PortColumns, TracedColumn};
 pub use plan::{Plan, PlannedLink, PlannedStage};
 pub use planner::{check_options, links, plan, plan_preview};

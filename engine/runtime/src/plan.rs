@@ -75,6 +75,9 @@ pub(crate) struct Node {
     pub waits_for: Vec<usize>,
     /// The nodes that must end before this target publishes the rows that it has staged.
     pub publishes_after: Vec<usize>,
+    pub reads_regular_files: bool,
+    /// For each input, whether it may be left standing. The list is empty if none may.
+    pub can_wait: Vec<bool>,
     /// The size of the sources that its rows come from, if all of them know theirs.
     pub source_bytes: Option<u64>,
     /// What it uses of its first input. Empty for everything.
@@ -96,7 +99,7 @@ pub(crate) struct Node {
 impl Node {
     /// The design's facts follow the stage's.
     pub fn new(mut stage: PlannedStage, inputs: Vec<PortId>, role: Role, partitions: usize, design: Design) -> Self {
-        let source_bytes = design.stored_bytes;
+        let Design { stored_bytes: source_bytes, reads_regular_files, .. } = design;
         let Design { ports, facts, placement, carries, traces, written, lasting, fingerprint, reach, operator, .. } =
             design;
         let (is_added, exchanges, reshape, waits_for, wanted) = Default::default();
@@ -118,6 +121,8 @@ impl Node {
             reshape,
             waits_for,
             publishes_after: Vec::new(),
+            reads_regular_files,
+            can_wait: Vec::new(),
             source_bytes,
             wanted,
             wanted_of_ports,
@@ -129,6 +134,16 @@ impl Node {
             ended,
             operator,
         }
+    }
+
+    fn described(&self) -> PlannedStage {
+        let mut stage = self.stage.clone();
+        if let Some(instead) = self.operator.instead_of_sorting() {
+            let place = stage.facts.iter().position(|(topic, _)| *topic == "sort").unwrap_or(stage.facts.len());
+            stage.facts.retain(|(topic, _)| *topic != "sort");
+            stage.facts.insert(place, ("sort", instead));
+        }
+        stage
     }
 
     pub fn main_port(&self) -> Option<usize> {
@@ -163,7 +178,7 @@ impl Node {
 impl Plan {
     /// Upstream first.
     pub fn stages(&self) -> Vec<PlannedStage> {
-        self.nodes.iter().map(|node| node.stage.clone()).collect()
+        self.nodes.iter().map(Node::described).collect()
     }
 
     /// What a run publishes, in order.

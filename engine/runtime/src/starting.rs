@@ -123,6 +123,7 @@ impl Links {
             partitions: node.partitions,
             ports: node.ports.clone(),
             is_read: (0..node.ports.len()).map(|port| self.readers(position, port) > 0).collect(),
+            can_wait: node.can_wait.clone(),
             tally: node.stage.tally.clone(),
             turn: end_of(&node.waits_for),
             turn_to_publish: end_of(&node.publishes_after),

@@ -4,7 +4,7 @@ use super::{dump, oid_of, staging_tables};
 use crate::harness::{Sandbox, trials};
 
 trials! {
-    NativePostgres: [a_partition_is_swapped, any_other_scope_is_deleted],
+    NativePostgres: [a_partition_is_swapped, a_partition_may_refuse_what_its_table_takes, any_other_scope_is_deleted],
 }
 
 const SALES: &str = "
@@ -54,6 +54,20 @@ fn a_partition_is_swapped(sandbox: &Sandbox) {
     assert!(!reload(sandbox, FEBRUARY, "--mode truncate --route direct"));
     assert_eq!(rows(sandbox), ["1|1|none", "4|5|none", "6|7|none"]);
     assert_eq!(sandbox.read("bad.csv"), rejects);
+}
+
+fn a_partition_may_refuse_what_its_table_takes(sandbox: &Sandbox) {
+    sandbox.db().execute(
+        "create table t (k integer, v text) partition by list (k);
+         create table t1 partition of t for values in (1);
+         alter table t1 alter v set not null",
+    );
+    sandbox.write("in.csv", "k,v\n1,a\n1,\n1,b\n");
+    sandbox
+        .run("copy in.csv $DB --table t --scope 'k = 1' --mode truncate --route staged --rejects bad.csv")
+        .succeeds();
+    assert_eq!(sandbox.db().query("select v from t order by v"), ["a", "b"]);
+    assert!(sandbox.read("bad.csv").contains("23502"));
 }
 
 fn any_other_scope_is_deleted(sandbox: &Sandbox) {

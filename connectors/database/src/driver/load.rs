@@ -63,6 +63,12 @@ pub trait Inserter {
     /// least one run. Each is sent as it is drawn, and drawing may wait. After a refusal the rest may be left undrawn.
     /// An error from `runs` is returned as it is; after any error the session is only rolled back.
     fn insert(&mut self, runs: &mut dyn Iterator<Item = Result<Run>>) -> Result<Attempt>;
+
+    /// Asked only about a staging table that is being filled: whether it is sure to take every row that has been packed
+    /// without a fault. Rows then need not be kept until the database has answered, so one statement can take any number.
+    fn takes_every_row(&mut self) -> Result<bool> {
+        Ok(false)
+    }
 }
 
 #[derive(Debug)]

@@ -14,6 +14,11 @@ pub trait Staging: Send + Sync {
     /// How many more connections the server would give this user now.
     fn free_connections(&self) -> Result<usize>;
 
+    /// Whether the server is reached on this machine, and so has no more cores than the job.
+    fn is_on_this_machine(&self) -> bool {
+        false
+    }
+
     /// The schema in which the staging table for `table` is made.
     fn schema_for(&self, table: &TableId) -> Option<String> {
         table.schema.clone()

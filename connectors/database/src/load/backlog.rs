@@ -8,6 +8,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use longshore_model::Result;
 use longshore_model::connector::Encoded;
+use longshore_model::rejects::Faults;
 
 use super::ledger::Ledger;
 use crate::driver::{Packed, Refusal, Run};
@@ -43,14 +44,21 @@ fn held_bytes(Encoded { rows, faults, piece }: &Encoded<Packed>) -> usize {
         + size_of_val(piece.row_starts.as_slice())
 }
 
+/// The stretches of a batch of `count` rows that have no fault.
+pub fn sound_runs(faults: &Faults, count: usize) -> VecDeque<Range<usize>> {
+    let mut runs = VecDeque::new();
+    let mut start = 0;
+    for end in faults.iter().map(|(row, _)| row).chain([count]) {
+        runs.extend((start < end).then_some(start..end));
+        start = end + 1;
+    }
+    runs
+}
+
 impl Kept {
     fn new(batch: Encoded<Packed>) -> Self {
         let (bytes, Encoded { rows, faults, piece }) = (held_bytes(&batch), batch);
-        let (mut waiting, mut start) = (VecDeque::new(), 0);
-        for end in faults.iter().map(|(row, _)| row).chain([rows.num_rows()]) {
-            waiting.extend((start < end).then_some(start..end));
-            start = end + 1;
-        }
+        let waiting = sound_runs(&faults, rows.num_rows());
         let refused =
             faults.iter().map(|(row, fault)| (row, Refusal { row: None, fault: fault.clone(), is_orphan: false }));
         Self { rows, packed: Arc::new(piece), bytes, waiting, refused: refused.collect() }

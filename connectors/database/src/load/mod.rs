@@ -18,6 +18,7 @@ use longshore_model::{Result, Schema};
 use pace::Pace;
 pub use refusals::{Numbered, Refusals};
 
+pub use self::backlog::sound_runs;
 use crate::driver::{Attempt, Inserter, Packed, Refusal};
 
 pub type Batches<'a> = dyn Iterator<Item = Result<Encoded<Packed>>> + 'a;

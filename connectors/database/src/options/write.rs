@@ -43,7 +43,7 @@ pub struct WriteDb {
     /// How the rows of `load` and `insert` reach the table. The default is `LONGSHORE_ROUTE`, else `auto`.
     pub route: Option<Route>,
     /// The most connections that fill a staging table at once. The default is one for each partition, from 4 to 8,
-    /// and fewer where the server has few to spare.
+    /// or from 2 for a server on this machine. There are fewer where the server has few to spare.
     pub writers: Option<NonZeroUsize>,
     /// What happens to the table's indexes during the load. The default is `auto`.
     #[serde(default)]

@@ -22,6 +22,8 @@ const ROUTE_VARIABLE: &str = "LONGSHORE_ROUTE";
 const SMALL_SOURCES: u64 = 512 << 10;
 /// The default count of writers is that of the partitions, within this range. The server may have more cores than we do.
 const DEFAULT_WRITERS: (usize, usize) = (4, 8);
+/// The same for a server that shares the job's cores, where more sessions than cores only get in each other's way.
+const DEFAULT_LOCAL_WRITERS: (usize, usize) = (2, 8);
 /// The most targets of one database that stage their rows at once.
 const SIDE_BY_SIDE: usize = 4;
 
@@ -112,7 +114,9 @@ pub fn choose(candidates: Vec<Candidate>, has_after_sql: bool, names: &mut Names
         let stage = &writer.user.stage;
         let (route, way) = match choice {
             Ok((mut route, publication)) => {
-                let default = stage.context.limits.partitions.clamp(DEFAULT_WRITERS.0, DEFAULT_WRITERS.1);
+                let is_local = writer.user.database.staging().is_some_and(|driver| driver.is_on_this_machine());
+                let (fewest, most) = if is_local { DEFAULT_LOCAL_WRITERS } else { DEFAULT_WRITERS };
+                let default = stage.context.limits.partitions.clamp(fewest, most);
                 let wanted = wish.writers.map_or(default.min(spare / side_by_side), NonZeroUsize::get);
                 route.writers = route.writers.min(wanted);
                 let route = writer.staged.get_or_init(|| route);

@@ -3,8 +3,10 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use arrow::array::RecordBatch;
 use longshore_model::connector::Encoded;
@@ -14,8 +16,11 @@ use longshore_model::{Error, Result, Schema, SchemaRef};
 use parking_lot::Mutex;
 
 use super::StagedRoute;
-use crate::driver::{Inserter, Packed, Session};
-use crate::load::{Batches, Load, Numbered, Refusals};
+use crate::driver::{Attempt, Inserter, Packed, Run, Session};
+use crate::load::{Batches, Load, Numbered, Refusals, sound_runs};
+
+/// Each statement has a cost in the server, but one that stayed open while the input pauses would look like a stalled one.
+const LONGEST_STATEMENT: Duration = Duration::from_millis(500);
 
 /// Consecutive batches, whose values are in the table's types and not yet packed.
 pub struct Chunk {
@@ -72,6 +77,7 @@ pub fn fill(
         let mut answers = VecDeque::new();
         let mut first_row = 0;
         let mut wants_more = true;
+        let mut is_unanswered = false;
         while wants_more {
             let chunk = Chunk::draw(input, chunk_bytes)?;
             wants_more = !chunk.is_last;
@@ -88,14 +94,21 @@ pub fn fill(
             // One chunk more than there are writers is under way, so that a writer which ends finds the next waiting.
             while answers.len() > if wants_more { route.writers + 1 } else { 0 } {
                 let Some(awaited) = answers.pop_front() else { break };
-                for filled in awaited.recv().map_err(|_| Error::internal("a writer gave no answer"))?? {
+                // A writer that fails in the middle of a chunk tells why when it ends.
+                let Ok(answer) = awaited.recv() else {
+                    (is_unanswered, wants_more) = (true, false);
+                    break;
+                };
+                for filled in answer? {
                     wants_more &= settle(filled)?;
                 }
             }
         }
         drop(queue);
-        let ended = writers.into_iter().map(|writer| writer.join().map_err(|_| Error::internal("a writer panicked")));
-        Ok(ended.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+        let ended =
+            writers.into_iter().map(|writer| writer.join().map_err(|_| Error::internal("a writer panicked"))?);
+        let sessions = ended.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        if is_unanswered { Err(Error::internal("a writer gave no answer")) } else { Ok(sessions) }
     })
 }
 
@@ -126,30 +139,89 @@ impl<'a> Filler<'a> {
     }
 
     /// One writer's life. It is no failure if the server has no connection for a further one.
-    fn work(&self, session: Option<Box<dyn Session>>) -> Option<Box<dyn Session>> {
-        let mut session = session.or_else(|| self.route.database.begin().ok())?;
+    fn work(&self, session: Option<Box<dyn Session>>) -> Result<Option<Box<dyn Session>>> {
+        let Some(mut session) = session.or_else(|| self.route.database.begin().ok()) else { return Ok(None) };
         let staging = &self.route.staging;
-        let mut inserter = session.inserter(staging, &staging.columns, self.route.method);
+        let mut inserter = (session.inserter(staging, &staging.columns, self.route.method))
+            .and_then(|mut inserter| Ok((inserter.takes_every_row()?, inserter)));
+        let mut has_had_a_task = false;
         loop {
             let Ok(task) = self.tasks.lock().recv() else { break };
+            has_had_a_task = true;
+            let answer = task.answer.clone();
             let outcome = match &mut inserter {
-                Ok(inserter) => self.write(task.chunk, task.first_row, &mut **inserter),
+                Ok((takes_every_row, inserter)) if *takes_every_row => self.stream(task, &mut **inserter),
+                Ok((_, inserter)) => self.write(task, &mut **inserter),
                 Err(error) => Err(error.clone()),
             };
             // After an error the session is of no use, and the later chunks must fail for the same reason.
-            if let Err(error) = &outcome {
-                inserter = Err(error.clone());
+            if let Err(error) = outcome {
+                // The chunk may have had its answer, and nobody waits for one once the load has failed.
+                let _ = answer.try_send(Err(error.clone()));
+                inserter = Err(error);
             }
-            // Nobody waits for the answer once the load has failed.
-            let _ = task.answer.send(outcome);
         }
-        // A writer that never got ready has written nothing, or else has failed the load.
-        let is_sound = inserter.is_ok();
-        drop(inserter);
-        is_sound.then_some(session)
+        match inserter.map(drop) {
+            Ok(()) => Ok(Some(session)),
+            Err(error) if has_had_a_task => Err(error),
+            Err(_) => Ok(None),
+        }
     }
 
-    fn write(&self, chunk: Chunk, first_row: u64, inserter: &mut dyn Inserter) -> Result<Vec<Filled>> {
+    /// Sends the chunk of `first`, and those that follow without a pause, in one statement. Each has its answer as soon as
+    /// it is packed, since the table takes every row. Should the statement fail all the same, so does the load.
+    fn stream(&self, first: Task, inserter: &mut dyn Inserter) -> Result<()> {
+        let started = Instant::now();
+        let next_task = || {
+            let left = LONGEST_STATEMENT.checked_sub(started.elapsed())?;
+            self.tasks.try_lock_for(left)?.recv_timeout(LONGEST_STATEMENT.saturating_sub(started.elapsed())).ok()
+        };
+        let mut sent = 0;
+        let runs =
+            std::iter::once(first).chain(std::iter::from_fn(next_task).fuse()).flat_map(|task| self.runs_of(task));
+        let mut runs = runs.inspect(|run| sent += run.as_ref().map_or(0, |run| run.rows.len() as u64)).peekable();
+        if runs.peek().is_none() {
+            return Ok(());
+        }
+        let attempt = inserter.insert(&mut runs)?;
+        drop(runs);
+        match attempt {
+            Attempt::Inserted(stored) if stored == sent => Ok(()),
+            Attempt::Refused(refusal) => Err(Error::new(self.route.in_the_tables_name(&refusal.fault).reason)
+                .help("with `route: direct` such a row is a reject")),
+            _ => Err(Error::internal("a staging table has not taken the rows that were sent")),
+        }
+    }
+
+    /// Packs each batch when it is about to be sent, so that it is still in the processor's cache then.
+    fn runs_of(&self, Task { chunk, first_row, answer }: Task) -> impl Iterator<Item = Result<Run>> {
+        let mut batches = chunk.batches.into_iter();
+        let mut filled = Vec::new();
+        let mut next_row = first_row;
+        let runs_of_next_batch = move || {
+            let Some(batch) = batches.next() else {
+                let _ = answer.try_send(Ok(std::mem::take(&mut filled)));
+                return None;
+            };
+            let count = batch.rows.num_rows();
+            next_row += count as u64;
+            let packed =
+                self.context.check_cancelled().and_then(|()| self.pack(&batch, next_row - count as u64..next_row));
+            let Encoded { faults, piece, .. } = match packed {
+                Ok(packed) => packed,
+                Err(error) => return Some(vec![Err(error)]),
+            };
+            let piece = Arc::new(piece);
+            let runs =
+                sound_runs(&faults, count).into_iter().map(|rows| Ok(Run { batch: piece.clone(), rows })).collect();
+            filled.push(Filled { rows: batch.rows, faults, is_last: chunk.is_last });
+            Some(runs)
+        };
+        std::iter::from_fn(runs_of_next_batch).flatten()
+    }
+
+    /// Sends one chunk, and searches it for the rows that the table refuses.
+    fn write(&self, Task { chunk, first_row, answer }: Task, inserter: &mut dyn Inserter) -> Result<()> {
         let mut next_row = first_row;
         let mut packed = chunk.batches.iter().map(|batch| {
             let numbers = next_row..next_row + batch.rows.num_rows() as u64;
@@ -169,7 +241,9 @@ impl<'a> Filler<'a> {
             }
             Filled { rows, faults, is_last: chunk.is_last }
         };
-        Ok(chunk.batches.into_iter().map(filled).collect())
+        // Nobody waits for the answer once the load has failed.
+        let _ = answer.try_send(Ok(chunk.batches.into_iter().map(filled).collect()));
+        Ok(())
     }
 
     fn pack(&self, batch: &Encoded<Packed>, range: Range<u64>) -> Result<Encoded<Packed>> {

@@ -14,6 +14,7 @@ mod strategy;
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytes::Bytes;
 use chunks::Chunks;
@@ -21,6 +22,7 @@ use longshore_model::connector::{Encoded, Encoder, Fact, Target, TargetOutput};
 use longshore_model::messages::Code;
 use longshore_model::raw::RawFormat;
 use longshore_model::rejects::{code, reject_schema};
+use longshore_model::tables::SeldomChanged;
 use longshore_model::{Column, Result, SchemaRef, names};
 use rounding::Rounding;
 use screen::Screen;
@@ -51,11 +53,36 @@ pub struct TableTarget {
     fits_as_it_is: bool,
     /// Where its input is not decoded, which only the staged route takes.
     raw_format: Option<Arc<dyn RawFormat>>,
+    /// The same write with fewer columns, which takes its place unless the flag is set.
+    narrower: Option<(Box<Self>, Arc<AtomicBool>)>,
 }
 
 impl TableTarget {
     pub(crate) fn new(writer: Arc<Writer>, options: &WriteDb, input: &SchemaRef, shared: Arc<Shared>) -> Result<Self> {
-        let (strategy, encoding) = Strategy::plan(&writer, options, input)?;
+        Self::without(&[], writer, options, input, shared)
+    }
+
+    /// Plans the same write without these columns too, where that is known to make no difference. A trigger can tell
+    /// which columns an UPDATE sets, and MariaDB stamps a column with ON UPDATE unless it is set.
+    pub(crate) fn leaving_out(self, seldom: &SeldomChanged, options: &WriteDb, input: &SchemaRef) -> Result<Self> {
+        let (Some(driver), Some(plan)) = (self.writer.user.database.staging(), &self.writer.plan) else {
+            return Ok(self);
+        };
+        if driver.runs_code(&plan.table.id)? {
+            return Ok(self);
+        }
+        let narrower = Self::without(&seldom.columns, self.writer.clone(), options, input, self.shared.clone())?;
+        Ok(Self { narrower: Some((Box::new(narrower), seldom.has_changed.clone())), ..self })
+    }
+
+    fn without(
+        left_out: &[String],
+        writer: Arc<Writer>,
+        options: &WriteDb,
+        input: &SchemaRef,
+        shared: Arc<Shared>,
+    ) -> Result<Self> {
+        let (strategy, encoding) = Strategy::plan(&writer, options, input, left_out)?;
         let rounding = Rounding::plan(&writer, encoding.columns())?;
         let screen = match strategy {
             Strategy::Add(_) | Strategy::DirectPath => Screen::plan(&writer, encoding.columns())?,
@@ -68,6 +95,7 @@ impl TableTarget {
             is_unordered: false,
             input_key: input.primary_key().to_vec(),
             raw_format: None,
+            narrower: None,
             writer,
             strategy,
             encoding: Arc::new(encoding),
@@ -193,6 +221,9 @@ impl Target for TableTarget {
     }
 
     fn expect_unordered_rows(&mut self) {
+        if let Some((narrower, _)) = &mut self.narrower {
+            narrower.expect_unordered_rows();
+        }
         if let Strategy::Keyed(write, _) = &self.strategy {
             let keys = write.keys.fit.sources();
             let is_unique = !self.input_key.is_empty() && self.input_key.iter().all(|column| keys.contains(column));
@@ -213,6 +244,12 @@ impl Target for TableTarget {
 
     fn encoder(&self, _partition: usize) -> Encoder<Packed> {
         let encoding = self.encoding.clone();
+        if let Some((narrower, has_changed)) = &self.narrower {
+            let (narrower, has_changed) = (narrower.encoding.clone(), has_changed.clone());
+            return Box::new(move |rows, faults| {
+                if has_changed.load(Relaxed) { &encoding } else { &narrower }.encode(rows, faults)
+            });
+        }
         if self.writer.staged.get().is_none() {
             return Box::new(move |rows, faults| encoding.encode(rows, faults));
         }
@@ -225,10 +262,13 @@ impl Target for TableTarget {
     }
 
     fn write(
-        self,
+        mut self,
         input: &mut dyn Iterator<Item = Result<Encoded<Packed>>>,
         output: &mut dyn TargetOutput,
     ) -> Result<()> {
+        if let Some((narrower, _)) = self.narrower.take_if(|(_, has_changed)| !has_changed.load(Relaxed)) {
+            return narrower.write(input, output);
+        }
         let (stage, mut emptied) = (&self.writer.user.stage, 0);
         self.strategy.counts().iter().for_each(|name| output.count(name, 0));
         let mut input = input.inspect(|batch| {

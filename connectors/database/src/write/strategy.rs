@@ -28,12 +28,13 @@ pub enum Strategy {
 }
 
 impl Strategy {
-    pub fn plan(writer: &Writer, options: &WriteDb, input: &Schema) -> Result<(Self, Encoding)> {
+    /// The input's columns that are `left_out` are not written.
+    pub fn plan(writer: &Writer, options: &WriteDb, input: &Schema, left_out: &[String]) -> Result<(Self, Encoding)> {
         let Some(plan) = writer.plan.as_ref().filter(|_| options.method != WriteMethod::Sql) else {
             return Self::of_statement(writer, options, input);
         };
         let (database, table) = (&writer.user.database, &plan.table);
-        let matched = match_columns(input, &writer.computed, plan, options, database.dialect())?;
+        let matched = match_columns(input, &[&writer.computed, left_out].concat(), plan, options, database.dialect())?;
         let loader =
             |method| database.clone().loader(table, &matched.columns, method).map_err(|error| error.at("table"));
         let (strategy, loader) = match (options.method, options.method.change()) {

@@ -53,6 +53,14 @@ impl Source for SharedFiles {
         self.bytes
     }
 
+    fn reads_regular_files(&self) -> bool {
+        self.inputs.is_some()
+    }
+
+    fn want(&mut self, columns: &[bool]) {
+        self.source.want(columns);
+    }
+
     fn open(self: Box<Self>, progress: Progress) -> Result<Splits> {
         self.source.open(progress)
     }

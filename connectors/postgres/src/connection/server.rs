@@ -146,6 +146,13 @@ impl Server {
         format!("postgres://{}/{database}", Vec::from_iter(hosts).join(","))
     }
 
+    pub fn is_on_this_machine(&self) -> bool {
+        match &self.route.endpoint {
+            Endpoint::Tcp(address) => address.ip().is_loopback(),
+            Endpoint::Unix(_) => true,
+        }
+    }
+
     pub fn has_lock_timeout(&self) -> bool {
         self.route.timeouts.lock_timeout().is_some()
     }

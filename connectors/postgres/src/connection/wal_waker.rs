@@ -29,7 +29,7 @@ pub struct WalWaker {
 }
 
 impl Server {
-    /// Follows a COPY of so many `bytes`.
+    /// Called for every so many `bytes` that a COPY sends.
     pub fn note_copied(self: &Arc<Self>, bytes: usize) {
         let WalWaker { sent_bytes, is_started } = &self.wal_waker;
         if sent_bytes.fetch_add(bytes, Relaxed) + bytes >= LEAST_BYTES && !is_started.swap(true, Relaxed) {

@@ -11,6 +11,7 @@ use longshore_database::driver::{Attempt, Dialect, Inserter, Run};
 use longshore_database::{Table, TableColumn};
 use longshore_model::{Error, Result};
 use tokio_postgres::Statement;
+use tokio_postgres::types::Type;
 
 use super::arrays::Arrays;
 use super::sequences::Keys;
@@ -85,11 +86,10 @@ impl<'a> TableInserter<'a> {
         })?;
         let has_failed = self.connection.watch_for_errors();
         let mut is_cut_short = false;
-        let mut bytes = 0;
         for run in runs {
             let Run { batch, rows } = run?;
             let mut unsent = batch.wire.slice(batch.row_starts[rows.start]..batch.row_starts[rows.end]);
-            bytes += unsent.len();
+            self.server.note_copied(unsent.len());
             self.connection.run(async |_| {
                 while !unsent.is_empty() && !has_failed() {
                     sink.send(unsent.split_to(unsent.len().min(MESSAGE_BYTES))).await?;
@@ -112,7 +112,6 @@ impl<'a> TableInserter<'a> {
         if is_cut_short {
             return Err(Error::internal("a COPY succeeded after an error").into());
         }
-        self.server.note_copied(bytes);
         Ok(stored)
     }
 
@@ -176,6 +175,17 @@ impl Inserter for TableInserter<'_> {
                 _ => Err(Failure::Statement(error).into()),
             },
         }
+    }
+
+    fn takes_every_row(&mut self) -> Result<bool> {
+        let Load { quoted_table, columns, path, .. } = &self.load;
+        let never_null: Vec<_> =
+            columns.iter().filter(|sent| !sent.column.nullable).map(|sent| &sent.column.name).collect();
+        let count = columns.len() as i64;
+        let parameters =
+            [(quoted_table as _, Type::TEXT), (&count as _, Type::INT8), (&never_null as _, Type::TEXT_ARRAY)];
+        Ok(*path == Path::BinaryCopy
+            && !self.connection.query(sql!("staging/takes_every_row"), &parameters)?.is_empty())
     }
 }
 

@@ -62,6 +62,10 @@ impl Staging for StagingTables {
         Ok(usize::try_from(row.get::<i64>("free")?).unwrap_or(0))
     }
 
+    fn is_on_this_machine(&self) -> bool {
+        self.server.is_on_this_machine()
+    }
+
     fn obstacle(&self, schema: Option<&str>) -> Result<Option<String>> {
         let rows =
             self.server.ask(|connection| Ok(connection.query(sql!("staging/obstacle"), &[(&schema, Type::TEXT)])?))?;

@@ -6,13 +6,17 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array, new_null
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::take;
+use longshore_model::byte_arrays::gather;
 use longshore_model::rejects::Faults;
 use longshore_model::{DataType, Result};
+use regex::Regex;
 
 use super::kernels;
 use crate::node::{Action, Node, Operation, Part};
 use crate::value::Problem;
 use crate::{Cells, Inputs, Value, Values};
+
+const ROWS_WORTH_A_COPY: usize = 4096;
 
 pub enum Column<'a> {
     Array(ArrayRef),
@@ -66,7 +70,7 @@ impl Evaluator<'_> {
             Action::Constant(value) => return Ok(Column::Same(value)),
             _ if mask.count_set_bits() == 0 => return Ok(Column::Same(&Value::Null)),
             Action::Input(input) => self.inputs.array(*input)?,
-            Action::If => self.conditional(&node.parts, mask)?,
+            Action::If => self.conditional(node, mask)?,
             Action::All => self.logical(false, &node.parts, mask)?,
             Action::Any => self.logical(true, &node.parts, mask)?,
             Action::FirstNotNull => self.first_not_null(node, mask)?,
@@ -93,6 +97,12 @@ impl Evaluator<'_> {
         let (constant, varying): (Vec<_>, Vec<_>) =
             (0..columns.len()).partition(|at| matches!(columns[*at], Column::Same(_)));
         constant.into_iter().for_each(|at| values[at] = cells[at].get(0));
+        // A regular expression is much the fastest for the first thread that uses it, but a copy has to warm up again.
+        for value in values.iter_mut().filter(|_| mask.len() >= ROWS_WORTH_A_COPY) {
+            if let Value::Regex(regex) = value {
+                *regex = Arc::new(Regex::clone(regex));
+            }
+        }
         for (row, is_wanted) in mask.iter().enumerate() {
             if !is_wanted {
                 results.push(&Value::Null);
@@ -112,22 +122,28 @@ impl Evaluator<'_> {
         results.finish()
     }
 
-    fn conditional(&mut self, mut parts: &[Part], mask: &BooleanBuffer) -> Result<ArrayRef> {
-        let (mut open, mut merged): (_, Option<ArrayRef>) = (mask.clone(), None);
-        loop {
+    /// Each branch is computed for its own rows, and one pass then picks each row's value from its branch.
+    fn conditional(&mut self, node: &Node, mask: &BooleanBuffer) -> Result<ArrayRef> {
+        let mut parts = node.parts.as_slice();
+        let mut open = mask.clone();
+        let mut branches = vec![new_null_array(&node.held_as().arrow(), 1)];
+        let mut picks = vec![(0, 0); mask.len()];
+        while open.count_set_bits() > 0 {
             let (chosen, result, rest) = match parts {
                 [condition, result, rest @ ..] => (self.holds(condition, &open)?, result, rest),
                 _ => (open.clone(), &parts[0], &[][..]),
             };
             open = &open & &!&chosen;
-            let values = self.array(result, &chosen)?;
-            let values =
-                merged.map_or(Ok(values.clone()), |earlier| zip(&BooleanArray::from(chosen), &values, &earlier))?;
-            if open.count_set_bits() == 0 {
-                return Ok(values);
+            parts = rest;
+            let values = self.column(result, &chosen)?;
+            if chosen == *mask {
+                return values.array(result.held_as(), mask.len());
             }
-            (merged, parts) = (Some(values), rest);
+            let step = usize::from(matches!(values, Column::Array(_)));
+            chosen.set_indices().for_each(|row| picks[row] = (branches.len(), row * step));
+            branches.push(values.array(result.held_as(), 1)?);
         }
+        gather(&Vec::from_iter(branches.iter().map(AsRef::as_ref)), &picks)
     }
 
     /// One `decisive` part settles a row: true for `or`, and false for `and`.

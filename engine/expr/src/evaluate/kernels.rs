@@ -1,13 +1,17 @@
 //! Short cuts for the most common operations. They handle no fault: where any row has one, the general way is taken.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Datum, Decimal128Array, Int64Array, Scalar, StringArray};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, Datum, Decimal128Array, Int64Array, Scalar, StringArray,
+};
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::compute::kernels::cmp;
 use arrow::compute::{is_null, not};
+use longshore_model::byte_arrays::checked_text;
 use longshore_model::text::format::{SPARE_ROOM, all_bytes, write_text};
-use longshore_model::{DataType, Result};
+use longshore_model::{DataType, Result, Typed};
 
 use super::columns::Column;
 use crate::cast::Loss;
@@ -46,6 +50,11 @@ pub fn apply(operation: &Operation, node: &Node, columns: &[Column<'_>], rows: u
         (Operation::Arithmetic(operator), [a, b]) if are_exact => {
             let (a, b) = (a.cells(types[0]), b.cells(types[1]));
             exact_numbers(rows, result, nulls, |row| operator.of_exact(a.exact(row)?, b.exact(row)?, result))
+        }
+        (Operation::Compare(comparison), [Column::Array(array), Column::Same(Value::Exact(constant))])
+            if let Some(holds) = compare_with_constant(*comparison, Typed::of(array, types[0]), *constant) =>
+        {
+            Some(Arc::new(BooleanArray::new(holds, nulls)))
         }
         (Operation::Compare(comparison), [a, b]) if are_exact => {
             let (a, b) = (a.cells(types[0]), b.cells(types[1]));
@@ -86,6 +95,27 @@ fn exact_numbers(
     })
 }
 
+/// `None` unless the values are exact numbers with at least the constant's places.
+fn compare_with_constant(comparison: Comparison, values: Typed<'_>, constant: Exact) -> Option<BooleanBuffer> {
+    fn each<T: Copy + Into<i128>>(comparison: Comparison, values: &[T], constant: i128) -> BooleanBuffer {
+        let [below, equal, above] =
+            [Ordering::Less, Ordering::Equal, Ordering::Greater].map(|order| comparison.holds(order));
+        BooleanBuffer::collect_bool(values.len(), |row| {
+            let value = values[row].into();
+            (value < constant) & below | (value == constant) & equal | (value > constant) & above
+        })
+    }
+    let scale = if let Typed::Decimal(_, scale) = values { scale } else { 0 };
+    let constant = constant.plus(Exact { digits: 0, scale }).filter(|scaled| scaled.scale == scale)?.digits;
+    match values {
+        Typed::SmallInt(values) => Some(each(comparison, values, constant)),
+        Typed::Integer(values) => Some(each(comparison, values, constant)),
+        Typed::BigInt(values) => Some(each(comparison, values, constant)),
+        Typed::Decimal(values, _) => Some(each(comparison, values, constant)),
+        _ => None,
+    }
+}
+
 enum Piece<'a> {
     Each(&'a StringArray),
     Same(&'a str),
@@ -113,7 +143,7 @@ fn concatenated(columns: &[Column<'_>], rows: usize, nulls: Option<NullBuffer>) 
         }
         ends.push(bytes.len() as i32);
     }
-    Some(Arc::new(StringArray::try_new(OffsetBuffer::new(ends.into()), bytes.into(), nulls).ok()?))
+    Some(Arc::new(checked_text(BinaryArray::try_new(OffsetBuffer::new(ends.into()), bytes.into(), nulls).ok()?)?))
 }
 
 fn datum(column: &Column<'_>, data_type: DataType) -> Result<Box<dyn Datum>> {

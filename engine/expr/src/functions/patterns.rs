@@ -7,7 +7,7 @@ use longshore_model::rejects::code;
 use longshore_model::text::Pattern;
 use regex::Regex;
 
-use super::arguments::{Fallible, flag};
+use super::arguments::{Arguments, Fallible, flag};
 use super::{Function, plain};
 use crate::Value;
 use crate::value::{Outcome, Problem};
@@ -22,16 +22,7 @@ pub const FUNCTIONS: &[Function] = &[
     plain("RegexSearch(text, regex) -> integer", "Where the first match starts, from 0, or -1.", "RegexSearch('dock 12', '\\d') = 5",
         |a| Ok(a.regex(1, regex)?.find(a.text(0)).map_or(-1, |found| a.text(0)[..found.start()].chars().count() as i64).into())),
     plain("RegexReplace(text, regex, new) -> text", "Replaces each match. `$1` stands for its first group, and `$$` for a dollar sign.",
-        "RegexReplace('Lee, Ann', '(.*), (.*)', '$2 $1') = Ann Lee", |a| {
-            let (regex, mut result, mut done) = (a.regex(1, regex)?, String::new(), 0);
-        let new = replacement(a.text(2), &regex)?;
-        for found in regex.captures_iter(a.text(0)) {
-                result += &a.text(0)[std::mem::replace(&mut done, found.get_match().end())..found.get_match().start()];
-                found.expand(&new, &mut result);
-                a.check_size(result.len())?;
-            }
-            Ok((result + &a.text(0)[done..]).into())
-        }),
+        "RegexReplace('Lee, Ann', '(.*), (.*)', '$2 $1') = Ann Lee", replace_matches),
     plain("MatchField(text, pattern: fields, place: integer) -> text",
         "What one item of a pattern matches, or empty text unless all of it matches. An item is a count with `N` (digits), `A` (letters) or `X` (anything), where 0 is any count and `2-4` a range; `...`; or text in quotes.",
         "MatchField('AB1234', '2A0N', 2) = 1234", |a| {
@@ -39,6 +30,28 @@ pub const FUNCTIONS: &[Function] = &[
             Ok(found.map_or("", |found| found.as_str()).into())
         }),
 ];
+
+fn replace_matches(a: Arguments<'_>) -> Outcome<'_> {
+    let (text, regex, new) = (a.text(0), a.regex(1, regex)?, a.text(2));
+    let mut result = String::with_capacity(text.len() + new.len());
+    let mut done = 0;
+    if new.contains('$') {
+        let new = replacement(new, &regex)?;
+        for found in regex.captures_iter(text) {
+            result += &text[std::mem::replace(&mut done, found.get_match().end())..found.get_match().start()];
+            found.expand(&new, &mut result);
+            a.check_size(result.len())?;
+        }
+    } else {
+        // Finding a match takes a fraction of the time that finding its groups does.
+        for found in regex.find_iter(text) {
+            result += &text[std::mem::replace(&mut done, found.end())..found.start()];
+            result += new;
+            a.check_size(result.len())?;
+        }
+    }
+    Ok((result + &text[done..]).into())
+}
 
 /// `new` with braces around each group. Left to itself, the library reads `$1_` as a group of that name, and gives
 /// empty text for one that does not exist.

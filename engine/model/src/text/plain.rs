@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, ArrowPrimitiveType, NullBufferBuilder, PrimitiveArray};
-use arrow::datatypes::{Date32Type, Decimal128Type, Int16Type, Int32Type, Int64Type};
+use arrow::datatypes::{Date32Type, Decimal128Type, Int16Type, Int32Type, Int64Type, TimestampMicrosecondType};
 
-use super::calendar::days_of;
+use super::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND, days_of};
 use super::digits::ZEROS;
 use super::number::{POWERS_OF_TEN, short_plain};
 use super::temporal::iso_date;
@@ -38,6 +38,9 @@ pub fn parse_plain(
         }
         DataType::Date if spelling.date_format.is_none() => {
             array::<Date32Type>(column, cells, |cell| plain_date(text, cell))
+        }
+        DataType::Timestamp if spelling.timestamp_pattern().is_none() => {
+            array::<TimestampMicrosecondType>(column, cells, |cell| plain_timestamp(text, cell))
         }
         _ => None,
     }
@@ -73,6 +76,27 @@ fn whole<T: TryFrom<i64>>((digits, places): (i64, usize)) -> Option<T> {
 pub fn plain_date(text: &[u8], cell: Range<usize>) -> Option<i32> {
     let (year, month, day) = iso_date(text.get(cell).filter(|date| date.len() == 10)?)?;
     days_of(year, month, day).ok()
+}
+
+/// The microseconds since 1970 of a cell that is just an ISO date and a time with seconds and up to six places.
+#[inline(always)]
+pub fn plain_timestamp(text: &[u8], cell: Range<usize>) -> Option<i64> {
+    let (start, fraction) = text.get(cell)?.split_first_chunk::<19>()?;
+    let [.., b' ' | b'T', h1, h2, b':', m1, m2, b':', s1, s2] = *start else { return None };
+    let number = |digits: &[u8]| {
+        digits.iter().try_fold(0, |number, digit| digit.is_ascii_digit().then(|| number * 10 + i64::from(digit & 0xf)))
+    };
+    let micros = match fraction {
+        [] => 0,
+        [b'.', places @ ..] if (1..=6).contains(&places.len()) => number(places)? * 10_i64.pow(6 - places.len() as u32),
+        _ => return None,
+    };
+    let (hour @ ..24, minute @ ..60, second @ ..60) = (number(&[h1, h2])?, number(&[m1, m2])?, number(&[s1, s2])?)
+    else {
+        return None;
+    };
+    let days = i64::from(plain_date(start, 0..10)?);
+    Some(days * MICROS_PER_DAY + ((hour * 60 + minute) * 60 + second) * MICROS_PER_SECOND + micros)
 }
 
 /// The digits of a cell that has an optional minus, up to 18 digits and an optional mark, and the count of those after
@@ -131,6 +155,7 @@ mod tests {
             ("bigint", &["0", "12345678", "123456789", "-5"][..]),
             ("decimal(9,2)", &["7", "0.04", "26734.03", ".5", "-1234567.8"]),
             ("date", &["0001-01-01", "2024-02-29", "9999-12-31"]),
+            ("timestamp", &["0001-01-01 00:00:00", "2024-02-29T23:59:59.5", "9999-12-31 23:59:59.999999"]),
         ] {
             assert!(values.iter().all(|value| is_plain(data_type, value, None, "99999999")), "{data_type}");
         }
@@ -147,5 +172,8 @@ mod tests {
         ];
         let inputs = (select(types.to_vec()), values, select(marks.to_vec()), matching("[0-9.,]{0,8}"));
         search(5000, inputs, |(data_type, value, mark, after)| _ = is_plain(data_type, &value, mark, &after));
+        let timestamps =
+            matching("[0-2]0[0-9]4-[01][0-2]-[0-3][019][ Tt][0-2][0349]:[056][09]:[056][09:]([.,][0-9Z]{0,7})?");
+        search(5000, timestamps, |value| _ = is_plain("timestamp", &value, None, ""));
     }
 }

@@ -3,6 +3,7 @@
 mod channel;
 pub mod spill;
 mod spool;
+mod turns;
 
 use std::task::Poll;
 
@@ -10,10 +11,11 @@ use arrow::array::RecordBatch;
 pub use channel::{Outlet, Stream, channel, channel_of};
 use futures::future::ready;
 use futures::stream::{self, StreamExt, TryStreamExt};
+use longshore_model::context::Limits;
 use longshore_model::{Result, SchemaRef};
 pub use spool::{Gate, spool};
 
-use crate::crew::Crew;
+use crate::crew::{Crew, wait};
 
 #[derive(Clone)]
 pub enum Item<T = RecordBatch> {
@@ -44,31 +46,51 @@ impl<T: Send + 'static> Flow<T> {
         Self { partitions: vec![rows.map_ok(Item::Rows).boxed()], in_turns: true }
     }
 
-    /// All rows in one stream: in the link's order if it has one, else as they come.
-    pub fn collect(self) -> Stream<T> {
-        let rows = |item| ready(Ok(if let Item::Rows(rows) = item { Some(rows) } else { None }));
-        self.turns().try_filter_map(rows).boxed()
+    /// A flow that `decide` makes on a thread of its own, where it may wait.
+    pub fn decided_later(
+        count: usize,
+        in_turns: bool,
+        crew: &Crew,
+        decide: impl FnOnce() -> Result<Self> + Send + 'static,
+    ) -> Result<Self> {
+        let partition = |_| {
+            let (outlet, decided) = channel_of::<Stream<Item<T>>>(1, &crew.context);
+            (outlet, decided.try_flatten().boxed())
+        };
+        let (outlets, partitions): (Vec<_>, _) = (0..count).map(partition).unzip();
+        let own_crew = crew.clone();
+        crew.spawn_thread(move || {
+            for (outlet, items) in outlets.into_iter().zip(decide()?.in_partitions(count, &own_crew).partitions) {
+                wait(outlet.send(items))?;
+                outlet.finish();
+            }
+            Ok(())
+        })?;
+        Ok(Self { partitions, in_turns })
     }
 
-    /// The same with the ends of the turns.
+    /// All rows in one stream: in the link's order if it has one, else as they come.
+    pub fn collect(self) -> Stream<T> {
+        without_turns(self.turns())
+    }
+
+    /// The same, for partitions that work [in parallel](Self::in_parallel) and may have long turns, such as the row groups
+    /// of a Parquet file. While it waits for one, it lets the others run ahead.
+    pub fn collect_ahead(self, limits: Limits, bytes_of: fn(&T) -> usize) -> Stream<T> {
+        without_turns(self.turns_ahead(limits.read_ahead_bytes, bytes_of))
+    }
+
+    /// [`Self::collect`] with the ends of the turns.
     pub fn turns(self) -> Stream<Item<T>> {
-        if !self.in_turns {
-            return stream::select_all(self.partitions).boxed();
+        self.turns_ahead(0, |_| 0)
+    }
+
+    fn turns_ahead(self, bytes: usize, bytes_of: fn(&T) -> usize) -> Stream<Item<T>> {
+        if self.in_turns {
+            turns::in_turn(self.partitions, bytes, bytes_of)
+        } else {
+            stream::select_all(self.partitions).boxed()
         }
-        let turns = std::collections::VecDeque::from(self.partitions);
-        let items = stream::unfold(turns, |mut turns| async {
-            loop {
-                let Some(item) = turns.front_mut()?.next().await else {
-                    turns.pop_front();
-                    continue;
-                };
-                if let Ok(Item::EndOfTurn) = item {
-                    turns.rotate_left(1);
-                }
-                return Some((item, turns));
-            }
-        });
-        items.fuse().boxed()
     }
 
     pub fn in_one_partition(self) -> Self {
@@ -137,6 +159,22 @@ impl<T: Send + 'static> Flow<T> {
     }
 }
 
+fn without_turns<T: Send + 'static>(items: Stream<Item<T>>) -> Stream<T> {
+    items.try_filter_map(|item| ready(Ok(if let Item::Rows(rows) = item { Some(rows) } else { None }))).boxed()
+}
+
+impl<T: Send + 'static> Flow<Box<dyn Iterator<Item = Result<T>> + Send>> {
+    /// What each iterator gives, in its partition and its turn.
+    pub fn flatten(self) -> Flow<T> {
+        let flattened = |item: Item<Box<dyn Iterator<Item = Result<T>> + Send>>| match item {
+            Item::Rows(batches) => stream::iter(batches).map_ok(Item::Rows).left_stream(),
+            Item::EndOfTurn => stream::iter([Ok(Item::EndOfTurn)]).right_stream(),
+        };
+        let partitions = self.partitions.into_iter().map(|items| items.map_ok(flattened).try_flatten().boxed());
+        Flow { partitions: partitions.collect(), in_turns: self.in_turns }
+    }
+}
+
 impl Flow {
     /// A copy for each of `readers`; with none, the rows are let go. No row changes its partition.
     pub fn fan_out(self, readers: usize, crew: &Crew) -> Vec<Self> {
@@ -163,6 +201,15 @@ impl Flow {
     /// Takes in rows without ever blocking their producer, and gives them out once `gate` opens.
     pub fn held_until(self, gate: Gate, schema: &SchemaRef, crew: &Crew) -> Stream<RecordBatch> {
         spool(self.collect(), gate, schema.arrow(), crew)
+    }
+
+    /// Takes no row until `gate` opens.
+    pub fn left_standing_until(self, gate: Gate, crew: &Crew) -> Self {
+        let after_the_gate = |items: Stream<Item>| {
+            let (gate, context) = (gate.clone(), crew.context.clone());
+            stream::once(async move { gate.opened(&context).await.map(|()| items) }).try_flatten().boxed()
+        };
+        Self { partitions: self.partitions.into_iter().map(after_the_gate).collect(), in_turns: self.in_turns }
     }
 
     /// All rows of each flow in turn. Those whose turn has not come are spooled.
@@ -200,11 +247,11 @@ mod tests {
 
     use arrow::array::{AsArray, Int64Array};
     use arrow::datatypes::Int64Type;
-    use longshore_model::context::{Context, Limits};
+    use longshore_model::context::Context;
     use longshore_model::{Column, DataType, Schema};
 
     use super::*;
-    use crate::crew::{supervise, wait};
+    use crate::crew::supervise;
 
     fn numbers(rows: Stream<RecordBatch>) -> Result<Vec<i64>> {
         wait(rows.map_ok(|batch| batch.column(0).as_primitive::<Int64Type>().values().to_vec()).try_concat())

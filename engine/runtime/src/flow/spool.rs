@@ -2,7 +2,6 @@
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use datafusion_execution::memory_pool::MemoryConsumer;
 use datafusion_physical_plan::SpillManager;
 use datafusion_physical_plan::metrics::{ExecutionPlanMetricsSet, SpillMetrics};
 use datafusion_physical_plan::spill::get_record_batch_memory_size;
@@ -12,6 +11,7 @@ use longshore_model::{Error, Result};
 
 use super::{Stream, channel};
 use crate::crew::Crew;
+use crate::memory::Reservation;
 
 /// Opens once, for good.
 #[derive(Clone, Default)]
@@ -48,7 +48,7 @@ impl Gate {
 pub fn spool(mut input: Stream<RecordBatch>, gate: Gate, schema: &SchemaRef, crew: &Crew) -> Stream<RecordBatch> {
     let (outlet, output) = channel(&crew.context);
     let context = crew.context.clone();
-    let reservation = MemoryConsumer::new("spool").register(crew.task_context.memory_pool());
+    let mut reservation = Reservation::greedy(crew);
     let metrics = SpillMetrics::new(&ExecutionPlanMetricsSet::new(), 0);
     let spills = SpillManager::new(crew.task_context.runtime_env(), metrics, schema.clone());
     crew.spawn_task(async move {
@@ -56,10 +56,10 @@ pub fn spool(mut input: Stream<RecordBatch>, gate: Gate, schema: &SchemaRef, cre
         let (mut in_memory, mut on_disk) = (Vec::new(), None);
         while let Some(Some(batch)) = gate.0.run_until_cancelled(input.try_next()).await.transpose()? {
             let size = get_record_batch_memory_size(&batch);
-            let is_small = reservation.size() + size <= context.limits.buffer_bytes();
+            let is_small = reservation.bytes() + size <= context.limits.buffer_bytes();
             let file = match &mut on_disk {
                 Some(file) => file,
-                None if is_small && reservation.try_grow(size).is_ok() => {
+                None if is_small && reservation.try_grow(size) => {
                     in_memory.push((batch, size));
                     continue;
                 }

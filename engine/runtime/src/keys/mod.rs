@@ -1,6 +1,7 @@
 //! What it means for keys to be equal or in order, written once: keys become bytes that compare as they do.
 
 mod common_type;
+mod ids;
 mod normal_form;
 
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use arrow::compute::SortOptions;
 use arrow::row::{RowConverter, SortField};
 use chrono_tz::Tz;
 pub use common_type::{common_column, comparable_column};
+pub use ids::{KeyIds, Probe};
 use longshore_model::convert::convert;
 use longshore_model::key::SortKey;
 use longshore_model::rejects::Faults;
@@ -133,6 +135,21 @@ impl Keys {
     pub fn nulls(&self, batch: &RecordBatch) -> Option<NullBuffer> {
         self.positions().fold(None, |nulls, position| NullBuffer::union(nulls.as_ref(), batch.column(position).nulls()))
     }
+}
+
+/// Eight bytes of a key from `start` on, with zeros after its end, as a number that compares as they do. Where the key
+/// ends within them, its last eight bytes are shifted into place, which is faster than to copy a few.
+#[inline(always)]
+pub fn word_at(key: &[u8], start: usize) -> u64 {
+    if let Some(bytes) = key.get(start..).and_then(<[u8]>::first_chunk) {
+        return u64::from_be_bytes(*bytes);
+    }
+    let Some(missing @ 1..8) = (start + 8).checked_sub(key.len()) else { return 0 };
+    let last = match key.last_chunk() {
+        Some(bytes) => u64::from_be_bytes(*bytes),
+        None => key.iter().fold(0, |word, byte| word << 8 | u64::from(*byte)),
+    };
+    last << (8 * missing)
 }
 
 #[cfg(test)]

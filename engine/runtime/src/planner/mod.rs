@@ -1,8 +1,9 @@
 //! From a job to its plan, in passes: the graph, each stage's design (upstream first), state, waits, placement,
-//! pruning and raw links. For a cluster, seating follows.
+//! pruning, order and raw links. For a cluster, seating follows.
 
 mod blocks;
 mod graph;
+mod order;
 mod outline;
 mod part;
 mod placement;
@@ -117,6 +118,7 @@ impl<'a> Planner<'a> {
         waits::arrange(&mut nodes, waits)?;
         placement::place(&mut nodes, self.context);
         pruning::prune(&mut nodes, shown);
+        order::relax(&mut nodes, shown);
         raw_links::connect(&mut nodes);
         Ok(Plan { context: self.context.clone(), nodes, transactions, state, shown, workers: None })
     }

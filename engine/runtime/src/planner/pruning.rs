@@ -1,5 +1,5 @@
 //! The pass that tells each stage which of its columns are used downstream, so that it need not sort or hold the others.
-//! Sources read every column all the same: what they reject must not depend on what a job uses.
+//! A source need not build them either, though it checks each that the job declares.
 
 use crate::plan::{Node, PortId};
 use crate::stages::Wanted;

@@ -8,6 +8,8 @@ use crate::exchange::Exchange;
 use crate::plan::Node;
 
 pub fn seat(nodes: &mut [Node], job: &Job, workers: &[String]) {
+    super::order::keep_whole(nodes);
+    nodes.iter_mut().for_each(|node| node.can_wait.clear());
     let mut in_rotation = (0..workers.len()).cycle();
     for position in 0..nodes.len() {
         let node = &nodes[position];

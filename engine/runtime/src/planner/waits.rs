@@ -8,6 +8,7 @@ use longshore_model::{Error, Result, names};
 
 use crate::plan::{Node, PortId};
 use crate::registry::Role;
+use crate::stages::Placement;
 
 const WAITS: &str = "waits";
 
@@ -36,7 +37,27 @@ pub fn arrange(nodes: &mut [Node], waits: Vec<Wait>) -> Result<()> {
         error.help("split the job in two").in_stage(&nodes[circle[0]].stage.name)
     })?;
     defer_reads(nodes);
+    find_inputs_that_can_wait(nodes);
     Ok(())
+}
+
+/// A stage that cannot take an input yet must spool it, unless all stages upstream of that input work for it alone, and
+/// hold nothing meanwhile. So the source must be regular files: a pipe's writer may have others to fill, and a table's
+/// reader keeps its connections. And the stages between must take one batch at a time, and so reserve no memory.
+fn find_inputs_that_can_wait(nodes: &mut [Node]) {
+    let mut dependents = vec![0; nodes.len()];
+    needs(nodes).into_iter().flatten().for_each(|node| dependents[node] += 1);
+    let mut works_for_one = Vec::with_capacity(nodes.len());
+    for (node, dependents) in nodes.iter_mut().zip(dependents) {
+        node.can_wait = node.inputs.iter().map(|input| works_for_one[input.node]).collect();
+        let holds_nothing = match node.role {
+            Role::Source(_) => node.reads_regular_files,
+            Role::Processor(_) => node.placement == Placement::Any && node.inputs.len() == 1,
+            Role::Target(_) => false,
+        };
+        works_for_one
+            .push(dependents == 1 && holds_nothing && node.exchanges.is_empty() && !node.can_wait.contains(&false));
+    }
 }
 
 fn needs(nodes: &[Node]) -> Vec<Vec<usize>> {

@@ -5,12 +5,9 @@ use std::sync::Arc;
 
 use arrow::array::{BinaryArray, RecordBatch};
 use arrow::buffer::NullBuffer;
-use futures::StreamExt;
 use longshore_model::Result;
 
-use super::Held;
-use crate::crew::wait;
-use crate::flow::Stream;
+use super::{Held, Sorter};
 use crate::keys::Keys;
 
 pub struct Cursor {
@@ -28,8 +25,9 @@ impl Cursor {
         cursor.next_batch().map(|()| cursor)
     }
 
-    pub fn of_stream(mut rows: Stream<RecordBatch>, keys: Keys) -> Result<Self> {
-        Self::new(std::iter::from_fn(move || wait(rows.next())), keys)
+    /// Over all rows that `sorter` has taken.
+    pub fn of_sorter(mut sorter: Sorter, keys: Keys) -> Result<Self> {
+        Self::new(sorter.take_pieces()?.map(|piece| piece?.rows()), keys)
     }
 
     fn next_batch(&mut self) -> Result<()> {

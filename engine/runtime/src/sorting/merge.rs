@@ -7,8 +7,7 @@ use futures::StreamExt;
 use longshore_model::{Result, SchemaRef};
 
 use super::picks::slice_bytes;
-use super::run::{Batches, Piece, SpillFile, unnamed};
-use super::sorter::keys_of;
+use super::run::{Batches, Piece, SpillFile, keys_of, unnamed};
 use crate::crew::{Crew, wait};
 use crate::flow::{Flow, Stream, channel};
 use crate::keys::Keys;

@@ -1,24 +1,32 @@
 //! Sorting a link within the memory budget, and going through rows that are sorted.
 
 mod cursor;
+mod input;
 mod merge;
+mod order;
 mod picks;
+mod ranges;
 mod run;
 mod sorter;
 mod stash;
+mod top;
 
 use arrow::array::RecordBatch;
 pub use cursor::Cursor;
 use futures::TryStreamExt;
+pub use input::{SortedInput, SortedRows};
 use longshore_model::connector::Fact;
 use longshore_model::key::SortKey;
 use longshore_model::{Result, SchemaRef, names};
 pub use merge::merged;
+pub use order::sorted_order;
 pub use picks::{Held, Picks, slice_bytes};
 pub use run::SpillFile;
 pub use sorter::Sorter;
 pub use stash::Stash;
 
+use self::run::SortedBatch;
+use self::top::Top;
 use crate::crew::{Crew, wait};
 use crate::flow::{Flow, Stream, channel};
 use crate::keys::Keys;
@@ -29,8 +37,10 @@ pub struct Sorting {
     pub keys: Keys,
     pub schema: SchemaRef,
     /// Whether the rows come in that order anyway.
-    is_needless: bool,
+    pub is_needless: bool,
     pub wanted: Wanted,
+    /// If only so many rows are looked at, the others may be left out.
+    pub limit: Option<usize>,
     is_ordered: bool,
 }
 
@@ -41,6 +51,7 @@ impl Sorting {
             is_needless,
             schema: input.schema.clone(),
             wanted: vec![true; input.schema.columns().len()],
+            limit: None,
             keys,
             is_ordered: input.is_ordered,
         }
@@ -58,36 +69,46 @@ impl Sorting {
         self.wanted.clone()
     }
 
-    /// [`Self::apply`] to the rows that are this machine's by `keys`, which are the first of those that it sorts by.
-    pub fn of_own_keys(&self, side: usize, input: Flow, keys: &Keys, run: &StageRun) -> Result<Stream<RecordBatch>> {
+    /// [`Self::start`] for the rows that are this machine's by `keys`, which are the first of those that it sorts by.
+    pub fn of_own_keys(&self, side: usize, input: Flow, keys: &Keys, run: &StageRun) -> Result<SortedInput> {
         let link = Port::main(self.schema.clone(), self.is_ordered);
-        self.apply(run.regrouped(side, input, keys, (&link, &self.wanted))?, &run.crew)
+        self.start(run.regrouped(side, input, keys, (&link, &self.wanted))?, &run.crew)
     }
 
-    /// The rows in key order, with ties in the link's order. It takes in rows without ever blocking their producer.
+    /// [`Self::start`] for a reader that takes all rows in one stream.
     pub fn apply(&self, input: Flow, crew: &Crew) -> Result<Stream<RecordBatch>> {
+        self.start(input, crew)?.into_stream(crew)
+    }
+
+    /// Puts the rows in key order, with ties in the link's order. It takes in rows without ever blocking their producer.
+    pub fn start(&self, input: Flow, crew: &Crew) -> Result<SortedInput> {
         if self.is_needless {
-            return Ok(input.drained(&self.schema, crew));
+            return Ok(SortedInput::AsItCame(input.drained(&self.schema, crew)));
         }
         let narrowing = Narrowing::new(&self.schema, &self.wanted)?;
-        let with_keys = || {
+        let mut top = self.limit.map(Top::new);
+        let sort_each = || {
             let (keys, narrowing) = (self.keys.clone(), narrowing.clone());
-            move |rows: RecordBatch| Ok((narrowing.narrow(&rows)?, keys.encode(&rows)?))
-        };
-        let (mut keyed, mut sorter) = (input.map(with_keys).in_parallel(crew).collect(), Sorter::new(crew));
-        let (outlet, pieces) = channel(&crew.context);
-        crew.spawn_thread(move || {
-            while let Some((rows, keys)) = wait(keyed.try_next())? {
-                sorter.push(&rows, keys)?;
+            let cutoff = top.as_ref().map(|top| top.cutoff.clone()).unwrap_or_default();
+            move |rows: RecordBatch| {
+                let (rows, keys) = cutoff.candidates(narrowing.narrow(&rows)?, keys.encode(&rows)?)?;
+                SortedBatch::new(&rows, keys)
             }
-            sorter.finish()?.try_for_each(|piece| wait(outlet.send(piece?)))?;
-            outlet.finish();
-            Ok(())
-        })?;
-        let gather = || {
-            let mut narrowing = narrowing.clone();
-            move |piece: run::Piece| narrowing.widen(&piece.rows()?)
         };
-        Ok(Flow::deal(pieces, crew.context.limits.partitions, crew).map(gather).in_parallel(crew).collect())
+        let mut batches =
+            input.map(sort_each).in_parallel(crew).collect_ahead(crew.context.limits, |batch| slice_bytes(&batch.0));
+        let mut sorter = Sorter::new(crew);
+        let (outlet, outcome) = channel(&crew.context);
+        crew.spawn_thread(move || {
+            while let Some(batch) = wait(batches.try_next())? {
+                let rows = batch.0.num_rows();
+                sorter.push_sorted(batch)?;
+                if let Some(top) = &mut top {
+                    top.trim(&mut sorter, rows)?;
+                }
+            }
+            wait(outlet.send(sorter.take()?)).map(|()| outlet.finish())
+        })?;
+        Ok(SortedInput::Awaited(outcome, narrowing))
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, RecordBatch, new_null_array};
-use arrow::compute::interleave;
+use longshore_model::byte_arrays::gather;
 use longshore_model::context::Limits;
 use longshore_model::{Result, SchemaRef};
 
@@ -96,14 +96,20 @@ impl Picks {
         (self.picked_bytes, self.held_bytes) = (0, 0);
         // Without the row of NULLs, Arrow need not look at any row's validity.
         let has_nulls = held.is_empty() || picks.iter().any(|(batch, _)| *batch == 0);
+        let is_one_stretch = !has_nulls && picks.array_windows().all(|[(batch, row), next]| (*batch, row + 1) == *next);
+        let stretch = picks.first().filter(|_| is_one_stretch && 2 * picks.len() > held[0].rows.num_rows());
         let column = |(at, field): (usize, &arrow::datatypes::FieldRef)| -> Result<ArrayRef> {
             if !self.wanted[at] {
                 return Ok(self.nulls.of(field.data_type(), picks.len()));
             }
+            // Most of one batch in its own order needs no copy.
+            if let Some((batch, start)) = stretch {
+                return Ok(held[batch - 1].rows.column(at).slice(*start, picks.len()));
+            }
             let first = if has_nulls { new_null_array(field.data_type(), 1) } else { held[0].rows.column(at).clone() };
             let arrays: Vec<&dyn Array> =
                 [&first].into_iter().chain(held.iter().map(|held| held.rows.column(at))).map(AsRef::as_ref).collect();
-            Ok(interleave(&arrays, &picks)?)
+            gather(&arrays, &picks)
         };
         self.schema.batch(self.schema.arrow().fields().iter().enumerate().map(column).collect::<Result<_>>()?)
     }

@@ -4,13 +4,35 @@ use std::fs::File;
 use std::io::{BufReader, BufWriter, Seek};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch};
-use arrow::compute::interleave;
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, RecordBatch, UInt32Array};
 use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use longshore_model::Result;
+use longshore_model::byte_arrays::{gather, take_batch};
 use longshore_model::context::Context;
+
+use super::order::sorted_order;
+
+pub type Pieces = Box<dyn Iterator<Item = Result<Piece>> + Send>;
+
+/// One batch in the order of its keys, which are its last column.
+pub struct SortedBatch(pub(super) RecordBatch);
+
+impl SortedBatch {
+    pub fn new(rows: &RecordBatch, keys: BinaryArray) -> Result<Self> {
+        let order = sorted_order(&Vec::from_iter((0..keys.len()).map(|row| keys.value(row))));
+        let batch = unnamed([rows.columns(), &[Arc::new(keys)]].concat())?;
+        Ok(Self(match order {
+            Some(order) => take_batch(&batch, &UInt32Array::from(order))?,
+            None => batch,
+        }))
+    }
+}
+
+pub fn keys_of(batch: &RecordBatch) -> &BinaryArray {
+    batch.column(batch.num_columns() - 1).as_binary()
+}
 
 /// Some rows in their order, not yet copied. The last column of each batch has the keys.
 pub struct Piece {
@@ -29,7 +51,7 @@ impl Piece {
         let batches = &self.batches.0;
         let count = batches[0].num_columns() - usize::from(!with_keys);
         let column = |at: usize| {
-            interleave(&batches.iter().map(|batch| batch.column(at).as_ref()).collect::<Vec<&dyn Array>>(), &self.picks)
+            gather(&batches.iter().map(|batch| batch.column(at).as_ref()).collect::<Vec<&dyn Array>>(), &self.picks)
         };
         unnamed((0..count).map(column).collect::<Result<_, _>>()?)
     }

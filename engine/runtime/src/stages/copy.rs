@@ -4,7 +4,7 @@ use longshore_model::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Design, Inputs, Operator, Planning, Processor, Reach, StageRun, Wanted};
+use super::{Design, Inputs, Operator, OrderNeed, Planning, Processor, Reach, StageRun, Wanted};
 use crate::flow::Flow;
 
 /// Passes its rows on. It is a place for `drop`, `rename`, `partition` and `collect`: any link can be read many times.
@@ -24,6 +24,10 @@ impl Processor for Copy {
 impl Operator for Copy {
     fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
         Some(of_ports.to_vec())
+    }
+
+    fn need_order(&mut self, of_ports: &[OrderNeed]) -> Vec<OrderNeed> {
+        vec![OrderNeed::passed_on(of_ports)]
     }
 
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {

@@ -148,6 +148,7 @@ pub struct Design {
     pub fingerprint: Vec<String>,
     /// The size of what a source reads from, if it knows.
     pub stored_bytes: Option<u64>,
+    pub reads_regular_files: bool,
     /// Whether it is of use though no stage reads its rows.
     pub has_effect: bool,
     /// For the first ports. The rest carry [`Carries::Rows`].
@@ -190,6 +191,7 @@ impl Design {
             reach: Reach::Coordinator("it works with a database, a program, stored state or the log"),
             fingerprint: Vec::new(),
             stored_bytes: None,
+            reads_regular_files: false,
             has_effect,
             carries,
             traces,
@@ -234,6 +236,32 @@ pub fn union<'a>(
     wanted
 }
 
+/// What the stages that read a link can see of its order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OrderNeed {
+    /// They need every row, and their results are the same in any order.
+    AnyOrder,
+    /// They look only at so many rows from the start, and just count the others.
+    First(usize),
+    All,
+}
+
+impl OrderNeed {
+    /// What two readers need together.
+    pub fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::AnyOrder, Self::AnyOrder) => Self::AnyOrder,
+            (Self::First(count), Self::First(other)) => Self::First(count.max(other)),
+            _ => Self::All,
+        }
+    }
+
+    /// The need of a stage that deals with each row by itself, and so hands the order on to its ports.
+    pub fn passed_on(of_ports: &[Self]) -> Self {
+        of_ports.iter().copied().fold(Self::AnyOrder, Self::and)
+    }
+}
+
 pub trait Operator: Send {
     /// As for a connector's source.
     fn offer_raw_rows(&mut self, _taker: &mut RawTaker<'_>) -> bool {
@@ -248,6 +276,18 @@ pub trait Operator: Send {
     /// Told what is wanted of each port, it says what it wants of each input; `None` is everything. A column that is
     /// not wanted keeps its place and type, and may be NULL.
     fn wants(&mut self, _of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+        None
+    }
+
+    /// Told how much of each port's order is needed, it returns how much it needs of each input's. An input that is not in
+    /// the list needs all.
+    /// It may be called again, and the last call counts. A stage that relies on an input's `sorted_by` needs all of it.
+    fn need_order(&mut self, _of_ports: &[OrderNeed]) -> Vec<OrderNeed> {
+        Vec::new()
+    }
+
+    /// For `explain`: what it does in place of the sorts of its design, where less than the whole order can be seen.
+    fn instead_of_sorting(&self) -> Option<String> {
         None
     }
 

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::{Design, Inputs, Operator, Outputs, Placement, Planning, Processor, Reach, StageRun, Wanted, only};
 use crate::flow::Flow;
 use crate::keys::Keys;
-use crate::sorting::{Cursor, Picks, Sorting};
+use crate::sorting::{Cursor, Picks, SortedRows, Sorting};
 
 /// Keeps one row of each key, in key order. The others go to the port `duplicates`. NULL equals NULL.
 #[derive(Deserialize, JsonSchema)]
@@ -67,24 +67,33 @@ impl Operator for Thinning {
     }
 
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
-        let (rows, Self { sorting, keys, keep }) =
-            (self.sorting.of_own_keys(0, only(inputs)?, &self.keys, &run)?, *self);
-        let picks = |_| Picks::new(&sorting.schema, &sorting.wanted, run.crew.context.limits);
-        let mut ports: Vec<_> = run.ports.iter().map(picks).collect();
-        run.alone(move |outputs: &mut Outputs| {
-            let (mut cursor, mut key) = (Cursor::of_stream(rows, keys)?, Vec::new());
+        let sorted = self.sorting.of_own_keys(0, only(inputs)?, &self.keys, &run)?;
+        let (is_read, limits) = (run.is_read.clone(), run.crew.context.limits);
+        let keys = self.keys.clone();
+        let thin = move |range: Vec<SortedRows>, outputs: &mut Outputs| {
+            let picks =
+                |is_read: &bool| is_read.then(|| Picks::new(&self.sorting.schema, &self.sorting.wanted, limits));
+            let mut ports: Vec<_> = is_read.iter().map(picks).collect();
+            let mut cursor = Cursor::new(range.into_iter().flatten(), self.keys.clone())?;
+            let mut key = Vec::new();
+            let mut dropped = 0;
             while cursor.copy_key(&mut key) {
                 cursor.each_row(&key, |held, row, ends| {
-                    let port = usize::from(!ends[keep as usize]);
-                    let Some(picks) = ports.get_mut(port) else {
-                        outputs.filtered(1);
+                    let port = usize::from(!ends[self.keep as usize]);
+                    let Some(Some(picks)) = ports.get_mut(port) else {
+                        dropped += 1;
                         return Ok(());
                     };
                     picks.push(held, row);
                     outputs.if_full(port, picks)
                 })?;
             }
-            ports.iter_mut().enumerate().try_for_each(|(port, picks)| outputs.rows(port, picks.take()?))
-        })
+            outputs.filtered(dropped);
+            for (port, picks) in ports.iter_mut().enumerate() {
+                picks.as_mut().map_or(Ok(()), |picks| outputs.rows(port, picks.take()?))?;
+            }
+            Ok([])
+        };
+        run.each_key_range(vec![(sorted, keys)], thin, |[]| {})
     }
 }

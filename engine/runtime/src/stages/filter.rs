@@ -10,7 +10,7 @@ use longshore_model::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Design, Inputs, Operator, Outputs, Planning, Port, Processor, Reach, StageRun, Wanted, union};
+use super::{Design, Inputs, Operator, OrderNeed, Outputs, Planning, Port, Processor, Reach, StageRun, Wanted, union};
 use crate::flow::Flow;
 
 pub const REST: &str = "rest";
@@ -80,6 +80,10 @@ struct Filtering {
 impl Operator for Filtering {
     fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
         Some(vec![union(of_ports[0].len(), of_ports, self.conditions.iter().flat_map(Compiled::columns_read))])
+    }
+
+    fn need_order(&mut self, of_ports: &[OrderNeed]) -> Vec<OrderNeed> {
+        vec![OrderNeed::passed_on(of_ports)]
     }
 
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {

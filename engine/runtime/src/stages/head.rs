@@ -6,7 +6,7 @@ use longshore_model::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::selection::{Selection, choosing};
+use super::selection::{Selection, first_rows};
 use super::{Design, Inputs, Planning, Processor};
 
 /// Passes on the first rows. The whole input is read all the same, so that each row is accounted for.
@@ -30,8 +30,7 @@ impl Processor for Head {
 
     fn design(self, planning: Planning) -> Result<Design> {
         let selection = Selection { skip: self.skip, period: self.period, count: self.count.unwrap_or(10) };
-        let ports = vec![planning.inputs[0].passed_on()];
-        let design = choosing(ports, move |number| selection.has(number)).counting(self.per_partition);
+        let design = first_rows(planning.inputs[0].passed_on(), selection).counting(self.per_partition);
         if self.per_partition {
             return Ok(design);
         }

@@ -1,5 +1,7 @@
 //! `merge`.
 
+use std::sync::Arc;
+
 use longshore_job::Link;
 use longshore_model::connector::{Discards, Stage};
 use longshore_model::key::SortKey;
@@ -12,7 +14,7 @@ use super::sides::Sides;
 use super::{Design, IN_ORDER, Inputs, NamedLink, Operator, Outputs, Planning, Processor, StageRun, Trace, Wanted};
 use crate::flow::Flow;
 use crate::keys::Keys;
-use crate::sorting::{Cursor, Picks};
+use crate::sorting::{Cursor, Picks, SortedRows};
 
 /// Gives the first master row of each key the columns of the first row of each update, in key order. Later masters go to
 /// the port `duplicates`, and the other rows of the updates to `unmatched_1`, `unmatched_2` and so on. A NULL key
@@ -95,27 +97,33 @@ impl Operator for Merging {
 
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         let sorted = self.sides.sort(inputs, &run)?;
-        run.alone(move |outputs: &mut Outputs| {
-            let (mut cursors, mut key, limits) = (self.sides.cursors(sorted)?, Vec::new(), self.stage.context.limits);
-            let (used, left_over) = (self.sides.picks(limits), self.sides.picks(limits));
-            let mut rows = Rows { used, left_over, unmatched_masters: 0, unused_updates: 0 };
-            while let Some(has_null) = Sides::next_key(&cursors, &mut key) {
-                self.merge_key(&key, has_null && !self.options.nulls_match, &mut cursors, &mut rows, outputs)?;
-            }
-            outputs.rows(0, self.sides.take(&mut rows.used)?)?;
-            (1..).zip(&mut rows.left_over).try_for_each(|(port, picks)| outputs.rows(port, picks.take()?))?;
-            self.warn(self.options.warn_unmatched_masters, rows.unmatched_masters, "of the master had no update");
-            self.warn(
-                self.options.warn_unmatched_updates,
-                rows.unused_updates,
-                "of the updates had no master of their own",
-            );
-            Ok(())
+        let merging = Arc::new(*self);
+        let warner = merging.clone();
+        let merge = move |range, outputs: &mut Outputs| merging.merge_range(range, outputs);
+        run.each_key_range(sorted, merge, move |[unmatched_masters, unused_updates]| {
+            let Merge { warn_unmatched_masters, warn_unmatched_updates, .. } = warner.options;
+            warner.warn(warn_unmatched_masters, unmatched_masters, "of the master had no update");
+            warner.warn(warn_unmatched_updates, unused_updates, "of the updates had no master of their own");
         })
     }
 }
 
 impl Merging {
+    /// Returns the counts of unmatched masters and of unused updates.
+    fn merge_range(&self, range: Vec<SortedRows>, outputs: &mut Outputs) -> Result<[u64; 2]> {
+        let limits = self.stage.context.limits;
+        let mut cursors = self.sides.cursors(range)?;
+        let (used, left_over) = (self.sides.picks(limits), self.sides.picks(limits));
+        let mut rows = Rows { used, left_over, unmatched_masters: 0, unused_updates: 0 };
+        let mut key = Vec::new();
+        while let Some(has_null) = Sides::next_key(&cursors, &mut key) {
+            self.merge_key(&key, has_null && !self.options.nulls_match, &mut cursors, &mut rows, outputs)?;
+        }
+        outputs.rows(0, self.sides.take(&mut rows.used)?)?;
+        (1..).zip(&mut rows.left_over).try_for_each(|(port, picks)| outputs.rows(port, picks.take()?))?;
+        Ok([rows.unmatched_masters, rows.unused_updates])
+    }
+
     fn merge_key(
         &self,
         key: &[u8],

@@ -40,13 +40,15 @@ mod trace;
 mod transform;
 
 pub use design::{
-    Carries, Design, IN_ORDER, Lasting, NamedLink, Operator, OwnTarget, Placement, Port, Processor, Wanted, union,
+    Carries, Design, IN_ORDER, Lasting, NamedLink, Operator, OrderNeed, OwnTarget, Placement, Port, Processor, Wanted,
+    union,
 };
+pub use longshore_model::NullColumns;
 pub use longshore_model::connector::Reach;
-pub use narrowing::{Narrowing, NullColumns};
+pub use narrowing::Narrowing;
 pub use outputs::Outputs;
 pub use planning::Planning;
-pub use running::{StageRun, Worker, only};
+pub use running::{StageRun, Task, Worker, key_range_tasks, only};
 pub use trace::{Trace, Traces};
 
 use crate::registry::{Inputs, StageType};

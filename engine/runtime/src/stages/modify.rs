@@ -7,7 +7,7 @@ use longshore_model::{Column, ColumnType, DataType, Error, Result, Schema, Schem
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Design, Inputs, Operator, Planning, Port, Processor, Reach, StageRun, Trace, Wanted, union};
+use super::{Design, Inputs, Operator, OrderNeed, Planning, Port, Processor, Reach, StageRun, Trace, Wanted, union};
 use crate::flow::Flow;
 
 /// Chooses columns and changes their types; `drop` and `rename` apply after that. A value that would not stay exactly
@@ -66,6 +66,10 @@ impl Operator for Modifying {
     fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
         let passed = self.kept.iter().zip(&of_ports[0]).filter(|(_, is_wanted)| **is_wanted).map(|(at, _)| *at);
         Some(vec![union(self.width, &of_ports[1..], passed.chain(self.converted.iter().map(|(at, ..)| *at)))])
+    }
+
+    fn need_order(&mut self, of_ports: &[OrderNeed]) -> Vec<OrderNeed> {
+        vec![OrderNeed::passed_on(of_ports)]
     }
 
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {

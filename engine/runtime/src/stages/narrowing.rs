@@ -1,9 +1,7 @@
 //! Leaving out the columns that nothing wants while rows are sorted or held, and putting NULLs in their place after.
 
-use std::collections::HashMap;
-
-use arrow::array::{ArrayRef, RecordBatch, new_null_array};
-use longshore_model::{Error, Result, Schema, SchemaRef};
+use arrow::array::RecordBatch;
+use longshore_model::{Error, NullColumns, Result, Schema, SchemaRef};
 
 #[derive(Clone)]
 pub struct Narrowing {
@@ -37,19 +35,5 @@ impl Narrowing {
             Err(_) => Ok(self.nulls.of(field.data_type(), narrow.num_rows())),
         };
         self.wide.batch(self.wide.arrow().fields().iter().enumerate().map(array).collect::<Result<_>>()?)
-    }
-}
-
-/// Arrays of NULLs, made once for each type.
-#[derive(Clone, Default)]
-pub struct NullColumns(HashMap<arrow::datatypes::DataType, ArrayRef>);
-
-impl NullColumns {
-    pub fn of(&mut self, data_type: &arrow::datatypes::DataType, rows: usize) -> ArrayRef {
-        let nulls = self.0.entry(data_type.clone()).or_insert_with(|| new_null_array(data_type, rows));
-        if nulls.len() < rows {
-            *nulls = new_null_array(data_type, rows);
-        }
-        nulls.slice(0, rows)
     }
 }

@@ -51,6 +51,11 @@ impl Planning<'_> {
         }
     }
 
+    /// The size of the sources that the input at `position` comes from, if all of them know theirs.
+    pub fn source_bytes(&self, position: usize) -> Option<u64> {
+        self.nodes[self.links.get(position)?.node].source_bytes
+    }
+
     /// Of the first input, from the option of this name.
     pub fn keys(&self, keys: &[SortKey], option: &str) -> Result<Keys> {
         Keys::new(keys, &self.inputs[0].schema, self.stage.context.zone).map_err(|error| error.at(option))

@@ -3,23 +3,28 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use longshore_model::connector::Ticket;
 use longshore_model::{Error, Result, SchemaRef};
+use parking_lot::Mutex;
 
 use super::{Outputs, Port};
 use crate::cluster::Spread;
 use crate::crew::{Crew, wait};
 use crate::flow::{Flow, Gate, Item};
 use crate::keys::Keys;
+use crate::sorting::{SortedInput, SortedRows, slice_bytes};
 use crate::tally::Tally;
 
+#[derive(Clone)]
 pub struct StageRun {
     pub crew: Crew,
     pub partitions: usize,
     pub ports: Vec<Port>,
     /// For each port, whether any stage reads it.
     pub is_read: Vec<bool>,
+    /// For each input, whether it may be left standing, since that holds up no other stage's rows.
+    pub can_wait: Vec<bool>,
     pub tally: Arc<Tally>,
     /// Opens when the stages that this one waits for have ended. Only sources and targets wait.
     pub turn: Option<Gate>,
@@ -50,6 +55,24 @@ impl<F: FnMut(RecordBatch, &mut Outputs) -> Result<()> + Send + 'static> Worker 
     }
 }
 
+/// A piece of a stage's work that any partition can do.
+pub type Task = Box<dyn FnOnce(&mut Outputs) -> Result<()> + Send>;
+
+/// A task for each [range of keys](SortedInput::into_ranges), in turns. It waits for the inputs to end.
+pub fn key_range_tasks(
+    inputs: Vec<(SortedInput, Keys)>,
+    run: &StageRun,
+    work: impl Fn(Vec<SortedRows>, &mut Outputs) -> Result<()> + Send + Sync + 'static,
+) -> Result<Flow<Task>> {
+    let work = Arc::new(work);
+    let task = move |range| {
+        let work = work.clone();
+        Ok(Box::new(move |outputs: &mut Outputs| work(range, outputs)) as Task)
+    };
+    let tasks = SortedInput::into_ranges(inputs, &run.crew)?.into_iter().map(task);
+    Ok(Flow::deal(stream::iter(tasks).boxed(), run.partitions, &run.crew))
+}
+
 pub fn only(inputs: Vec<Flow>) -> Result<Flow> {
     inputs.into_iter().next().ok_or_else(|| Error::internal("a stage has no input"))
 }
@@ -69,9 +92,10 @@ impl StageRun {
         }
     }
 
-    /// Takes in rows without ever blocking their producer, and gives them out once `gate` opens.
-    pub fn held_until(&self, input: Flow, gate: Gate, schema: &SchemaRef) -> Flow {
+    /// Gives out the rows of the input at `position` once `gate` opens. Meanwhile they are spooled, unless they can wait.
+    pub fn held_until(&self, position: usize, input: Flow, gate: Gate, schema: &SchemaRef) -> Flow {
         match self.spread {
+            _ if self.can_wait.get(position) == Some(&true) => input.left_standing_until(gate, &self.crew),
             Some(_) => Spread::held_until(input, gate, schema, &self.crew),
             None => Flow::of(input.held_until(gate, schema, &self.crew)),
         }
@@ -106,6 +130,53 @@ impl StageRun {
             let work = work.clone();
             move |rows: RecordBatch, outputs: &mut Outputs| work(rows, outputs)
         })
+    }
+
+    /// Has the partitions do `work` on one range of keys after another, and keeps the ranges' order. `work` gets the range's
+    /// rows of each input, and returns counts. `conclude` gets their sums at the end.
+    pub fn each_key_range<const N: usize>(
+        &self,
+        inputs: Vec<(SortedInput, Keys)>,
+        work: impl Fn(Vec<SortedRows>, &mut Outputs) -> Result<[u64; N]> + Send + Sync + 'static,
+        conclude: impl FnOnce([u64; N]) + Send + 'static,
+    ) -> Result<Vec<Flow>> {
+        let sums = Arc::new(Mutex::new([0; N]));
+        let counting = {
+            let sums = sums.clone();
+            move |range, outputs: &mut Outputs| {
+                let counts = work(range, outputs)?;
+                sums.lock().iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
+                Ok(())
+            }
+        };
+        let run = self.clone();
+        let tasks =
+            Flow::decided_later(self.partitions, true, &self.crew, move || key_range_tasks(inputs, &run, counting))?;
+        let last = move |_: &mut Outputs| {
+            conclude(*sums.lock());
+            Ok(())
+        };
+        self.each_task(tasks, Box::new(last))
+    }
+
+    /// Has each partition of `tasks` done by a thread. Whichever ends last does `last`, which has no place in the order.
+    pub fn each_task(&self, tasks: Flow<Task>, last: Task) -> Result<Vec<Flow>> {
+        let last = Arc::new(Mutex::new(last));
+        let work =
+            tasks.partitions.into_iter().zip(std::iter::repeat_n(last, self.partitions)).map(|(mut tasks, last)| {
+                move |outputs: &mut Outputs| {
+                    while let Some(item) = wait(tasks.try_next())? {
+                        match item {
+                            Item::Rows(task) => task(outputs)?,
+                            Item::EndOfTurn => outputs.end_turn()?,
+                        }
+                    }
+                    Arc::into_inner(last).map_or(Ok(()), |last| last.into_inner()(outputs))
+                }
+            });
+        let flows = self.spawn(work, tasks.in_turns)?;
+        // One task may have all rows, so the next stage is to deal them out anew.
+        Ok(flows.into_iter().map(|flow| Flow::of(flow.collect_ahead(self.crew.context.limits, slice_bytes))).collect())
     }
 
     /// Runs `work` on one thread. What it sends to each port is in order.

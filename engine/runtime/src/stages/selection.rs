@@ -7,7 +7,7 @@ use arrow::buffer::BooleanBuffer;
 use longshore_model::Result;
 use longshore_model::connector::Discards;
 
-use super::{Design, IN_ORDER, Operator, Outputs, Placement, Port, StageRun, Wanted, only, union};
+use super::{Design, IN_ORDER, Operator, OrderNeed, Outputs, Placement, Port, StageRun, Wanted, only, union};
 use crate::flow::Flow;
 
 #[derive(Clone, Copy)]
@@ -22,6 +22,11 @@ impl Selection {
     pub fn has(self, number: u64) -> bool {
         let period = self.period.map_or(1, NonZeroU64::get);
         number.checked_sub(self.skip).is_some_and(|place| place.is_multiple_of(period) && place / period < self.count)
+    }
+
+    /// How many rows from the start have all that it takes.
+    fn span(self) -> u64 {
+        self.count.saturating_mul(self.period.map_or(1, NonZeroU64::get)).saturating_add(self.skip)
     }
 }
 
@@ -50,20 +55,33 @@ impl Design {
 
 /// The rows that are not chosen go to the second port, if there is one.
 pub fn choosing(ports: Vec<Port>, is_chosen: impl Fn(u64) -> bool + Clone + Send + 'static) -> Design {
-    Design::new(ports, Choosing(is_chosen))
+    Design::new(ports, Choosing { is_chosen, need: OrderNeed::All })
 }
 
-struct Choosing<F>(F);
+/// For a stage with one port, which passes on a selection of all rows.
+pub fn first_rows(port: Port, selection: Selection) -> Design {
+    let need = usize::try_from(selection.span()).map_or(OrderNeed::All, OrderNeed::First);
+    Design::new(vec![port], Choosing { is_chosen: move |number| selection.has(number), need })
+}
+
+struct Choosing<F> {
+    is_chosen: F,
+    need: OrderNeed,
+}
 
 impl<F: Fn(u64) -> bool + Clone + Send + 'static> Operator for Choosing<F> {
     fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
         Some(vec![union(of_ports[0].len(), of_ports, [])])
     }
 
+    fn need_order(&mut self, _of_ports: &[OrderNeed]) -> Vec<OrderNeed> {
+        vec![self.need]
+    }
+
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         let has_rest = run.ports.len() > 1;
         run.each_partition(only(inputs)?, |_| {
-            let (mut numbering, is_chosen) = (Numbering::default(), self.0.clone());
+            let (mut numbering, is_chosen) = (Numbering::default(), self.is_chosen.clone());
             move |rows: RecordBatch, outputs: &mut Outputs| {
                 let chosen = numbering.choose(&rows, &is_chosen);
                 let rest = !&chosen;

@@ -12,9 +12,9 @@ use longshore_model::{Column, Error, Result, Schema, SchemaRef};
 
 use super::ordering::KeyedInputs;
 use super::{Placement, Planning, Port, StageRun, Trace, Wanted};
-use crate::flow::{Flow, Stream};
+use crate::flow::Flow;
 use crate::keys::Keys;
-use crate::sorting::{Cursor, Picks, Sorting};
+use crate::sorting::{Cursor, Picks, SortedInput, SortedRows, Sorting};
 
 pub struct Sides {
     pub sortings: Vec<Sorting>,
@@ -126,13 +126,20 @@ impl Sides {
         self.sortings.iter_mut().enumerate().map(want).collect()
     }
 
-    pub fn sort(&self, inputs: Vec<Flow>, run: &StageRun) -> Result<Vec<Stream<RecordBatch>>> {
-        let sides = self.sortings.iter().zip(inputs).enumerate();
-        sides.map(|(side, (sorting, input))| sorting.of_own_keys(side, input, &self.keys[side], run)).collect()
+    pub fn keys(&self, side: usize) -> &Keys {
+        &self.keys[side]
     }
 
-    pub fn cursors(&self, sorted: Vec<Stream<RecordBatch>>) -> Result<Vec<Cursor>> {
-        sorted.into_iter().zip(&self.keys).map(|(rows, keys)| Cursor::of_stream(rows, keys.clone())).collect()
+    pub fn sort(&self, inputs: Vec<Flow>, run: &StageRun) -> Result<Vec<(SortedInput, Keys)>> {
+        let sort = |(side, input): (usize, Flow)| {
+            let keys = &self.keys[side];
+            Ok((self.sortings[side].of_own_keys(side, input, keys, run)?, keys.clone()))
+        };
+        inputs.into_iter().enumerate().map(sort).collect()
+    }
+
+    pub fn cursors(&self, range: Vec<SortedRows>) -> Result<Vec<Cursor>> {
+        range.into_iter().zip(&self.keys).map(|(rows, keys)| Cursor::new(rows, keys.clone())).collect()
     }
 
     pub fn picks(&self, limits: Limits) -> Vec<Picks> {
@@ -147,11 +154,15 @@ impl Sides {
 
     /// Puts the rows picked from each input side by side.
     pub fn take(&self, picks: &mut [Picks]) -> Result<RecordBatch> {
-        let sides = picks.iter_mut().map(Picks::take).collect::<Result<Vec<_>>>()?;
+        self.side_by_side(&picks.iter_mut().map(Picks::take).collect::<Result<Vec<_>>>()?)
+    }
+
+    /// `sides` has a batch of each input, with a row of NULLs where the input has none.
+    pub fn side_by_side(&self, sides: &[RecordBatch]) -> Result<RecordBatch> {
         let mut arrays: Vec<_> = self.sources.iter().map(|(side, at)| sides[*side].column(*at).clone()).collect();
         if self.shares_keys {
             let values =
-                self.keys.iter().zip(&sides).map(|(keys, rows)| keys.values(rows)).collect::<Result<Vec<_>>>()?;
+                self.keys.iter().zip(sides).map(|(keys, rows)| keys.values(rows)).collect::<Result<Vec<_>>>()?;
             for (key, at) in self.keys[0].positions().enumerate() {
                 let fill = |first: ArrayRef, next: &Vec<ArrayRef>| match first.null_count() {
                     0 => Ok(first),

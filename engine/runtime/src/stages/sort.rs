@@ -1,13 +1,17 @@
 //! `sort`.
 
+use arrow::array::RecordBatch;
+use futures::stream::{self, Fuse, StreamExt, TryStreamExt};
 use longshore_model::Result;
 use longshore_model::key::SortKey;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::duplicates::{Keep, Thinning};
-use super::{Design, Inputs, Operator, Placement, Planning, Processor, Reach, StageRun, Wanted, only};
-use crate::flow::Flow;
+use super::{
+    Design, Inputs, NullColumns, Operator, OrderNeed, Placement, Planning, Processor, Reach, StageRun, Wanted, only,
+};
+use crate::flow::{Flow, Stream};
 use crate::keys::Keys;
 use crate::sorting::Sorting;
 
@@ -34,7 +38,7 @@ impl Processor for Sort {
                 facts,
                 placement,
                 reach: Reach::ByKey,
-                ..Design::new(ports, Ordering { sorting, keys })
+                ..Design::new(ports, Ordering { sorting, keys, need: OrderNeed::All })
             });
         }
         planning.depends_on_order(input, "which row of a key is kept");
@@ -50,6 +54,7 @@ impl Processor for Sort {
 struct Ordering {
     sorting: Sorting,
     keys: Keys,
+    need: OrderNeed,
 }
 
 impl Operator for Ordering {
@@ -57,7 +62,47 @@ impl Operator for Ordering {
         Some(vec![self.sorting.want(of_ports)])
     }
 
-    fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
-        Ok(vec![Flow::of(self.sorting.of_own_keys(0, only(inputs)?, &self.keys, &run)?)])
+    fn need_order(&mut self, of_ports: &[OrderNeed]) -> Vec<OrderNeed> {
+        self.need = if self.sorting.is_needless { OrderNeed::All } else { of_ports[0] };
+        vec![OrderNeed::passed_on(&[self.need])]
     }
+
+    fn instead_of_sorting(&self) -> Option<String> {
+        match self.need {
+            OrderNeed::AnyOrder => Some("none: no later stage can see the order".to_owned()),
+            OrderNeed::First(count) => Some(format!("only the first {count}, since no later stage looks at more")),
+            OrderNeed::All => None,
+        }
+    }
+
+    fn start(mut self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
+        let input = only(inputs)?;
+        self.sorting.limit = match self.need {
+            OrderNeed::AnyOrder => return Ok(vec![input]),
+            OrderNeed::First(count) => Some(count),
+            OrderNeed::All => None,
+        };
+        let rows = self.sorting.of_own_keys(0, input, &self.keys, &run)?.into_stream(&run.crew)?;
+        Ok(vec![Flow::of(if self.sorting.limit.is_some() { with_placeholders(rows, &run) } else { rows })])
+    }
+}
+
+/// Follows `rows` with a row of NULLs for each that the sort has left out. These cost next to nothing, no stage looks at
+/// them, and every count downstream is as if all rows had been sorted.
+fn with_placeholders(rows: Stream<RecordBatch>, run: &StageRun) -> Stream<RecordBatch> {
+    let (schema, tally) = (run.ports[0].schema.clone(), run.tally.clone());
+    let batch_rows = run.crew.context.limits.batch_rows;
+    let next = move |(mut rows, given, mut nulls): (Fuse<Stream<RecordBatch>>, u64, NullColumns)| {
+        let (schema, tally) = (schema.clone(), tally.clone());
+        async move {
+            let batch = match (rows.try_next().await?, tally.counts().rows_in.saturating_sub(given)) {
+                (Some(batch), _) => batch,
+                (None, 0) => return Ok(None),
+                (None, left_out) => nulls.batch(&schema, batch_rows.min(left_out as usize))?,
+            };
+            let given = given + batch.num_rows() as u64;
+            Ok(Some((batch, (rows, given, nulls))))
+        }
+    };
+    stream::try_unfold((rows.fuse(), 0, NullColumns::default()), next).boxed()
 }

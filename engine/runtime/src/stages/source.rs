@@ -12,7 +12,7 @@ use longshore_model::{Error, Result};
 use parking_lot::Mutex;
 
 use super::increment::Increment;
-use super::{Design, Lasting, Operator, Outputs, Port, StageRun};
+use super::{Design, Lasting, Operator, Outputs, Port, StageRun, Wanted};
 use crate::crew::wait;
 use crate::flow::{Flow, Outlet, Stream, channel_of};
 
@@ -37,6 +37,7 @@ pub fn design(source: Box<dyn Source>, stage: &Stage) -> Result<Design> {
         reach: if increment.is_some() { Reach::Coordinator("it moves a watermark") } else { source.reach() },
         fingerprint: source.fingerprint(),
         stored_bytes: source.stored_bytes(),
+        reads_regular_files: source.reads_regular_files(),
         lasting: increment.clone().map_or(Lasting::Nothing, Lasting::Watermark),
         ..Design::new(ports, Reading { source, increment, is_seen: false })
     })
@@ -49,6 +50,14 @@ struct Reading {
 }
 
 impl Operator for Reading {
+    fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+        // A watermark goes by the fingerprints of whole rows.
+        if self.increment.is_none() {
+            self.source.want(&of_ports[0]);
+        }
+        None
+    }
+
     fn partitions_are_seen(&mut self) {
         self.is_seen = true;
     }

@@ -59,7 +59,7 @@ impl<T: Target> Operator for Writing<T> {
                 Ok(Encoded { rows, faults, piece })
             }
         };
-        let mut pieces = input.map(encoder).in_parallel(crew).collect();
+        let mut pieces = input.map(encoder).in_parallel(crew).collect_ahead(crew.context.limits, encoded_bytes);
 
         let (mut outputs, flows) = Outputs::of(&run, 1, false);
         let outputs = outputs.pop().ok_or_else(|| Error::internal("a target has no writer"))?;
@@ -78,6 +78,11 @@ impl<T: Target> Operator for Writing<T> {
         });
         Ok(flows)
     }
+}
+
+/// A piece is taken to be as large as its rows.
+fn encoded_bytes<Piece>(encoded: &Encoded<Piece>) -> usize {
+    2 * crate::sorting::slice_bytes(&encoded.rows)
 }
 
 struct Output {

@@ -60,7 +60,7 @@ impl ParquetFile {
             let chunks = metadata.columns().iter().enumerate().filter(|(leaf, _)| mask.leaf_included(*leaf));
             let stored = chunks.map(|(_, chunk)| chunk.uncompressed_size() / metadata.num_rows().max(1));
             // However well a value is packed in the file, it takes a slot in memory.
-            let row_bytes = stored.fold(1, |sum: usize, bytes| sum.saturating_add(bytes.max(8) as usize));
+            let row_bytes = stored.fold(1, |sum: usize, bytes| sum.saturating_add(bytes.max(12) as usize));
             ParquetRecordBatchReaderBuilder::new_with_metadata(self.bytes.clone(), self.metadata.clone())
                 .with_row_groups(vec![group])
                 .with_projection(mask)

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use longshore_model::connector::{Fact, Progress, Reach, Source, Split, Splits, Stage};
 use longshore_model::context::Context;
 use longshore_model::names::{self, counted};
-use longshore_model::{Error, Result, Schema, SchemaRef};
+use longshore_model::{Error, NullColumns, Result, Schema, SchemaRef};
 
 use self::columns::Wanted;
 use self::file::ParquetFile;
@@ -41,6 +41,7 @@ pub fn plan(options: &ReadFile, inputs: Vec<Input>, stage: &Stage) -> Result<Box
     let reading = Reading {
         schema: Schema::new([wanted.columns.clone(), options.added_columns()].concat())?,
         rejects: reject_schema()?,
+        used: (0..wanted.columns.len()).collect(),
         wanted,
         has_file_column: options.file_column.is_some(),
         has_line_column: options.line_column.is_some(),
@@ -48,12 +49,15 @@ pub fn plan(options: &ReadFile, inputs: Vec<Input>, stage: &Stage) -> Result<Box
         context: stage.context.clone(),
         progress: Progress::default(),
     };
-    Ok(Box::new(ParquetSource { reading, files, rows, groups }))
+    let checks_all = options.columns.is_some() || stage.rejects_are_read;
+    Ok(Box::new(ParquetSource { reading, files, rows, groups, checks_all }))
 }
 
 /// What all splits share.
 struct Reading {
     wanted: Wanted,
+    /// The positions of those of its columns that are read from the files.
+    used: Vec<usize>,
     schema: SchemaRef,
     rejects: SchemaRef,
     has_file_column: bool,
@@ -69,6 +73,8 @@ struct ParquetSource {
     files: Vec<(Option<ParquetFile>, Input)>,
     rows: u64,
     groups: usize,
+    /// Whether it reads the columns that no stage uses too.
+    checks_all: bool,
 }
 
 impl Source for ParquetSource {
@@ -100,6 +106,14 @@ impl Source for ParquetSource {
         Reach::EveryWorker
     }
 
+    fn want(&mut self, columns: &[bool]) {
+        let mut used: Vec<_> =
+            (0..self.reading.wanted.columns.len()).filter(|at| self.checks_all || columns[*at]).collect();
+        // The rows are counted in a column.
+        used.resize(used.len().max(1), 0);
+        self.reading.used = used;
+    }
+
     fn open(self: Box<Self>, progress: Progress) -> Result<Splits> {
         progress.set_total(self.rows);
         let reading = Arc::new(Reading { progress, ..self.reading });
@@ -110,7 +124,8 @@ impl Source for ParquetSource {
 }
 
 fn row_groups(reading: &Arc<Reading>, file: ParquetFile) -> Result<Splits> {
-    let positions: Arc<[usize]> = reading.wanted.positions(&file)?.into();
+    let positions = reading.wanted.positions(&file)?;
+    let positions: Arc<[usize]> = reading.used.iter().map(|column| positions[*column]).collect();
     let file = Arc::new(file);
     let split = |groups, rows_before| -> Box<dyn Split> {
         Box::new(RowGroups {
@@ -119,6 +134,7 @@ fn row_groups(reading: &Arc<Reading>, file: ParquetFile) -> Result<Splits> {
             positions: positions.clone(),
             groups,
             rows_before,
+            nulls: NullColumns::default(),
         })
     };
     if reading.whole_files {

@@ -8,25 +8,26 @@ use longshore_model::connector::{SourceOutput, Split};
 use longshore_model::convert::{convert, to_text};
 use longshore_model::rejects::{Fault, Faults, code};
 use longshore_model::text::{ColumnText, Misfit, Spelling, parse_column};
-use longshore_model::{Column, DataType, Result};
+use longshore_model::{Column, DataType, NullColumns, Result};
 use serde_json::{Map, Value};
 
 use super::Reading;
 use super::damage::{damaged, guarded};
 use super::file::ParquetFile;
 use super::types::{Storage, StoredColumn};
-use super::values::{Decoded, decode};
+use super::values::{Decoded, decode, view_bytes};
 use crate::read::{file_names, line_numbers};
 
 /// Row groups of one file, one after another.
 pub struct RowGroups {
     pub reading: Arc<Reading>,
     pub file: Arc<ParquetFile>,
-    /// For each column of the stage, its position in the file.
+    /// For each column that is used, its position in the file.
     pub positions: Arc<[usize]>,
     pub groups: Range<usize>,
     /// The rows of the file that come before the next one to be read.
     pub rows_before: i64,
+    pub nulls: NullColumns,
 }
 
 impl Split for RowGroups {
@@ -80,8 +81,16 @@ impl RowGroups {
     fn emit_within_limits(&mut self, batch: &RecordBatch, output: &mut dyn SourceOutput) -> Result<()> {
         let limits = self.reading.context.limits;
         let fixed: usize = batch.columns().iter().map(|array| array.data_type().primitive_width().unwrap_or(4)).sum();
+        let varying = || batch.columns().iter().filter_map(|array| array.as_binary_view_opt());
+        let all = fixed * batch.num_rows() + varying().map(view_bytes).sum::<usize>();
+        // A little more than a full batch is better left whole than followed by one that is nearly empty.
+        if all <= (limits.batch_bytes * 5 / 4).min(limits.row_bytes) {
+            self.emit(batch, output)?;
+            self.rows_before += batch.num_rows() as i64;
+            return Ok(());
+        }
         let mut sizes = vec![fixed; batch.num_rows()];
-        for values in batch.columns().iter().filter_map(|array| array.as_binary_view_opt()) {
+        for values in varying() {
             sizes.iter_mut().zip(values.iter()).for_each(|(size, value)| *size += value.map_or(0, <[u8]>::len));
         }
         let (mut start, mut bytes) = (0, 0);
@@ -100,17 +109,22 @@ impl RowGroups {
         Ok(())
     }
 
-    fn emit(&self, batch: &RecordBatch, output: &mut dyn SourceOutput) -> Result<()> {
-        let Reading { wanted, schema, context, .. } = &*self.reading;
+    fn emit(&mut self, batch: &RecordBatch, output: &mut dyn SourceOutput) -> Result<()> {
+        let Reading { wanted, used, schema, context, .. } = &*self.reading;
         let spelling = Spelling::standard(context.zone);
         let mut faults = Faults::default();
         let (mut originals, mut arrays) = (Vec::new(), Vec::new());
-        for ((column, at), array) in wanted.columns.iter().zip(&*self.positions).zip(batch.columns()) {
+        let mut read = used.iter().zip(&*self.positions).zip(batch.columns()).peekable();
+        for (position, column) in wanted.columns.iter().enumerate() {
+            let Some(((_, at), array)) = read.next_if(|((used, _), _)| **used == position) else {
+                arrays.push(self.nulls.of(&column.data_type.arrow(), batch.num_rows()));
+                continue;
+            };
             let stored = &self.file.columns[*at];
             let (storage, data_type) = decoding(stored, column.data_type);
             let original = decode(array, storage, data_type)?;
             arrays.push(fit(&original, stored, column, &spelling, &mut faults)?);
-            originals.push(original);
+            originals.push((column, original));
         }
         if self.reading.has_file_column {
             arrays.push(file_names(&self.file.name, batch.num_rows()));
@@ -120,7 +134,7 @@ impl RowGroups {
         }
         if !faults.is_empty() {
             let rows = || faults.iter().map(|(row, _)| row);
-            let records = rows().map(|row| record(row, &wanted.columns, &originals, &spelling).map(Some));
+            let records = rows().map(|row| record(row, &originals, &spelling).map(Some));
             let records = Arc::new(records.collect::<Result<StringArray>>()?);
             let arrays = vec![file_names(&self.file.name, faults.len()), self.numbers(rows()), records];
             output.rejected(faults.describe(arrays, &self.reading.rejects)?)?;
@@ -170,9 +184,9 @@ fn fit(
 }
 
 /// A row has no text of its own, so a reject shows its values as a JSON object of strings.
-fn record(row: usize, columns: &[Column], originals: &[Decoded], spelling: &Spelling) -> Result<String> {
+fn record(row: usize, originals: &[(&Column, Decoded)], spelling: &Spelling) -> Result<String> {
     let mut record = Map::new();
-    for (column, Decoded { array, data_type, misfits }) in columns.iter().zip(originals) {
+    for (column, Decoded { array, data_type, misfits }) in originals {
         let text = ColumnText::new(array, *data_type, spelling)?;
         let misfit = misfits.get(&row).map(|(_, text)| text.clone());
         record.insert(column.name.clone(), misfit.or_else(|| (!text.is_null(row)).then(|| text.to_text(row))).into());

@@ -197,6 +197,28 @@ fn a_nested_column_is_refused_unless_it_is_left_out() {
 }
 
 #[test]
+fn a_column_that_nothing_uses_is_checked_only_if_it_is_declared_or_the_rejects_are_read() {
+    let mut job = Job::new();
+    let days: ArrayRef = Arc::new(Date32Array::from(vec![0, i32::MAX]));
+    write_arrow(&job, "a.parquet", 9, vec![("day", days), ("n", Arc::new(Int32Array::from(vec![7, 8])))]);
+    let mut rows_of_n = |options: Value, rejects_are_read| {
+        job.stage.rejects_are_read = rejects_are_read;
+        let mut source = plan(&serde_json::from_value(options).unwrap(), &job.stage, &[]).unwrap();
+        source.want(&[false, true]);
+        let schema = source.schema();
+        let mut output = Collected::default();
+        source.open(Progress::default()).unwrap().for_each(|split| split.unwrap().read(&mut output).unwrap());
+        output.rows.iter().flat_map(|batch| show(batch, &schema)).collect::<Vec<_>>()
+    };
+    assert_eq!(rows_of_n(json!({"path": ["a.parquet"]}), false), ["~|7", "~|8"]);
+    assert_eq!(rows_of_n(json!({"path": ["a.parquet"]}), true), ["1970-01-01|7"]);
+    assert_eq!(
+        rows_of_n(json!({"path": ["a.parquet"], "columns": {"day": "date", "n": "integer"}}), false),
+        ["1970-01-01|7"]
+    );
+}
+
+#[test]
 fn a_long_value_in_a_dictionary_does_not_make_a_large_batch() {
     let job = Job::with_limits(Limits::new(1 << 20, 1, 1, None));
     write_arrow(&job, "a.parquet", 99, vec![("t", Arc::new(StringArray::from(vec!["x".repeat(20_000); 40])))]);

@@ -3,9 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, Int64Array, StringArray, new_null_array};
-use arrow::compute::{cast, max, min};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryArray, BinaryViewArray, ByteView, Int64Array, MAX_INLINE_VIEW_LEN, StringArray,
+    new_null_array,
+};
+use arrow::compute::cast;
 use arrow::datatypes::{DataType as Arrow, Decimal128Type, Decimal256Type, Int64Type};
+use longshore_model::byte_arrays::{checked_text, from_parts};
 use longshore_model::text::Misfit;
 use longshore_model::text::calendar::{self, DATES, MICROS_PER_DAY, TIMES, TIMESTAMPS};
 use longshore_model::text::number::POWERS_OF_TEN;
@@ -31,7 +35,7 @@ pub fn decode(array: &ArrayRef, storage: Storage, data_type: DataType) -> Result
     let array = match storage {
         Storage::Plain | Storage::Bytes => cast(array, &data_type.arrow())?,
         Storage::Null | Storage::Nested => new_null_array(&data_type.arrow(), array.len()),
-        Storage::Text => text(cast(array, &Arrow::Binary)?.as_binary(), &mut misfits),
+        Storage::Text => text(&without_views(array)?, &mut misfits),
         Storage::Uuid => Arc::new(StringArray::from_iter(fixed().map(|value| value.map(uuid)))),
         Storage::Interval => Arc::new(StringArray::from_iter(fixed().map(|value| value.map(interval)))),
         Storage::Decimal => decimals(array, &mut misfits),
@@ -42,8 +46,29 @@ pub fn decode(array: &ArrayRef, storage: Storage, data_type: DataType) -> Result
     Ok(Decoded { array, data_type, misfits })
 }
 
+/// A view is a length of four bytes, and then a value of up to twelve, or else where a longer one is.
+fn without_views(array: &ArrayRef) -> Result<BinaryArray> {
+    let Some(values) = array.as_binary_view_opt() else { return Ok(cast(array, &Arrow::Binary)?.as_binary().clone()) };
+    let views = values.views();
+    let part = |(row, view): (usize, &u128)| {
+        let ByteView { length, buffer_index, offset, .. } = ByteView::from(*view);
+        let (buffer, start) = match length {
+            _ if values.is_null(row) => return (views.inner().as_slice(), 0..0),
+            ..=MAX_INLINE_VIEW_LEN => (views.inner(), row * size_of::<u128>() + size_of::<u32>()),
+            _ => (&values.data_buffers()[buffer_index as usize], offset as usize),
+        };
+        (buffer.as_slice(), start..start + length as usize)
+    };
+    from_parts(views.iter().enumerate().map(part), view_bytes(values), values.nulls().cloned())
+}
+
+/// The length of all values, or a little more where a NULL has one.
+pub fn view_bytes(values: &BinaryViewArray) -> usize {
+    values.lengths().map(|length| length as usize).sum()
+}
+
 fn text(bytes: &BinaryArray, misfits: &mut Misfits) -> ArrayRef {
-    Arc::new(StringArray::try_from_binary(bytes.clone()).unwrap_or_else(|_| {
+    Arc::new(checked_text(bytes.clone()).unwrap_or_else(|| {
         let mut checked = |row, bytes| {
             let misfit = |_| misfits.insert(row, (Misfit::Invalid, String::from_utf8_lossy(bytes).into_owned()));
             str::from_utf8(bytes).map_err(misfit).ok()
@@ -122,8 +147,8 @@ fn ticks(array: &ArrayRef, nanos: i64, data_type: DataType, misfits: &mut Misfit
     let counts = cast(narrow, &Arrow::Int64)?;
     let counts = counts.as_primitive::<Int64Type>();
     let (_, least, greatest) = scale_of(data_type);
-    let in_range = |count: Option<i64>| count.is_none_or(|count| (least..=greatest).contains(&count));
-    if *array.data_type() == data_type.arrow() && in_range(min(counts)) && in_range(max(counts)) {
+    let are_in_range = counts.values().iter().fold(true, |all, count| all & (least..=greatest).contains(count));
+    if *array.data_type() == data_type.arrow() && are_in_range {
         return Ok(array.clone());
     }
     moments(counts.iter().map(|count| Some(i128::from(count?) * i128::from(nanos))), data_type, misfits)

@@ -99,7 +99,12 @@ impl FileReader {
             other => other == DataType::Text,
         };
         if holds_all && (column.nullable || grid.columns[at].iter().all(|cell| !cell.is_null())) {
-            return Ok(Arc::new(grid.texts(at)?));
+            let is_used = self.stage.used.get().is_none_or(|used| used[at]);
+            return Ok(if is_used {
+                Arc::new(grid.texts(at)?)
+            } else {
+                Arc::new(StringArray::new_null(grid.rows.len()))
+            });
         }
         Ok(parse_column(column, &spelling, values, faults))
     }

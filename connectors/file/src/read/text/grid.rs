@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::StringArray;
-use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use longshore_csv::{Cell, Kind};
 use longshore_model::Result;
+use longshore_model::byte_arrays::text_from_parts;
 use longshore_model::context::Limits;
 use longshore_model::rejects::{Fault, Faults};
-use longshore_model::text::format::{SPARE_ROOM, write_part};
 
 pub struct Row {
     pub line: u64,
@@ -117,17 +117,12 @@ impl<'a> Grid<'a> {
     /// A column as it stands.
     pub fn texts(&self, column: usize) -> Result<StringArray> {
         let cells = &self.columns[column];
-        let mut bytes = Vec::with_capacity(cells.iter().map(|cell| cell.range().len()).sum::<usize>() + SPARE_ROOM);
-        let mut ends = Vec::with_capacity(cells.len() + 1);
-        ends.push(0);
-        ends.extend(cells.iter().map(|cell| {
+        let part = |cell: &Cell| {
             let text = if cell.kind() == Kind::Escaped { &self.unescaped } else { self.text };
-            write_part(text.as_bytes(), cell.range(), &mut bytes);
-            bytes.len() as i32
-        }));
+            (text.as_bytes(), cell.range())
+        };
         let nulls = NullBuffer::new(BooleanBuffer::collect_bool(cells.len(), |row| !cells[row].is_null()));
-        let nulls = Some(nulls).filter(|nulls| nulls.null_count() > 0);
-        Ok(StringArray::try_new(OffsetBuffer::new(ends.into()), bytes.into(), nulls)?)
+        text_from_parts(cells.iter().map(part), cells.iter().map(|cell| cell.range().len()).sum(), Some(nulls))
     }
 
     /// In bytes.

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
@@ -14,6 +15,7 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+use super::flat_json::find_values;
 use super::grid::{Grid, Row, most_rows};
 use super::too_many_columns;
 
@@ -79,6 +81,9 @@ struct Filler<'a> {
     members: Vec<(Key<'a>, &'a RawValue)>,
     /// The keys of the last object with their columns. The next most likely has the same, in the same order.
     last_keys: Vec<(Cow<'a, str>, Option<usize>)>,
+    /// How many of `last_keys` the shortcut looks for. It is 0 after an object with a fault, or with an escape in a key.
+    expected_keys: usize,
+    values: Vec<Range<usize>>,
     found: IndexSet<String>,
 }
 
@@ -88,7 +93,15 @@ impl<'a> Filler<'a> {
             Json::EveryKey => Grid::new(text, &Arc::default(), 0),
             Json::Columns { names, .. } => Grid::new(text, names, 0),
         };
-        Self { json, grid, members: Vec::new(), last_keys: Vec::new(), found: IndexSet::new() }
+        Self {
+            json,
+            grid,
+            members: Vec::new(),
+            last_keys: Vec::new(),
+            expected_keys: 0,
+            values: Vec::new(),
+            found: IndexSet::new(),
+        }
     }
 
     fn add(&mut self, record: &'a str, line: u64) {
@@ -97,12 +110,32 @@ impl<'a> Filler<'a> {
             return;
         }
         let (start, row) = (self.offset_of(record), self.grid.rows.len());
-        if let Err(fault) = self.add_values(record) {
+        if self.add_expected_values(record).is_none() {
             self.grid.columns.iter_mut().for_each(|column| column.truncate(row));
-            self.grid.faults.add(row, fault);
+            let outcome = self.add_values(record);
+            let is_plain = outcome.is_ok() && self.members.iter().all(|(key, _)| matches!(key.0, Cow::Borrowed(_)));
+            self.expected_keys = if is_plain { self.members.len() } else { 0 };
+            if let Err(fault) = outcome {
+                self.grid.columns.iter_mut().for_each(|column| column.truncate(row));
+                self.grid.faults.add(row, fault);
+            }
         }
         self.grid.columns.iter_mut().for_each(|column| column.resize(row + 1, Cell::NULL));
         self.grid.rows.push(Row { line, record: start..start + record.len() });
+    }
+
+    /// `None` if the record needs the parser. Some of its values may have been added then.
+    fn add_expected_values(&mut self, record: &'a str) -> Option<()> {
+        let keys = self.last_keys[..self.expected_keys].iter().map(|(key, _)| key.as_bytes());
+        find_values(record.as_bytes(), keys, &mut self.values)?;
+        for member in 0..self.expected_keys {
+            // This also checks the escapes of a value that has no column.
+            let cell = self.cell(record.get(self.values[member].clone())?)?;
+            if let Some(column) = self.last_keys[member].1 {
+                self.grid.columns[column].push(cell);
+            }
+        }
+        Some(())
     }
 
     fn add_values(&mut self, record: &'a str) -> Result<(), Fault> {
@@ -154,7 +187,9 @@ impl<'a> Filler<'a> {
         let (start, end) = (self.offset_of(value), self.offset_of(value) + value.len());
         Some(match value.as_bytes() {
             b"null" => Cell::NULL,
-            [b'"', inside @ .., b'"'] if inside.contains(&b'\\') => {
+            [b'"', inside @ .., b'"']
+                if inside.iter().fold(false, |has_escapes, byte| has_escapes | (*byte == b'\\')) =>
+            {
                 let value: String = serde_json::from_str(value).ok()?;
                 Grid::escaped(&mut self.grid.unescaped, |out| out.push_str(&value))
             }

@@ -11,6 +11,7 @@ mod cutter;
 mod delimited;
 mod file;
 mod fit;
+mod flat_json;
 mod footer;
 mod grid;
 mod guess;

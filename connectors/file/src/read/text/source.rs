@@ -1,7 +1,7 @@
 //! Planned text files as a source, and their chunks as its splits.
 
 use std::iter;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexSet;
 use longshore_csv::count_lines;
@@ -24,6 +24,8 @@ pub struct Shared {
     pub columns: Columns,
     pub schema: SchemaRef,
     pub reject_schema: SchemaRef,
+    /// For each column, whether any stage uses its values. Unless it is set, all are used.
+    pub used: OnceLock<Vec<bool>>,
 }
 
 pub struct TextSource {
@@ -36,7 +38,11 @@ impl TextSource {
     pub fn new(Plan { columns, origin, files }: Plan, settings: Settings) -> Result<Self> {
         let schema = Schema::new([columns.list.clone(), settings.options.added_columns()].concat())?;
         let reject_schema = reject_schema()?;
-        Ok(Self { stage: Arc::new(Shared { settings, columns, schema, reject_schema }), origin, files })
+        Ok(Self {
+            stage: Arc::new(Shared { settings, columns, schema, reject_schema, used: OnceLock::new() }),
+            origin,
+            files,
+        })
     }
 
     fn inputs(&self) -> impl Iterator<Item = &Input> {
@@ -90,6 +96,10 @@ impl Source for TextSource {
         } else {
             Reach::EveryWorker
         }
+    }
+
+    fn want(&mut self, columns: &[bool]) {
+        self.stage.used.get_or_init(|| columns.to_vec());
     }
 
     fn open(self: Box<Self>, progress: Progress) -> Result<Splits> {

@@ -1,10 +1,14 @@
 //! Numbers of versions, sections and periods, among which 1.1 and 1.10 are two.
 
+use std::ops::Range;
+
 use longshore_model::text::{DecimalMark, plain_number};
 
-/// Without its point, every version stays below this. It leaves room for a period such as 2099.12.
-const DIGITS_LIMIT: usize = 210_000;
 const MOST_PLACES: usize = 3;
+/// The digits of a year with three places, as in 2024.100. Their bits come straight after the others.
+const LONG_PERIODS: Range<usize> = 1_900_000..2_100_000;
+/// Without its point, any other version stays below this. It leaves room for a period such as 2099.12.
+const DIGITS_LIMIT: usize = 210_000;
 
 /// The values of a column, as long as each may be one of those.
 #[derive(Debug, Clone, Default)]
@@ -31,12 +35,10 @@ impl Versions {
         if self.is_ruled_out {
             return;
         }
-        match usize::try_from(digits) {
-            Ok(0..DIGITS_LIMIT) if places == 0 => {}
-            Ok(digits @ 0..DIGITS_LIMIT) if places <= MOST_PLACES => {
-                words(&mut self.seen[places - 1], digits / 64 + 1)[digits / 64] |= 1 << (digits % 64);
-            }
-            _ => self.is_ruled_out = true,
+        match usize::try_from(digits).ok().and_then(|digits| bit_of(digits, places)) {
+            Some(_) if places == 0 => {}
+            Some(bit) => words(&mut self.seen[places - 1], bit / 64 + 1)[bit / 64] |= 1 << (bit % 64),
+            None => self.is_ruled_out = true,
         }
     }
 
@@ -69,7 +71,18 @@ impl Versions {
     }
 
     fn has(&self, digits: usize, places: usize) -> bool {
-        self.seen[places - 1].get(digits / 64).is_some_and(|word| word >> (digits % 64) & 1 == 1)
+        let is_set = |bit: usize| self.seen[places - 1].get(bit / 64).is_some_and(|word| word >> (bit % 64) & 1 == 1);
+        bit_of(digits, places).is_some_and(is_set)
+    }
+}
+
+/// `None` for a number that is no version.
+#[inline(always)]
+fn bit_of(digits: usize, places: usize) -> Option<usize> {
+    match places {
+        ..=MOST_PLACES if digits < DIGITS_LIMIT => Some(digits),
+        MOST_PLACES if LONG_PERIODS.contains(&digits) => Some(digits - LONG_PERIODS.start + DIGITS_LIMIT),
+        _ => None,
     }
 }
 

@@ -54,9 +54,9 @@ pub struct Measure {
 /// One measure of one group. What the two values are is up to the function.
 #[derive(Default)]
 pub struct State {
-    count: i64,
-    a: Value<'static>,
-    b: Value<'static>,
+    pub count: i64,
+    pub a: Value<'static>,
+    pub b: Value<'static>,
 }
 
 impl State {
@@ -83,6 +83,31 @@ fn double(value: &Value<'_>) -> f64 {
         Value::Digits(text) => text.parse().unwrap_or(f64::NAN),
         _ => 0.0,
     }
+}
+
+/// Neumaier's sum: beside the sum goes all that its additions have rounded off.
+#[inline]
+pub fn compensated_sum([sum, rounded_off]: [f64; 2], value: f64) -> [f64; 2] {
+    let (large, small) = if sum.abs() >= value.abs() { (sum, value) } else { (value, sum) };
+    [sum + value, rounded_off + (large - (sum + value) + small)]
+}
+
+/// Adds in 128 bits and counts the carries out of them. So only the final sum has to fit, and no order of the rows fails
+/// where another would not. All values of a column have one scale, which therefore plays no part.
+#[inline]
+pub fn add_with_carry(sum: &mut i128, carries: &mut i64, value: i128) {
+    let has_wrapped;
+    (*sum, has_wrapped) = sum.overflowing_add(value);
+    *carries += if has_wrapped { value.signum() as i64 } else { 0 };
+}
+
+fn carries_of(value: &Value<'_>) -> i64 {
+    if let Value::Exact(carries) = value { carries.digits as i64 } else { 0 }
+}
+
+/// Whether two values of this type can be equal and yet be written differently, as 1.5 and 1.50 are, or 0 and -0.
+pub fn has_unlike_equals(data_type: DataType) -> bool {
+    matches!(data_type, DataType::AnyDecimal | DataType::Real | DataType::Double | DataType::Char(_))
 }
 
 impl Measure {
@@ -117,6 +142,12 @@ impl Measure {
             Function::Sum | Function::Mean => matches!(self.argument.data_type, DataType::Real | DataType::Double),
             _ => self.picks_a_row(),
         }
+    }
+
+    /// Whether the order of the rows can show in its result in any way, if only in which of two equal values it gives.
+    pub fn shows_order(&self) -> bool {
+        let only_counts = matches!(self.function, Function::Count | Function::Distinct | Function::Missing);
+        self.depends_on_order() || (!only_counts && has_unlike_equals(self.argument.data_type))
     }
 
     pub fn column(&self, name: &str) -> Column {
@@ -159,11 +190,7 @@ impl Measure {
                 keep_if(&mut state.a, Ordering::Less).and_then(|()| keep_if(&mut state.b, Ordering::Greater))?
             }
             (Function::Sum | Function::Mean, Value::Double(value)) => {
-                // Neumaier's sum: `b` gathers what each addition rounds off.
-                let (sum, value) = (double(&state.a), *value);
-                let (large, small) = if sum.abs() >= value.abs() { (sum, value) } else { (value, sum) };
-                (state.a, state.b) =
-                    (Value::Double(sum + value), Value::Double(double(&state.b) + (large - (sum + value) + small)));
+                [state.a, state.b] = compensated_sum([double(&state.a), double(&state.b)], *value).map(Value::Double);
             }
             (Function::Sum | Function::Mean, _) => {
                 let number = match value {
@@ -175,7 +202,11 @@ impl Measure {
                     Value::Exact(sum) if self.argument.data_type == DataType::AnyDecimal => {
                         *sum = sum.plus_in_38_digits(number).ok_or_else(too_large)?;
                     }
-                    Value::Exact(sum) => *sum = sum.plus(number).ok_or_else(too_large)?,
+                    Value::Exact(sum) => {
+                        let mut carries = carries_of(&state.b);
+                        add_with_carry(&mut sum.digits, &mut carries, number.digits);
+                        state.b = carries.into();
+                    }
                     none => *none = Value::Exact(number),
                 }
             }
@@ -191,8 +222,12 @@ impl Measure {
         Ok(())
     }
 
-    /// A distinct count is made elsewhere.
     pub fn finish(&self, State { count, a, b }: State) -> Result<Value<'static>> {
+        if let (Function::Sum | Function::Mean, Value::Exact(sum)) = (self.function, &a)
+            && (carries_of(&b) != 0 || sum.plus(Exact::default()).is_none())
+        {
+            return Err(too_large());
+        }
         let variance = double(&b) / (count - 1) as f64;
         let total = |sum: f64| if sum.is_finite() { sum + double(&b) } else { sum };
         Ok(match (self.function, a) {

@@ -1,8 +1,11 @@
-//! `aggregate`. The partitions compute the arguments, and one thread adds them up in the link's order, so that even a
-//! sum of floats is the same at any partition count.
+//! `aggregate`. The partitions compute the arguments, and then [each adds up](grouping) the groups of its own keys.
 
+mod accumulator;
+mod distinct;
 mod grouping;
 mod measure;
+mod results;
+mod table;
 
 use std::sync::Arc;
 
@@ -13,13 +16,14 @@ use longshore_model::expression::Expression;
 use longshore_model::key::SortKey;
 use longshore_model::rejects::Faults;
 use longshore_model::{Error, Result, Schema, SchemaRef};
-use measure::{Measure, NAMES};
+use measure::{Measure, NAMES, has_unlike_equals};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::ordering::sorting_by_values;
 use super::{
-    Design, IN_ORDER, Inputs, Operator, Placement, Planning, Port, Processor, Reach, StageRun, Trace, Wanted, union,
+    Design, IN_ORDER, Inputs, Operator, OrderNeed, Placement, Planning, Port, Processor, Reach, StageRun, Trace,
+    Wanted, union,
 };
 use crate::flow::Flow;
 use crate::keys::Keys;
@@ -94,8 +98,11 @@ impl Processor for Aggregate {
         facts.extend(sorting.iter().map(|sorting| sorting.explain("since the rows have no order")));
         let key_count = key_positions.len();
         let placement = Placement::Own(keys.iter().flat_map(Keys::names).collect());
-        let grouping =
-            Grouping { keys, measures, prepared: prepared.clone(), schema, sorts_all: self.method == Method::Sort };
+        let shows_order = needs_order
+            || measures.iter().any(Measure::shows_order)
+            || prepared.columns()[..key_count].iter().any(|key| has_unlike_equals(key.data_type));
+        let sorts_all = self.method == Method::Sort;
+        let grouping = Grouping { keys, measures, prepared: prepared.clone(), schema, sorts_all, shows_order };
         let aggregating = Aggregating {
             width: input.schema.columns().len(),
             key_positions,
@@ -130,6 +137,10 @@ impl Operator for Aggregating {
         Some(vec![union(self.width, &of_ports[1..], read)])
     }
 
+    fn need_order(&mut self, of_ports: &[OrderNeed]) -> Vec<OrderNeed> {
+        vec![if self.grouping.shows_order { OrderNeed::All } else { OrderNeed::passed_on(&of_ports[1..]) }]
+    }
+
     fn start(mut self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         let grouping = self.grouping.clone();
         let sorting = self.sorting.take();
@@ -150,7 +161,7 @@ impl Operator for Aggregating {
         if let Some(sorting) = sorting {
             prepared = Flow::of(sorting.apply(prepared, &run.crew)?);
         }
-        let groups = grouping.start(prepared, &run.crew)?;
+        let groups = grouping.start(prepared, run.partitions, &run.crew)?;
         flows.insert(0, Flow::of(groups));
         Ok(flows)
     }

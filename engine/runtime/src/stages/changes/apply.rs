@@ -24,6 +24,12 @@ const CHANGE: [bool; 2] = [false, true];
 const BOTH: [bool; 2] = [true, true];
 const NEITHER: [bool; 2] = [false, false];
 
+const WARNINGS: &[(Code, &str)] = &[
+    (Code::UnappliedChanges, "of the changes found no row to edit, copy or delete, and had no effect"),
+    (Code::UnappliedChanges, "had other values than the change that would delete it, and stayed"),
+    (Code::DuplicateKeys, "of the changes inserted a key that was there already"),
+];
+
 /// Applies the rows of a `change_capture` to `before`, in key order. The output has the columns of `changes`, less the code.
 #[derive(Deserialize, JsonSchema)]
 pub struct ChangeApply {
@@ -122,12 +128,12 @@ struct Applying {
 
 impl Operator for Applying {
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
-        let (Self { pairing, mut codes }, schema) = (*self, run.ports[0].schema.clone());
-        let pairs = pairing.start(inputs, &run.crew)?;
-        run.alone(move |outputs: &mut Outputs| {
-            let (mut pairs, [mut unmatched, mut undeleted, mut doubled]) = (pairs()?, [0; 3]);
+        let (Self { pairing, codes }, schema) = (*self, run.ports[0].schema.clone());
+        pairing.run(inputs, &run, WARNINGS, move |pairs, outputs| {
+            let mut codes = CodeReader { read: None, ..codes };
+            let [mut unmatched, mut undeleted, mut doubled] = [0; 3];
             while let Some(found) = pairs.judge()? {
-                let asked = if found == Change::Delete { None } else { codes.current(&pairs, outputs)? };
+                let asked = if found == Change::Delete { None } else { codes.current(pairs, outputs)? };
                 let (picked, used) = match (found, asked) {
                     (Change::Delete, _) => (BEFORE, BEFORE),
                     (_, None) => (NEITHER, CHANGE),
@@ -149,19 +155,8 @@ impl Operator for Applying {
                     pairs.send(&schema, outputs, |_| Ok(Vec::new()))?;
                 }
             }
-            pairs.warn(
-                Code::UnappliedChanges,
-                unmatched,
-                "of the changes found no row to edit, copy or delete, and had no effect",
-            );
-            pairs.warn(
-                Code::UnappliedChanges,
-                undeleted,
-                "had other values than the change that would delete it, and stayed",
-            );
-            pairs.warn(Code::DuplicateKeys, doubled, "of the changes inserted a key that was there already");
-            pairs.warn_of_repeats();
-            pairs.send(&schema, outputs, |_| Ok(Vec::new()))
+            pairs.send(&schema, outputs, |_| Ok(Vec::new()))?;
+            Ok([unmatched, undeleted, doubled])
         })
     }
 }

@@ -10,9 +10,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::pairs::{Pairing, Source};
+use super::unchanged::without_copies;
 use super::{CHANGE_CODE, Change, Codes};
 use crate::flow::Flow;
-use crate::stages::{Design, Inputs, NamedLink, Operator, Outputs, Planning, Processor, StageRun};
+use crate::stages::{Design, Inputs, NamedLink, Operator, Planning, Processor, StageRun};
 
 /// Finds what turns `before` into `after`, in key order. A row has the columns of `after` and a code, and a delete has
 /// the values of `before`. NULL equals NULL.
@@ -96,12 +97,13 @@ struct Capturing {
 impl Operator for Capturing {
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         let (Self { pairing, codes, keep }, schema) = (*self, run.ports[0].schema.clone());
-        let pairs = pairing.start(inputs, &run.crew)?;
-        run.alone(move |outputs: &mut Outputs| {
-            pairs()?.each_batch(&keep, outputs, |pairs, changes, outputs| {
+        let inputs = if keep.contains(&Change::Copy) { inputs } else { without_copies(&pairing, inputs, &run)? };
+        pairing.run(inputs, &run, &[], move |pairs, outputs| {
+            pairs.each_batch(&keep, outputs, |pairs, changes, outputs| {
                 let codes = Int16Array::from_iter_values(changes.iter().map(|change| codes[*change as usize]));
                 pairs.send(&schema, outputs, |_| Ok(vec![Arc::new(codes)]))
-            })
+            })?;
+            Ok(Default::default())
         })
     }
 }

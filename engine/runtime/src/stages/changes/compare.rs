@@ -11,9 +11,10 @@ use serde::Deserialize;
 
 use super::Change;
 use super::pairs::{Pairing, Source};
+use super::unchanged::without_copies;
 use crate::flow::Flow;
 use crate::keys::Keys;
-use crate::stages::{Design, Inputs, NamedLink, Operator, Outputs, Planning, Processor, StageRun};
+use crate::stages::{Design, Inputs, NamedLink, Operator, Planning, Processor, StageRun};
 
 /// Sets the rows of each key side by side, in key order: the keys, each other column as `before_NAME` and `after_NAME`,
 /// then `change` (copy, insert, delete or edit) and `differences`, which names the columns of an edit. NULL equals NULL.
@@ -89,11 +90,12 @@ fn verdicts(changes: &[Change], values: &[Vec<Keys>], rows: &[RecordBatch]) -> R
 impl Operator for Comparing {
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         let (Self { pairing, values, keep }, schema) = (*self, run.ports[0].schema.clone());
-        let pairs = pairing.start(inputs, &run.crew)?;
-        run.alone(move |outputs: &mut Outputs| {
-            pairs()?.each_batch(&keep, outputs, |pairs, changes, outputs| {
+        let inputs = if keep.contains(&Change::Copy) { inputs } else { without_copies(&pairing, inputs, &run)? };
+        pairing.run(inputs, &run, &[], move |pairs, outputs| {
+            pairs.each_batch(&keep, outputs, |pairs, changes, outputs| {
                 pairs.send(&schema, outputs, |rows| verdicts(changes, &values, rows))
-            })
+            })?;
+            Ok(Default::default())
         })
     }
 }

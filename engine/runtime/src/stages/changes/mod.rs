@@ -4,6 +4,7 @@ mod apply;
 mod capture;
 mod compare;
 mod pairs;
+mod unchanged;
 
 pub use apply::ChangeApply;
 pub use capture::{ChangeCapture, Difference};

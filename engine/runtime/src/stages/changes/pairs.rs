@@ -12,12 +12,15 @@ use longshore_model::names::{self, NameIndex};
 use longshore_model::{Column, Error, Result, Schema, SchemaRef};
 
 use super::Change;
-use crate::crew::Crew;
 use crate::flow::Flow;
 use crate::keys::{Keys, comparable_column};
-use crate::sorting::{Cursor, Held, Picks, Sorting};
+use crate::sorting::{Cursor, Held, Picks, SortedRows, Sorting};
 use crate::stages::ordering::KeyedInputs;
-use crate::stages::{Design, IN_ORDER, Operator, Outputs, Placement, Planning, Port, Trace};
+use crate::stages::{Design, IN_ORDER, Operator, Outputs, Placement, Planning, Port, StageRun, Trace};
+
+const MOST_WARNINGS: usize = 3;
+const REPEATS: (Code, &str) =
+    (Code::DuplicateKeys, "had the key of an earlier one; the rows of such a key are paired in their order");
 
 /// A column of the output, and where each input has it. A row takes the second input's, if it has that input.
 pub struct Source {
@@ -112,24 +115,41 @@ impl Pairing {
         Keys::matching(&[(&keys[0], &self.inputs[0]), (&keys[1], &self.inputs[1])], self.stage.context.zone)
     }
 
-    /// Starts the sorts. What it gives is to be called on the stage's thread.
-    pub fn start(self, inputs: Vec<Flow>, crew: &Crew) -> Result<impl FnOnce() -> Result<Pairs> + use<>> {
-        let sorted = self.sortings.iter().zip(inputs).map(|(sorting, input)| sorting.apply(input, crew));
-        let sorted = sorted.collect::<Result<Vec<_>>>()?;
+    /// Sorts the inputs, and gives `work` the pairs of each range of keys. It returns a count of rows for each of
+    /// `warnings`, whose texts go on from such a count.
+    pub fn run(
+        self,
+        inputs: Vec<Flow>,
+        run: &StageRun,
+        warnings: &'static [(Code, &'static str)],
+        work: impl Fn(&mut Pairs, &mut Outputs) -> Result<[u64; MOST_WARNINGS]> + Send + Sync + 'static,
+    ) -> Result<Vec<Flow>> {
+        let sort =
+            |(side, input): (usize, Flow)| Ok((self.sortings[side].start(input, &run.crew)?, self.keys[side].clone()));
+        let sorted = inputs.into_iter().enumerate().map(sort).collect::<Result<_>>()?;
         let values = if self.values.is_empty() { Vec::new() } else { self.comparing(&self.values)? };
-        Ok(move || {
-            let side = |(side, rows): (usize, _)| {
+        let Stage { name, context, .. } = self.stage.clone();
+        let pair = move |range: Vec<SortedRows>, outputs: &mut Outputs| {
+            let side = |(side, rows): (usize, SortedRows)| {
                 let Sorting { schema, wanted, .. } = &self.sortings[side];
                 Ok(Side {
-                    cursor: Cursor::of_stream(rows, self.keys[side].clone())?,
+                    cursor: Cursor::new(rows, self.keys[side].clone())?,
                     values: values.get(side).cloned(),
                     encoded: None,
                     picks: Picks::new(schema, wanted, self.stage.context.limits),
                     last_key: Vec::new(),
                 })
             };
-            let sides = sorted.into_iter().enumerate().map(side).collect::<Result<_>>()?;
-            Ok(Pairs { pairing: self, sides, has_second: Vec::new(), repeats: 0 })
+            let sides = range.into_iter().enumerate().map(side).collect::<Result<_>>()?;
+            let mut pairs = Pairs { pairing: &self, sides, has_second: Vec::new(), repeats: 0 };
+            let [first, second, third] = work(&mut pairs, outputs)?;
+            Ok([first, second, third, pairs.repeats])
+        };
+        run.each_key_range(sorted, pair, move |[counts @ .., repeats]| {
+            let counted = warnings.iter().zip(counts).chain([(&REPEATS, repeats)]);
+            for ((code, what), count) in counted.filter(|(_, count)| *count > 0) {
+                context.warnings.add(&name, *code, format!("{} {what}", names::counted(count, "row")));
+            }
         })
     }
 }
@@ -154,15 +174,15 @@ impl Side {
     }
 }
 
-pub struct Pairs {
-    pub pairing: Pairing,
+pub struct Pairs<'a> {
+    pub pairing: &'a Pairing,
     sides: Vec<Side>,
     has_second: Vec<bool>,
     /// Rows whose key an earlier one of their input has.
     repeats: u64,
 }
 
-impl Pairs {
+impl Pairs<'_> {
     /// What the least of the two current rows comes to, or both if they have one key. `None` after the last.
     pub fn judge(&mut self) -> Result<Option<Change>> {
         let [first, second] = &mut self.sides[..] else { return Err(Error::internal("a pair has not two sides")) };
@@ -218,7 +238,7 @@ impl Pairs {
     ) -> Result<()> {
         let rows = self.sides.iter_mut().map(|side| side.picks.take()).collect::<Result<Vec<_>>>()?;
         let (Pairing { inputs, sources, stage, .. }, has_second) =
-            (&self.pairing, BooleanArray::from(std::mem::take(&mut self.has_second)));
+            (self.pairing, BooleanArray::from(std::mem::take(&mut self.has_second)));
         let array = |Source { column, positions }: &Source| {
             let column = column.clone().with_nullable(true);
             let of_side = |side: usize| {
@@ -238,21 +258,6 @@ impl Pairs {
         };
         let arrays = sources.iter().map(array).collect::<Result<Vec<_>>>()?;
         outputs.rows(0, schema.batch([arrays, more(&rows)?].concat())?)
-    }
-
-    pub fn warn(&self, code: Code, count: u64, what: &str) {
-        let Stage { name, context, .. } = &self.pairing.stage;
-        if count > 0 {
-            context.warnings.add(name, code, format!("{} {what}", names::counted(count, "row")));
-        }
-    }
-
-    pub fn warn_of_repeats(&self) {
-        self.warn(
-            Code::DuplicateKeys,
-            self.repeats,
-            "had the key of an earlier one; the rows of such a key are paired in their order",
-        );
     }
 
     /// Pairs all rows, and calls `send` with the changes of those that are kept whenever they fill a batch.
@@ -278,7 +283,6 @@ impl Pairs {
             outputs.count(change.count_name(), count);
             outputs.filtered(if keep.contains(&change) { 0 } else { count });
         }
-        self.warn_of_repeats();
         send(self, &changes, outputs)
     }
 }

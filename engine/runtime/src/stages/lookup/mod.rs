@@ -1,7 +1,6 @@
 //! `lookup`.
 
 mod intervals;
-mod key_map;
 mod options;
 mod plan;
 mod probe;
@@ -23,8 +22,8 @@ use sparse::Sparse;
 use table::Table;
 
 use super::{
-    Design, Inputs, NamedLink, Operator, Outputs, Placement, Planning, Port, Processor, Reach, StageRun, Trace, Wanted,
-    union,
+    Design, Inputs, NamedLink, Operator, OrderNeed, Outputs, Placement, Planning, Port, Processor, Reach, StageRun,
+    Trace, Wanted, union,
 };
 use crate::crew::{Crew, wait};
 use crate::flow::{Flow, Gate};
@@ -87,6 +86,10 @@ impl Operator for LookingUp {
         Some([union(self.width, of_ports, read)].into_iter().chain(references).collect())
     }
 
+    fn need_order(&mut self, of_ports: &[OrderNeed]) -> Vec<OrderNeed> {
+        vec![OrderNeed::passed_on(of_ports)]
+    }
+
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         let (mut inputs, crew, mut loaded, mut steps) = (inputs.into_iter(), &run.crew, Vec::new(), Vec::new());
         let mut next_input = || inputs.next().ok_or_else(|| Error::internal("a lookup lacks an input"));
@@ -105,7 +108,7 @@ impl Operator for LookingUp {
             steps.push((step, store));
         }
         if !loaded.is_empty() {
-            input = run.held_until(input, Gate::all(loaded, crew), &schema);
+            input = run.held_until(0, input, Gate::all(loaded, crew), &schema);
         }
         let limits = crew.context.limits;
         run.each_batch(vec![input], move |rows: RecordBatch, outputs: &mut Outputs| {

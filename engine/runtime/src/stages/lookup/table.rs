@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, BinaryArray, BooleanArray, RecordBatch, RecordBatchOptions};
 use arrow::buffer::NullBuffer;
-use arrow::compute::{concat_batches, filter_record_batch, interleave};
+use arrow::compute::{concat_batches, filter_record_batch};
 use arrow::datatypes::{Field, Schema};
-use datafusion_execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use longshore_model::byte_arrays::gather;
 use longshore_model::{Error, Result};
 
 use super::intervals::{Ends, Intervals, overlaps};
-use super::key_map::KeyMap;
 use super::plan::Step;
 use crate::crew::Crew;
 use crate::exchange::hashes;
-use crate::keys::Keys;
+use crate::keys::{KeyIds, Keys, Probe};
+use crate::memory::Reservation;
 use crate::sorting::slice_bytes;
 
 const NONE: u32 = u32::MAX;
@@ -78,26 +78,29 @@ pub struct Table {
     batches: Vec<RecordBatch>,
     /// The number of each batch's first row. The rows of the reference count from 0.
     starts: Vec<u32>,
-    chains: KeyMap<Chain>,
+    keys: KeyIds,
+    /// By the id of their key.
+    chains: Vec<Chain>,
     next: Vec<u32>,
     /// For each row of a reference that has no order. The lower rank comes first.
     ranks: Vec<u64>,
     ends: Vec<Ends>,
     intervals: Option<Intervals>,
-    memory: MemoryReservation,
+    memory: Reservation,
     row_bytes: usize,
 }
 
 impl Table {
     pub fn new(step: &Step, crew: &Crew) -> Self {
-        Self::empty(step, MemoryConsumer::new("lookup").register(crew.task_context.memory_pool()))
+        Self::empty(step, Reservation::greedy(crew))
     }
 
-    fn empty(step: &Step, memory: MemoryReservation) -> Self {
+    fn empty(step: &Step, memory: Reservation) -> Self {
         let (chains, next, ends) = Default::default();
         Self {
             batches: vec![step.defaults.clone()],
             starts: Vec::new(),
+            keys: KeyIds::default(),
             chains,
             next,
             ranks: Vec::new(),
@@ -109,11 +112,11 @@ impl Table {
     }
 
     pub fn clear(&mut self, step: &Step) {
-        *self = Self::empty(step, self.memory.new_empty());
+        *self = Self::empty(step, self.memory.sibling());
     }
 
     pub fn bytes(&self) -> usize {
-        self.memory.size()
+        self.memory.bytes()
     }
 
     /// Those of its widest rows.
@@ -131,7 +134,8 @@ impl Table {
             let (number, key) = (self.next.len() as u32, keys.key(row));
             let rank = ranks.as_ref().map(|ranks| ranks[row]);
             let mut next = NONE;
-            match self.chains.get_mut(key) {
+            let probe = Probe::new(key);
+            match self.keys.find(&probe, || key).map(|id| &mut self.chains[id as usize]) {
                 _ if keys.has_null(row) || !is_wanted(key) => return false,
                 Some(chain) if !keeps_all && rank.is_some_and(|rank| rank < self.ranks[chain.0 as usize]) => {
                     next = chain.0;
@@ -140,9 +144,10 @@ impl Table {
                 Some((first, last)) if !keeps_all && first != last => return false,
                 Some((_, last)) => self.next[std::mem::replace(last, number) as usize] = number,
                 None => {
-                    // A hash table is at times less than half full.
-                    bytes += 3 * size_of::<(Box<[u8]>, Chain)>() + key.len();
-                    self.chains.insert(key, (number, number));
+                    let bytes_before = self.keys.bytes();
+                    self.keys.add(&probe, key);
+                    self.chains.push((number, number));
+                    bytes += self.keys.bytes() - bytes_before + size_of::<Chain>();
                 }
             }
             self.next.push(next);
@@ -157,7 +162,7 @@ impl Table {
             &payload(step.added.iter().map(|at| rows.column(*at).clone()).collect(), kept.len())?,
             &kept,
         )?;
-        if self.memory.try_grow(bytes + slice_bytes(&batch)).is_err() || self.next.len() >= NONE as usize / 2 {
+        if !self.memory.try_grow(bytes + slice_bytes(&batch)) || self.next.len() >= NONE as usize / 2 {
             return Err(Error::new(format!("the reference {} does not fit in memory", step.name)).help(
                 "raise --memory, add fewer `columns`, use a join, or ask its database by `db` for only the keys needed",
             ));
@@ -188,9 +193,11 @@ impl Table {
         self.intervals = step.range.is_some().then(|| Intervals::new(&self.ends));
     }
 
-    /// What [`Self::find`] needs for each of `rows`. In a loop of its own, the waits for memory overlap.
+    /// What [`Self::find`] needs for each of `rows`. In loops of their own, the waits for memory overlap.
     pub fn chains(&self, keys: &Encoded, rows: Range<usize>) -> Vec<Option<Chain>> {
-        rows.map(|row| self.chains.get(keys.key(row)).copied()).collect()
+        let probes: Vec<_> = rows.clone().map(|row| Probe::new(keys.key(row))).collect();
+        let ids: Vec<_> = rows.zip(&probes).map(|(row, probe)| self.keys.find(probe, || keys.key(row))).collect();
+        ids.into_iter().map(|id| id.map(|id| self.chains[id as usize])).collect()
     }
 
     /// Puts the numbers of the rows that match into `found`, in the reference's order, or else by rank.
@@ -225,11 +232,8 @@ impl Table {
         };
         let places: Vec<_> = numbers.iter().map(place).collect();
         let column = |at| {
-            interleave(
-                &self.batches.iter().map(|batch| batch.column(at).as_ref()).collect::<Vec<&dyn Array>>(),
-                &places,
-            )
+            gather(&self.batches.iter().map(|batch| batch.column(at).as_ref()).collect::<Vec<&dyn Array>>(), &places)
         };
-        Ok((0..self.batches[0].num_columns()).map(column).collect::<Result<_, _>>()?)
+        (0..self.batches[0].num_columns()).map(column).collect()
     }
 }

@@ -11,7 +11,7 @@ use longshore_model::{Column, Error, Result, Schema, SchemaRef};
 use super::Pivot;
 use crate::flow::Flow;
 use crate::keys::Keys;
-use crate::sorting::{Cursor, Held, Picks, Sorting};
+use crate::sorting::{Cursor, Held, Picks, SortedRows, Sorting};
 use crate::stages::{Design, IN_ORDER, Operator, Outputs, Placement, Planning, Port, StageRun, Trace, only, union};
 
 pub fn design(options: &Pivot, planning: &Planning) -> Result<Design> {
@@ -124,19 +124,20 @@ impl Turning {
 
 impl Operator for Turning {
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
-        let (sorted, schema) = (self.sorting.apply(only(inputs)?, &run.crew)?, &self.sorting.schema);
-        let picks = |wanted: Vec<usize>| {
-            Picks::new(schema, &union(schema.columns().len(), [], wanted), run.crew.context.limits)
-        };
-        let mut rows = Rows {
-            keys: picks(self.keys.positions().collect()),
-            places: (0..self.places).map(|_| picks(self.turned.clone())).collect(),
-            rejects: picks((0..schema.columns().len()).collect()),
-            faults: Faults::default(),
-            labels: None,
-        };
-        run.alone(move |outputs: &mut Outputs| {
-            let (mut cursor, mut key) = (Cursor::of_stream(sorted, self.keys.clone())?, Vec::new());
+        let sorted = vec![(self.sorting.start(only(inputs)?, &run.crew)?, self.keys.clone())];
+        let limits = run.crew.context.limits;
+        let turn = move |range: Vec<SortedRows>, outputs: &mut Outputs| {
+            let schema = &self.sorting.schema;
+            let picks = |wanted: Vec<usize>| Picks::new(schema, &union(schema.columns().len(), [], wanted), limits);
+            let mut rows = Rows {
+                keys: picks(self.keys.positions().collect()),
+                places: (0..self.places).map(|_| picks(self.turned.clone())).collect(),
+                rejects: picks((0..schema.columns().len()).collect()),
+                faults: Faults::default(),
+                labels: None,
+            };
+            let mut cursor = Cursor::new(range.into_iter().flatten(), self.keys.clone())?;
+            let mut key = Vec::new();
             while cursor.copy_key(&mut key) {
                 self.turn_key(&mut cursor, &key, &mut rows, outputs)?;
                 if rows.keys.is_full() || rows.places.iter().any(Picks::is_full) {
@@ -144,7 +145,8 @@ impl Operator for Turning {
                 }
             }
             self.send(&mut rows, outputs)?;
-            outputs.reject(&rows.rejects.take()?, &rows.faults)
-        })
+            outputs.reject(&rows.rejects.take()?, &rows.faults).map(|()| [])
+        };
+        run.each_key_range(sorted, turn, |[]| {})
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use longshore_job::MaxRejects;
 use longshore_model::connector::{Discards, Stage};
@@ -24,6 +25,7 @@ pub struct Kept {
     pub soundness: Soundness,
     pub inserts: Option<Sheet>,
     pub updates: Option<Sheet>,
+    pub changes_values: Arc<AtomicBool>,
 }
 
 /// The input's rows on their way to the main port.
@@ -167,7 +169,6 @@ impl Keeper {
         let mut versions: Vec<_> = stored.clone().map(version).collect();
         let current = versions.last_mut().filter(|latest| latest.to == OPEN);
         self.counts.were_current += u64::from(current.is_some());
-        let same = |a: Cell, b: Cell| a == b || rows[a.row].bytes(a.part) == rows[b.row].bytes(b.part);
         if !given.is_empty() {
             // Of rows with one time the last comes first, and stays.
             let mut times: Vec<_> =
@@ -175,7 +176,7 @@ impl Keeper {
             times.sort_by_key(|(time, _)| *time);
             times.dedup_by_key(|(time, _)| *time);
             self.counts.replaced_in_input += (given.len() - times.len()) as u64;
-            versions = self.rules.merge(versions, &times, same);
+            versions = self.rules.merge(versions, &times, |a, b| are_same(a, b, rows));
         } else if let (Some(current), Some(now)) = (current, self.rules.expire_at) {
             *if self.rules.expire(current, now) {
                 &mut self.counts.expired
@@ -184,9 +185,6 @@ impl Keeper {
             } += 1;
         }
 
-        let differs = |version: &Version, row| {
-            version.cells.iter().enumerate().skip(IDENTITY + 1).any(|(part, cell)| !same(*cell, Cell { row, part }))
-        };
         let beside = sides.get(1).filter(|_| self.tables.len() > 1).map(|side| side.clone().next());
         // In type 4 all versions of a key have one surrogate key.
         let shared = beside.map(|beside| {
@@ -202,7 +200,7 @@ impl Keeper {
             let surrogate =
                 shared.or(version.stored.map(|at| Surrogate::of(&rows[at]))).unwrap_or_else(|| self.fresh());
             let is_written =
-                version.stored.is_none_or(|at| rows[at].stamp(TO) != Some(version.to) || differs(version, at));
+                version.stored.is_none_or(|at| rows[at].stamp(TO) != Some(version.to) || differs(version, at, rows));
             if is_written {
                 self.tables[0].write(version, surrogate, rows);
             }
@@ -212,7 +210,7 @@ impl Keeper {
         }
         let Some(latest) = versions.last().filter(|_| !given.is_empty()) else { return };
         if let (Some(beside), Some(surrogate)) = (beside, shared)
-            && beside.is_none_or(|at| differs(latest, at))
+            && beside.is_none_or(|at| differs(latest, at, rows))
         {
             let mut copy = Version { stored: beside, ..latest.clone() };
             copy.cells[IDENTITY].row = beside.unwrap_or(copy.cells[IDENTITY].row);
@@ -301,12 +299,24 @@ impl Keeper {
     }
 }
 
+fn are_same(a: Cell, b: Cell, rows: &[Row]) -> bool {
+    a == b || rows[a.row].bytes(a.part) == rows[b.row].bytes(b.part)
+}
+
+/// Whether a version has other values than the row at this position.
+fn differs(version: &Version, row: usize, rows: &[Row]) -> bool {
+    version.cells.iter().enumerate().skip(IDENTITY + 1).any(|(part, cell)| !are_same(*cell, Cell { row, part }, rows))
+}
+
 fn stamps(version: &Version, surrogate: Surrogate) -> Stamps {
     Stamps { surrogate, from: Some(version.from), to: Some(version.to), is_current: Some(version.to == OPEN) }
 }
 
 impl Kept {
     fn write(&mut self, version: &Version, surrogate: Surrogate, rows: &[Row]) {
+        if version.stored.is_some_and(|stored| differs(version, stored, rows)) {
+            self.changes_values.store(true, Relaxed);
+        }
         let sheet = if version.stored.is_some() { &mut self.updates } else { &mut self.inserts };
         sheet.iter_mut().for_each(|sheet| sheet.push(&version.cells, stamps(version, surrogate), rows));
     }

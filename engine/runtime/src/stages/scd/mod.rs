@@ -21,12 +21,13 @@ mod unchanged;
 mod validity;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use longshore_expr::Scope;
 use longshore_model::connector::Fact;
 use longshore_model::messages::Code;
 use longshore_model::names::{self, NameIndex};
-use longshore_model::tables::{Place, TableWrite};
+use longshore_model::tables::{Place, SeldomChanged, TableWrite};
 use longshore_model::{Column, DataType, Error, Result, Schema};
 pub use options::Scd;
 
@@ -218,30 +219,51 @@ impl Writes<'_> {
             table.source.is_some() && mapped.places.iter().flatten().any(|(at, is_written)| is_set(*at, *is_written));
 
         let (mut updates, mut inserts) = (None, None);
+        let changes_values = Arc::<AtomicBool>::default();
         if !planning.is_preview {
             // Updates go first, for a table whose unique index allows each key one current row.
             let has = |position, is_written| is_set(position, is_written) || finding.contains(&position);
-            updates = has_updates.then(|| self.add(mapped, "update", &finding, has, planning)).transpose()?;
-            inserts = Some(self.add(mapped, "insert", &[], |_, is_written| is_written, planning)?);
+            let ends_versions = mapped
+                .places
+                .iter()
+                .flatten()
+                .any(|(at, is_written)| is_set(*at, *is_written) && layout.stamp_at(*at).is_some());
+            let may_narrow = ends_versions.then_some(&changes_values);
+            updates =
+                has_updates.then(|| self.add(mapped, "update", &finding, has, may_narrow, planning)).transpose()?;
+            inserts = Some(self.add(mapped, "insert", &[], |_, is_written| is_written, None, planning)?);
         }
         let now = layout.validity.run_start(&planning.stage.context);
         let soundness = Soundness::new(table.stored.name(), flag_at.is_some(), finding_key.is_some(), now);
-        Ok(PlannedTable { reading: Reading::plan(mapped, layout, may_ask_by_key)?, soundness, inserts, updates })
+        Ok(PlannedTable {
+            reading: Reading::plan(mapped, layout, may_ask_by_key)?,
+            soundness,
+            inserts,
+            updates,
+            changes_values,
+        })
     }
 
+    /// Adds a port and its target. Most updates only end a version, so one with `changes_values` leaves out the other
+    /// columns unless that has been set.
     fn add(
         &mut self,
         mapped: &Mapped,
         verb: &str,
         keys: &[usize],
         has: impl Fn(usize, bool) -> bool,
+        changes_values: Option<&Arc<AtomicBool>>,
         planning: &mut Planning,
     ) -> Result<Shape> {
         let (table, shape) = (&mapped.table, shape(mapped, self.layout, self.ports.len(), false, has)?);
         let name = if table.option == "table" { verb.to_owned() } else { format!("{verb}_history") };
+        let is_value = |at: usize| self.layout.stamp_at(at).is_none() && !keys.contains(&at);
+        let values = shape.positions.iter().zip(shape.schema.names()).filter(|(at, _)| is_value(**at));
+        let columns = values.map(|(_, name)| name.to_owned()).collect();
+        let seldom_changed = changes_values.map(|flag| SeldomChanged { columns, has_changed: flag.clone() });
         let keys = keys.iter().filter_map(|key| Some(table.columns[mapped.column_at(*key)?].name.clone())).collect();
         let port = Port::main(shape.schema.clone(), true).named(&name)?;
-        let write = TableWrite { place: table.place.clone(), keys, cascade: self.cascade };
+        let write = TableWrite { place: table.place.clone(), keys, cascade: self.cascade, seldom_changed };
         self.targets.push(planning.own_target(&write, shape.port, &port)?);
         self.ports.push(port);
         Ok(shape)

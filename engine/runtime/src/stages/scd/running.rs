@@ -1,6 +1,7 @@
 //! The stage at run time: take the input in, read the dimension, and let the keeper go through both.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use arrow::array::RecordBatch;
 use futures::TryStreamExt;
@@ -33,6 +34,8 @@ pub struct PlannedTable {
     pub soundness: Soundness,
     pub inserts: Option<Shape>,
     pub updates: Option<Shape>,
+    /// Set once an update changes more than a version's end and flag.
+    pub changes_values: Arc<AtomicBool>,
 }
 
 pub struct Keeping {
@@ -89,11 +92,11 @@ impl Operator for Keeping {
         let most_asked_for = if shown.is_some() { 0 } else { self.most_asked_for };
 
         let (mut opened, mut tables) = (Vec::new(), Vec::new());
-        for PlannedTable { reading, soundness, inserts, updates } in self.tables {
+        for PlannedTable { reading, soundness, inserts, updates, changes_values } in self.tables {
             let (own, flow) = reading.open(most_asked_for > 0, &crew)?;
             let rows = sorted(Side::Stored, flow, &layout.schema, vec![true; layout.schema.columns().len()])?;
             opened.push(own);
-            tables.push(Kept { rows, soundness, inserts: sheet(inserts)?, updates: sheet(updates)? });
+            tables.push(Kept { rows, soundness, inserts: sheet(inserts)?, updates: sheet(updates)?, changes_values });
         }
         let take = || {
             let (intake, mut nulls) = (intake.clone(), NullColumns::default());
@@ -232,7 +235,7 @@ impl Asking<'_> {
     fn finish(mut self) -> Result<()> {
         let Some(keys) = self.keys else { return Ok(()) };
         let (count, context) = (self.layout.key_columns().len(), &self.crew.context);
-        let mut cursor = Cursor::new(keys.finish()?.map(|piece| piece?.rows()), self.layout.keys.clone())?;
+        let mut cursor = Cursor::of_sorter(keys, self.layout.keys.clone())?;
         let schema = Schema::new(self.layout.schema.columns()[..count].to_vec())?;
         let (mut picks, mut key) = (Picks::new(&schema, &vec![true; count], context.limits), Vec::new());
         while cursor.copy_key(&mut key) {

@@ -20,9 +20,13 @@ use position::Positions;
 use variables::Variables;
 use worker::Transforming;
 
-use super::{Design, IN_ORDER, Inputs, Operator, Placement, Planning, Processor, Reach, StageRun, Wanted, only, union};
+use super::{
+    Design, IN_ORDER, Inputs, Operator, OrderNeed, Outputs, Placement, Planning, Processor, Reach, StageRun, Wanted,
+    Worker, only, union,
+};
 use crate::flow::Flow;
-use crate::sorting::Sorting;
+use crate::keys::Keys;
+use crate::sorting::{SortedRows, Sorting};
 
 struct Program {
     stage: Stage,
@@ -79,8 +83,13 @@ impl Processor for Transform {
         let sorting = order.map(|keys| planning.sorting(&keys)).transpose()?;
         let needs_order = is_stateful && sorting.is_none();
         let mut facts: Vec<_> = sorting.iter().map(|sorting| sorting.explain("as asked")).collect();
+        let sees_other_groups = outputs.iter().any(Output::counts_rows) || positions.looks_beyond_the_group();
+        // The rows that are saved may take a large part of the budget, which each partition cannot have.
+        let saves_rows = supplied.contains(&Supplied::SaveInputRecord);
+        let separate_groups = group.clone().filter(|_| is_stateful && !sees_other_groups && !saves_rows);
+        let is_sequential = is_stateful && separate_groups.is_none();
         facts.extend(
-            is_stateful.then(|| ("path", "in one partition, since a row depends on those around it".to_owned())),
+            is_sequential.then(|| ("path", "in one partition, since a row depends on those around it".to_owned())),
         );
         let placement = match (&sorting, is_stateful) {
             (None, false) if supplied.contains(&PartitionNum) => Placement::Seen,
@@ -102,8 +111,8 @@ impl Processor for Transform {
             facts,
             placement,
             reach,
-            max_partitions: is_stateful.then_some(1),
-            ..Design::new(ports, Running { program, sorting })
+            max_partitions: is_sequential.then_some(1),
+            ..Design::new(ports, Running { program, sorting, separate_groups, is_stateful })
         };
         let design = if needs_order { design.with_ordered_inputs(&planning)? } else { design };
         Ok(traces.into_iter().enumerate().fold(design, |design, (port, traces)| design.tracing(port, 0, traces)))
@@ -113,6 +122,9 @@ impl Processor for Transform {
 struct Running {
     program: Program,
     sorting: Option<Sorting>,
+    /// The keys of the groups, if a row depends on those around it, but on none of another group.
+    separate_groups: Option<Keys>,
+    is_stateful: bool,
 }
 
 impl Operator for Running {
@@ -127,12 +139,24 @@ impl Operator for Running {
         ])
     }
 
+    fn need_order(&mut self, of_ports: &[OrderNeed]) -> Vec<OrderNeed> {
+        vec![if self.is_stateful || self.sorting.is_some() { OrderNeed::All } else { OrderNeed::passed_on(of_ports) }]
+    }
+
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
-        let input = match &self.sorting {
-            Some(sorting) => Flow::of(sorting.apply(only(inputs)?, &run.crew)?),
-            None => only(inputs)?,
-        };
         let program = Arc::new(self.program);
+        let input = match (self.sorting, self.separate_groups) {
+            (Some(sorting), Some(keys)) => {
+                let transform = move |range: Vec<SortedRows>, outputs: &mut Outputs| {
+                    let mut worker = Transforming::new(&program, 0, 1);
+                    range.into_iter().flatten().try_for_each(|rows| worker.take(rows?, outputs))?;
+                    worker.finish(outputs).map(|()| [])
+                };
+                return run.each_key_range(vec![(sorting.start(only(inputs)?, &run.crew)?, keys)], transform, |[]| {});
+            }
+            (Some(sorting), None) => Flow::of(sorting.apply(only(inputs)?, &run.crew)?),
+            (None, _) => only(inputs)?,
+        };
         run.each_partition(input, |partition| Transforming::new(&program, partition, run.partitions))
     }
 }

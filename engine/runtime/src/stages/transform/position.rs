@@ -54,6 +54,12 @@ impl Positions {
         self.group.is_some() || self.supplied.iter().any(|(own, keys)| *own == Supplied::LastRow || keys.is_some())
     }
 
+    /// Whether it tells a row anything that depends on the rows of other groups.
+    pub fn looks_beyond_the_group(&self) -> bool {
+        let group = self.group.as_ref().map(Keys::sort_keys).unwrap_or_default();
+        self.supplied.iter().any(|(_, keys)| keys.as_ref().is_none_or(|keys| !keys.sort_keys().starts_with(&group)))
+    }
+
     pub fn arrays(&self, rows: &RecordBatch, around: &Surroundings<'_>) -> Result<Vec<(Supplied, ArrayRef)>> {
         let count = rows.num_rows();
         let array = |(own, keys): &(Supplied, Option<Keys>)| {

@@ -1,0 +1,137 @@
+//! Making arrays of text and bytes. Most values are short, and for those Arrow's own builders spend their time on a call
+//! to copy each, and on a check of UTF-8 that takes one character at a time.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, RecordBatch, StringArray, UInt32Array};
+use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow::compute::{interleave, take};
+use arrow::datatypes::DataType as Arrow;
+
+use crate::text::format::{SPARE_ROOM, write_part};
+use crate::{Error, Result};
+
+/// The same values as text. `None` unless all of its bytes are UTF-8, and each value starts with a whole character.
+#[allow(unsafe_code, reason = "Arrow would repeat the check below, at a tenth of its speed")]
+pub fn checked_text(values: BinaryArray) -> Option<StringArray> {
+    let (offsets, bytes, nulls) = values.into_parts();
+    let text = simdutf8::basic::from_utf8(&bytes).ok()?;
+    let is_whole = offsets.iter().fold(true, |is_whole, offset| is_whole & text.is_char_boundary(*offset as usize));
+    // SAFETY: the parts are those of a valid array, the bytes are UTF-8, and no offset is inside a character.
+    is_whole.then(|| unsafe { StringArray::new_unchecked(offsets, bytes, nulls) })
+}
+
+/// An array of these parts of buffers, which have about `size` bytes in all.
+#[inline(always)]
+pub fn from_parts<'a>(
+    parts: impl ExactSizeIterator<Item = (&'a [u8], Range<usize>)>,
+    size: usize,
+    nulls: Option<NullBuffer>,
+) -> Result<BinaryArray> {
+    let mut bytes = Vec::with_capacity(size + SPARE_ROOM);
+    let mut ends = Vec::with_capacity(parts.len() + 1);
+    ends.push(0);
+    ends.extend(parts.map(|(buffer, part)| {
+        write_part(buffer, part, &mut bytes);
+        bytes.len() as i32
+    }));
+    if i32::try_from(bytes.len()).is_err() {
+        return Err(Error::internal("a column of one batch has more than 2 GiB"));
+    }
+    Ok(BinaryArray::try_new(
+        OffsetBuffer::new(ends.into()),
+        bytes.into(),
+        nulls.filter(|nulls| nulls.null_count() > 0),
+    )?)
+}
+
+/// [`from_parts`] for parts of text.
+#[inline(always)]
+pub fn text_from_parts<'a>(
+    parts: impl ExactSizeIterator<Item = (&'a [u8], Range<usize>)>,
+    size: usize,
+    nulls: Option<NullBuffer>,
+) -> Result<StringArray> {
+    checked_text(from_parts(parts, size, nulls)?).ok_or_else(|| Error::internal("a value of text is not UTF-8"))
+}
+
+/// Arrow's `interleave`: each of `picks` is an array's position and a row of it.
+pub fn gather(arrays: &[&dyn Array], picks: &[(usize, usize)]) -> Result<ArrayRef> {
+    gather_bytes(arrays, picks.iter().copied())?.map_or_else(|| Ok(interleave(arrays, picks)?), Ok)
+}
+
+/// Arrow's `take`.
+pub fn take_rows(array: &dyn Array, rows: &UInt32Array) -> Result<ArrayRef> {
+    let picks = rows.values().iter().map(|row| (0, *row as usize));
+    let bytes = if rows.null_count() == 0 { gather_bytes(&[array], picks)? } else { None };
+    bytes.map_or_else(|| Ok(take(array, rows, None)?), Ok)
+}
+
+/// Arrow's `take_record_batch`.
+pub fn take_batch(batch: &RecordBatch, rows: &UInt32Array) -> Result<RecordBatch> {
+    let arrays = batch.columns().iter().map(|array| take_rows(array, rows)).collect::<Result<_>>()?;
+    Ok(RecordBatch::try_new(batch.schema(), arrays)?)
+}
+
+/// `None` for arrays of another type.
+fn gather_bytes(
+    arrays: &[&dyn Array],
+    picks: impl ExactSizeIterator<Item = (usize, usize)> + Clone,
+) -> Result<Option<ArrayRef>> {
+    fn buffers<'a>(array: &&'a dyn Array) -> Option<(&'a [i32], &'a [u8])> {
+        match array.data_type() {
+            Arrow::Utf8 => array.as_string_opt::<i32>().map(|texts| (texts.value_offsets(), texts.value_data())),
+            _ => array.as_binary_opt::<i32>().map(|values| (values.value_offsets(), values.value_data())),
+        }
+    }
+    let (Some(first), Some(buffers)) = (arrays.first(), arrays.iter().map(buffers).collect::<Option<Vec<_>>>()) else {
+        return Ok(None);
+    };
+    // All offsets are read first, so that the waits for memory overlap.
+    let mut size = 0;
+    let bounds: Vec<_> = Vec::from_iter(picks.clone().map(|(array, row)| {
+        let [start, end] = [row, row + 1].map(|at| buffers[array].0[at] as u32);
+        size += (end - start) as usize;
+        (start, end)
+    }));
+    let validity: Vec<_> = arrays.iter().map(|array| array.nulls()).collect();
+    let nulls = validity.iter().flatten().any(|nulls| nulls.null_count() > 0).then(|| {
+        let mut is_valid = picks.clone().map(|(array, row)| validity[array].is_none_or(|nulls| nulls.is_valid(row)));
+        NullBuffer::new(BooleanBuffer::collect_bool(bounds.len(), |_| is_valid.next().unwrap_or(false)))
+    });
+    let parts = picks.zip(bounds).map(|((array, _), (start, end))| (buffers[array].1, start as usize..end as usize));
+    Ok(Some(match first.data_type() {
+        Arrow::Utf8 => Arc::new(text_from_parts(parts, size, nulls)?),
+        _ => Arc::new(from_parts(parts, size, nulls)?),
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use longshore_fuzz::{matching, search};
+    use proptest::collection::vec;
+    use proptest::option;
+
+    use super::*;
+
+    #[test]
+    fn a_character_that_is_cut_between_two_values_is_no_text() {
+        let text = |values: [&[u8]; 2]| checked_text(BinaryArray::from_iter_values(values));
+        assert_eq!(text([b"a\xc3\xa9", b""]), Some(StringArray::from(vec!["aé", ""])));
+        assert_eq!(text([b"a\xc3", b"\xa9"]), None);
+        assert_eq!(text([b"a", b"\xff"]), None);
+    }
+
+    #[test]
+    fn gathering_gives_what_arrow_does() {
+        let inputs = (vec(option::of(matching("[aé]{0,40}")), 8), vec((0..2_usize, 0..4_usize), 0..30));
+        search(200, inputs, |(values, picks)| {
+            let all = StringArray::from(values);
+            let arrays: [&dyn Array; 2] = [&all.slice(0, 4), &all.slice(4, 4)];
+            assert_eq!(&gather(&arrays, &picks).unwrap(), &interleave(&arrays, &picks).unwrap());
+            let rows = UInt32Array::from_iter_values(picks.iter().map(|(_, row)| *row as u32));
+            assert_eq!(&take_rows(arrays[1], &rows).unwrap(), &take(arrays[1], &rows, None).unwrap());
+        });
+    }
+}

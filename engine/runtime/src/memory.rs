@@ -1,0 +1,78 @@
+//! What a stage has reserved of the job's memory budget.
+
+use std::sync::Arc;
+
+use datafusion_execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
+
+use crate::crew::Crew;
+use crate::huge_pages;
+
+/// From this much on, the stages gain more by huge pages than it costs to clear them.
+const WORTH_HUGE_PAGES: usize = 64 << 20;
+
+/// It is given back when it is dropped.
+pub struct Reservation {
+    bytes: usize,
+    /// It has the bytes of all siblings.
+    share: Arc<MemoryReservation>,
+    pool: Arc<dyn MemoryPool>,
+}
+
+impl Reservation {
+    /// For a user that can go on without more, by spilling. Those get equal shares of what the others leave.
+    pub fn fair(crew: &Crew) -> Self {
+        Self::new(true, crew)
+    }
+
+    /// For a user that may take all that is free.
+    pub fn greedy(crew: &Crew) -> Self {
+        Self::new(false, crew)
+    }
+
+    fn new(can_spill: bool, crew: &Crew) -> Self {
+        let pool = crew.task_context.memory_pool().clone();
+        Self { bytes: 0, share: Arc::new(MemoryConsumer::new("stage").with_can_spill(can_spill).register(&pool)), pool }
+    }
+
+    /// An empty one that draws on the same share, so that a stage gets no more for having more partitions.
+    pub fn sibling(&self) -> Self {
+        Self { bytes: 0, share: self.share.clone(), pool: self.pool.clone() }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// False if there is no room for so many more bytes.
+    pub fn try_grow(&mut self, bytes: usize) -> bool {
+        let has_grown = self.share.try_grow(bytes).is_ok();
+        self.bytes += if has_grown { bytes } else { 0 };
+        if self.pool.reserved() >= WORTH_HUGE_PAGES {
+            huge_pages::resume_huge_pages();
+        }
+        has_grown
+    }
+
+    /// The same for so many bytes in all.
+    pub fn try_resize(&mut self, bytes: usize) -> bool {
+        self.shrink(self.bytes.saturating_sub(bytes));
+        self.try_grow(bytes - self.bytes)
+    }
+
+    pub fn shrink(&mut self, bytes: usize) {
+        self.share.shrink(bytes);
+        self.bytes -= bytes;
+    }
+
+    /// Hands its bytes over to a sibling, and goes on with none.
+    pub fn take(&mut self) -> Self {
+        let empty = self.sibling();
+        std::mem::replace(self, empty)
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.shrink(self.bytes);
+    }
+}
