@@ -37,13 +37,13 @@ def queries(shape: str, rows: int) -> dict[str, str]:
         timestamp '2025-01-01' + to_seconds((hash(n, 5) % 31536000)::bigint) as stamp,
         if(hash(n, 6) % 20 = 0, null, (hash(n, 7) % 500000 * 0.01)::decimal(12,2)) as amount,
         (1 + hash(n, 8) % 100)::integer as quantity,
-        if(hash(n, 9) % 10 = 0, null, {pick(WORDS, 10)} || ' ' || {pick(WORDS, 11)} || ' #' || hash(n, 12) % 100000) as note
-        from range({rows}) numbers(n) order by {order}, n"""
+        if(hash(n, 9) % 10 = 0, null, {pick(WORDS, 10)} || ' ' || {pick(WORDS, 11)} || ' #' || hash(n, 12) % 100000)
+        as note from range({rows}) numbers(n) order by {order}, n"""
     return {
         "events": events,
         # A twentieth are changed, and a fiftieth each are gone and new.
-        "later": f"""select * replace (if(id % 50 = 1, id + {rows}, id) as id, quantity + (id % 20 = 0)::integer as quantity)
-            from ({events}) order by hash(id, 13)""",
+        "later": f"""select * replace (if(id % 50 = 1, id + {rows}, id) as id,
+            quantity + (id % 20 = 0)::integer as quantity) from ({events}) order by hash(id, 13)""",
         "customers": f"""select {name.format("n")} as customer, 'segment ' || hash(n, 14) % 25 as segment
             from range({customers}) numbers(n) order by hash(n, 15)""",
     }
@@ -62,6 +62,8 @@ def file(shape: str, scale: float, name: str) -> Path:
         }
         partial = tpch.CACHE / "events.partial"
         tpch.CACHE.mkdir(parents=True, exist_ok=True)
-        duckdb.execute(f"copy ({queries(shape, round(6_000_000 * scale))[table]}) to '{partial}' ({options[extension]})")
+        duckdb.execute(
+            f"copy ({queries(shape, round(6_000_000 * scale))[table]}) to '{partial}' ({options[extension]})"
+        )
         partial.rename(path)
     return path

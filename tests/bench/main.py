@@ -34,7 +34,9 @@ def parse_arguments() -> argparse.Namespace:
         help=f"default: {','.join(USUAL_TOOLS)}; pgloader runs only when named, as it takes minutes",
     )
     arguments = parser.parse_args()
-    arguments.workloads = [name for given in arguments.workloads for name in (stages.WORKS if given == "stages" else [given])]
+    arguments.workloads = [
+        name for given in arguments.workloads for name in (stages.WORKS if given == "stages" else [given])
+    ]
     if unknown := (set(arguments.workloads) - set(WORKLOADS)) | (set(arguments.tools) - {*USUAL_TOOLS, "pgloader"}):
         parser.error(f"no such workload or tool: {', '.join(sorted(unknown))}")
     return arguments
@@ -78,7 +80,10 @@ def main() -> None:
                 if name in stages.WORKS and (speed := measure.speed(results)):
                     stage_speeds.append(speed)
             if len(stage_speeds) == len(stages.WORKS):
-                lines += ["", f"The geometric mean of the stage workloads' speeds is {geometric_mean(stage_speeds):.2f}x."]
+                lines += [
+                    "",
+                    f"The geometric mean of the stage workloads' speeds is {geometric_mean(stage_speeds):.2f}x.",
+                ]
         finally:
             print("\n".join(lines))
 

@@ -27,8 +27,9 @@ QUERIES = {
     "changes": f"""select coalesce(later.id, events.id) as id, {CHANGED_ROW},
         case when events.id is null then 1 when later.id is null then 2 else 3 end as change_code
         from events full join later on events.id = later.id where {DIFFERS} order by 1""",
-    "running": """select *, sum(quantity) over (partition by customer order by stamp, id rows unbounded preceding)::bigint
-        as total from events order by customer, stamp, id""",
+    "running": """select *,
+        sum(quantity) over (partition by customer order by stamp, id rows unbounded preceding)::bigint as total
+        from events order by customer, stamp, id""",
     "text": """select id, upper(region) as region, regexp_replace(note, '[0-9]+', 'N', 'g') as note,
         strftime(stamp, '%d.%m.%Y') as day,
         case when quantity < 10 then 'small' when quantity < 50 then 'medium' else 'large' end as size from events""",
@@ -38,7 +39,8 @@ QUERIES = {
         order by customer""",
     "filter": "from events where region = 'Malmö' and quantity > 95",
     "sort": "from events order by customer, stamp, id",
-    "lookup": """select events.* exclude (place), segment from (select *, row_number() over () as place from events) events
+    "lookup": """select events.* exclude (place), segment
+        from (select *, row_number() over () as place from events) events
         left join customers using (customer) order by place""",
     "copy": "from events",
 }
@@ -86,7 +88,9 @@ def with_polars(work: str, files: Files, output: str) -> None:
     frames: dict[str, Callable[[], pl.LazyFrame]] = {
         "top": lambda: events.sort("amount", "id", descending=[True, False], nulls_last=True).head(10),
         "join": lambda: events.join(scan("customers"), on="customer").group_by("segment").agg(totals).sort("segment"),
-        "groups": lambda: events.group_by("customer").agg(totals[0], total_or_null(), latest=stamp.max()).sort("customer"),
+        "groups": lambda: (
+            events.group_by("customer").agg(totals[0], total_or_null(), latest=stamp.max()).sort("customer")
+        ),
         "distinct": lambda: events.group_by("region").agg(customers=pl.col("customer").n_unique()).sort("region"),
         "changes": changes,
         "running": lambda: in_order.with_columns(total=quantity.cast(pl.Int64).cum_sum().over("customer")),
