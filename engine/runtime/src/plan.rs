@@ -142,6 +142,9 @@ impl Node {
             let place = stage.facts.iter().position(|(topic, _)| *topic == "sort").unwrap_or(stage.facts.len());
             stage.facts.retain(|(topic, _)| *topic != "sort");
             stage.facts.insert(place, ("sort", instead));
+            for (_, order) in stage.facts.iter_mut().filter(|(topic, _)| *topic == "order") {
+                order.push_str(", as far as a later stage can see");
+            }
         }
         stage
     }

@@ -239,7 +239,11 @@ impl Measure {
                     DataType::AnyDecimal => sum.over_in_38_digits(Exact::whole(count)),
                     _ => sum.over(Exact::whole(count), sum.scale.max(QUOTIENT_PLACES)),
                 };
-                Value::Exact(mean.ok_or_else(too_large)?)
+                let too_long = || {
+                    Error::new(format!("a mean has more than 38 digits, with its {QUOTIENT_PLACES} places or more"))
+                        .help("take the mean of the values as doubles, with AsDouble")
+                };
+                Value::Exact(mean.ok_or_else(too_long)?)
             }
             (Function::Range, Value::Double(least)) => Value::Double(double(&b) - least),
             (Function::Range, least) => match (least, b) {

@@ -94,9 +94,10 @@ impl Operator for Joining {
     }
 
     fn instead_of_sorting(&self) -> Option<String> {
-        let number = self.smaller_side + 1;
-        self.is_hashed
-            .then(|| format!("none while input {number} fits in a hash table, since no later stage can see the order"))
+        let which = ["first", "second"][self.smaller_side];
+        self.is_hashed.then(|| {
+            format!("none while the {which} input fits in a hash table, since no later stage can see the order")
+        })
     }
 
     fn start(mut self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
