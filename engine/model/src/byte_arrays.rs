@@ -1,5 +1,5 @@
-//! Making arrays of text and bytes. Most values are short, and for those Arrow's own builders spend their time on a call
-//! to copy each, and on a check of UTF-8 that takes one character at a time.
+//! Making arrays of text and bytes. Most values are short, and for those Arrow's own builders spend their time on a
+//! call to copy each, and on a check of UTF-8 that takes one character at a time.
 
 use std::ops::Range;
 use std::sync::Arc;

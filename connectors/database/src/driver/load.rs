@@ -65,7 +65,8 @@ pub trait Inserter {
     fn insert(&mut self, runs: &mut dyn Iterator<Item = Result<Run>>) -> Result<Attempt>;
 
     /// Asked only about a staging table that is being filled: whether it is sure to take every row that has been packed
-    /// without a fault. Rows then need not be kept until the database has answered, so one statement can take any number.
+    /// without a fault. Rows then need not be kept until the database has answered, so one statement can take any
+    /// number.
     fn takes_every_row(&mut self) -> Result<bool> {
         Ok(false)
     }

@@ -19,7 +19,8 @@ use super::StagedRoute;
 use crate::driver::{Attempt, Inserter, Packed, Run, Session};
 use crate::load::{Batches, Load, Numbered, Refusals, sound_runs};
 
-/// Each statement has a cost in the server, but one that stayed open while the input pauses would look like a stalled one.
+/// Each statement has a cost in the server, but one that stayed open while the input pauses would look like a stalled
+/// one.
 const LONGEST_STATEMENT: Duration = Duration::from_millis(500);
 
 /// Consecutive batches, whose values are in the table's types and not yet packed.
@@ -168,8 +169,8 @@ impl<'a> Filler<'a> {
         }
     }
 
-    /// Sends the chunk of `first`, and those that follow without a pause, in one statement. Each has its answer as soon as
-    /// it is packed, since the table takes every row. Should the statement fail all the same, so does the load.
+    /// Sends the chunk of `first`, and those that follow without a pause, in one statement. Each has its answer as soon
+    /// as it is packed, since the table takes every row. Should the statement fail all the same, so does the load.
     fn stream(&self, first: Task, inserter: &mut dyn Inserter) -> Result<()> {
         let started = Instant::now();
         let next_task = || {

@@ -74,8 +74,8 @@ impl<T: Send + 'static> Flow<T> {
         without_turns(self.turns())
     }
 
-    /// The same, for partitions that work [in parallel](Self::in_parallel) and may have long turns, such as the row groups
-    /// of a Parquet file. While it waits for one, it lets the others run ahead.
+    /// The same, for partitions that work [in parallel](Self::in_parallel) and may have long turns, such as the row
+    /// groups of a Parquet file. While it waits for one, it lets the others run ahead.
     pub fn collect_ahead(self, limits: Limits, bytes_of: fn(&T) -> usize) -> Stream<T> {
         without_turns(self.turns_ahead(limits.read_ahead_bytes, bytes_of))
     }

@@ -30,8 +30,8 @@ impl<T> Partition<T> {
     }
 }
 
-/// While the partition whose turn it is has nothing, up to `ahead` bytes are taken from each of the others. So rows pile
-/// up here only where the reader is faster than one partition.
+/// While the partition whose turn it is has nothing, up to `ahead` bytes are taken from each of the others. So rows
+/// pile up here only where the reader is faster than one partition.
 pub fn in_turn<T: Send + 'static>(
     partitions: Vec<Stream<Item<T>>>,
     ahead: usize,

@@ -1,4 +1,5 @@
-//! The pass that tells each stage how much of its rows' order can be seen downstream, so that it need not sort for nobody.
+//! The pass that tells each stage how much of its rows' order can be seen downstream, so that it need not sort for
+//! nobody.
 
 use crate::plan::{Node, PortId};
 use crate::stages::{OrderNeed, Placement};

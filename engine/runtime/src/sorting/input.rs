@@ -41,8 +41,8 @@ impl SortedInput {
     }
 
     /// Waits for the inputs to end, and gives each range of keys with its rows of each input. An input comes with the
-    /// first of the keys that it is sorted by, and rows that are equal in those are in one range. Unless all inputs are in
-    /// memory, there is only one range.
+    /// first of the keys that it is sorted by, and rows that are equal in those are in one range. Unless all inputs are
+    /// in memory, there is only one range.
     pub fn into_ranges(inputs: Vec<(Self, Keys)>, crew: &Crew) -> Result<Vec<Vec<SortedRows>>> {
         let (inputs, keys): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
         let inputs = inputs.into_iter().map(|input| input.finish(crew)).collect::<Result<Vec<_>>>()?;

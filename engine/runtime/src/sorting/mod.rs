@@ -80,7 +80,8 @@ impl Sorting {
         self.start(input, crew)?.into_stream(crew)
     }
 
-    /// Puts the rows in key order, with ties in the link's order. It takes in rows without ever blocking their producer.
+    /// Puts the rows in key order, with ties in the link's order. It takes in rows without ever blocking their
+    /// producer.
     pub fn start(&self, input: Flow, crew: &Crew) -> Result<SortedInput> {
         if self.is_needless {
             return Ok(SortedInput::AsItCame(input.drained(&self.schema, crew)));

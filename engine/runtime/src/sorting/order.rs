@@ -1,8 +1,9 @@
 //! The stable sort of keys' bytes, for as many as stay in the processor's cache.
 //!
-//! Comparing byte strings is slow, and sorting plain words is fast. So a few bytes of each key go into a word, above the
-//! key's index, and the words are sorted. The bytes are the first in which any of the keys differ, which passes over
-//! common prefixes and the zeros of small numbers. Keys that tie are sorted in the same way, by the next such bytes.
+//! Comparing byte strings is slow, and sorting plain words is fast. So a few bytes of each key go into a word, above
+//! the key's index, and the words are sorted. The bytes are the first in which any of the keys differ, which passes
+//! over common prefixes and the zeros of small numbers. Keys that tie are sorted in the same way, by the next such
+//! bytes.
 
 use std::ops::Range;
 

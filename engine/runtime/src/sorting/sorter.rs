@@ -50,8 +50,8 @@ impl Sorter {
         }
     }
 
-    /// For a stage with a sorter in each of `count` partitions. Together they take no more memory than one would, and few
-    /// more open files.
+    /// For a stage with a sorter in each of `count` partitions. Together they take no more memory than one would, and
+    /// few more open files.
     pub fn siblings(count: usize, crew: &Crew) -> impl Iterator<Item = Self> + use<> {
         let first = Self::new(crew);
         let fan_in = (FAN_IN / count).max(4);

@@ -279,9 +279,9 @@ pub trait Operator: Send {
         None
     }
 
-    /// Told how much of each port's order is needed, it returns how much it needs of each input's. An input that is not in
-    /// the list needs all.
-    /// It may be called again, and the last call counts. A stage that relies on an input's `sorted_by` needs all of it.
+    /// Told how much of each port's order is needed, it returns how much it needs of each input's. An input that is not
+    /// in the list needs all. It may be called again, and the last call counts. A stage that relies on an input's
+    /// `sorted_by` needs all of it.
     fn need_order(&mut self, _of_ports: &[OrderNeed]) -> Vec<OrderNeed> {
         Vec::new()
     }

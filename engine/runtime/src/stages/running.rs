@@ -92,7 +92,8 @@ impl StageRun {
         }
     }
 
-    /// Gives out the rows of the input at `position` once `gate` opens. Meanwhile they are spooled, unless they can wait.
+    /// Gives out the rows of the input at `position` once `gate` opens. Meanwhile they are spooled, unless they can
+    /// wait.
     pub fn held_until(&self, position: usize, input: Flow, gate: Gate, schema: &SchemaRef) -> Flow {
         match self.spread {
             _ if self.can_wait.get(position) == Some(&true) => input.left_standing_until(gate, &self.crew),
@@ -132,8 +133,8 @@ impl StageRun {
         })
     }
 
-    /// Has the partitions do `work` on one range of keys after another, and keeps the ranges' order. `work` gets the range's
-    /// rows of each input, and returns counts. `conclude` gets their sums at the end.
+    /// Has the partitions do `work` on one range of keys after another, and keeps the ranges' order. `work` gets the
+    /// range's rows of each input, and returns counts. `conclude` gets their sums at the end.
     pub fn each_key_range<const N: usize>(
         &self,
         inputs: Vec<(SortedInput, Keys)>,
@@ -159,7 +160,8 @@ impl StageRun {
         self.each_task(tasks, Box::new(last))
     }
 
-    /// Has each partition of `tasks` done by a thread. Whichever ends last does `last`, which has no place in the order.
+    /// Has each partition of `tasks` done by a thread. Whichever ends last does `last`, which has no place in the
+    /// order.
     pub fn each_task(&self, tasks: Flow<Task>, last: Task) -> Result<Vec<Flow>> {
         let last = Arc::new(Mutex::new(last));
         let work =

@@ -87,8 +87,8 @@ impl Operator for Ordering {
     }
 }
 
-/// Follows `rows` with a row of NULLs for each that the sort has left out. These cost next to nothing, no stage looks at
-/// them, and every count downstream is as if all rows had been sorted.
+/// Follows `rows` with a row of NULLs for each that the sort has left out. These cost next to nothing, no stage looks
+/// at them, and every count downstream is as if all rows had been sorted.
 fn with_placeholders(rows: Stream<RecordBatch>, run: &StageRun) -> Stream<RecordBatch> {
     let (schema, tally) = (run.ports[0].schema.clone(), run.tally.clone());
     let batch_rows = run.crew.context.limits.batch_rows;

@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use wide::u8x16;
 
-/// Puts the place of each value into `values`, if `record` is an object with just these `keys`, in this order. Each key is
-/// as it stands between its quotes. A string's escapes are not checked.
+/// Puts the place of each value into `values`, if `record` is an object with just these `keys`, in this order. Each key
+/// is as it stands between its quotes. A string's escapes are not checked.
 #[inline]
 pub fn find_values<'k>(
     record: &[u8],

@@ -81,7 +81,8 @@ struct Filler<'a> {
     members: Vec<(Key<'a>, &'a RawValue)>,
     /// The keys of the last object with their columns. The next most likely has the same, in the same order.
     last_keys: Vec<(Cow<'a, str>, Option<usize>)>,
-    /// How many of `last_keys` the shortcut looks for. It is 0 after an object with a fault, or with an escape in a key.
+    /// How many of `last_keys` the shortcut looks for. It is 0 after an object with a fault, or with an escape in a
+    /// key.
     expected_keys: usize,
     values: Vec<Range<usize>>,
     found: IndexSet<String>,

@@ -49,8 +49,8 @@ impl Accumulator {
         }
     }
 
-    /// Adds the values of `members` to their groups, of which there are now `group_count`. Returns by how many bytes the
-    /// values that it keeps have grown beyond [`Self::item_bytes`].
+    /// Adds the values of `members` to their groups, of which there are now `group_count`. Returns by how many bytes
+    /// the values that it keeps have grown beyond [`Self::item_bytes`].
     pub fn add(
         &mut self,
         measure: &Measure,

@@ -92,8 +92,8 @@ pub fn compensated_sum([sum, rounded_off]: [f64; 2], value: f64) -> [f64; 2] {
     [sum + value, rounded_off + (large - (sum + value) + small)]
 }
 
-/// Adds in 128 bits and counts the carries out of them. So only the final sum has to fit, and no order of the rows fails
-/// where another would not. All values of a column have one scale, which therefore plays no part.
+/// Adds in 128 bits and counts the carries out of them. So only the final sum has to fit, and no order of the rows
+/// fails where another would not. All values of a column have one scale, which therefore plays no part.
 #[inline]
 pub fn add_with_carry(sum: &mut i128, carries: &mut i64, value: i128) {
     let has_wrapped;

@@ -1,8 +1,8 @@
 //! Leaving out the rows that have not changed, before anything is sorted. In most comparisons those are nearly all.
 //!
 //! Both inputs are held in memory, with a hash of each row's key and one of its values. A key is left out if each input
-//! has exactly one row with its hash, and the hashes of their values agree. All other rows go on to be sorted and paired,
-//! and so do all rows if an input outgrows its share of the memory.
+//! has exactly one row with its hash, and the hashes of their values agree. All other rows go on to be sorted and
+//! paired, and so do all rows if an input outgrows its share of the memory.
 
 use std::sync::mpsc::channel;
 
@@ -26,8 +26,8 @@ use crate::stages::StageRun;
 /// There are enough that the digests of one stay in the processor's cache, for inputs of millions of rows.
 const BUCKETS: usize = 256;
 
-/// Hashes of values are only compared between the rows of one key, so 64 bits of them are enough. Keys that share a hash
-/// are merely not left out.
+/// Hashes of values are only compared between the rows of one key, so 64 bits of them are enough. Keys that share a
+/// hash are merely not left out.
 #[derive(Clone, Copy, Default)]
 struct Digest {
     key: u64,
@@ -102,7 +102,8 @@ pub fn without_copies(pairing: &Pairing, inputs: Vec<Flow>, run: &StageRun) -> R
         return Err(Error::internal("a pair has not two sides"));
     };
 
-    // The first side's thread judges for both. A side that gives up drops its ends of the channels, which tells the other.
+    // The first side's thread judges for both. A side that gives up drops its ends of the channels, which tells the
+    // other.
     let (send_digests, second_digests) = channel();
     let (send_masks, second_masks) = channel();
     let tally = run.tally.clone();

@@ -1,5 +1,5 @@
-//! `join`. Its rows are in key order, which takes a merge join. Where no later stage can see that order, two inputs take a
-//! hash join instead.
+//! `join`. Its rows are in key order, which takes a merge join. Where no later stage can see that order, two inputs
+//! take a hash join instead.
 
 mod hashed;
 mod sorted;
