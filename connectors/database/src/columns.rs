@@ -40,7 +40,7 @@ pub fn find_keys(options: &WriteDb, table: &Table) -> Result<Vec<usize>> {
     })
 }
 
-/// Those of the input that are `left_out` are left out.
+/// The input's columns that `left_out` names are not written, unless they are keys.
 pub fn match_columns(
     input: &Schema,
     left_out: &[String],

@@ -158,7 +158,7 @@ pub trait Source: Send {
         None
     }
 
-    /// Whether nothing outside the job minds how long it is kept waiting.
+    /// Such a source can be kept waiting for any time, unlike a pipe with its writer or a query with its locks.
     fn reads_regular_files(&self) -> bool {
         false
     }

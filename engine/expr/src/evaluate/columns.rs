@@ -16,6 +16,7 @@ use crate::node::{Action, Node, Operation, Part};
 use crate::value::Problem;
 use crate::{Cells, Inputs, Value, Values};
 
+/// From this many rows on, a batch is faster with a copy of a regular expression of its own.
 const ROWS_WORTH_A_COPY: usize = 4096;
 
 pub enum Column<'a> {

@@ -80,7 +80,7 @@ pub fn plain_date(text: &[u8], cell: Range<usize>) -> Option<i32> {
 
 /// The microseconds since 1970 of a cell that is just an ISO date and a time with seconds and up to six places.
 #[inline(always)]
-pub fn plain_timestamp(text: &[u8], cell: Range<usize>) -> Option<i64> {
+fn plain_timestamp(text: &[u8], cell: Range<usize>) -> Option<i64> {
     let (start, fraction) = text.get(cell)?.split_first_chunk::<19>()?;
     let [.., b' ' | b'T', h1, h2, b':', m1, m2, b':', s1, s2] = *start else { return None };
     let number = |digits: &[u8]| {

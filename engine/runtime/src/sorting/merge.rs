@@ -6,7 +6,7 @@ use arrow::array::{BinaryArray, RecordBatch};
 use futures::StreamExt;
 use longshore_model::{Result, SchemaRef};
 
-use super::picks::slice_bytes;
+use super::picks::mean_row_bytes;
 use super::run::{Batches, Piece, SpillFile, keys_of, unnamed};
 use crate::crew::{Crew, wait};
 use crate::flow::{Flow, Stream, channel};
@@ -25,7 +25,7 @@ struct Head {
 impl Head {
     fn of(mut rest: Box<dyn Iterator<Item = Result<RecordBatch>> + Send>) -> Result<Option<Self>> {
         let Some(batch) = rest.next().transpose()? else { return Ok(None) };
-        let (keys, width) = (keys_of(&batch).clone(), slice_bytes(&batch).div_ceil(batch.num_rows()));
+        let (keys, width) = (keys_of(&batch).clone(), mean_row_bytes(&batch));
         Ok(Some(Self { rest, batch, keys, width, row: 0, slot: None }))
     }
 }

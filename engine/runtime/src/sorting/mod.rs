@@ -1,5 +1,6 @@
 //! Sorting a link within the memory budget, and going through rows that are sorted.
 
+mod counting;
 mod cursor;
 mod input;
 mod merge;
@@ -12,6 +13,7 @@ mod stash;
 mod top;
 
 use arrow::array::RecordBatch;
+pub use counting::rows_by_group;
 pub use cursor::Cursor;
 use futures::TryStreamExt;
 pub use input::{SortedInput, SortedRows};
@@ -20,7 +22,7 @@ use longshore_model::key::SortKey;
 use longshore_model::{Result, SchemaRef, names};
 pub use merge::merged;
 pub use order::sorted_order;
-pub use picks::{Held, Picks, slice_bytes};
+pub use picks::{Held, Picks, mean_row_bytes, slice_bytes};
 pub use run::SpillFile;
 pub use sorter::Sorter;
 pub use stash::Stash;

@@ -14,6 +14,11 @@ pub fn slice_bytes(rows: &RecordBatch) -> usize {
     rows.columns().iter().map(|array| array.to_data().get_slice_memory_size().unwrap_or(0)).sum()
 }
 
+/// Rounded up, since it decides how many rows fit in a batch.
+pub fn mean_row_bytes(rows: &RecordBatch) -> usize {
+    slice_bytes(rows).div_ceil(rows.num_rows().max(1))
+}
+
 /// A batch that rows are picked from. It is never empty.
 pub struct Held {
     pub rows: RecordBatch,

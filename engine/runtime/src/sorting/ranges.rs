@@ -10,7 +10,7 @@ use longshore_model::Result;
 use longshore_model::context::Limits;
 
 use super::order::sorted_order;
-use super::picks::slice_bytes;
+use super::picks::{mean_row_bytes, slice_bytes};
 use super::run::{Batches, Piece, Pieces, keys_of};
 
 /// More samples make the ranges more even.
@@ -45,7 +45,7 @@ impl Sample<'_> {
 
 impl SortedBatches {
     pub fn new(batches: Batches) -> Self {
-        let widths = batches.0.iter().map(|batch| slice_bytes(batch).div_ceil(batch.num_rows())).collect();
+        let widths = batches.0.iter().map(mean_row_bytes).collect();
         Self { batches: Arc::new(batches), widths }
     }
 

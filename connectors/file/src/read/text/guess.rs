@@ -106,10 +106,9 @@ impl Guess {
             let is_covered = has_seen_the_like && has_only_dates && spelling.timestamp_pattern().is_none();
             return if is_covered { Covered::Dates } else { Covered::Nothing };
         }
-        let is_mark_settled = self.clues.has_proof;
         let (whole, places, mark) = match self.numbers {
-            [Some(size), None] if is_mark_settled => (size.plain_whole(), size.scale, DecimalMark::Point),
-            [None, Some(size)] if is_mark_settled => (size.plain_whole(), size.scale, DecimalMark::Comma),
+            [Some(size), None] if self.clues.has_proof => (size.plain_whole(), size.scale, DecimalMark::Point),
+            [None, Some(size)] if self.clues.has_proof => (size.plain_whole(), size.scale, DecimalMark::Comma),
             sizes if self.clues.has_proof || self.clues.has_other_places => {
                 let whole = sizes.into_iter().flatten().map(Size::plain_whole).min().flatten();
                 (whole, 0, DecimalMark::Point)

@@ -106,7 +106,7 @@ fn carries_of(value: &Value<'_>) -> i64 {
 }
 
 /// Whether two values of this type can be equal and yet be written differently, as 1.5 and 1.50 are, or 0 and -0.
-pub fn has_unlike_equals(data_type: DataType) -> bool {
+pub fn equal_values_can_look_different(data_type: DataType) -> bool {
     matches!(data_type, DataType::AnyDecimal | DataType::Real | DataType::Double | DataType::Char(_))
 }
 
@@ -147,7 +147,7 @@ impl Measure {
     /// Whether the order of the rows can show in its result in any way, if only in which of two equal values it gives.
     pub fn shows_order(&self) -> bool {
         let only_counts = matches!(self.function, Function::Count | Function::Distinct | Function::Missing);
-        self.depends_on_order() || (!only_counts && has_unlike_equals(self.argument.data_type))
+        self.depends_on_order() || (!only_counts && equal_values_can_look_different(self.argument.data_type))
     }
 
     pub fn column(&self, name: &str) -> Column {

@@ -16,7 +16,7 @@ use longshore_model::expression::Expression;
 use longshore_model::key::SortKey;
 use longshore_model::rejects::Faults;
 use longshore_model::{Error, Result, Schema, SchemaRef};
-use measure::{Measure, NAMES, has_unlike_equals};
+use measure::{Measure, NAMES, equal_values_can_look_different};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -100,7 +100,7 @@ impl Processor for Aggregate {
         let placement = Placement::Own(keys.iter().flat_map(Keys::names).collect());
         let shows_order = needs_order
             || measures.iter().any(Measure::shows_order)
-            || prepared.columns()[..key_count].iter().any(|key| has_unlike_equals(key.data_type));
+            || prepared.columns()[..key_count].iter().any(|key| equal_values_can_look_different(key.data_type));
         let sorts_all = self.method == Method::Sort;
         let grouping = Grouping { keys, measures, prepared: prepared.clone(), schema, sorts_all, shows_order };
         let aggregating = Aggregating {

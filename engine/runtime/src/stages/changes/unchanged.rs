@@ -21,6 +21,7 @@ use crate::crew::wait;
 use crate::flow::{Flow, Stream};
 use crate::keys::Keys;
 use crate::memory::Reservation;
+use crate::sorting::rows_by_group;
 use crate::stages::StageRun;
 
 /// There are enough that the digests of one stay in the processor's cache, for inputs of millions of rows.
@@ -28,7 +29,7 @@ const BUCKETS: usize = 256;
 
 /// Hashes of values are only compared between the rows of one key, so 64 bits of them are enough. Keys that share a
 /// hash are merely not left out.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Digest {
     key: u64,
     /// This hash covers the key's columns too.
@@ -38,8 +39,8 @@ struct Digest {
 }
 
 /// It goes by bits that a hash table does not use.
-fn bucket_of(key: u64) -> usize {
-    (key >> 40) as usize % BUCKETS
+fn bucket_of(key: u64) -> u32 {
+    (key >> 40) as u32 % BUCKETS as u32
 }
 
 /// The digests of one batch, grouped by bucket.
@@ -52,16 +53,11 @@ struct Digests {
 impl Digests {
     fn new(rows: &RecordBatch, keys: &Keys, hasher: &RowHasher, seed: Seed) -> Result<Self> {
         let keys: Vec<_> = keys.encode(rows)?.iter().flatten().map(|key| seed.short_hash(key)).collect();
-        let mut starts = vec![0; BUCKETS + 1];
-        keys.iter().for_each(|key| starts[bucket_of(*key) + 1] += 1);
-        (0..BUCKETS).for_each(|bucket| starts[bucket + 1] += starts[bucket]);
-        let mut next = starts.clone();
-        let mut all = vec![Digest::default(); keys.len()];
-        for ((row, key), values) in (0..).zip(keys).zip(hasher.hashes(rows)?) {
-            let place = &mut next[bucket_of(key)];
-            all[*place as usize] = Digest { key, values: values as u64, row };
-            *place += 1;
-        }
+        let values = hasher.hashes(rows)?;
+        let buckets: Vec<_> = keys.iter().map(|key| bucket_of(*key)).collect();
+        let (by_bucket, starts) = rows_by_group(&buckets, BUCKETS);
+        let digest = |row: u32| Digest { key: keys[row as usize], values: values[row as usize] as u64, row };
+        let all = by_bucket.into_iter().map(digest).collect();
         Ok(Self { all, starts })
     }
 

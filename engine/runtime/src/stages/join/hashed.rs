@@ -19,7 +19,7 @@ use crate::crew::wait;
 use crate::flow::{Flow, Gate, Stream};
 use crate::keys::{KeyIds, Probe};
 use crate::memory::Reservation;
-use crate::sorting::slice_bytes;
+use crate::sorting::{mean_row_bytes, rows_by_group, slice_bytes};
 use crate::stages::{Narrowing, NullColumns, Outputs, StageRun, Task};
 
 /// The build side becomes one batch, whose offsets have 32 bits.
@@ -121,12 +121,11 @@ impl Table {
             }
         }
         let rows = concat_batches(narrowing.schema().arrow(), &batches)?;
-        let widths = batches.iter().map(|rows| slice_bytes(rows).div_ceil(rows.num_rows()));
-        let (by_key, starts) = grouped(&id_of_row, ids.len());
+        let (by_key, starts) = rows_by_group(&id_of_row, ids.len());
         Ok(Built::Table(Arc::new(Self {
             joining: joining.clone(),
             rows,
-            row_bytes: widths.max().unwrap_or(0),
+            row_bytes: batches.iter().map(mean_row_bytes).max().unwrap_or(0),
             is_matched: (0..ids.len()).map(|_| AtomicBool::new(false)).collect(),
             ids,
             by_key,
@@ -182,7 +181,7 @@ impl Table {
 
         let mut narrowing = self.joining.narrowing(side)?;
         let rows = narrowing.narrow(rows)?;
-        let most = self.batch_rows(slice_bytes(&rows).div_ceil(rows.num_rows()));
+        let most = self.batch_rows(mean_row_bytes(&rows));
         let mut send = |pairs: &mut Vec<(u32, Option<u32>)>, outputs: &mut Outputs| {
             let taken = match pairs.iter().map(|(row, _)| *row).eq(0..rows.num_rows() as u32) {
                 true => rows.clone(),
@@ -238,22 +237,4 @@ impl Table {
         sides.rotate_left(build_side);
         outputs.rows(0, self.joining.sides.side_by_side(&sides)?)
     }
-}
-
-/// A counting sort of the rows by their ids. It gives the rows' numbers, and where those of each id start.
-fn grouped(id_of_row: &[u32], id_count: usize) -> (Vec<u32>, Vec<u32>) {
-    let mut starts = vec![0; id_count + 1];
-    id_of_row.iter().for_each(|id| starts[*id as usize] += 1);
-    let mut end = 0;
-    for count in &mut starts {
-        end += *count;
-        *count = end;
-    }
-    // Each id's place goes down from its end to its start.
-    let mut by_key = vec![0; id_of_row.len()];
-    for (row, id) in id_of_row.iter().enumerate().rev() {
-        starts[*id as usize] -= 1;
-        by_key[starts[*id as usize] as usize] = row as u32;
-    }
-    (by_key, starts)
 }

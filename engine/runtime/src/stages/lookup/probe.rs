@@ -16,7 +16,7 @@ use super::options::Action;
 use super::plan::Step;
 use super::table::{Encoded, Table};
 use crate::keys::Keys;
-use crate::sorting::slice_bytes;
+use crate::sorting::mean_row_bytes;
 use crate::stages::Outputs;
 
 /// Rows with the columns added so far, and the row of the input batch that each comes from.
@@ -108,7 +108,7 @@ impl<'a> Probing<'a> {
     fn next_matches(&mut self, search: &Search<'_>, table: &Table, place: &mut (usize, usize)) -> Result<Rows> {
         let Search { step, rows, .. } = search;
         let (count, mut found) = (rows.origins.len(), Vec::new());
-        let width = slice_bytes(&rows.batch).div_ceil(count) + table.row_bytes();
+        let width = mean_row_bytes(&rows.batch) + table.row_bytes();
         let most = (4 * self.limits.batch_bytes / width.max(1)).max(1);
         let (mut taken, mut numbers, mut has_spare_matches) = (Vec::new(), Vec::new(), false);
         let (mut ahead, mut chains) = (0..0, Vec::new());

@@ -16,7 +16,7 @@ use crate::crew::Crew;
 use crate::exchange::hashes;
 use crate::keys::{KeyIds, Keys, Probe};
 use crate::memory::Reservation;
-use crate::sorting::slice_bytes;
+use crate::sorting::{mean_row_bytes, slice_bytes};
 
 const NONE: u32 = u32::MAX;
 
@@ -168,7 +168,7 @@ impl Table {
             ));
         }
         if batch.num_rows() > 0 {
-            self.row_bytes = self.row_bytes.max(slice_bytes(&batch).div_ceil(batch.num_rows()));
+            self.row_bytes = self.row_bytes.max(mean_row_bytes(&batch));
             self.starts.push(first);
             self.batches.push(batch);
         }
