@@ -1,5 +1,7 @@
 //! Numbers of versions, sections and periods, among which 1.1 and 1.10 are two, and 1.10 comes after 1.9.
 
+use std::ops::RangeInclusive;
+
 use longshore_model::text::{DecimalMark, plain_number};
 
 const MOST_PLACES: usize = 3;
@@ -16,6 +18,7 @@ pub struct Versions {
     seen: [Vec<u64>; MOST_PLACES],
     /// Whether a whole part was too large to be kept as it is.
     has_large_parts: bool,
+    has_three_places: bool,
     pub is_ruled_out: bool,
 }
 
@@ -39,8 +42,12 @@ impl Versions {
             _ if self.is_ruled_out => {}
             (1, Ok(digits)) => self.insert::<10>(0, digits),
             (2, Ok(digits)) => self.insert::<100>(1, digits),
-            (3, Ok(digits)) if digits % 10 == 0 => self.insert::<100>(2, digits / 10),
-            (3, Ok(_)) => {}
+            (3, Ok(digits)) => {
+                self.has_three_places = true;
+                if digits % 10 == 0 {
+                    self.insert::<100>(2, digits / 10);
+                }
+            }
             (..=MOST_PLACES, Err(_)) if digits % 10_i64.pow(places as u32) == 0 => {}
             _ => self.is_ruled_out = true,
         }
@@ -56,6 +63,7 @@ impl Versions {
     pub fn merge(&mut self, later: Self) {
         self.is_ruled_out |= later.is_ruled_out;
         self.has_large_parts |= later.has_large_parts;
+        self.has_three_places |= later.has_three_places;
         for (seen, later) in self.seen.iter_mut().zip(later.seen) {
             for (word, later) in words(seen, later.len()).iter_mut().zip(later) {
                 *word |= later;
@@ -80,12 +88,30 @@ impl Versions {
             let twin = [minor * 10, minor * 100].into_iter().find(|twin| self.has(whole, *twin))?;
             Some(format!("{0}.{minor} and {0}.{twin} differ", name(whole)))
         });
-        twins.or_else(|| {
+        let tenth = || {
             wholes.flat_map(minors).find_map(|(whole, minor)| {
                 let next = [10, 100].into_iter().find(|next| *next > minor && self.has(whole, *next))?;
                 Some(format!("{0}.{next} comes after {0}.{minor}", name(whole)))
             })
-        })
+        };
+        twins.or_else(tenth).or_else(|| self.period())
+    }
+
+    /// Where every value is a year with a month or a week, the first that would be written with another period.
+    fn period(&self) -> Option<String> {
+        let values = |set: usize, unit: usize| {
+            let bits = 0..self.seen[set].len() * 64;
+            bits.filter(move |bit| self.seen[set][bit / 64] >> (bit % 64) & 1 == 1)
+                .map(move |bit| (bit / unit, bit % unit))
+        };
+        let is_period =
+            |(year, minor): (usize, usize), minors: RangeInclusive<usize>| year >= 1900 && minors.contains(&minor);
+        let are_periods = !self.has_large_parts
+            && !self.has_three_places
+            && values(0, 10).all(|value| is_period(value, 1..=9))
+            && values(1, 100).all(|value| is_period(value, 10..=53));
+        let (year, minor) = values(0, 10).next().filter(|_| are_periods)?;
+        Some(format!("{year}.{minor} and {year}.{minor}0 differ"))
     }
 
     /// Whether a value has this whole part, and the digits of `minor` after its point.

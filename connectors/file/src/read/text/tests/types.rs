@@ -96,6 +96,8 @@ fn versions_stay_text_and_prices_do_not() {
         "1.12 1.120",
         "2024.1 2024.10 2025.3",
         "2024.1 2024.100",
+        "2024.1 2024.12",
+        "2023.52 2024.1 2024.2",
         "1.1 1.10 22.04",
         "22.04 120.10 0.5 120.1",
         "1.9 1.10",
@@ -111,7 +113,17 @@ fn versions_stay_text_and_prices_do_not() {
     assert_has(&csv("v\n22.04\n3.5\n3.50\n", "", "").warnings, &["3.5 and 3.50 differ"]);
     assert_eq!(csv("v;x\n1,1;x\n1,10;x\n", "", "").columns, "v text; x text");
     assert_has(&csv("v\n3.9\n3.10\n", "", "").warnings, &["3.10 comes after 3.9"]);
-    for prices in ["1.5 1.25 2", "1.9 2.10", "1.5 1.20", "1.10 1.90", "1.0 1.00", "1.1 1.10 -1.05"] {
+    for prices in [
+        "1.5 1.25 2",
+        "1.9 2.10",
+        "1.5 1.20",
+        "1.10 1.90",
+        "1.0 1.00",
+        "1.1 1.10 -1.05",
+        "2024.1 2024.75",
+        "2024.1 2024.05",
+        "2024.1 12.12",
+    ] {
         assert_eq!(csv(&format!("c\n{}\n", prices.replace(' ', "\n")), "", "").columns, "c decimal(18,2)", "{prices}");
     }
 }
