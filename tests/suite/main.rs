@@ -15,6 +15,7 @@ mod faults;
 mod flights;
 mod garbling;
 mod harness;
+mod hidden_tables;
 mod image;
 mod import;
 mod judges;
@@ -63,6 +64,7 @@ fn main() -> ExitCode {
         faults::trials,
         flights::trials,
         garbling::trials,
+        hidden_tables::trials,
         image::trials,
         import::trials,
         judges::trials,

@@ -11,6 +11,7 @@ trials! {
         tables_are_read_as_of_one_moment,
         reads_that_wait_for_each_other_both_end,
     ],
+    EachMariadb: [a_table_without_a_snapshot_is_read_in_one_statement],
     EachPostgres: [a_table_is_locked_until_it_is_read],
 }
 
@@ -155,4 +156,17 @@ fn a_table_is_locked_until_it_is_read(sandbox: &Sandbox) {
     let attempt = "do 'begin lock table sent nowait; truncate sent; exception when lock_not_available then null; end'";
     run_beside(sandbox, &two_tables(), attempt).succeeds();
     assert_eq!(copy_of_sent(sandbox), "id,state\n1,old\n");
+}
+
+/// Splits would give the rows by their ranges, and one statement gives them as they are stored.
+fn a_table_without_a_snapshot_is_read_in_one_statement(sandbox: &Sandbox) {
+    sandbox.db().execute("create table t (id integer) engine = MyISAM; insert into t values (9), (1), (8), (2)");
+    sandbox.write(
+        "job.yaml",
+        "stages:
+  source: {type: read_db, db: '$DB', table: t, split_by: id}
+  target: {type: write_file, input: source, path: out.csv}",
+    );
+    sandbox.run("run job.yaml --partitions 2").succeeds().says("is read in one stream");
+    assert_eq!(sandbox.read("out.csv"), "id\n9\n1\n8\n2\n");
 }

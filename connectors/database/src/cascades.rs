@@ -33,7 +33,8 @@ pub fn check(writer: &Writer, writers: &[Arc<Writer>]) -> Result<()> {
 
     let dialect = database.dialect();
     let updated = NameIndex::new(&writer.updated);
-    let references = references(database, table).map_err(|error| {
+    let references = check_view_is_open(database, table, deletes).and_then(|()| references(database, table));
+    let references = references.map_err(|error| {
         let error = error.context(format!("cannot learn what the foreign keys that refer to {} do", table.id));
         error.help("if they may change other tables, set `cascade`").at("table").in_stage(writer.name())
     })?;
@@ -72,6 +73,15 @@ pub fn check(writer: &Writer, writers: &[Arc<Writer>]) -> Result<()> {
     .help(format!("if that is intended, set `cascade`; otherwise {instead}"))
     .at(if clears { "mode" } else { "method" })
     .in_stage(writer.name()))
+}
+
+/// A view passes a deletion on to a table, which the catalog may hide from the user.
+fn check_view_is_open(database: &dyn Database, table: &Table, deletes: bool) -> Result<()> {
+    let passes_it_on = deletes && table.is_view && database.dialect().write_rules().views_pass_writes_on;
+    if passes_it_on && database.under_view(&table.id)?.is_empty() {
+        return Err(Error::new("the catalog does not show which table is under this view"));
+    }
+    Ok(())
 }
 
 /// PostgreSQL empties the tables that inherit from a table with it. That is what the user means only where they serve as

@@ -31,6 +31,8 @@ pub struct WriteRules {
     pub(crate) references: &'static str,
     /// Selects the schema and name of each table or view that a view selects from.
     pub(crate) under_view: Option<&'static str>,
+    /// Whether a view takes writes without a trigger.
+    pub(crate) views_pass_writes_on: bool,
     /// Whether the driver may list only the tables that refer to a primary key, and not those that refer to another.
     pub(crate) hides_children: bool,
     pub(crate) text_columns: TextColumns,
@@ -109,6 +111,7 @@ impl WriteRules {
         routed_rows: None,
         references: sql!("standard/references"),
         under_view: None,
+        views_pass_writes_on: true,
         hides_children: false,
         text_columns: TextColumns::None,
         row_list: RowList::TypedValues,
@@ -123,6 +126,7 @@ impl WriteRules {
         routed_rows: Some(sql!("postgres/routed_rows")),
         references: sql!("postgres/references"),
         under_view: Some(sql!("postgres/under_view")),
+        views_pass_writes_on: true,
         hides_children: false,
         text_columns: TextColumns::Catalog {
             query: sql!("postgres/text_columns"),
@@ -140,6 +144,7 @@ impl WriteRules {
         routed_rows: None,
         references: sql!("sqlite/references"),
         under_view: None,
+        views_pass_writes_on: false,
         hides_children: false,
         text_columns: TextColumns::Sqlite,
         row_list: RowList::Temporary { options: "", has_collations: false },
@@ -155,6 +160,7 @@ impl WriteRules {
         routed_rows: None,
         references: sql!("oracle/references"),
         under_view: Some(sql!("oracle/under_view")),
+        views_pass_writes_on: true,
         hides_children: false,
         text_columns: TextColumns::Catalog {
             query: sql!("oracle/text_columns"),
@@ -172,6 +178,7 @@ impl WriteRules {
         routed_rows: None,
         references: sql!("mariadb/references"),
         under_view: None,
+        views_pass_writes_on: true,
         hides_children: true,
         text_columns: TextColumns::Catalog {
             query: sql!("mariadb/text_columns"),
@@ -189,6 +196,7 @@ impl WriteRules {
         routed_rows: None,
         references: sql!("sqlserver/references"),
         under_view: Some(sql!("sqlserver/under_view")),
+        views_pass_writes_on: true,
         hides_children: true,
         text_columns: TextColumns::Catalog {
             query: sql!("sqlserver/text_columns"),

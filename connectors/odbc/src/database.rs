@@ -267,7 +267,7 @@ impl Database for OdbcDatabase {
         let (division, words) = query.division_by_column(self.context.limits.partitions)?.unzip();
         let moment = match self.flavor.kind {
             Kind::Postgres => "from one snapshot",
-            _ if query.select.needs_snapshot => "in turn on one connection if that gives them one snapshot",
+            _ if query.select.needs_snapshot => "in turn on one connection, or in one stream if that has no snapshot",
             _ => "each stream as of its own moment",
         };
         let path = words.map_or("ODBC, in one stream".into(), |words| format!("ODBC, {words}, {moment}"));

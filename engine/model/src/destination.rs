@@ -38,9 +38,17 @@ pub enum Effect {
     Merges,
     /// It only updates or deletes them.
     Changes,
-    /// It is the user's own doing, such as SQL. It is given a row twice only with a `lookback`, or if the watermark
-    /// has been lost.
+    /// That is up to the user's SQL. It is given a row twice only with a `lookback`.
     Unknown,
+    /// They stay, and only rejects are added. Those may well be the rows that it lacks, so it can be given all rows again.
+    AppendsRejects,
+}
+
+impl Effect {
+    /// Whether a row that comes a second time may count twice.
+    pub fn may_append(self) -> bool {
+        matches!(self, Self::Appends | Self::Unknown | Self::AppendsRejects)
+    }
 }
 
 /// What a target holds before the run. Each call may ask its database, and none keeps a lock.

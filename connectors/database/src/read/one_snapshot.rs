@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::{Readers, SharedConnection};
 use crate::driver::{Database, ReadSession, Reader};
-use crate::{Relation, Select, Table};
+use crate::{Relation, Select, Table, TableId};
 
 /// The reads own the connection, so that its locks end with the last of them.
 pub struct OneSnapshot {
@@ -21,6 +21,9 @@ pub struct OneSnapshot {
 struct Group {
     claims: Vec<Weak<Claim>>,
     is_open: bool,
+    has_no_snapshot: bool,
+    /// The tables that a snapshot does not cover.
+    without_transactions: Vec<TableId>,
     /// `None` where each read has a connection of its own.
     connection: Option<Arc<SharedConnection<dyn ReadSession>>>,
 }
@@ -81,12 +84,15 @@ impl Readers for Claim {
         }
         let mut session = self.database.read_session()?;
         if !session.take_snapshot()? {
-            self.warn("the database has no snapshots, so each statement of the job reads as of its own moment");
+            group.has_no_snapshot = true;
+            self.warn("the database has no snapshots, so each source is read in one stream, as of its own moment");
             return Ok(());
         }
         for table in claims.iter().filter_map(|claim| claim.table.as_ref()) {
             if !self.database.is_transactional(table)? {
-                self.warn(&format!("{} has no transactions, and so is not read as of the job's snapshot", table.id));
+                let id = &table.id;
+                self.warn(&format!("{id} has no transactions, so it is read in one stream, as of its own moment"));
+                group.without_transactions.push(id.clone());
             }
         }
         let connection = group.connection.insert(SharedConnection::new(&self.context));
@@ -97,5 +103,11 @@ impl Readers for Claim {
     fn reader(&self) -> Result<Box<dyn Reader>> {
         let shared = self.group.lock().connection.as_ref().map(SharedConnection::reader);
         shared.map_or_else(|| self.separate.reader(), Ok)
+    }
+
+    fn can_divide(&self) -> bool {
+        let group = self.group.lock();
+        !group.has_no_snapshot
+            && self.table.as_ref().is_none_or(|table| !group.without_transactions.contains(&table.id))
     }
 }

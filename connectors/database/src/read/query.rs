@@ -19,6 +19,12 @@ pub trait Readers: Send + Sync {
 
     /// Called once for each split.
     fn reader(&self) -> Result<Box<dyn Reader>>;
+
+    /// Whether the read may be divided, now that it is open. Statements that each see a moment of their own would miss a
+    /// row that moves from one split to another, or have it twice.
+    fn can_divide(&self) -> bool {
+        true
+    }
 }
 
 /// Gives the statement of each split. None at all means one read of everything.
@@ -103,6 +109,7 @@ struct QuerySource {
 impl QuerySource {
     fn splits(self) -> Result<Vec<QuerySplit>> {
         let Self { query, division, readers, .. } = self;
+        let division = division.filter(|_| readers.can_divide());
         let mut first = division.is_some().then(|| readers.reader()).transpose()?;
         let divided = division.zip(first.as_deref_mut()).map(|(divide, reader)| divide(&query, reader)).transpose()?;
         let statements = divided.filter(|all| !all.is_empty()).unwrap_or_else(|| vec![query.sql.clone()]);

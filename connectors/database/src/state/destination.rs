@@ -18,7 +18,7 @@ pub fn of_writer(database: Arc<dyn Database>, options: &WriteDb, stage: &Stage) 
     let syntax = database.dialect().syntax();
     let file = options.sql_file.as_deref();
     let statements = sql::script("sql", options.sql.as_slice(), file, database.dialect(), &stage.context)?;
-    let insert = statements.into_iter().find(|statement| sql::only_adds_rows(statement, syntax));
+    let insert = statements.iter().find(|statement| sql::only_adds_rows(statement, syntax));
     let effect = match options.method {
         _ if !matches!(options.mode, Mode::Auto | Mode::Append) => Effect::Replaces,
         WriteMethod::Load | WriteMethod::Insert => Effect::Appends,
@@ -27,7 +27,10 @@ pub fn of_writer(database: Arc<dyn Database>, options: &WriteDb, stage: &Stage) 
         WriteMethod::Update | WriteMethod::Delete => Effect::Changes,
         WriteMethod::Sql => Effect::Unknown,
     };
-    let name = options.table.clone().or_else(|| inserted_table(insert.as_deref()?));
+    // A block or a procedure may write other tables than the one that it names first.
+    let only_statement =
+        statements.first().filter(|first| statements.len() == 1 && !sql::runs_a_procedure(first, syntax));
+    let name = options.table.clone().or_else(|| inserted_table(insert.or(only_statement)?));
     let mut contents = TableContents::find(database.clone(), name.as_ref())?;
     // What the user's SQL names may be there all the same, as a synonym or in a form that is not understood here.
     contents.is_unknown = contents.table.is_none() && options.table.is_none();
@@ -64,9 +67,10 @@ fn may_remove_rows(statement: &str) -> bool {
         || words.any(|word| WORDS.iter().any(|known| word.eq_ignore_ascii_case(known)))
 }
 
-/// The name that follows INTO in a plain INSERT.
+/// The name that follows INTO in an INSERT or a MERGE.
 fn inserted_table(statement: &str) -> Option<TableName> {
     let mut words = statement.split(|c: char| c.is_whitespace() || c == '(').filter(|word| !word.is_empty());
+    words.find(|word| word.eq_ignore_ascii_case("insert") || word.eq_ignore_ascii_case("merge"))?;
     words.find(|word| word.eq_ignore_ascii_case("into"))?;
     words.next()?.replace(['`', '[', ']'], "\"").parse().ok()
 }

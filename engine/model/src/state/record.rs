@@ -1,5 +1,7 @@
 //! A stored watermark or counter. The fields of all types here are a stored format.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::connector::Stage;
@@ -81,6 +83,17 @@ pub struct Recent {
     /// The rows with NULL in the watermark's column. `None` if they were not read.
     pub nulls: Option<Fingerprints>,
     pub open_writers: Option<OpenWriters>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overlap: Option<Overlap>,
+}
+
+/// The newest rows of the source. Those below [`Recent::from`] are read again too, since one may commit late among them.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Overlap {
+    /// `None` is where the first run started.
+    pub from: Option<String>,
+    /// For each value, the list of its rows as [`Fingerprints`] has one.
+    pub rows: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -156,6 +169,12 @@ impl Record {
 
     /// The value from which a watermark's next run reads.
     pub fn read_from(&self) -> Option<&String> {
+        let overlap = self.recent.as_ref().and_then(|recent| recent.overlap.as_ref());
+        overlap.map_or(self.recent_from(), |overlap| overlap.from.as_ref())
+    }
+
+    /// Where it would read from without the overlap.
+    pub fn recent_from(&self) -> Option<&String> {
         self.recent.as_ref().map_or(self.value.as_ref(), |recent| recent.from.as_ref())
     }
 

@@ -36,7 +36,7 @@ impl Planner<'_> {
         if destinations.is_empty() {
             destinations = self.downstream_targets(source, true)?;
             for destination in destinations.iter_mut().filter(|destination| destination.effect == Effect::Appends) {
-                destination.effect = Effect::Unknown;
+                destination.effect = Effect::AppendsRejects;
             }
         }
         Ok(destinations.into_iter().map(Arc::new).collect())

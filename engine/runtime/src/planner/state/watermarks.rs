@@ -103,8 +103,13 @@ fn check_first_run(watermark: &Watermark, kept: &[KeptTarget]) -> Result<()> {
         ))
         .help(format!("{PARAMETERS}, run {carry} to carry that over, or {reset} to start afresh in another database")));
     }
-    for KeptTarget { target, has_rows, .. } in kept.iter().filter(|kept| kept.target.effect == Effect::Appends) {
-        if *has_rows != Some(false) && !is_below_initial(watermark, target)? {
+    for target in &watermark.destinations {
+        let has_rows = match kept.iter().find(|kept| Arc::ptr_eq(kept.target, target)) {
+            Some(kept) if target.effect == Effect::Appends => kept.has_rows,
+            None if target.effect == Effect::Unknown => answer(target.contents.has_rows())?,
+            _ => continue,
+        };
+        if has_rows != Some(false) && !is_below_initial(watermark, target)? {
             let holds = if has_rows.is_some() { "has rows already" } else { "may have rows already" };
             let error = Error::new(format!(
                 "there is no watermark for this source and its targets, and {} {holds}, so it might get them twice",
@@ -272,8 +277,7 @@ fn check_settled(watermark: &Watermark) -> Result<()> {
         return Ok(());
     }
     let cause = "the last run may have published rows, and did not move the watermark";
-    let counts_twice = |target: &&Arc<Destination>| matches!(target.effect, Effect::Appends | Effect::Unknown);
-    let Some(target) = watermark.destinations.iter().find(counts_twice) else {
+    let Some(target) = watermark.destinations.iter().find(|target| target.effect.may_append()) else {
         context.warnings.add(&record.stage, Code::ReadAgain, format!("{cause}, so they are read again"));
         return Ok(());
     };

@@ -14,12 +14,13 @@ impl Increment {
         self.warn_of_nulls(&progress.nulls);
         self.judge(progress).map_err(|error| error.at("incremental"))?;
         // A source may be empty for a while, as when it is being reloaded. Its rows are the same ones afterwards.
-        if progress.new_rows + progress.old.seen + progress.nulls.seen == 0 {
+        if progress.new_rows + progress.earlier.delivered + progress.old.seen + progress.nulls.seen == 0 {
             return Ok(());
         }
         let value = progress.advance.highest.as_ref().map(|highest| highest.text.clone());
         let (from, rows) = progress.advance.next_start();
         let recent = Recent {
+            overlap: self.next_overlap(&from)?,
             from: from.map(|from| from.text),
             columns: self.identity.clone(),
             rows: rows.stored(),
@@ -68,8 +69,9 @@ impl Increment {
         // One row at a number or a time is no tie, so another row at that very value is the same one, changed.
         let has_ties = progress.old.seen > 1 || self.watermark.column.data_type == DataType::Date;
         let has_greater = progress.new_rows > 0;
-        self.judge_reread(&progress.old, has_greater && has_ties, &format!("up to {mark} in {name:?}"))?;
-        self.judge_reread(&progress.nulls, has_greater, &format!("with NULL in {name:?}"))?;
+        let doubt = progress.earlier.doubt().or(progress.old.doubt(has_greater && has_ties));
+        self.judge_reread(doubt, &format!("up to {mark} in {name:?}"))?;
+        self.judge_reread(progress.nulls.doubt(has_greater), &format!("with NULL in {name:?}"))?;
 
         let is_first_run = self.watermark.entry.record.is_blank();
         let is_undecided = self.watermark.options.skip_nulls.is_none() && may_append(&self.watermark);
@@ -83,8 +85,8 @@ impl Increment {
     }
 
     /// `which` goes on from "the rows".
-    fn judge_reread(&self, reread: &Reread, may_have_left: bool, which: &str) -> Result<()> {
-        let (message, prevention) = match reread.doubt(may_have_left) {
+    fn judge_reread(&self, doubt: Option<Doubt>, which: &str) -> Result<()> {
+        let (message, prevention) = match doubt {
             None => return Ok(()),
             Some(Doubt::NotListed(count)) => (
                 format!(

@@ -87,10 +87,18 @@ impl Collected {
     }
 
     pub fn stored(&mut self) -> Fingerprints {
-        self.list.sort_unstable();
-        let list = self.list.iter().map(|fingerprint| format!("{fingerprint:0DIGITS$x}"));
-        Fingerprints { count: self.count, list: (!self.is_too_long()).then(|| list.collect()) }
+        Fingerprints { count: self.count, list: (!self.is_too_long()).then(|| list(&mut self.list)) }
     }
+}
+
+/// As it is stored.
+pub fn list(fingerprints: &mut [u64]) -> String {
+    fingerprints.sort_unstable();
+    fingerprints.iter().map(|fingerprint| format!("{fingerprint:0DIGITS$x}")).collect()
+}
+
+pub fn count(list: &str) -> usize {
+    list.len() / DIGITS
 }
 
 /// How many rows have each fingerprint of a stored list.
@@ -102,6 +110,16 @@ pub fn parse(list: &str) -> Result<HashMap<u64, u32>> {
         *counts.entry(fingerprint.ok_or_else(damaged)?).or_default() += 1;
     }
     Ok(counts)
+}
+
+/// Whether the fingerprint was still on the list.
+pub fn cross_off(listed: &mut HashMap<u64, u32>, fingerprint: u64) -> bool {
+    match listed.get_mut(&fingerprint) {
+        None => return false,
+        Some(1) => drop(listed.remove(&fingerprint)),
+        Some(count) => *count -= 1,
+    }
+    true
 }
 
 #[cfg(test)]

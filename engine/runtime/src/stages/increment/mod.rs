@@ -1,8 +1,8 @@
 //! Leaving out the rows of an incremental source that are not new, and moving its watermark by the rest.
 //!
 //! A database's own comparison only narrows the read. What counts as above is decided here, the same for all. Rows above
-//! the watermark are new. Rows at it, rows with NULL, and rows that an open transaction may yet add to are read again, and
-//! the new ones among them are those whose fingerprints the last run did not store.
+//! the watermark are new. Rows at it, rows with NULL, the newest rows below it, and rows that an open transaction may yet add
+//! to are read again, and the new ones among them are those whose fingerprints the last run did not store.
 
 mod advance;
 mod commit;
@@ -10,6 +10,7 @@ mod ending;
 mod fingerprint;
 mod hold;
 mod level;
+mod overlap;
 mod reread;
 mod sift;
 
@@ -20,14 +21,15 @@ pub use commit::MoveWatermark;
 use longshore_model::connector::{Discards, Fact, SourceOutput, Stage};
 use longshore_model::destination::Effect;
 use longshore_model::key::SortKey;
-use longshore_model::state::{Fingerprints, Found, OpenWriters, Recent};
+use longshore_model::state::{Fingerprints, Found, OpenWriters, Recent, Record};
 use longshore_model::text::parse_value;
 use longshore_model::watermark::{TextOrder, Watermark, spelled};
-use longshore_model::{DataType, Result, Schema, SchemaRef, names};
+use longshore_model::{DataType, Error, Result, Schema, SchemaRef, names};
 use parking_lot::Mutex;
 
 use self::advance::{Advance, Point};
 use self::fingerprint::{Collected, Fingerprinter};
+use self::overlap::{Earlier, Newest};
 use self::reread::{Known, Reread};
 use crate::keys::Keys;
 
@@ -41,17 +43,24 @@ pub struct Increment {
     /// With whether rows at it are read.
     floor: Option<(Point, bool)>,
     mark: Option<Point>,
+    /// The value below which the rows that are read are those of the overlap.
+    overlap_end: Option<Point>,
+    wants_changes: bool,
+    has_key: bool,
     /// The columns by which this run's rows are remembered.
     identity: Vec<String>,
     fingerprinter: Fingerprinter,
     /// That of the last run, if the source still has its columns.
     stored_fingerprinter: Option<Fingerprinter>,
     progress: Mutex<Progress>,
+    /// Only where the next run needs an overlap.
+    newest: Mutex<Option<Newest>>,
     stage: Stage,
 }
 
 struct Progress {
-    /// The rows from the floor up to the watermark.
+    earlier: Earlier,
+    /// The rows from the floor, or from the end of the overlap, up to the watermark.
     old: Reread,
     nulls: Reread,
     advance: Advance,
@@ -86,11 +95,25 @@ impl Increment {
         let recent = record.recent.as_ref();
         let stored_fingerprinter = recent.and_then(|recent| Fingerprinter::new(&recent.columns, source).ok());
         let is_stored_by_key = recent.map(|recent| &recent.columns) == key_columns.as_ref();
-        let (old, nulls) = known(&watermark, stored_fingerprinter.is_some(), !wants_changes && !is_stored_by_key)
-            .map_err(|error| error.context(record.describe()))?;
+        let (can_match, confuses_changes) = (stored_fingerprinter.is_some(), !wants_changes && !is_stored_by_key);
+        let of_stored =
+            |stored: &Fingerprints| Known::of(stored, can_match, takes_rows_twice(&watermark), confuses_changes);
+        let in_record = |error: Error| error.context(record.describe());
+        let (old, nulls) = known(&watermark, of_stored).map_err(in_record)?;
 
         let room = stage.context.limits.buffer_bytes();
+        // Text has none, since a database may order it otherwise than the watermark does.
+        let has_overlap = watermark.options.lookback.is_none() && !watermark.column.data_type.is_text();
+        let with_overlap = recent.filter(|_| has_overlap);
+        let (earlier, overlap_end) =
+            match with_overlap.and_then(|recent| recent.overlap.as_ref().zip(recent.from.as_ref())) {
+                Some((overlap, end)) => {
+                    (Earlier::new(overlap, point, of_stored, room).map_err(in_record)?, Some(point(end)?))
+                }
+                None => (Earlier::default(), None),
+            };
         let progress = Progress {
+            earlier,
             old: Reread::new(old, room),
             nulls: Reread::new(nulls, room),
             advance: Advance { highest: mark.clone(), ..Advance::default() },
@@ -105,11 +128,15 @@ impl Increment {
             floor: floor.transpose()?,
             fingerprinter: Fingerprinter::new(&identity, source)?,
             progress: Mutex::new(progress),
+            newest: Mutex::new(has_overlap.then(Newest::default)),
+            has_key: key_columns.is_some(),
             stage: stage.clone(),
             watermark,
             schema,
             keys,
             mark,
+            overlap_end,
+            wants_changes,
             identity,
             stored_fingerprinter,
         })
@@ -117,17 +144,23 @@ impl Increment {
 
     pub fn explain(&self) -> Fact {
         let Watermark { column, floor, entry, options, .. } = &*self.watermark;
-        let mut text = match floor {
+        let Record { recent, value, .. } = &entry.record;
+        let from = self.overlap_end.as_ref().map(|end| (&end.text, true));
+        let mut text = match from.or(floor.as_ref().map(|floor| (&floor.text, floor.is_inclusive))) {
             None => format!("none below any {}, so all rows are read", column.name),
-            Some(floor) => {
-                format!("{} {} {}", column.name, if floor.is_inclusive { "from" } else { "above" }, floor.text)
+            Some((value, is_inclusive)) => {
+                format!("{} {} {value}", column.name, if is_inclusive { "from" } else { "above" })
             }
         };
-        match (&entry.record.recent, &entry.record.value) {
+        match (recent, value) {
             _ if options.lookback.is_some() => {}
             (Some(recent), _) => text += &format!(", less the {} delivered", names::counted(recent.rows.count, "row")),
             (None, Some(_)) => text += ", less the rows at that value",
             (None, None) => {}
+        }
+        if from.is_some() {
+            text += ", and late rows ";
+            text += &floor.as_ref().map_or("below it".into(), |floor| format!("back to {}", floor.text));
         }
         ("watermark", text)
     }
@@ -173,14 +206,13 @@ fn wants_changes(watermark: &Watermark) -> bool {
 }
 
 fn may_append(watermark: &Watermark) -> bool {
-    watermark.destinations.iter().any(|target| matches!(target.effect, Effect::Appends | Effect::Unknown))
+    watermark.destinations.iter().any(|target| target.effect.may_append())
 }
 
 /// What is known of the delivered rows up to the watermark, and of those with NULL.
-fn known(watermark: &Watermark, can_match: bool, confuses_changes: bool) -> Result<(Known, Known)> {
+fn known(watermark: &Watermark, of_stored: impl Fn(&Fingerprints) -> Result<Known>) -> Result<(Known, Known)> {
     let Watermark { entry, options, floor, .. } = watermark;
     let takes_rows_twice = takes_rows_twice(watermark);
-    let of_stored = |stored: &Fingerprints| Known::of(stored, can_match, takes_rows_twice, confuses_changes);
     let all_if = |is_wanted: bool| if is_wanted { Known::DeliverAll } else { Known::DeliverNone };
     let recent = entry.record.recent.as_ref();
     // The first format did not read rows that came later with the watermark's own value, so they may be missing.

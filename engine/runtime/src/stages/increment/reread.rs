@@ -7,7 +7,7 @@ use arrow::compute::take_record_batch;
 use longshore_model::Result;
 use longshore_model::state::Fingerprints;
 
-use super::fingerprint;
+use super::fingerprint::{self, cross_off};
 
 /// What is known of the rows that were delivered.
 pub enum Known {
@@ -31,6 +31,10 @@ impl Known {
             None if takes_rows_twice => Self::DeliverAll,
             None => Self::Count(stored.count),
         })
+    }
+
+    pub fn lists(&self, fingerprint: u64) -> bool {
+        matches!(self, Self::Listed(listed) | Self::ListedWithoutKey(listed, _) if listed.contains_key(&fingerprint))
     }
 
     pub fn needs_fingerprints(&self) -> bool {
@@ -103,16 +107,6 @@ impl Reread {
             _ => None,
         }
     }
-}
-
-/// Whether the fingerprint was still on the list.
-fn cross_off(listed: &mut HashMap<u64, u32>, fingerprint: u64) -> bool {
-    match listed.get_mut(&fingerprint) {
-        None => return false,
-        Some(1) => drop(listed.remove(&fingerprint)),
-        Some(count) => *count -= 1,
-    }
-    true
 }
 
 #[cfg(test)]

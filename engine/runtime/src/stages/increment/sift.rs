@@ -14,22 +14,30 @@ use super::advance::{Advance, Point};
 enum Standing {
     /// The database gave more than was asked for.
     BelowFloor,
-    /// From the floor up to the watermark.
+    /// In the overlap.
+    Earlier,
+    /// From the floor, or from the end of the overlap, up to the watermark.
     Old,
     New,
     Null,
 }
 
 /// A batch's column, with the bytes by which it compares.
-struct Marks {
+#[derive(Clone)]
+pub struct Marks {
     values: ArrayRef,
-    keys: BinaryArray,
+    pub keys: BinaryArray,
     standings: Vec<Standing>,
 }
 
 impl Marks {
     fn rows(&self, is_wanted: impl Fn(usize, Standing) -> bool) -> Vec<usize> {
         (0..self.standings.len()).filter(|row| is_wanted(*row, self.standings[*row])).collect()
+    }
+
+    /// The rows from the floor on.
+    fn with_values(&self) -> Vec<usize> {
+        self.rows(|_, standing| matches!(standing, Standing::Earlier | Standing::Old | Standing::New))
     }
 }
 
@@ -48,18 +56,31 @@ impl Increment {
         let standing = |row: usize| match keys.value(row) {
             _ if values.is_null(row) => Standing::Null,
             key if is_below_floor(key) => Standing::BelowFloor,
+            key if self.overlap_end.as_ref().is_some_and(|end| key < end.key.as_slice()) => Standing::Earlier,
             key if self.mark.as_ref().is_some_and(|mark| key <= mark.key.as_slice()) => Standing::Old,
             _ => Standing::New,
         };
         Ok(Marks { standings: (0..keys.len()).map(standing).collect(), values, keys })
     }
 
-    /// A row that the source cannot read leaves no fingerprint, so it is reported for as long as it is read.
+    pub(super) fn point_at(&self, marks: &Marks, row: usize) -> Result<Point> {
+        let text = spelled(&marks.values, row, self.watermark.column.data_type)?;
+        Ok(Point { key: marks.keys.value(row).to_vec(), text })
+    }
+
+    /// A row that the source cannot read is reported until the watermark has passed it.
     pub(super) fn rejects_to_report(&self, rows: &RecordBatch) -> Result<RecordBatch> {
         let marks = self.marks(rows)?;
-        self.progress.lock().has_reached_mark |= self.reaches_mark(&marks);
-        let is_read = marks.standings.iter().map(|standing| Some(*standing != Standing::BelowFloor));
-        Ok(filter_record_batch(rows, &is_read.collect())?)
+        self.note_newest(rows, &marks, &marks.with_values())?;
+        let mut is_due: Vec<_> = marks.standings.iter().map(|standing| *standing != Standing::BelowFloor).collect();
+        let earlier = marks.rows(|_, standing| standing == Standing::Earlier);
+        let fingerprints = self.stored_fingerprinter.as_ref().map(|stored| stored.of(rows, &earlier)).transpose()?;
+        let mut progress = self.progress.lock();
+        progress.has_reached_mark |= self.reaches_mark(&marks);
+        for (row, fingerprint) in earlier.into_iter().zip(fingerprints.into_iter().flatten()) {
+            is_due[row] = !progress.earlier.has(marks.keys.value(row), fingerprint);
+        }
+        Ok(filter_record_batch(rows, &is_due.into())?)
     }
 
     /// The new ones of `rows`, which the watermark then covers.
@@ -99,13 +120,10 @@ impl Increment {
     /// Moves the watermark, and collects the fingerprints of the rows that the next run may read again. Rows are hashed
     /// outside the lock, so that partitions do not wait for each other.
     fn remember(&self, rows: &RecordBatch, marks: &Marks) -> Result<()> {
-        let read = marks.rows(|_, standing| matches!(standing, Standing::Old | Standing::New));
+        let read = marks.with_values();
+        self.note_newest(rows, marks, &read)?;
         let top = read.iter().copied().max_by_key(|row| marks.keys.value(*row));
-        let point = |row: usize| -> Result<Point> {
-            let text = spelled(&marks.values, row, self.watermark.column.data_type)?;
-            Ok(Point { key: marks.keys.value(row).to_vec(), text })
-        };
-        let top = top.map(point).transpose()?;
+        let top = top.map(|row| self.point_at(marks, row)).transpose()?;
 
         let mut progress = self.progress.lock();
         progress.has_reached_mark |= self.reaches_mark(marks);
@@ -140,9 +158,11 @@ impl Increment {
     fn new_rows(&self, rows: &RecordBatch, marks: &Marks) -> Result<Vec<RecordBatch>> {
         let needs_fingerprints = {
             let progress = self.progress.lock();
-            progress.old.known.needs_fingerprints() || progress.nulls.known.needs_fingerprints()
+            self.overlap_end.is_some()
+                || progress.old.known.needs_fingerprints()
+                || progress.nulls.known.needs_fingerprints()
         };
-        let again = marks.rows(|_, standing| matches!(standing, Standing::Old | Standing::Null));
+        let again = marks.rows(|_, standing| matches!(standing, Standing::Earlier | Standing::Old | Standing::Null));
         let fingerprints = match self.stored_fingerprinter.as_ref().filter(|_| needs_fingerprints) {
             Some(fingerprinter) => fingerprinter.of(rows, &again)?,
             None => vec![0; again.len()],
@@ -155,9 +175,14 @@ impl Increment {
         let mut start = 0;
         let mut progress = self.progress.lock();
         for (row, fingerprint) in again.into_iter().zip(fingerprints) {
-            let reread = if marks.standings[row] == Standing::Null { &mut progress.nulls } else { &mut progress.old };
             let mut released = Vec::new();
-            is_new[row] = reread.is_new((rows, row), fingerprint, &mut released)?;
+            is_new[row] = match marks.standings[row] {
+                Standing::Earlier => {
+                    progress.earlier.is_new(marks.keys.value(row), (rows, row), fingerprint, &mut released)
+                }
+                Standing::Null => progress.nulls.is_new((rows, row), fingerprint, &mut released),
+                _ => progress.old.is_new((rows, row), fingerprint, &mut released),
+            }?;
             // They go right before this row, so that their place does not depend on the size of the batches.
             if !released.is_empty() {
                 batches.push(new_between(start, row, &is_new)?);
