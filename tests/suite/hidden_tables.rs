@@ -17,7 +17,7 @@ fn a_view_that_hides_its_table_is_not_cleared_unasked(sandbox: &Sandbox) {
     ));
     sandbox.write("in.csv", "id\n2\n");
     let clear = "copy in.csv $DB --table v --mode clear";
-    sandbox.run(clear).exits(&[2]).says("which table is under this view");
+    sandbox.run(clear).exits(&[2]).says("which table is under the view");
     assert_eq!(db.query("select count(*) from c"), ["1"]);
     sandbox.run(&format!("{clear} --cascade")).succeeds();
     assert_eq!(db.query("select count(*) from c"), ["0"]);

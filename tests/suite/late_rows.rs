@@ -22,7 +22,7 @@ trials! {
         a_late_change_reaches_a_keyed_target,
         without_a_key_a_changed_row_is_not_late,
     ],
-    Sqlite: [the_overlap_is_the_newest_rows, a_rejected_row_in_the_overlap_is_reported_once, a_watermark_of_format_2_is_read],
+    Sqlite: [the_overlap_is_the_newest_rows, a_rejected_row_in_the_overlap_is_reported_once, a_watermark_of_format_2_is_read, so_is_one_with_an_overlap],
     SqliteAndPostgres: [each_row_of_a_random_history_arrives_once],
 }
 
@@ -169,21 +169,34 @@ fn a_rejected_row_in_the_overlap_is_reported_once(sandbox: &Sandbox) {
     assert_eq!(loaded_after_a_run(sandbox), ["5"]);
     let reported = sandbox.read("bad.csv");
     assert!(reported.contains("two") && !reported.contains("one"), "{reported}");
+    sandbox.db().execute("update events set n = 1 where id = 1; insert into events values (2, 2)");
+    assert_eq!(loaded_after_a_run(sandbox), ["1", "2", "5"]);
 }
 
 /// The sample has the fingerprints of the rows 1 and 2, which the present code must make again.
 fn a_watermark_of_format_2_is_read(sandbox: &Sandbox) {
+    check_sample(sandbox, "watermark-2.json");
+}
+
+/// Here row 1 is below the watermark.
+fn so_is_one_with_an_overlap(sandbox: &Sandbox) {
+    check_sample(sandbox, "watermark-2-overlap.json");
+    sandbox.run("explain job.yaml").succeeds().says("late rows back to 5");
+}
+
+fn check_sample(sandbox: &Sandbox, sample: &str) {
     write_job(sandbox, "n");
     sandbox.db().execute("create table events (id integer primary key, n integer); create table loaded (id, n)");
     sandbox
         .db()
         .execute("insert into events values (1, 7), (2, null), (3, 7), (4, null); insert into loaded values (1, 7)");
+    sandbox.db().execute("insert into events values (5, 10)");
     let address = format!("sqlite:{}", sandbox.path("test.db").canonicalize().unwrap().display());
     let source_id = id_of(&["watermark", "job", "fresh", &format!("events of {address}"), "n"]);
     let id = id_of(&["watermark", &source_id, &format!("the table loaded of {address}")]);
-    let sample = fs::read_to_string(repository("tests/formats/watermark-2.json")).unwrap();
+    let sample = fs::read_to_string(repository(&format!("tests/formats/{sample}"))).unwrap();
     sandbox.write(&format!(".home/state/{id}.json"), &sample.replace("$ID", &id).replace("$SOURCE_ID", &source_id));
-    assert_eq!(loaded_after_a_run(sandbox), ["1", "3", "4"]);
+    assert_eq!(loaded_after_a_run(sandbox), ["1", "3", "4", "5"]);
 }
 
 /// Each night brings ties, late rows, greater values and NULLs, and changes some rows. Half of the histories have no key.

@@ -33,11 +33,17 @@ pub fn check(writer: &Writer, writers: &[Arc<Writer>]) -> Result<()> {
 
     let dialect = database.dialect();
     let updated = NameIndex::new(&writer.updated);
-    let references = check_view_is_open(database, table, deletes).and_then(|()| references(database, table));
+    let references = check_view_is_visible(database, table).and_then(|()| references(database, table));
     let references = references.map_err(|error| {
         let error = error.context(format!("cannot learn what the foreign keys that refer to {} do", table.id));
         error.help("if they may change other tables, set `cascade`").at("table").in_stage(writer.name())
     })?;
+    // A view may give a column another name.
+    let own_columns = NameIndex::new(table.names());
+    let may_be_updated = |column: &str| {
+        updated.find(column).is_some()
+            || (table.is_view && !writer.updated.is_empty() && own_columns.find(column).is_none())
+    };
     let mut reached = Vec::new();
     for [schema, name, column, on_delete, on_update] in references {
         let child = TableId::from_catalog(&schema, &name, dialect);
@@ -49,7 +55,7 @@ pub fn check(writer: &Writer, writers: &[Arc<Writer>]) -> Result<()> {
         let column = dialect.catalog_name(&column);
         if deletes && ACTIONS.contains(&on_delete.as_str()) {
             reached.push(format!("{child} (ON DELETE {on_delete})"));
-        } else if updated.find(&column).is_some() && ACTIONS.contains(&on_update.as_str()) {
+        } else if may_be_updated(&column) && ACTIONS.contains(&on_update.as_str()) {
             reached.push(format!("{child} (ON UPDATE {on_update} of {column:?})"));
         }
     }
@@ -75,11 +81,20 @@ pub fn check(writer: &Writer, writers: &[Arc<Writer>]) -> Result<()> {
     .in_stage(writer.name()))
 }
 
-/// A view passes a deletion on to a table, which the catalog may hide from the user.
-fn check_view_is_open(database: &dyn Database, table: &Table, deletes: bool) -> Result<()> {
-    let passes_it_on = deletes && table.is_view && database.dialect().write_rules().views_pass_writes_on;
-    if passes_it_on && database.under_view(&table.id)?.is_empty() {
-        return Err(Error::new("the catalog does not show which table is under this view"));
+/// A view passes a write on to a table, which the catalog may hide from the user.
+fn check_view_is_visible(database: &dyn Database, table: &Table) -> Result<()> {
+    if !table.is_view || !database.dialect().write_rules().views_pass_writes_on {
+        return Ok(());
+    }
+    for id in views::reached(database, table)? {
+        let is_view = || {
+            Ok::<_, Error>(
+                id == table.id || database.find_table(&id.clone().into())?.is_some_and(|table| table.is_view),
+            )
+        };
+        if database.under_view(&id)?.is_empty() && is_view()? {
+            return Err(Error::new(format!("the catalog does not show which table is under the view {id}")));
+        }
     }
     Ok(())
 }

@@ -18,6 +18,10 @@ pub struct Destination {
     /// Equal for all URLs of its database during one job.
     pub database: Option<String>,
     pub effect: Effect,
+    /// The columns by which a keyed method finds its rows, where they are known.
+    pub keys: Vec<String>,
+    /// Whether one row takes the place of all that it has with those keys, which may be several.
+    pub replaces_groups: bool,
     /// Whether its rows get out as they are written, as on a stream or in a table without rollback.
     pub has_no_rollback: bool,
     /// Whether any stage commits the transaction that it shares before the job's end. It is known once all are planned.

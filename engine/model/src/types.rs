@@ -112,6 +112,16 @@ impl DataType {
         matches!(self, Self::Char(_) | Self::Varchar(_) | Self::Text)
     }
 
+    /// A name that is the same for the types in which a value has the same text, whatever their sizes.
+    pub fn family(self) -> String {
+        match self {
+            Self::Real | Self::Double => self.to_string(),
+            _ if self.is_number() => "number".to_owned(),
+            _ if self.is_text() => "text".to_owned(),
+            _ => self.to_string(),
+        }
+    }
+
     pub fn is_integer(self) -> bool {
         matches!(self, Self::SmallInt | Self::Integer | Self::BigInt)
     }

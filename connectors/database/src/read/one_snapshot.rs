@@ -107,7 +107,11 @@ impl Readers for Claim {
 
     fn can_divide(&self) -> bool {
         let group = self.group.lock();
-        !group.has_no_snapshot
-            && self.table.as_ref().is_none_or(|table| !group.without_transactions.contains(&table.id))
+        // A query may read a table without transactions, and on one connection it would gain no speed.
+        let is_covered = match &self.table {
+            Some(table) => !group.without_transactions.contains(&table.id),
+            None => group.connection.is_none(),
+        };
+        is_covered && !group.has_no_snapshot
     }
 }

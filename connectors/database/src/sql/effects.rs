@@ -30,6 +30,10 @@ pub fn runs_a_procedure(statement: &str, syntax: Syntax) -> bool {
     is_any(first_words(statement, syntax).first(), "begin call declare exec execute { <")
 }
 
+pub fn inserts_or_merges(statement: &str, syntax: Syntax) -> bool {
+    is_any(first_words(statement, syntax).first(), "insert merge")
+}
+
 /// Whether it is an INSERT that shows no regard for the rows that are there already.
 pub fn only_adds_rows(statement: &str, syntax: Syntax) -> bool {
     let has = |known| tokens(statement, syntax).any(|token| is_any(Some(&token.text), known));

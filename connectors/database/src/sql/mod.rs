@@ -12,7 +12,7 @@ use std::path::Path;
 pub use bind::bind;
 pub use derived::{DerivedTable, has_own_order};
 use effects::check_keeps_transaction;
-pub use effects::{is_ddl, only_adds_rows, runs_a_procedure};
+pub use effects::{inserts_or_merges, is_ddl, only_adds_rows, runs_a_procedure};
 pub use footprint::{Footprint, Name, Words};
 use longshore_model::context::Context;
 use longshore_model::parameters::{ParameterType, Parameters, Sql};

@@ -27,15 +27,21 @@ pub fn of_writer(database: Arc<dyn Database>, options: &WriteDb, stage: &Stage) 
         WriteMethod::Update | WriteMethod::Delete => Effect::Changes,
         WriteMethod::Sql => Effect::Unknown,
     };
-    // A block or a procedure may write other tables than the one that it names first.
+    // A block, a procedure or a WITH may write other tables than the one that it names first.
     let only_statement =
-        statements.first().filter(|first| statements.len() == 1 && !sql::runs_a_procedure(first, syntax));
-    let name = options.table.clone().or_else(|| inserted_table(insert.or(only_statement)?));
+        statements.first().filter(|first| statements.len() == 1 && sql::inserts_or_merges(first, syntax));
+    let inserted = insert.or(only_statement).and_then(|statement| inserted_table(statement));
+    let name = options.table.clone().or_else(|| inserted.clone());
     let mut contents = TableContents::find(database.clone(), name.as_ref())?;
     // What the user's SQL names may be there all the same, as a synonym or in a form that is not understood here.
     contents.is_unknown = contents.table.is_none() && options.table.is_none();
+    contents.writes_elsewhere = effect == Effect::Unknown && inserted != name;
+    let (mut keys, mut has_unique_keys) = (options.keys.clone(), false);
     if let Some(table) = &contents.table {
-        contents.found_by = find_keys(options, table).unwrap_or_default().first().copied();
+        let positions = find_keys(options, table).unwrap_or_default();
+        contents.found_by = positions.first().copied();
+        has_unique_keys = !table.primary_key.is_empty() && table.primary_key.iter().all(|key| positions.contains(key));
+        keys = positions.into_iter().map(|position| table.columns[position].column.name.clone()).collect();
     }
     let has_rollback = contents.table.as_ref().map(|table| database.is_transactional(table)).transpose()?;
     let mut around = Vec::new();
@@ -46,6 +52,8 @@ pub fn of_writer(database: Arc<dyn Database>, options: &WriteDb, stage: &Stage) 
         around.extend(sql::script(option, given, file.as_deref(), database.dialect(), &stage.context)?);
     }
     Ok(Destination {
+        keys,
+        replaces_groups: options.method == WriteMethod::DeleteInsert && !has_unique_keys,
         has_no_rollback: has_rollback == Some(false),
         sql_removes_rows: around.iter().any(|statement| may_remove_rows(statement)),
         ..contents.into_destination(name.as_ref(), effect, stage)
@@ -70,7 +78,6 @@ fn may_remove_rows(statement: &str) -> bool {
 /// The name that follows INTO in an INSERT or a MERGE.
 fn inserted_table(statement: &str) -> Option<TableName> {
     let mut words = statement.split(|c: char| c.is_whitespace() || c == '(').filter(|word| !word.is_empty());
-    words.find(|word| word.eq_ignore_ascii_case("insert") || word.eq_ignore_ascii_case("merge"))?;
     words.find(|word| word.eq_ignore_ascii_case("into"))?;
     words.next()?.replace(['`', '[', ']'], "\"").parse().ok()
 }
@@ -81,6 +88,8 @@ struct TableContents {
     /// As of planning.
     table: Option<Table>,
     is_unknown: bool,
+    /// Whether the user's SQL may put its rows into another table than this.
+    writes_elsewhere: bool,
     /// The first column by which a keyed method finds its rows.
     found_by: Option<usize>,
 }
@@ -88,7 +97,7 @@ struct TableContents {
 impl TableContents {
     fn find(database: Arc<dyn Database>, name: Option<&TableName>) -> Result<Self> {
         let table = name.map(|name| plan::find_table(&*database, name)).transpose()?.flatten();
-        Ok(Self { database, name: name.cloned(), table, is_unknown: false, found_by: None })
+        Ok(Self { database, name: name.cloned(), table, is_unknown: false, writes_elsewhere: false, found_by: None })
     }
 
     fn into_destination(self, name: Option<&TableName>, effect: Effect, stage: &Stage) -> Destination {
@@ -108,6 +117,8 @@ impl TableContents {
             has_no_rollback: false,
             commits_early: Arc::default(),
             sql_removes_rows: false,
+            keys: Vec::new(),
+            replaces_groups: false,
             contents: Box::new(self),
         }
     }
@@ -135,8 +146,11 @@ impl TableContents {
     }
 
     fn has_row_where(&self, condition: Option<&str>) -> Result<bool> {
-        match self.present_table()?.map(|table| Select::all_of(Relation::Table(Box::new(table)))) {
-            None if self.is_unknown => Err(Error::new("the table that the SQL writes is not known")),
+        let table = self.present_table()?.filter(|_| !self.writes_elsewhere);
+        match table.map(|table| Select::all_of(Relation::Table(Box::new(table)))) {
+            None if self.is_unknown || self.writes_elsewhere => {
+                Err(Error::new("the table that the SQL writes is not known"))
+            }
             None => Ok(false),
             Some(select) => exists(&mut *self.database.read_session()?, self.database.dialect(), &select, condition),
         }

@@ -30,6 +30,8 @@ impl WriteFile {
             has_no_rollback: place.is_stream(),
             commits_early: Arc::default(),
             sql_removes_rows: false,
+            keys: Vec::new(),
+            replaces_groups: false,
             contents: Box::new(LocalFile(local)),
         })
     }

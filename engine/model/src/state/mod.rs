@@ -16,7 +16,7 @@ use std::sync::{Arc, OnceLock, Weak};
 pub use entry::{Entry, Found};
 pub use home::Home;
 use parking_lot::Mutex;
-pub use record::{Fingerprints, JobFile, Kind, OpenWriters, Overlap, Recent, Record, VERSION};
+pub use record::{Fingerprints, JobFile, Kind, KnownBy, OpenWriters, Overlap, Recent, Record, VERSION};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::context::Context;

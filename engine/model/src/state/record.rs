@@ -78,6 +78,9 @@ pub struct Recent {
     pub from: Option<String>,
     /// The columns that the fingerprints are made of.
     pub columns: Vec<String>,
+    /// The [family](DataType::family) of each one's type.
+    #[serde(default)]
+    pub types: Vec<String>,
     /// The rows from `from` up to the watermark.
     pub rows: Fingerprints,
     /// The rows with NULL in the watermark's column. `None` if they were not read.
@@ -90,10 +93,26 @@ pub struct Recent {
 /// The newest rows of the source. Those below [`Recent::from`] are read again too, since one may commit late among them.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Overlap {
-    /// `None` is where the first run started.
+    /// The least value to read. `None` reads everything.
     pub from: Option<String>,
+    pub excludes_from: bool,
+    /// The [family](DataType::family) of the watermark's column.
+    pub value_type: String,
+    pub known_by: KnownBy,
+    /// The columns that the fingerprints are made of, each with the family of its type.
+    pub columns: Vec<(String, String)>,
     /// For each value, the list of its rows as [`Fingerprints`] has one.
     pub rows: BTreeMap<String, String>,
+    /// Such a list of the rows that the source could not read.
+    pub rejects: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum KnownBy {
+    TargetKeys,
+    SourceKeys,
+    AllColumns,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -167,14 +186,8 @@ impl Record {
         self.value.is_none() && self.recent.is_none() && !self.is_unsettled
     }
 
-    /// The value from which a watermark's next run reads.
+    /// The value from which a watermark's next run reads, apart from its overlap.
     pub fn read_from(&self) -> Option<&String> {
-        let overlap = self.recent.as_ref().and_then(|recent| recent.overlap.as_ref());
-        overlap.map_or(self.recent_from(), |overlap| overlap.from.as_ref())
-    }
-
-    /// Where it would read from without the overlap.
-    pub fn recent_from(&self) -> Option<&String> {
         self.recent.as_ref().map_or(self.value.as_ref(), |recent| recent.from.as_ref())
     }
 

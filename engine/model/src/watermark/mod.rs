@@ -14,7 +14,7 @@ pub use options::{Incremental, Targets, TextOrder};
 use crate::connector::Stage;
 use crate::context::Context;
 use crate::destination::Destination;
-use crate::state::{Entry, Kind, Record, id_of};
+use crate::state::{Entry, Kind, Overlap, Record, id_of};
 use crate::text::{ColumnText, Spelling, parse_value};
 use crate::{Column, DataType, Error, Result};
 
@@ -121,17 +121,28 @@ impl Watermark {
         Ok(initial.transpose().map_err(|error| error.at("initial"))?.map(|text| self.floor_at(text, false)))
     }
 
+    /// The rows below the watermark that the last run stored. They are of no use once their values have another meaning.
+    pub fn overlap(&self) -> Option<&Overlap> {
+        let overlap = self.entry.record.recent.as_ref()?.overlap.as_ref()?;
+        (self.options.lookback.is_none() && overlap.value_type == self.column.data_type.family()).then_some(overlap)
+    }
+
     fn find_floor(&self) -> Result<Option<Floor>> {
         let (record, initial) = (&self.entry.record, self.initial()?);
         let distance = self.options.lookback.as_deref().map(|text| lookback::distance(text, self.column.data_type));
         let distance = distance.transpose()?;
-        let Some(from) = record.read_from() else { return Ok(initial) };
+        let (from, is_inclusive) = match self.overlap() {
+            Some(Overlap { from: None, .. }) => return Ok(None),
+            Some(overlap) => (overlap.from.as_ref(), !overlap.excludes_from),
+            None => (record.read_from(), true),
+        };
+        let Some(from) = from else { return Ok(initial) };
         let from = standard(from, &self.column, self.context.zone).map_err(|error| {
             let help = "if the column's type has changed, give the value with longshore state set";
             Error::new(error.message()).context(record.describe()).help(help).at("column")
         })?;
         let from = lookback::below(&from, distance.unwrap_or(0), &self.column)?;
-        Ok(from.map(|text| self.floor_at(text, true)))
+        Ok(from.map(|text| self.floor_at(text, is_inclusive)))
     }
 
     /// The target's name in the record.

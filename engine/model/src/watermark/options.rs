@@ -11,8 +11,8 @@ pub struct Incremental {
     pub column: String,
     /// The first run reads only the rows above this value. By default it reads all.
     pub initial: Option<String>,
-    /// Reads again from this far below the watermark, for rows that commit late: a number, or a time such as `30s`,
-    /// `10m`, `2h` or `3d`. The rows must go to keyed methods.
+    /// Reads again from this far below the watermark, in place of the newest 10,000 rows: a number, or a time such as
+    /// `30s`, `10m`, `2h` or `3d`. The rows must go to keyed methods.
     pub lookback: Option<String>,
     /// The columns that identify a row, by which a new row at the watermark is told from a changed one. The default is
     /// the table's primary key.

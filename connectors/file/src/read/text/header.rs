@@ -85,7 +85,7 @@ pub fn starts_with_units(header: &Line, rows: &[Line], null_text: Option<&str>) 
 }
 
 /// Whether the numbers in the header are likely to name columns: they are years, months or dates above amounts, or they
-/// count up evenly. A row may count up too, so that is only enough where the names are used, and a mistake would show.
+/// count up evenly. A row may count up too, so that is only enough beside a word, where the names are used and a mistake would show.
 pub fn names_a_series(header: &Line, first: &Line, uses_names: bool) -> bool {
     let pairs = header.values.iter().zip(&first.values).filter(|(name, _)| is_number_or_date(name));
     let is_year = |text: &str| text.parse().is_ok_and(|year: u16| (1900..=2100).contains(&year));
@@ -98,5 +98,6 @@ pub fn names_a_series(header: &Line, first: &Line, uses_names: bool) -> bool {
     let numbers: Option<Vec<i32>> = pairs.clone().map(|(name, _)| name.parse().ok()).collect();
     let steps: Vec<_> = numbers.unwrap_or_default().windows(2).map(|pair| pair[1].saturating_sub(pair[0])).collect();
     let counts_up = steps.len() > 1 && steps.iter().all(|step| *step > 0 && *step == steps[0]);
-    (counts_up && uses_names) || pairs.clone().all(|(name, value)| is_period(name) && !is_period(value))
+    let has_a_word = header.values.iter().any(|name| !is_number_or_date(name));
+    (counts_up && uses_names && has_a_word) || pairs.clone().all(|(name, value)| is_period(name) && !is_period(value))
 }

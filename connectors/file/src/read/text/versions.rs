@@ -108,9 +108,9 @@ impl Versions {
             |(year, minor): (usize, usize), minors: RangeInclusive<usize>| year >= 1900 && minors.contains(&minor);
         let are_periods = !self.has_large_parts
             && !self.has_three_places
-            && values(0, 10).all(|value| is_period(value, 1..=9))
-            && values(1, 100).all(|value| is_period(value, 10..=53));
-        let (year, minor) = values(0, 10).next().filter(|_| are_periods)?;
+            && values(0, 10).all(|value| is_period(value, 0..=9))
+            && values(1, 100).all(|value| is_period(value, 0..=53));
+        let (year, minor) = values(0, 10).find(|(_, minor)| *minor > 0).filter(|_| are_periods)?;
         Some(format!("{year}.{minor} and {year}.{minor}0 differ"))
     }
 

@@ -59,7 +59,7 @@ impl MoveWatermark {
 
     fn has_delivered(&self) -> bool {
         let progress = self.increment.progress.lock();
-        progress.new_rows + progress.earlier.delivered + progress.old.delivered + progress.nulls.delivered > 0
+        progress.new_rows + progress.overlap.delivered + progress.old.delivered + progress.nulls.delivered > 0
     }
 
     fn warn_unless(&self, stored: Result<()>) {

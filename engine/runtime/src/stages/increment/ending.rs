@@ -4,9 +4,12 @@ use longshore_model::messages::Code;
 use longshore_model::state::{Recent, shell_word};
 use longshore_model::{DataType, Error, Result, names};
 
-use super::fingerprint::MOST_LISTED;
+use super::fingerprint::{self, MOST_LISTED};
 use super::reread::{Doubt, Known, Reread};
 use super::{Increment, Progress, may_append, takes_rows_twice};
+
+/// Most rows that leave never come back, so only this many are remembered.
+const MOST_AWAY: usize = 10_000;
 
 impl Increment {
     pub fn finish(&self) -> Result<()> {
@@ -14,15 +17,31 @@ impl Increment {
         self.warn_of_nulls(&progress.nulls);
         self.judge(progress).map_err(|error| error.at("incremental"))?;
         // A source may be empty for a while, as when it is being reloaded. Its rows are the same ones afterwards.
-        if progress.new_rows + progress.earlier.delivered + progress.old.seen + progress.nulls.seen == 0 {
+        if progress.new_rows + progress.overlap.delivered + progress.old.seen + progress.nulls.seen == 0 {
             return Ok(());
         }
         let value = progress.advance.highest.as_ref().map(|highest| highest.text.clone());
         let (from, rows) = progress.advance.next_start();
+        // A delivered row that is away for a while is not new when it is back.
+        let has_same_start = from.as_ref().map(|from| &from.text) == self.watermark.entry.record.read_from();
+        let has_same_keys = self.knows_rows_by_key && self.stored_fingerprinter.as_ref() == Some(&self.fingerprinter);
+        for (last, next, is_read_again) in
+            [(&progress.old, &mut *rows, has_same_start), (&progress.nulls, &mut progress.next_nulls, true)]
+        {
+            if let Some(unseen) = last.known.unseen().filter(|_| is_read_again && has_same_keys) {
+                let mut unseen = fingerprint::each(unseen);
+                unseen.truncate(MOST_AWAY);
+                next.add(unseen.len(), &unseen);
+            }
+        }
+        let overlap =
+            self.next_overlap.lock().take().map(|next| next.finish(&from, &self.watermark, |text| self.point(text)));
+        let (columns, types) = self.fingerprinter.columns().into_iter().unzip();
         let recent = Recent {
-            overlap: self.next_overlap(&from)?,
+            overlap: overlap.transpose()?.flatten(),
             from: from.map(|from| from.text),
-            columns: self.identity.clone(),
+            columns,
+            types,
             rows: rows.stored(),
             nulls: (!self.watermark.options.skips_nulls()).then(|| progress.next_nulls.stored()),
             open_writers: progress.open_writers.clone(),
@@ -69,8 +88,10 @@ impl Increment {
         // One row at a number or a time is no tie, so another row at that very value is the same one, changed.
         let has_ties = progress.old.seen > 1 || self.watermark.column.data_type == DataType::Date;
         let has_greater = progress.new_rows > 0;
-        let doubt = progress.earlier.doubt().or(progress.old.doubt(has_greater && has_ties));
-        self.judge_reread(doubt, &format!("up to {mark} in {name:?}"))?;
+        if let Some((doubt, value)) = progress.overlap.doubt() {
+            self.judge_reread(Some(doubt), &format!("with {value} in {name:?}"))?;
+        }
+        self.judge_reread(progress.old.doubt(has_greater && has_ties), &format!("up to {mark} in {name:?}"))?;
         self.judge_reread(progress.nulls.doubt(has_greater), &format!("with NULL in {name:?}"))?;
 
         let is_first_run = self.watermark.entry.record.is_blank();
@@ -91,7 +112,7 @@ impl Increment {
             Some(Doubt::NotListed(count)) => (
                 format!(
                     "{} came among the rows {which}, and cannot be found: those were more than {MOST_LISTED}, or had \
-                     other columns",
+                     other columns or types",
                     names::counted(count, "new row")
                 ),
                 "choose a finer column, leave out the day that is not over with `where`, or use a keyed `method`",
@@ -99,6 +120,12 @@ impl Increment {
             Some(Doubt::NoKey) => (
                 format!("among the rows {which}, some are new and others have changed, and nothing tells which"),
                 "set `keys` to the columns that identify a row",
+            ),
+            Some(Doubt::NoRoom) => (
+                format!(
+                    "some of the rows {which} are new, and `delete_insert` needs the others too, which do not fit in memory"
+                ),
+                "raise --memory, or set a `lookback`",
             ),
         };
         let mark = self.mark.as_ref().map_or_else(|| "VALUE".to_owned(), |mark| shell_word(&mark.text));

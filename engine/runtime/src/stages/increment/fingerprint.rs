@@ -13,16 +13,29 @@ use xxhash_rust::xxh3::xxh3_64;
 pub const MOST_LISTED: usize = 200_000;
 const DIGITS: usize = 16;
 
-/// Hashes the text of some columns, which stays the same when a column's type is widened.
+/// Hashes the text of some columns, which stays the same within the [family](DataType::family) of a column's type.
 #[derive(PartialEq)]
 pub struct Fingerprinter {
+    names: Vec<String>,
     columns: Vec<(usize, DataType)>,
 }
 
 impl Fingerprinter {
     pub fn new(names: &[String], schema: &Schema) -> Result<Self> {
         let with_type = |position: usize| (position, schema.columns()[position].data_type);
-        Ok(Self { columns: schema.positions(names)?.into_iter().map(with_type).collect() })
+        Ok(Self { names: names.to_vec(), columns: schema.positions(names)?.into_iter().map(with_type).collect() })
+    }
+
+    /// The one that made stored fingerprints, unless the source has lost one of its columns or changed the family of one.
+    /// A record without `families` is taken to have the present ones.
+    pub fn stored(names: &[String], families: &[String], schema: &Schema) -> Option<Self> {
+        let present = Self::new(names, schema).ok()?;
+        present.columns().iter().zip(families).all(|((_, present), stored)| present == stored).then_some(present)
+    }
+
+    /// Each name with the family of its type.
+    pub fn columns(&self) -> Vec<(String, String)> {
+        self.names.iter().cloned().zip(self.columns.iter().map(|(_, data_type)| data_type.family())).collect()
     }
 
     /// One for each of `rows`, which are positions in `batch`.
@@ -47,6 +60,11 @@ impl Fingerprinter {
         };
         Ok(rows.iter().map(fingerprint).collect())
     }
+}
+
+/// Zeros stand in where rows are only counted.
+pub fn of_or_zero(fingerprinter: Option<&Fingerprinter>, batch: &RecordBatch, rows: &[usize]) -> Result<Vec<u64>> {
+    fingerprinter.map_or_else(|| Ok(vec![0; rows.len()]), |fingerprinter| fingerprinter.of(batch, rows))
 }
 
 /// Leaves out the zeros and spaces that depend only on the column's size.
@@ -110,6 +128,14 @@ pub fn parse(list: &str) -> Result<HashMap<u64, u32>> {
         *counts.entry(fingerprint.ok_or_else(damaged)?).or_default() += 1;
     }
     Ok(counts)
+}
+
+/// The fingerprints of a parsed list, sorted.
+pub fn each(listed: &HashMap<u64, u32>) -> Vec<u64> {
+    let mut rows: Vec<u64> =
+        listed.iter().flat_map(|(row, count)| std::iter::repeat_n(*row, *count as usize)).collect();
+    rows.sort_unstable();
+    rows
 }
 
 /// Whether the fingerprint was still on the list.

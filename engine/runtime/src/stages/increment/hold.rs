@@ -18,7 +18,7 @@ impl Increment {
         };
         let record = &self.watermark.entry.record;
         let start_at = |text: Option<&String>| text.map(|text| self.point(text)).transpose();
-        let present_start = start_at(record.recent_from())?;
+        let present_start = start_at(record.read_from())?;
         let greatest = greatest.map(|greatest| greatest.or_else(|| record.value.clone()));
 
         let mut limits = Vec::<Start>::new();

@@ -10,6 +10,7 @@ mod ending;
 mod fingerprint;
 mod hold;
 mod level;
+mod next_overlap;
 mod overlap;
 mod reread;
 mod sift;
@@ -19,8 +20,9 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 pub use commit::MoveWatermark;
 use longshore_model::connector::{Discards, Fact, SourceOutput, Stage};
-use longshore_model::destination::Effect;
+use longshore_model::destination::{Destination, Effect};
 use longshore_model::key::SortKey;
+use longshore_model::names::NameIndex;
 use longshore_model::state::{Fingerprints, Found, OpenWriters, Recent, Record};
 use longshore_model::text::parse_value;
 use longshore_model::watermark::{TextOrder, Watermark, spelled};
@@ -29,8 +31,9 @@ use parking_lot::Mutex;
 
 use self::advance::{Advance, Point};
 use self::fingerprint::{Collected, Fingerprinter};
-use self::overlap::{Earlier, Newest};
-use self::reread::{Known, Reread};
+use self::next_overlap::NextOverlap;
+use self::overlap::KnownRows;
+use self::reread::{Known, Reread, Wanted};
 use crate::keys::Keys;
 
 pub struct Increment {
@@ -45,24 +48,26 @@ pub struct Increment {
     mark: Option<Point>,
     /// The value below which the rows that are read are those of the overlap.
     overlap_end: Option<Point>,
-    wants_changes: bool,
-    has_key: bool,
-    /// The columns by which this run's rows are remembered.
-    identity: Vec<String>,
+    /// Whether a row at the watermark is known by its key, and so is the same row whatever else changes.
+    knows_rows_by_key: bool,
     fingerprinter: Fingerprinter,
     /// That of the last run, if the source still has its columns.
     stored_fingerprinter: Option<Fingerprinter>,
+    /// The same for the overlap.
+    overlap_fingerprinter: Option<Fingerprinter>,
     progress: Mutex<Progress>,
-    /// Only where the next run needs an overlap.
-    newest: Mutex<Option<Newest>>,
+    /// A column of text has none, since a database may order it otherwise than the watermark does.
+    next_overlap: Mutex<Option<NextOverlap>>,
     stage: Stage,
 }
 
 struct Progress {
-    earlier: Earlier,
+    overlap: KnownRows,
     /// The rows from the floor, or from the end of the overlap, up to the watermark.
     old: Reread,
     nulls: Reread,
+    /// The bytes that waiting rows may yet take.
+    room: usize,
     advance: Advance,
     next_nulls: Collected,
     open_writers: Option<OpenWriters>,
@@ -91,31 +96,36 @@ impl Increment {
         let key_columns = key_columns(&watermark, source).map_err(|error| error.at("keys").at("incremental"))?;
         let wants_changes = wants_changes(&watermark);
         let identity = key_columns.clone().filter(|_| !wants_changes);
+        let knows_rows_by_key = identity.is_some();
         let identity = identity.unwrap_or_else(|| source.names().map(str::to_owned).collect());
         let recent = record.recent.as_ref();
-        let stored_fingerprinter = recent.and_then(|recent| Fingerprinter::new(&recent.columns, source).ok());
+        let stored_fingerprinter =
+            recent.and_then(|recent| Fingerprinter::stored(&recent.columns, &recent.types, source));
         let is_stored_by_key = recent.map(|recent| &recent.columns) == key_columns.as_ref();
-        let (can_match, confuses_changes) = (stored_fingerprinter.is_some(), !wants_changes && !is_stored_by_key);
-        let of_stored =
-            |stored: &Fingerprints| Known::of(stored, can_match, takes_rows_twice(&watermark), confuses_changes);
+        let wanted = match wants_changes {
+            true if watermark.destinations.iter().any(|target| target.replaces_groups) => Wanted::AllWithUnknownRows,
+            false if !is_stored_by_key => Wanted::SurplusRows,
+            _ => Wanted::UnknownRows,
+        };
         let in_record = |error: Error| error.context(record.describe());
-        let (old, nulls) = known(&watermark, of_stored).map_err(in_record)?;
+        let (old, nulls) = known(&watermark, stored_fingerprinter.is_some(), wanted).map_err(in_record)?;
 
+        let overlap_fingerprinter = watermark.overlap().and_then(|overlap| {
+            let (names, families): (Vec<_>, Vec<_>) = overlap.columns.iter().cloned().unzip();
+            Fingerprinter::stored(&names, &families, source)
+        });
+        let known_rows = |stored| KnownRows::new(stored, overlap_fingerprinter.as_ref(), &watermark, point);
+        let overlap = watermark.overlap().map(known_rows).transpose().map_err(in_record)?;
+        let overlap_end = record.read_from().filter(|_| overlap.is_some()).map(|end| point(end)).transpose()?;
         let room = stage.context.limits.buffer_bytes();
-        // Text has none, since a database may order it otherwise than the watermark does.
-        let has_overlap = watermark.options.lookback.is_none() && !watermark.column.data_type.is_text();
-        let with_overlap = recent.filter(|_| has_overlap);
-        let (earlier, overlap_end) =
-            match with_overlap.and_then(|recent| recent.overlap.as_ref().zip(recent.from.as_ref())) {
-                Some((overlap, end)) => {
-                    (Earlier::new(overlap, point, of_stored, room).map_err(in_record)?, Some(point(end)?))
-                }
-                None => (Earlier::default(), None),
-            };
+        let (known_by, columns) = overlap::identity(&watermark, source, key_columns.as_deref());
+        let next_overlap = NextOverlap::new(known_by, Fingerprinter::new(&columns, source)?, room);
+
         let progress = Progress {
-            earlier,
-            old: Reread::new(old, room),
-            nulls: Reread::new(nulls, room),
+            overlap: overlap.unwrap_or_default(),
+            old: Reread::new(old),
+            nulls: Reread::new(nulls),
+            room,
             advance: Advance { highest: mark.clone(), ..Advance::default() },
             next_nulls: Collected::default(),
             open_writers: None,
@@ -128,16 +138,15 @@ impl Increment {
             floor: floor.transpose()?,
             fingerprinter: Fingerprinter::new(&identity, source)?,
             progress: Mutex::new(progress),
-            newest: Mutex::new(has_overlap.then(Newest::default)),
-            has_key: key_columns.is_some(),
+            next_overlap: Mutex::new(Some(next_overlap).filter(|_| !watermark.column.data_type.is_text())),
             stage: stage.clone(),
             watermark,
             schema,
             keys,
             mark,
             overlap_end,
-            wants_changes,
-            identity,
+            knows_rows_by_key,
+            overlap_fingerprinter,
             stored_fingerprinter,
         })
     }
@@ -199,6 +208,13 @@ fn takes_rows_twice(watermark: &Watermark) -> bool {
     watermark.destinations.iter().all(|target| matches!(target.effect, Effect::Merges | Effect::Changes))
 }
 
+/// Whether the targets replace all rows of a value at once, as `delete_insert` by day does. They get every row that is read.
+fn replaces_whole_values(watermark: &Watermark) -> bool {
+    let has_column = |target: &Arc<Destination>| NameIndex::new(&target.keys).find(&watermark.column.name).is_some();
+    takes_rows_twice(watermark)
+        && watermark.destinations.iter().any(|target| target.replaces_groups && has_column(target))
+}
+
 /// Whether a row that changes and keeps its value in the column is delivered again. An appending target would have it
 /// twice. A delivery of changes, which goes by a date, should have it.
 fn wants_changes(watermark: &Watermark) -> bool {
@@ -210,15 +226,16 @@ fn may_append(watermark: &Watermark) -> bool {
 }
 
 /// What is known of the delivered rows up to the watermark, and of those with NULL.
-fn known(watermark: &Watermark, of_stored: impl Fn(&Fingerprints) -> Result<Known>) -> Result<(Known, Known)> {
+fn known(watermark: &Watermark, can_match: bool, wanted: Wanted) -> Result<(Known, Known)> {
     let Watermark { entry, options, floor, .. } = watermark;
     let takes_rows_twice = takes_rows_twice(watermark);
+    let of_stored = |stored: &Fingerprints| Known::of(stored, can_match, takes_rows_twice, wanted);
     let all_if = |is_wanted: bool| if is_wanted { Known::DeliverAll } else { Known::DeliverNone };
     let recent = entry.record.recent.as_ref();
     // The first format did not read rows that came later with the watermark's own value, so they may be missing.
     let may_lack_ties = matches!(entry.found, Found::InHome { version: 1, .. });
     let old = match recent {
-        _ if options.lookback.is_some() => Known::DeliverAll,
+        _ if options.lookback.is_some() || replaces_whole_values(watermark) => Known::DeliverAll,
         Some(recent) => of_stored(&recent.rows)?,
         None => all_if(may_lack_ties && takes_rows_twice),
     };

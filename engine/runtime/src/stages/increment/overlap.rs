@@ -1,46 +1,82 @@
 //! Finding the rows that commit late, from a transaction that the database did not show.
 //!
 //! Such a row has a value that was the newest when it was written. So each run reads again the newest rows that the last
-//! one saw, and delivers those whose fingerprints were not stored. Each value is judged by itself, so that a source
-//! without a key is in doubt only where a late row has the very value of one that has changed.
+//! one saw, which are the overlap, and delivers those that it does not know. A row that has only changed is not late.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use arrow::array::RecordBatch;
-use longshore_model::Result;
-use longshore_model::state::{Fingerprints, Overlap};
+use longshore_model::names::NameIndex;
+use longshore_model::state::{Fingerprints, KnownBy, Overlap};
+use longshore_model::watermark::Watermark;
+use longshore_model::{Result, Schema};
 
-use super::Increment;
-use super::advance::{Point, Start};
-use super::fingerprint;
-use super::reread::{Doubt, Known, Reread};
-use super::sift::Marks;
+use super::advance::Point;
+use super::fingerprint::{self, Fingerprinter};
+use super::reread::{Doubt, Known, Reread, Wanted};
+use super::{Increment, replaces_whole_values, takes_rows_twice};
 
-/// The most rows that are read again. All rows of a value are among them, or none.
-const MOST_ROWS: usize = 10_000;
+/// The columns by which the rows of the next overlap are known. `source_keys` include the watermark's column.
+pub fn identity(watermark: &Watermark, source: &Schema, source_keys: Option<&[String]>) -> (KnownBy, Vec<String>) {
+    match (target_keys(watermark, source), source_keys) {
+        (Some(keys), _) => (KnownBy::TargetKeys, keys),
+        (None, Some(keys)) => (KnownBy::SourceKeys, keys.to_vec()),
+        (None, None) => (KnownBy::AllColumns, source.names().map(str::to_owned).collect()),
+    }
+}
 
-/// The newest rows that the last run saw, by their values' keys.
+/// The source's columns with the names of the keys by which all targets take their rows.
+fn target_keys(watermark: &Watermark, source: &Schema) -> Option<Vec<String>> {
+    let keys = &watermark.destinations.first()?.keys;
+    let are_shared = !keys.is_empty() && watermark.destinations.iter().all(|target| target.keys == *keys);
+    let names = NameIndex::new(source.names());
+    let in_source = |key: &String| names.find(key).map(|position| source.columns()[position].name.clone());
+    keys.iter().map(in_source).collect::<Option<_>>().filter(|_| are_shared && takes_rows_twice(watermark))
+}
+
+/// What the last run stored of the overlap.
 #[derive(Default)]
-pub struct Earlier {
-    values: BTreeMap<Vec<u8>, Reread>,
+pub struct KnownRows {
+    /// The rows of each value, by its key. Each value is judged by itself, so that a source without a key is in doubt only
+    /// where a late row has the very value of one that has changed.
+    values: HashMap<Vec<u8>, (String, Reread)>,
+    /// Where rows are known by the targets' keys, this takes the place of `values`. It has the newest value that each key was
+    /// delivered with, since a late row must not overwrite a newer one.
+    newest_of_key: Option<HashMap<u64, Vec<u8>>>,
+    rejects: HashMap<u64, u32>,
     pub delivered: u64,
 }
 
-impl Earlier {
-    /// `room` is for the changed rows of a source without a key, and is shared out by each value's count of rows.
+impl KnownRows {
+    /// `fingerprinter` is that of the stored rows, if the source still has their columns.
     pub fn new(
         stored: &Overlap,
+        fingerprinter: Option<&Fingerprinter>,
+        watermark: &Watermark,
         point: impl Fn(&str) -> Result<Point>,
-        known: impl Fn(&Fingerprints) -> Result<Known>,
-        room: usize,
     ) -> Result<Self> {
-        let mut values = BTreeMap::new();
-        for (value, list) in &stored.rows {
-            let count = fingerprint::count(list);
-            let known = known(&Fingerprints { count: count as u64, list: Some(list.clone()) })?;
-            values.insert(point(value)?.key, Reread::new(known, room / MOST_ROWS * count));
+        let mut known = Self { rejects: fingerprint::parse(&stored.rejects)?, ..Self::default() };
+        if replaces_whole_values(watermark) {
+            return Ok(known);
         }
-        Ok(Self { values, delivered: 0 })
+        let can_match = fingerprinter.is_some();
+        known.newest_of_key = (can_match && stored.known_by == KnownBy::TargetKeys).then(HashMap::new);
+        let wanted = if stored.known_by == KnownBy::AllColumns { Wanted::SurplusRows } else { Wanted::UnknownRows };
+        for (value, list) in &stored.rows {
+            let Point { key, text } = point(value)?;
+            if let Some(newest_of_key) = &mut known.newest_of_key {
+                for row in fingerprint::parse(list)?.into_keys() {
+                    let newest = newest_of_key.entry(row).or_default();
+                    if key > *newest {
+                        newest.clone_from(&key);
+                    }
+                }
+            } else {
+                let rows = Fingerprints { count: fingerprint::count(list) as u64, list: Some(list.clone()) };
+                known.values.insert(key, (text, Reread::new(Known::of(&rows, can_match, false, wanted)?)));
+            }
+        }
+        Ok(known)
     }
 
     /// As [`Reread::is_new`], for a row with the value `key`.
@@ -49,127 +85,39 @@ impl Earlier {
         key: &[u8],
         row: (&RecordBatch, usize),
         fingerprint: u64,
+        room: &mut usize,
         released: &mut Vec<RecordBatch>,
     ) -> Result<bool> {
-        let is_new = self.values.get_mut(key).map_or(Ok(true), |value| value.is_new(row, fingerprint, released))?;
+        let is_new = match self.values.get_mut(key) {
+            Some((_, rows)) => rows.is_new(row, fingerprint, room, released)?,
+            None => !self.is_superseded(key, fingerprint),
+        };
         self.delivered += u64::from(is_new) + released.len() as u64;
         Ok(is_new)
     }
 
-    pub fn has(&self, key: &[u8], fingerprint: u64) -> bool {
-        self.values.get(key).is_some_and(|value| value.known.lists(fingerprint))
+    fn is_superseded(&self, key: &[u8], fingerprint: u64) -> bool {
+        let newest = self.newest_of_key.as_ref().and_then(|newest_of_key| newest_of_key.get(&fingerprint));
+        newest.is_some_and(|newest| newest.as_slice() >= key)
     }
 
-    pub fn doubt(&self) -> Option<Doubt> {
-        self.values.values().find_map(|value| value.doubt(false))
-    }
-}
-
-/// The newest rows that this run has seen. A source that is read in order replaces them with each batch, so they are
-/// hashed only at the end, or when their batches take too much memory.
-#[derive(Default)]
-pub struct Newest {
-    /// Rows up to this key have been let go.
-    dropped: Option<Vec<u8>>,
-    unhashed: Vec<(RecordBatch, Marks, Vec<usize>)>,
-    hashed: BTreeMap<Point, Vec<u64>>,
-}
-
-impl Newest {
-    fn wants(&self, key: &[u8]) -> bool {
-        self.dropped.as_deref().is_none_or(|dropped| key > dropped)
+    /// Whether a row that the source cannot read has been reported or delivered before.
+    pub fn knows_reject(&self, key: &[u8], fingerprint: u64) -> bool {
+        self.rejects.contains_key(&fingerprint)
+            || self.is_superseded(key, fingerprint)
+            || self.values.get(key).is_some_and(|(_, rows)| rows.known.lists(fingerprint))
     }
 
-    fn trim_unhashed(&mut self) {
-        let keys = self.unhashed.iter().flat_map(|(_, marks, rows)| rows.iter().map(|row| marks.keys.value(*row)));
-        let mut keys: Vec<&[u8]> = keys.collect();
-        let Some(last_dropped) = keys.len().checked_sub(MOST_ROWS + 1) else { return };
-        let dropped = keys.select_nth_unstable(last_dropped).1.to_vec();
-        self.unhashed.retain_mut(|(_, marks, rows)| {
-            rows.retain(|row| marks.keys.value(*row) > dropped.as_slice());
-            !rows.is_empty()
-        });
-        self.hashed.retain(|value, _| value.key > dropped);
-        self.dropped = Some(dropped);
-    }
-
-    fn trim_hashed(&mut self) {
-        let mut count: usize = self.hashed.values().map(Vec::len).sum();
-        while count > MOST_ROWS
-            && let Some((value, rows)) = self.hashed.pop_first()
-        {
-            count -= rows.len();
-            self.dropped = Some(value.key);
-        }
-    }
-
-    /// Keeps the delivered rows that this run has not seen, so that one which is away for a while is not new when it is back.
-    fn carry_over(&mut self, value: Point, stored: &str, has_key: bool) -> Result<()> {
-        if !self.wants(&value.key) {
-            return Ok(());
-        }
-        let rows = self.hashed.entry(value).or_default();
-        let mut unseen = fingerprint::parse(stored)?;
-        rows.iter().for_each(|row| _ = fingerprint::cross_off(&mut unseen, *row));
-        // Without a key, a row that has changed has taken the place of its former self.
-        let room = if has_key { usize::MAX } else { fingerprint::count(stored).saturating_sub(rows.len()) };
-        let mut unseen: Vec<u64> =
-            unseen.into_iter().flat_map(|(row, count)| std::iter::repeat_n(row, count as usize)).collect();
-        unseen.sort_unstable();
-        rows.extend(unseen.into_iter().take(room));
-        Ok(())
+    /// The least value whose late rows cannot be found.
+    pub fn doubt(&self) -> Option<(Doubt, &str)> {
+        let doubts = self.values.iter().filter_map(|(key, (text, rows))| Some((key, rows.doubt(false)?, text)));
+        doubts.min_by_key(|(key, ..)| *key).map(|(_, doubt, text)| (doubt, text.as_str()))
     }
 }
 
 impl Increment {
-    /// Notes the rows at `positions`, which are delivered or have been.
-    pub(super) fn note_newest(&self, batch: &RecordBatch, marks: &Marks, positions: &[usize]) -> Result<()> {
-        let Some(newest) = &mut *self.newest.lock() else { return Ok(()) };
-        let wanted: Vec<_> = positions.iter().copied().filter(|row| newest.wants(marks.keys.value(*row))).collect();
-        if wanted.is_empty() {
-            return Ok(());
-        }
-        newest.unhashed.push((batch.clone(), marks.clone(), wanted));
-        let (count, bytes) = newest.unhashed.iter().fold((0, 0), |(count, bytes), (batch, _, rows)| {
-            (count + rows.len(), bytes + batch.get_array_memory_size())
-        });
-        if count > 2 * MOST_ROWS {
-            newest.trim_unhashed();
-        } else if bytes > self.stage.context.limits.buffer_bytes() {
-            self.hash(newest)?;
-        }
-        Ok(())
-    }
-
-    fn hash(&self, newest: &mut Newest) -> Result<()> {
-        newest.trim_unhashed();
-        for (batch, marks, rows) in std::mem::take(&mut newest.unhashed) {
-            for (row, fingerprint) in rows.iter().zip(self.fingerprinter.of(&batch, &rows)?) {
-                newest.hashed.entry(self.point_at(&marks, *row)?).or_default().push(fingerprint);
-            }
-        }
-        newest.trim_hashed();
-        Ok(())
-    }
-
-    /// What the next run reads again below `start`.
-    pub(super) fn next_overlap(&self, start: &Start) -> Result<Option<Overlap>> {
-        let (Some(mut newest), Some(start)) = (self.newest.lock().take(), start) else { return Ok(None) };
-        self.hash(&mut newest)?;
-        let record = &self.watermark.entry.record;
-        // Where changes are wanted, a row that changes back must not be taken for its earlier self.
-        let recent = record.recent.as_ref().filter(|recent| recent.columns == self.identity && !self.wants_changes);
-        for (value, list) in recent.iter().flat_map(|recent| &recent.overlap).flat_map(|overlap| &overlap.rows) {
-            newest.carry_over(self.point(value)?, list, self.has_key)?;
-        }
-        newest.trim_hashed();
-
-        let from = match (&newest.dropped, newest.hashed.first_key_value()) {
-            (None, _) => record.read_from().cloned(),
-            (Some(_), Some((lowest, _))) if lowest < start => Some(lowest.text.clone()),
-            (Some(_), _) => return Ok(None),
-        };
-        let rows = newest.hashed.into_iter().map(|(value, mut rows)| (value.text, fingerprint::list(&mut rows)));
-        Ok(Some(Overlap { from, rows: rows.collect() }))
+    /// One for each of the rows at `positions`, by which the last run would have known it in the overlap.
+    pub(super) fn overlap_fingerprints(&self, rows: &RecordBatch, positions: &[usize]) -> Result<Vec<u64>> {
+        fingerprint::of_or_zero(self.overlap_fingerprinter.as_ref(), rows, positions)
     }
 }

@@ -21,24 +21,43 @@ pub enum Known {
     Listed(HashMap<u64, u32>),
     /// Their fingerprints and count. A changed row has another fingerprint too, and must not be delivered again.
     ListedWithoutKey(HashMap<u64, u32>, u64),
+    /// Their fingerprints. A target would replace them all by a row with another one, so they are delivered again with it.
+    ListedTogether(HashMap<u64, u32>),
+}
+
+/// Which of the rows that are read again are to be delivered.
+#[derive(Clone, Copy)]
+pub enum Wanted {
+    /// Those with an unknown fingerprint.
+    UnknownRows,
+    /// The same, but only once there are more rows than there were.
+    SurplusRows,
+    /// All, if one has an unknown fingerprint.
+    AllWithUnknownRows,
 }
 
 impl Known {
-    pub fn of(stored: &Fingerprints, can_match: bool, takes_rows_twice: bool, confuses_changes: bool) -> Result<Self> {
-        Ok(match stored.list.as_deref().filter(|_| can_match).map(fingerprint::parse).transpose()? {
-            Some(listed) if confuses_changes => Self::ListedWithoutKey(listed, stored.count),
-            Some(listed) => Self::Listed(listed),
-            None if takes_rows_twice => Self::DeliverAll,
-            None => Self::Count(stored.count),
+    pub fn of(stored: &Fingerprints, can_match: bool, takes_rows_twice: bool, wanted: Wanted) -> Result<Self> {
+        let listed = stored.list.as_deref().filter(|_| can_match).map(fingerprint::parse).transpose()?;
+        Ok(match (listed, wanted) {
+            (Some(listed), Wanted::UnknownRows) => Self::Listed(listed),
+            (Some(listed), Wanted::SurplusRows) => Self::ListedWithoutKey(listed, stored.count),
+            (Some(listed), Wanted::AllWithUnknownRows) => Self::ListedTogether(listed),
+            (None, _) if takes_rows_twice => Self::DeliverAll,
+            (None, _) => Self::Count(stored.count),
         })
     }
 
-    pub fn lists(&self, fingerprint: u64) -> bool {
-        matches!(self, Self::Listed(listed) | Self::ListedWithoutKey(listed, _) if listed.contains_key(&fingerprint))
+    /// The fingerprints of the rows that have not been read again yet.
+    pub fn unseen(&self) -> Option<&HashMap<u64, u32>> {
+        match self {
+            Self::Listed(listed) | Self::ListedWithoutKey(listed, _) | Self::ListedTogether(listed) => Some(listed),
+            Self::DeliverAll | Self::DeliverNone | Self::Count(_) => None,
+        }
     }
 
-    pub fn needs_fingerprints(&self) -> bool {
-        matches!(self, Self::Listed(_) | Self::ListedWithoutKey(..))
+    pub fn lists(&self, fingerprint: u64) -> bool {
+        self.unseen().is_some_and(|listed| listed.contains_key(&fingerprint))
     }
 }
 
@@ -49,49 +68,60 @@ pub enum Doubt {
     NotListed(u64),
     /// Some are new and others have changed, and there is no key to tell which.
     NoKey,
+    /// A new one has come among others that are needed with it, and those did not fit in memory.
+    NoRoom,
 }
 
 pub struct Reread {
     pub known: Known,
     pub seen: u64,
     pub delivered: u64,
-    /// Rows with an unknown fingerprint and no key. They are changed rows, unless more rows come than there were.
+    /// Rows that a later one may yet show to be needed.
     waiting: Vec<RecordBatch>,
-    /// The bytes that waiting rows may yet take. `None` once a row did not fit.
-    room: Option<usize>,
+    /// Whether such a row did not fit in memory.
+    has_dropped_rows: bool,
 }
 
 impl Reread {
-    pub fn new(known: Known, room: usize) -> Self {
-        Self { known, seen: 0, delivered: 0, waiting: Vec::new(), room: Some(room) }
+    pub fn new(known: Known) -> Self {
+        Self { known, seen: 0, delivered: 0, waiting: Vec::new(), has_dropped_rows: false }
     }
 
     /// Whether this row of `batch` is to be delivered. Earlier rows that prove to be new now are put in `released`.
+    /// `room` is the bytes that waiting rows may yet take.
     pub fn is_new(
         &mut self,
         (batch, row): (&RecordBatch, usize),
         fingerprint: u64,
+        room: &mut usize,
         released: &mut Vec<RecordBatch>,
     ) -> Result<bool> {
         self.seen += 1;
-        let is_new = match &mut self.known {
-            Known::DeliverAll => true,
-            Known::DeliverNone | Known::Count(_) => false,
-            Known::Listed(listed) => !cross_off(listed, fingerprint),
-            Known::ListedWithoutKey(listed, count) if self.seen > *count => {
-                self.delivered += self.waiting.len() as u64;
-                released.append(&mut self.waiting);
-                !cross_off(listed, fingerprint)
+        // It also says whether the waiting rows are needed, or else whether this one joins them.
+        let (is_new, releases, waits) = match &mut self.known {
+            Known::DeliverAll => (true, false, false),
+            Known::DeliverNone | Known::Count(_) => (false, false, false),
+            Known::Listed(listed) => (!cross_off(listed, fingerprint), false, false),
+            Known::ListedWithoutKey(listed, count) => {
+                let (is_unknown, has_surplus) = (!cross_off(listed, fingerprint), self.seen > *count);
+                (is_unknown && has_surplus, has_surplus, is_unknown)
             }
-            Known::ListedWithoutKey(listed, _) => {
-                if !cross_off(listed, fingerprint) && self.room.is_some() {
-                    let copy = take_record_batch(batch, &UInt64Array::from(vec![row as u64]))?;
-                    self.room = self.room.and_then(|room| room.checked_sub(copy.get_array_memory_size()));
-                    self.waiting.push(copy);
-                }
-                false
+            Known::ListedTogether(listed) => {
+                let is_needed = !cross_off(listed, fingerprint) || self.delivered > 0;
+                (is_needed, is_needed, true)
             }
         };
+        if releases {
+            self.delivered += self.waiting.len() as u64;
+            released.append(&mut self.waiting);
+        } else if waits && !self.has_dropped_rows {
+            let copy = take_record_batch(batch, &UInt64Array::from(vec![row as u64]))?;
+            match room.checked_sub(copy.get_array_memory_size()) {
+                Some(left) => *room = left,
+                None => self.has_dropped_rows = true,
+            }
+            self.waiting.push(copy);
+        }
         self.delivered += u64::from(is_new);
         Ok(is_new)
     }
@@ -101,9 +131,10 @@ impl Reread {
         match &self.known {
             Known::Count(count) if self.seen > *count => Some(Doubt::NotListed(self.seen - count)),
             Known::ListedWithoutKey(unmatched, count) if self.seen > *count => {
-                (!unmatched.is_empty() || self.room.is_none()).then_some(Doubt::NoKey)
+                (!unmatched.is_empty() || self.has_dropped_rows).then_some(Doubt::NoKey)
             }
             Known::ListedWithoutKey(..) if may_have_left && !self.waiting.is_empty() => Some(Doubt::NoKey),
+            Known::ListedTogether(_) if self.has_dropped_rows && self.delivered > 0 => Some(Doubt::NoRoom),
             _ => None,
         }
     }
@@ -122,12 +153,13 @@ mod tests {
     fn delivered(before: &[u64], now: &[u64]) -> Result<Vec<u64>, Doubt> {
         let mut listed = HashMap::new();
         before.iter().for_each(|row| *listed.entry(*row).or_default() += 1);
-        let mut reread = Reread::new(Known::ListedWithoutKey(listed, before.len() as u64), usize::MAX);
+        let mut reread = Reread::new(Known::ListedWithoutKey(listed, before.len() as u64));
+        let mut room = usize::MAX;
         let batch = RecordBatch::try_from_iter([("n", Arc::new(UInt64Array::from(now.to_vec())) as ArrayRef)]).unwrap();
         let mut rows = Vec::new();
         for (row, value) in now.iter().enumerate() {
             let mut released = Vec::new();
-            let is_new = reread.is_new((&batch, row), *value, &mut released).unwrap();
+            let is_new = reread.is_new((&batch, row), *value, &mut room, &mut released).unwrap();
             rows.extend(released.iter().map(|one| one.column(0).as_primitive::<UInt64Type>().value(0)));
             rows.extend(is_new.then_some(*value));
         }

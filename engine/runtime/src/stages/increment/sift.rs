@@ -4,18 +4,18 @@ use arrow::array::{Array, ArrayRef, BinaryArray, BooleanArray, RecordBatch};
 use arrow::compute::filter_record_batch;
 use longshore_model::convert::convert_all;
 use longshore_model::watermark::spelled;
-use longshore_model::{Error, Result};
+use longshore_model::{DataType, Error, Result};
 
 use super::Increment;
 use super::advance::{Advance, Point};
+use super::{Progress, fingerprint};
 
 /// Where a row stands against the watermark.
 #[derive(Clone, Copy, PartialEq)]
 enum Standing {
     /// The database gave more than was asked for.
     BelowFloor,
-    /// In the overlap.
-    Earlier,
+    InOverlap,
     /// From the floor, or from the end of the overlap, up to the watermark.
     Old,
     New,
@@ -25,7 +25,8 @@ enum Standing {
 /// A batch's column, with the bytes by which it compares.
 #[derive(Clone)]
 pub struct Marks {
-    values: ArrayRef,
+    pub values: ArrayRef,
+    pub data_type: DataType,
     pub keys: BinaryArray,
     standings: Vec<Standing>,
 }
@@ -37,7 +38,7 @@ impl Marks {
 
     /// The rows from the floor on.
     fn with_values(&self) -> Vec<usize> {
-        self.rows(|_, standing| matches!(standing, Standing::Earlier | Standing::Old | Standing::New))
+        self.rows(|_, standing| matches!(standing, Standing::InOverlap | Standing::Old | Standing::New))
     }
 }
 
@@ -56,29 +57,36 @@ impl Increment {
         let standing = |row: usize| match keys.value(row) {
             _ if values.is_null(row) => Standing::Null,
             key if is_below_floor(key) => Standing::BelowFloor,
-            key if self.overlap_end.as_ref().is_some_and(|end| key < end.key.as_slice()) => Standing::Earlier,
+            key if self.overlap_end.as_ref().is_some_and(|end| key < end.key.as_slice()) => Standing::InOverlap,
             key if self.mark.as_ref().is_some_and(|mark| key <= mark.key.as_slice()) => Standing::Old,
             _ => Standing::New,
         };
-        Ok(Marks { standings: (0..keys.len()).map(standing).collect(), values, keys })
+        Ok(Marks {
+            standings: (0..keys.len()).map(standing).collect(),
+            data_type: self.watermark.column.data_type,
+            values,
+            keys,
+        })
     }
 
-    pub(super) fn point_at(&self, marks: &Marks, row: usize) -> Result<Point> {
+    fn point_at(&self, marks: &Marks, row: usize) -> Result<Point> {
         let text = spelled(&marks.values, row, self.watermark.column.data_type)?;
         Ok(Point { key: marks.keys.value(row).to_vec(), text })
     }
 
-    /// A row that the source cannot read is reported until the watermark has passed it.
+    /// A row that the source cannot read is reported until the watermark has passed it, or once if it comes late.
     pub(super) fn rejects_to_report(&self, rows: &RecordBatch) -> Result<RecordBatch> {
         let marks = self.marks(rows)?;
-        self.note_newest(rows, &marks, &marks.with_values())?;
+        if let Some(next) = &mut *self.next_overlap.lock() {
+            next.add_rejects(rows, &marks, &marks.with_values())?;
+        }
         let mut is_due: Vec<_> = marks.standings.iter().map(|standing| *standing != Standing::BelowFloor).collect();
-        let earlier = marks.rows(|_, standing| standing == Standing::Earlier);
-        let fingerprints = self.stored_fingerprinter.as_ref().map(|stored| stored.of(rows, &earlier)).transpose()?;
+        let in_overlap = marks.rows(|_, standing| standing == Standing::InOverlap);
+        let fingerprints = self.overlap_fingerprints(rows, &in_overlap)?;
         let mut progress = self.progress.lock();
         progress.has_reached_mark |= self.reaches_mark(&marks);
-        for (row, fingerprint) in earlier.into_iter().zip(fingerprints.into_iter().flatten()) {
-            is_due[row] = !progress.earlier.has(marks.keys.value(row), fingerprint);
+        for (row, fingerprint) in in_overlap.into_iter().zip(fingerprints) {
+            is_due[row] = !progress.overlap.knows_reject(marks.keys.value(row), fingerprint);
         }
         Ok(filter_record_batch(rows, &is_due.into())?)
     }
@@ -117,11 +125,13 @@ impl Increment {
         .at("incremental"))
     }
 
-    /// Moves the watermark, and collects the fingerprints of the rows that the next run may read again. Rows are hashed
-    /// outside the lock, so that partitions do not wait for each other.
+    /// Moves the watermark, and collects the fingerprints of the rows that the next run may read again. Rows at the
+    /// watermark are hashed outside the lock, so that partitions do not wait for each other.
     fn remember(&self, rows: &RecordBatch, marks: &Marks) -> Result<()> {
         let read = marks.with_values();
-        self.note_newest(rows, marks, &read)?;
+        if let Some(next) = &mut *self.next_overlap.lock() {
+            next.add(rows, marks, &read)?;
+        }
         let top = read.iter().copied().max_by_key(|row| marks.keys.value(*row));
         let top = top.map(|row| self.point_at(marks, row)).transpose()?;
 
@@ -158,15 +168,15 @@ impl Increment {
     fn new_rows(&self, rows: &RecordBatch, marks: &Marks) -> Result<Vec<RecordBatch>> {
         let needs_fingerprints = {
             let progress = self.progress.lock();
-            self.overlap_end.is_some()
-                || progress.old.known.needs_fingerprints()
-                || progress.nulls.known.needs_fingerprints()
+            progress.old.known.unseen().or(progress.nulls.known.unseen()).is_some()
         };
-        let again = marks.rows(|_, standing| matches!(standing, Standing::Earlier | Standing::Old | Standing::Null));
-        let fingerprints = match self.stored_fingerprinter.as_ref().filter(|_| needs_fingerprints) {
-            Some(fingerprinter) => fingerprinter.of(rows, &again)?,
-            None => vec![0; again.len()],
-        };
+        let in_overlap = marks.rows(|_, standing| standing == Standing::InOverlap);
+        let others = marks.rows(|_, standing| matches!(standing, Standing::Old | Standing::Null));
+        let fingerprinter = self.stored_fingerprinter.as_ref().filter(|_| needs_fingerprints);
+        let mut again: Vec<_> =
+            others.iter().copied().zip(fingerprint::of_or_zero(fingerprinter, rows, &others)?).collect();
+        again.extend(in_overlap.iter().copied().zip(self.overlap_fingerprints(rows, &in_overlap)?));
+        again.sort_unstable();
         let mut is_new: Vec<bool> = marks.standings.iter().map(|standing| *standing == Standing::New).collect();
         let new_between = |start: usize, end: usize, is_new: &[bool]| {
             filter_record_batch(&rows.slice(start, end - start), &BooleanArray::from(is_new[start..end].to_vec()))
@@ -174,14 +184,15 @@ impl Increment {
         let mut batches = Vec::new();
         let mut start = 0;
         let mut progress = self.progress.lock();
-        for (row, fingerprint) in again.into_iter().zip(fingerprints) {
+        let Progress { overlap, old, nulls, room, .. } = &mut *progress;
+        for (row, fingerprint) in again {
             let mut released = Vec::new();
             is_new[row] = match marks.standings[row] {
-                Standing::Earlier => {
-                    progress.earlier.is_new(marks.keys.value(row), (rows, row), fingerprint, &mut released)
+                Standing::InOverlap => {
+                    overlap.is_new(marks.keys.value(row), (rows, row), fingerprint, room, &mut released)
                 }
-                Standing::Null => progress.nulls.is_new((rows, row), fingerprint, &mut released),
-                _ => progress.old.is_new((rows, row), fingerprint, &mut released),
+                Standing::Null => nulls.is_new((rows, row), fingerprint, room, &mut released),
+                _ => old.is_new((rows, row), fingerprint, room, &mut released),
             }?;
             // They go right before this row, so that their place does not depend on the size of the batches.
             if !released.is_empty() {
