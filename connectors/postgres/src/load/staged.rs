@@ -45,6 +45,14 @@ enum Order {
     UpdateFirst,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Join {
+    AsPlanned,
+    /// The planner would probe a hash table for every row of the table, each time outside the processor's cache. Where the
+    /// table is stored in the order of its key, going along the index reads it just as sequentially, and is faster.
+    ByIndex,
+}
+
 /// What the statement did to the staged rows.
 pub struct Applied {
     pub tally: Tally,
@@ -107,16 +115,21 @@ impl Staging {
     }
 
     pub fn run(&self, connection: &mut Connection, rows: u64) -> Result<Applied, Failure> {
-        let mut apply = &self.apply;
+        let mut chosen = None;
         if rows >= LEAST_ROWS_TO_ANALYZE {
             connection.script(&self.analyze)?;
-            if let Some(update_first) = &self.update_first
-                && update_first.suits(connection, rows)?
-            {
-                apply = &update_first.apply;
+            if let Some(update_first) = &self.update_first {
+                chosen = update_first.suitable_join(connection, rows)?.map(|join| (&update_first.apply, join));
             }
         }
+        let (apply, join) = chosen.unwrap_or((&self.apply, Join::AsPlanned));
+        if join == Join::ByIndex {
+            connection.script("SET LOCAL enable_hashjoin = off")?;
+        }
         let row = connection.query(apply, &[])?.pop();
+        if join == Join::ByIndex {
+            connection.script("SET LOCAL enable_hashjoin = on")?;
+        }
         let row = row.ok_or_else(|| longshore_model::Error::internal("a keyed write has no counts"))?;
         let count = |name| row.get::<i64>(name).map(i64::unsigned_abs);
         let (inserted, updated, deleted) = (count("inserted")?, count("updated")?, count("deleted")?);
@@ -148,18 +161,17 @@ impl UpdateFirst {
         }
     }
 
-    /// It would not notice if only some rows of a key were updated, and its lookups need an index.
-    fn suits(&self, connection: &mut Connection, rows: u64) -> Result<bool, Failure> {
+    /// `None` unless this form suits. It would not notice if only some rows of a key were updated, and its lookups need an index.
+    fn suitable_join(&self, connection: &mut Connection, rows: u64) -> Result<Option<Join>, Failure> {
         let table_and_keys = [(&self.quoted_table as _, Type::TEXT), (&self.key_names as _, Type::TEXT_ARRAY)];
-        if connection.query(sql!("independent_keys"), &table_and_keys)?.is_empty() {
-            return Ok(false);
-        }
+        let Some(keys) = connection.query(sql!("independent_keys"), &table_and_keys)?.pop() else { return Ok(None) };
         let percent = 100.0 * SAMPLE_ROWS / rows as f32;
-        let Some(counts) = connection.query(&self.sample, &[(&percent, Type::FLOAT4)])?.pop() else { return Ok(false) };
+        let Some(counts) = connection.query(&self.sample, &[(&percent, Type::FLOAT4)])?.pop() else { return Ok(None) };
         let sampled: i64 = counts.get("sampled")?;
         let updated: i64 = counts.get("updated")?;
         let unchanged = sampled - updated - counts.get::<i64>("new")?;
-        Ok(updated > unchanged && updated >= sampled / 5)
+        let join = if keys.get("is_in_order")? { Join::ByIndex } else { Join::AsPlanned };
+        Ok((updated > unchanged && updated >= sampled / 5).then_some(join))
     }
 }
 
