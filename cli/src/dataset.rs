@@ -72,7 +72,8 @@ fn reading(path: &Path) -> Result<Script> {
 }
 
 fn in_words(info: &Info) -> Result<String> {
-    let (mut shape, mut codings) = (&info.shape, Vec::new());
+    let mut shape = &info.shape;
+    let mut codings = Vec::new();
     while let Some((coding, inside)) = &shape.blocks {
         codings.insert(0, format!("{coding:?}").to_lowercase());
         shape = inside;

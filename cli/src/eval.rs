@@ -30,8 +30,8 @@ pub struct Eval {
 impl Eval {
     pub fn run(&self) -> Status {
         let compiled = context_in("".as_ref()).and_then(|context| {
-            let (scope, expression) =
-                (Scope::new(&Arc::new(Context { zone: self.time_zone, ..context }), &[]), Expression::new(&self.text));
+            let scope = Scope::new(&Arc::new(Context { zone: self.time_zone, ..context }), &[]);
+            let expression = Expression::new(&self.text);
             let column = self.kind.map(|kind| Column::new("result", kind.data_type).with_nullable(kind.nullable));
             column.map_or_else(|| scope.value(&expression), |column| scope.assignment(&expression, &column))
         });

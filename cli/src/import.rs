@@ -93,7 +93,7 @@ fn summary(report: &Report) -> String {
         );
     }
     if !report.blockers.is_empty() {
-        let rows = report.blockers.iter().map(|own| vec![own.jobs.len().to_string(), own.what.clone()]);
+        let rows = report.blockers.iter().map(|blocker| vec![blocker.jobs.len().to_string(), blocker.what.clone()]);
         parts.push(output::table([("jobs", true), ("blocked by", false)], rows.collect()) + "\n");
     }
     parts.push(format!("{} of {} converted whole", report.whole, counted(report.jobs.len() as u64, "job")));

@@ -44,15 +44,17 @@ pub fn answer() -> Result<()> {
     let path = Path::new(&request.path);
     let document =
         request.text.as_ref().map_or_else(|| Document::read(path), |text| Ok(Document::standing_at(path, text)))?;
-    let (mut script, mut inspection) =
-        (Script::standing_at(path, document, request.parameters.clone()), Inspection::default());
+    let mut script = Script::standing_at(path, document, request.parameters.clone());
+    let mut inspection = Inspection::default();
     let secrets = script.secrets();
     if let Err(error) = inspection.fill(&mut script, &request) {
-        let (text, range) = (script.document.text(), script.document.range(&error));
+        let text = script.document.text();
+        let range = script.document.range(&error);
         let message =
             if range.is_some() { error.message().to_owned() } else { output::describe(&error, Some(&script)).0 };
         let range = range.map(|(start, end)| [start, end].map(|at| text[..at].encode_utf16().count()));
-        let (help, stage) = (error.help_text().map(str::to_owned), error.stage().map(str::to_owned));
+        let help = error.help_text().map(str::to_owned);
+        let stage = error.stage().map(str::to_owned);
         inspection.diagnostics.insert(0, Diagnostic { level: Level::Error, message, help, stage, range });
     }
     // The rows are data, which is shown as it is.
@@ -96,7 +98,11 @@ impl Inspection {
             Some(link) => self.preview(&job, &link.clone().into(), &context),
             None => self.plan(&job, &context),
         };
-        context.warnings.messages().into_iter().for_each(|own| self.note(own.level, Some(own.stage), own.text));
+        context
+            .warnings
+            .messages()
+            .into_iter()
+            .for_each(|message| self.note(message.level, Some(message.stage), message.text));
         outcome
     }
 

@@ -68,7 +68,7 @@ pub fn covered_json(document: &Value) -> Value {
 }
 
 pub fn warnings(context: &Context) {
-    for own in context.warnings.messages().iter().filter(|own| own.level == Level::Warning) {
+    for own in context.warnings.messages().iter().filter(|message| message.level == Level::Warning) {
         if logging::is_json() {
             let fields = json!({"stage": own.stage, "message": own.text, "code": own.code.to_string()});
             logging::write(tracing::Level::WARN, &fields);

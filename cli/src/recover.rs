@@ -58,7 +58,8 @@ pub fn recoveries(named: Option<&Named>) -> Result<Vec<Result<Recovery>>> {
 }
 
 pub fn run(named: Option<&Named>) -> Result<Status> {
-    let (mut status, mut is_quiet) = (Status::Committed, true);
+    let mut status = Status::Committed;
+    let mut is_quiet = true;
     for outcome in recoveries(named)? {
         let troubles = outcome.map_or_else(
             |error| vec![error],

@@ -49,7 +49,8 @@ pub fn table_of_usage(stages: &[StageReport]) -> Option<String> {
 
 pub fn table_of_steps(steps: &[StepRecord]) -> String {
     let row = |own: &StepRecord| {
-        let (status, run) = (own.outcome.status, own.outcome.run.map(|run| run.to_string()).unwrap_or_default());
+        let status = own.outcome.status;
+        let run = own.outcome.run.map(|run| run.to_string()).unwrap_or_default();
         let status = if own.is_restored { format!("{status} before") } else { status.to_string() };
         vec![own.key.clone(), own.kind.clone(), status, format!("{:.2}", own.seconds), run]
     };

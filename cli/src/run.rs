@@ -9,7 +9,7 @@ use chrono::Utc;
 use clap::Args;
 use longshore_director::history::{History, Recording, Resumed, RunKind, Start};
 use longshore_director::report::{ErrorReport, Report, StageReport, Status, Totals, spelled};
-use longshore_director::sequence::{self, Ending, Setting};
+use longshore_director::sequence::{self, SequenceOutcome, Setting};
 use longshore_director::{Graph, Host, Launch, Resume, unless_stopped};
 use longshore_job::{Job, Sequence};
 use longshore_model::connector::NOT_ATOMIC;
@@ -73,7 +73,8 @@ impl RunFile {
                     .and_then(|launch| director::run_on(server, file, launch))
                     .unwrap_or_else(|error| (output::refuse(&error, None), None));
             }
-            let (mut launch, mut resumed) = (Launch::default(), None);
+            let mut launch = Launch::default();
+            let mut resumed = None;
             let script = self.launch().and_then(|own| {
                 launch = own;
                 if let Some(resume) = launch.resume.clone() {
@@ -83,7 +84,7 @@ impl RunFile {
             });
             // A step's report is a temporary file of its sequence, which has a report of its own.
             let report_file = report_file.filter(|_| !self.launch);
-            Course {
+            RunSettings {
                 file: Some(file),
                 launch: &launch,
                 resumed,
@@ -98,7 +99,8 @@ impl RunFile {
 
 pub fn copy(script: &Result<Script>, resources: &Resources, cluster: &Cluster, report: &ReportFile) -> Status {
     with_report(report, |report_file| {
-        Course { file: None, launch: &Launch::default(), resumed: None, resources, cluster, report_file }.take(script)
+        RunSettings { file: None, launch: &Launch::default(), resumed: None, resources, cluster, report_file }
+            .take(script)
     })
 }
 
@@ -118,7 +120,7 @@ fn with_report(file: &ReportFile, run: impl FnOnce(Option<&FileUse>) -> (Status,
     status
 }
 
-struct Course<'a> {
+struct RunSettings<'a> {
     file: Option<&'a Path>,
     launch: &'a Launch,
     resumed: Option<Resumed>,
@@ -127,14 +129,16 @@ struct Course<'a> {
     report_file: Option<&'a FileUse>,
 }
 
-impl Course<'_> {
+impl RunSettings<'_> {
     fn take(&self, script: &Result<Script>) -> (Status, Option<serde_json::Value>) {
-        let (started, started_at) = (Instant::now(), spelled(Utc::now()));
+        let started = Instant::now();
+        let started_at = spelled(Utc::now());
         let loaded = script.as_ref().map_err(Clone::clone).and_then(|script| {
             let (loaded, context) = script.load_either(self.resources, Purpose::Run)?;
             signals::stop_on_signal(context.stop.clone()).map(|()| (loaded, context))
         });
-        let (script, context) = (script.as_ref().ok(), loaded.as_ref().ok().map(|(_, context)| context.clone()));
+        let script = script.as_ref().ok();
+        let context = loaded.as_ref().ok().map(|(_, context)| context.clone());
         let name =
             context.as_ref().map(|context| context.job.clone()).or(script.map(|script| script.default_name.clone()));
         let recording = self.record(name.as_deref(), script, context.as_deref());
@@ -161,8 +165,8 @@ impl Course<'_> {
             Loaded::Sequence(sequence) => self.run_sequence(&sequence, &context, &recording),
         });
         let is_refused = ending.as_ref().is_err_and(|error| !error.is_cancelled());
-        let Ending { steps, totals, mut warnings, published, failure } =
-            ending.unwrap_or_else(|error| Ending { failure: Some(error), ..Ending::default() });
+        let SequenceOutcome { steps, totals, mut warnings, published, failure } =
+            ending.unwrap_or_else(|error| SequenceOutcome { failure: Some(error), ..SequenceOutcome::default() });
         let status = match &failure {
             None => Status::Committed,
             Some(_) if is_refused => Status::Refused,
@@ -232,7 +236,9 @@ impl Course<'_> {
     }
 
     fn planning(&self, job: Job, context: &Arc<Context>) -> impl FnOnce() -> Result<Plan> + Send + use<> {
-        let (context, resources, cluster) = (context.clone(), self.resources.clone(), self.cluster.clone());
+        let context = context.clone();
+        let resources = self.resources.clone();
+        let cluster = self.cluster.clone();
         move || {
             cluster.plan(
                 &job,
@@ -243,7 +249,12 @@ impl Course<'_> {
         }
     }
 
-    fn run_sequence(&self, sequence: &Sequence, context: &Arc<Context>, recording: &Recording) -> Result<Ending> {
+    fn run_sequence(
+        &self,
+        sequence: &Sequence,
+        context: &Arc<Context>,
+        recording: &Recording,
+    ) -> Result<SequenceOutcome> {
         let plan = sequence::Plan::new(sequence, self.file.unwrap_or(Path::new("")), context, &Program)?;
         recording.planned(&plan.graph(), &[]);
         let origin = self.resumed.as_ref().map(|resumed| resumed.origin);
@@ -264,7 +275,7 @@ fn run_job(
     recording: &Recording,
     stages: &mut Vec<PlannedStage>,
     phases: &mut Phases,
-) -> Result<Ending> {
+) -> Result<SequenceOutcome> {
     let work = || {
         let planned = phases.time("plan", || progress::showing(&[], || unless_stopped(&context.cancel, plan)));
         let plan = context.warnings.verdict().and(planned)?;
@@ -287,7 +298,7 @@ fn run_job(
             // What the targets had taken has been rolled back.
             totals.rows_written = 0;
         }
-        Ok(Ending { totals, failure, published, ..Ending::default() })
+        Ok(SequenceOutcome { totals, failure, published, ..SequenceOutcome::default() })
     };
     recording.watching(context, work)?
 }
@@ -301,7 +312,8 @@ fn closing_words(report: &Report, file: Option<&Path>) -> String {
         let usage = usage.map(|table| format!("\n\n{table}")).unwrap_or_default();
         return format!("{table}{usage}\ncommitted in {:.2} s", report.seconds);
     };
-    let (is_sequence, left_out) = (!report.steps.is_empty(), published.len().saturating_sub(MOST_NAMED));
+    let is_sequence = !report.steps.is_empty();
+    let left_out = published.len().saturating_sub(MOST_NAMED);
     let words = match published.is_empty() {
         true => "failed: nothing was committed".to_owned(),
         false if is_sequence && left_out > 0 => {

@@ -43,7 +43,8 @@ impl Server {
 
     /// The inner error is the server's refusal. After the outer one, nothing tells what it did.
     pub fn exchange<R: Route>(&self, request: &R) -> Result<Result<R::Answer>> {
-        let (url, bearer) = (format!("{}/api/{}", self.url, R::NAME), format!("Bearer {}", self.token.expose()));
+        let url = format!("{}/api/{}", self.url, R::NAME);
+        let bearer = format!("Bearer {}", self.token.expose());
         let failed = |cause: &dyn std::fmt::Display| Error::new(format!("cannot ask {}: {cause}", self.url));
         let answer = if R::IS_POST {
             let body = serde_json::to_vec(request).map_err(Error::internal)?;

@@ -72,7 +72,8 @@ impl Launch {
     }
 
     pub(crate) fn spawn(&self, command: &mut Command) -> io::Result<Child> {
-        let (text, mut child) = (serde_json::to_vec(self)?, command.stdin(Stdio::piped()).spawn()?);
+        let text = serde_json::to_vec(self)?;
+        let mut child = command.stdin(Stdio::piped()).spawn()?;
         // One that has ended already says why by itself.
         child.stdin.take().into_iter().for_each(|mut input| _ = input.write_all(&text));
         Ok(child)
@@ -83,7 +84,8 @@ impl Launch {
         let (token, failed) = (self.token.get_or_insert_with(new_token).clone(), |error| {
             Error::new(error).context("cannot start the run")
         });
-        let (messages, mut command) = (tempfile::tempfile().map_err(failed)?, Self::command(file).map_err(failed)?);
+        let messages = tempfile::tempfile().map_err(failed)?;
+        let mut command = Self::command(file).map_err(failed)?;
         command.current_dir(folder).stdout(Stdio::null()).stderr(messages.try_clone().map_err(failed)?);
         let mut child = self.spawn(&mut command).map_err(failed)?;
         let waiter = thread::Builder::new().spawn(move || child.wait()).map_err(failed)?;

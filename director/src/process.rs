@@ -56,7 +56,8 @@ impl Group {
         stop: &CancellationToken,
         grace: Option<Duration>,
     ) -> io::Result<(ExitStatus, bool)> {
-        let (started, group) = (Instant::now(), Pid::from_child(&self.leader));
+        let started = Instant::now();
+        let group = Pid::from_child(&self.leader);
         while !stop.is_cancelled() && child.try_wait()?.is_none() {
             std::thread::sleep((started.elapsed() / 8).clamp(Duration::from_millis(1), TICK));
         }

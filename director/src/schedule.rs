@@ -160,7 +160,8 @@ impl Schedule {
         history.notice_crashes()?;
         let running =
             RunFilter { file: Some(self.file(folder)?), status: Some(RunStatus::Running), ..RunFilter::default() };
-        let (is_busy, when) = (!history.runs(&running)?.is_empty(), due.with_timezone(&self.zone));
+        let is_busy = !history.runs(&running)?.is_empty();
+        let when = due.with_timezone(&self.zone);
         // It tells whether a server started this run, and was killed before it could note that.
         let token = hex::encode(&Sha256::digest(format!("{place}\n{name}\n{due}"))[..16]);
         if let Some(run) = history.run_with_token(&token)? {
@@ -203,7 +204,9 @@ mod tests {
 
     /// The times in UTC that a server runs, if it looks every `minutes`.
     fn runs(schedule: &Schedule, from: &str, to: &str, minutes: i64) -> Vec<String> {
-        let (mut handled, mut now, mut runs) = (utc(from), utc(from) + TimeDelta::milliseconds(250), Vec::new());
+        let mut handled = utc(from);
+        let mut now = utc(from) + TimeDelta::milliseconds(250);
+        let mut runs = Vec::new();
         while now < utc(to) {
             now += TimeDelta::minutes(minutes);
             while let Some(due) = schedule.due(handled, now) {

@@ -15,14 +15,16 @@ pub const EDGE: &str = "edge of a container";
 
 /// A container that cannot be written out stays, as a stage that nothing translates.
 pub fn flattened(job: &Job, shared: &HashMap<&str, &Job>) -> Job {
-    let (mut job, mut at, mut added) = (job.clone(), 0, 0);
+    let mut job = job.clone();
+    let mut at = 0;
+    let mut added = 0;
     while let Some(stage) = job.stages.get(at) {
         at += 1;
         if stage.kind != CONTAINER {
             continue;
         }
-        let (instance, inner) =
-            (stage.clone(), stage.properties.filled("ContainerName").and_then(|name| shared.get(name)));
+        let instance = stage.clone();
+        let inner = stage.properties.filled("ContainerName").and_then(|name| shared.get(name));
         // This also ends a container that holds itself.
         added += inner.map_or(1, |inner| inner.stages.len() + inner.links.len() + 1);
         let canvas = match inner {
@@ -56,27 +58,28 @@ fn bring_in(job: &mut Job, instance: &Stage, inner: &Job) -> Option<String> {
         };
         aliases.insert(own.name.clone(), outer);
     }
-    let (aliases, prefix) = (Rc::new(aliases), format!("C{}/", job.stages.len() + job.links.len()));
+    let aliases = Rc::new(aliases);
+    let prefix = format!("C{}/", job.stages.len() + job.links.len());
     let id = |own: &String| format!("{prefix}{own}");
-    job.stages.extend(inner.stages.iter().map(|own| {
-        let mut properties = own.properties.clone();
+    job.stages.extend(inner.stages.iter().map(|stage| {
+        let mut properties = stage.properties.clone();
         properties.change_each(&mut |name, value| {
             if name.eq_ignore_ascii_case("ContainerView") && !value.is_empty() {
                 *value = id(value);
             }
         });
         Stage {
-            id: id(&own.id),
-            name: word(&format!("{}_{}", instance.name, own.name)),
-            inputs: own.inputs.iter().map(id).collect(),
-            outputs: own.outputs.iter().map(id).collect(),
+            id: id(&stage.id),
+            name: word(&format!("{}_{}", instance.name, stage.name)),
+            inputs: stage.inputs.iter().map(id).collect(),
+            outputs: stage.outputs.iter().map(id).collect(),
             aliases: aliases.clone(),
             properties,
-            ..own.clone()
+            ..stage.clone()
         }
     }));
     let end = |own: &End| End { stage: id(&own.stage), pin: id(&own.pin), properties: own.properties.clone() };
-    job.links.extend(inner.links.iter().map(|own| Link { from: end(&own.from), to: end(&own.to), ..own.clone() }));
+    job.links.extend(inner.links.iter().map(|link| Link { from: end(&link.from), to: end(&link.to), ..link.clone() }));
     Some(id(&inner.properties.filled("Container").or(inner.properties.filled("container_")).unwrap_or("V0").to_owned()))
 }
 
@@ -95,7 +98,8 @@ fn connect(job: &mut Job, instance: &Stage, canvas: &str) -> bool {
     }
     for (before, after) in pairs {
         let id = format!("{}/{}", instance.id, job.links[before].to.pin);
-        let (inputs, outputs) = (vec![job.links[before].to.pin.clone()], vec![job.links[after].from.pin.clone()]);
+        let inputs = vec![job.links[before].to.pin.clone()];
+        let outputs = vec![job.links[after].from.pin.clone()];
         (job.links[before].to.stage, job.links[after].from.stage) = (id.clone(), id.clone());
         job.links[before].role = job.links[after].role;
         job.links[after].columns.iter_mut().for_each(|column| column.derivation.clear());

@@ -37,7 +37,8 @@ impl Conversion {
             let message = format!("{} already has another {}", folder.display(), names::list(changed));
             return Err(Error::new(message).help("choose another folder, or overwrite with --force"));
         }
-        let (known, path) = (read_connections([folder])?, folder.join("connections.yaml"));
+        let known = read_connections([folder])?;
+        let path = folder.join("connections.yaml");
         self.files.iter().try_for_each(|(name, text)| put(&folder.join(name), text))?;
         let added = self.connections.text(|name| !known.contains_key(name));
         if !added.is_empty() {

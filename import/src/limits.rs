@@ -6,11 +6,11 @@ use longshore_model::{Error, MAX_COLUMNS, Result};
 use crate::model::Job;
 
 pub fn check(job: &Job) -> Result<()> {
-    let variables = job.stages.iter().map(|own| own.variables.len() + own.loop_variables.len());
+    let variables = job.stages.iter().map(|stage| stage.variables.len() + stage.loop_variables.len());
     let counts = [
         (job.stages.len(), MAX_STAGES, "stages"),
         (job.links.len(), 2 * MAX_STAGES, "links"),
-        (job.links.iter().map(|own| own.columns.len()).max().unwrap_or(0), MAX_COLUMNS, "columns on a link"),
+        (job.links.iter().map(|link| link.columns.len()).max().unwrap_or(0), MAX_COLUMNS, "columns on a link"),
         (variables.max().unwrap_or(0), MAX_COLUMNS, "variables in a stage"),
     ];
     match counts.into_iter().find(|(count, most, _)| count > most) {

@@ -33,9 +33,13 @@ pub fn convert(paths: &[PathBuf], path_maps: &[PathMap], verify: Verifier) -> Re
     }
     export.jobs.iter().chain(&export.containers).try_for_each(limits::check)?;
     secrets::remove(&mut export);
-    let shared: HashMap<_, _> = export.containers.iter().map(|own| (own.name.as_str(), own)).collect();
-    let (mut connections, mut interfaces) = (Connections::default(), HashMap::new());
-    let (mut names, mut files, mut jobs) = (Names::without(&["connections", "schedules"]), Vec::new(), Vec::new());
+    let shared: HashMap<_, _> =
+        export.containers.iter().map(|container| (container.name.as_str(), container)).collect();
+    let mut connections = Connections::default();
+    let mut interfaces = HashMap::new();
+    let mut names = Names::without(&["connections", "schedules"]);
+    let mut files = Vec::new();
+    let mut jobs = Vec::new();
     let setting = Setting::new(&export.parameter_sets, path_maps);
     let checker = Checker::new(verify)?;
     for job in called_first(&export.jobs) {
@@ -45,7 +49,8 @@ pub fn convert(paths: &[PathBuf], path_maps: &[PathMap], verify: Verifier) -> Re
         interfaces.entry(job.name).or_insert(interface);
         jobs.push(report);
     }
-    let (tables, values) = (table_files(&export.tables), value_files(&export.parameter_sets, path_maps));
+    let tables = table_files(&export.tables);
+    let values = value_files(&export.parameter_sets, path_maps);
     let report = Report {
         version: 1,
         whole: jobs.iter().filter(|job| job.whole).count(),
@@ -62,7 +67,8 @@ pub fn convert(paths: &[PathBuf], path_maps: &[PathMap], verify: Verifier) -> Re
 /// A sequence comes after what it runs, so that it knows their files and parameters.
 fn called_first(jobs: &[Job]) -> Vec<&Job> {
     let by_name: HashMap<_, _> = jobs.iter().enumerate().rev().map(|(at, job)| (job.name.as_str(), at)).collect();
-    let (mut ordered, mut seen) = (Vec::new(), HashSet::new());
+    let mut ordered = Vec::new();
+    let mut seen = HashSet::new();
     let mut open: Vec<_> = (0..jobs.len()).rev().map(|at| (at, false)).collect();
     while let Some((at, is_ready)) = open.pop() {
         if is_ready {
@@ -108,7 +114,9 @@ fn translate(
             draft.mark(Gap::new("a job too large for one file", format!("the limit is {} MiB", MAX_YAML_BYTES >> 20)));
             text = draft.document(&body, &file);
         }
-        let (name, kind, whole) = (job.name.clone(), job.kind, draft.gaps.is_empty());
+        let name = job.name.clone();
+        let kind = job.kind;
+        let whole = draft.gaps.is_empty();
         let interface = draft.parameters.interface(&file, whole);
         checker.add_stand_in(&file, &draft.parameters)?;
         let report = JobReport { name, kind, file, whole, untranslated: draft.gaps, notes: draft.notes };
@@ -119,7 +127,8 @@ fn translate(
 fn table_files(tables: &[Table]) -> Vec<(String, String)> {
     let mut names = Names::default();
     let file = |table: &Table| {
-        let (name, mut columns) = (names.fresh(table.name.rsplit('\\').next().unwrap_or_default()), Map::block());
+        let name = names.fresh(table.name.rsplit('\\').next().unwrap_or_default());
+        let mut columns = Map::block();
         for field in &table.columns {
             let declaration = field.data_type.map_or("untranslated".to_owned(), |_| field.column().declaration());
             columns.set_beside(&field.name, declaration, &field.format);
@@ -132,7 +141,8 @@ fn table_files(tables: &[Table]) -> Vec<(String, String)> {
 }
 
 fn value_files(sets: &[ParameterSet], path_maps: &[PathMap]) -> Vec<(String, String)> {
-    let (mut names, mut files) = (Names::default(), Vec::new());
+    let mut names = Names::default();
+    let mut files = Vec::new();
     for set in sets {
         for (name, values) in &set.value_files {
             let mut all = Map::block();

@@ -70,7 +70,8 @@ impl Properties {
 
     fn add_branch(&mut self, item: &str) {
         let rest = item.trim_start_matches('\u{3}');
-        let (mut parts, mut level) = (rest.split('\u{2}'), self);
+        let mut parts = rest.split('\u{2}');
+        let mut level = self;
         for _ in 1..(item.len() - rest.len()).min(MAX_DEPTH) {
             let Some(last) = level.0.len().checked_sub(1) else { break };
             level = &mut level.0[last].children;

@@ -61,6 +61,6 @@ pub fn ranked_blockers(jobs: &[JobReport]) -> Vec<Blocker> {
         jobs: jobs.iter().map(|job| job.name.clone()).collect(),
     };
     let mut blockers: Vec<_> = blocked.into_iter().map(blocker).collect();
-    blockers.sort_by_key(|own| Reverse(own.jobs.len()));
+    blockers.sort_by_key(|blocker| Reverse(blocker.jobs.len()));
     blockers
 }

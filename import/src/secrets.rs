@@ -61,10 +61,12 @@ fn clean_parameter(parameter: &mut Parameter, is_used_as_one: bool) {
 }
 
 fn clean_job(job: &mut Job) -> HashSet<String> {
-    let names = job.parameters.iter().map(|own| &own.name).chain(job.stages.iter().map(|own| &own.name));
+    let names =
+        job.parameters.iter().map(|parameter| &parameter.name).chain(job.stages.iter().map(|stage| &stage.name));
     let known: HashSet<_> = names.filter(|_| job.kind == JobKind::Sequence).cloned().collect();
     let mut used = HashSet::new();
-    let (mut all, mut texts) = (vec![&mut job.properties], Vec::from_iter(&mut job.remarks));
+    let mut all = vec![&mut job.properties];
+    let mut texts = Vec::from_iter(&mut job.remarks);
     let mut fields = Vec::new();
     for stage in &mut job.stages {
         all.push(&mut stage.properties);
@@ -87,20 +89,20 @@ fn clean_job(job: &mut Job) -> HashSet<String> {
     }
     all.into_iter().for_each(|properties| clean_properties(properties, &known, &mut used));
     texts.into_iter().for_each(cover);
-    job.parameters.iter_mut().for_each(|own| clean_parameter(own, used.contains(&own.name)));
+    job.parameters.iter_mut().for_each(|parameter| clean_parameter(parameter, used.contains(&parameter.name)));
     used
 }
 
 /// A sequence may hand a job its password under any name.
 fn clean_calls(jobs: &mut [Job], used: &mut HashSet<String>) {
     let secrets_of = |job: &Job| -> Vec<_> {
-        let own = job.parameters.iter().filter(|own| own.kind == ParameterKind::Secret);
+        let own = job.parameters.iter().filter(|parameter| parameter.kind == ParameterKind::Secret);
         own.map(|own| (job.name.clone(), own.name.clone())).collect()
     };
     let secrets: HashSet<_> = jobs.iter().flat_map(secrets_of).collect();
     for Job { stages, parameters, .. } in jobs {
         for stage in stages {
-            let called = stage.properties.iter().find(|own| own.name.eq_ignore_ascii_case("Jobname"));
+            let called = stage.properties.iter().find(|property| property.name.eq_ignore_ascii_case("Jobname"));
             let Some(called) = called.map(|own| own.text().to_owned()) else { continue };
             stage.properties.change_each(&mut |name, value| {
                 let given = value.trim().to_owned();
@@ -109,7 +111,7 @@ fn clean_calls(jobs: &mut [Job], used: &mut HashSet<String>) {
                 }
                 // That of `Set.Member` is the set.
                 let owner = given.split('.').next().filter(|_| !given.contains(['"', '\'']));
-                match parameters.iter_mut().find(|own| Some(own.name.as_str()) == owner) {
+                match parameters.iter_mut().find(|parameter| Some(parameter.name.as_str()) == owner) {
                     Some(parameter) => clean_parameter(parameter, true),
                     None => REMOVED.clone_into(value),
                 }
@@ -125,10 +127,11 @@ pub fn remove(export: &mut Export) {
     for set in &mut export.parameter_sets {
         set.members
             .iter_mut()
-            .for_each(|own| clean_parameter(own, used.contains(&format!("{}.{}", set.name, own.name))));
+            .for_each(|member| clean_parameter(member, used.contains(&format!("{}.{}", set.name, member.name))));
         for (_, values) in &mut set.value_files {
-            let is_plain =
-                |name: &str| set.members.iter().any(|own| own.name == name && own.kind != ParameterKind::Secret);
+            let is_plain = |name: &str| {
+                set.members.iter().any(|member| member.name == name && member.kind != ParameterKind::Secret)
+            };
             values.retain(|(name, _)| is_plain(name));
             values.iter_mut().for_each(|(_, value)| cover(value));
         }

@@ -18,8 +18,9 @@ impl Wiring {
     pub fn of(stages: &[Stage], links: &[Link]) -> Self {
         let places: HashMap<_, _> = stages.iter().enumerate().map(|(at, stage)| (&stage.id, at)).collect();
         let ends: Vec<_> =
-            links.iter().map(|own| [&own.from, &own.to].map(|end| places.get(&end.stage).copied())).collect();
-        let (mut inputs, mut outputs) = (vec![Vec::new(); stages.len()], vec![Vec::new(); stages.len()]);
+            links.iter().map(|link| [&link.from, &link.to].map(|end| places.get(&end.stage).copied())).collect();
+        let mut inputs = vec![Vec::new(); stages.len()];
+        let mut outputs = vec![Vec::new(); stages.len()];
         for (link, [from, to]) in ends.iter().enumerate() {
             from.iter().for_each(|at| outputs[*at].push(link));
             to.iter().for_each(|at| inputs[*at].push(link));
@@ -35,7 +36,7 @@ impl Wiring {
     /// Upstream first, by the links that `counts`. `None` if those go round in a circle.
     pub fn order(&self, counts: impl Fn(usize) -> bool) -> Option<Vec<usize>> {
         let upstream = |links: &Vec<usize>| {
-            links.iter().filter(|own| counts(**own)).filter_map(|own| self.ends[*own][0]).collect()
+            links.iter().filter(|link| counts(**link)).filter_map(|own| self.ends[*own][0]).collect()
         };
         topological_order(&self.inputs.iter().map(upstream).collect::<Vec<Vec<_>>>()).ok()
     }

@@ -1,5 +1,5 @@
 -- The schema and name of each table that has rows in common with the one whose quoted name is $1, and Y if it is a
--- partition or an heir of that, at any depth.
+-- partition or a child table of that, at any depth.
 WITH RECURSIVE whole (oid) AS (
     SELECT inhparent FROM pg_inherits WHERE inhrelid = to_regclass($1)
     UNION

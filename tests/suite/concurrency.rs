@@ -52,7 +52,8 @@ fn a_parallel_extract_sees_one_snapshot(sandbox: &Sandbox) {
         "create table t as select id, 0 as balance, repeat('x', 500) as note from generate_series(1, {ROWS}) id;
          alter table t add primary key (id); analyze t"
     ));
-    let (mut session, stop) = (sandbox.postgres().session(), Arc::new(AtomicBool::new(false)));
+    let mut session = sandbox.postgres().session();
+    let stop = Arc::new(AtomicBool::new(false));
     let stopped = Arc::clone(&stop);
     // Each transfer keeps the total at zero and moves two distant rows to other blocks.
     // If the test fails, dropping the database ends this thread.
@@ -71,7 +72,8 @@ fn a_parallel_extract_sees_one_snapshot(sandbox: &Sandbox) {
     for split in ["--partitions 2", "--partitions 7", "--partitions 3 --split-by id"] {
         sandbox.run(&format!("copy $DB out.csv --table t {split}")).succeeds();
         let extract = sandbox.csv("out.csv");
-        let (mut ids, balances) = (extract.integers("id"), extract.integers("balance"));
+        let mut ids = extract.integers("id");
+        let balances = extract.integers("balance");
         ids.sort_unstable();
         assert_same_rows(&ids, &Vec::from_iter(1..=ROWS));
         assert_eq!(balances.iter().sum::<i64>(), 0, "with {split}");

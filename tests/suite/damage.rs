@@ -12,7 +12,9 @@ trials! {
 /// Gives the output of each run that succeeds, and puts the file back.
 fn damaging(sandbox: &Sandbox, file: &str, arguments: &str) -> Vec<String> {
     sandbox.run(arguments).succeeds();
-    let (whole, rounds, mut outputs) = (sandbox.bytes(file), inputs(40) as usize, Vec::new());
+    let whole = sandbox.bytes(file);
+    let rounds = inputs(40) as usize;
+    let mut outputs = Vec::new();
     for bytes in seeded(damaged(&whole), rounds) {
         sandbox.write_bytes(file, &bytes);
         let outcome = sandbox.run(arguments);

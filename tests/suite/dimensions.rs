@@ -42,10 +42,12 @@ struct Nights {
 impl Nights {
     fn dimension(&self, lines: Vec<String>) -> Dimension {
         let day = |text: &str| (0..100).find(|day| text.starts_with(&date(*day)));
-        let (mut all, step) = (Dimension::new(), u32::from(self.options.contains("closed")));
+        let mut all = Dimension::new();
+        let step = u32::from(self.options.contains("closed"));
         for line in lines {
             let fields: Vec<_> = line.split('|').collect();
-            let (from, to) = (day(fields[2]).unwrap(), day(fields[3]).map_or(OPEN, |day| day + step));
+            let from = day(fields[2]).unwrap();
+            let to = day(fields[3]).map_or(OPEN, |day| day + step);
             let values = fields[5..].iter().map(ToString::to_string).collect();
             let version = Version { surrogate: fields[1].to_owned(), from, to, is_current: fields[4] == "Y", values };
             all.entry(fields[0].to_owned()).or_default().push(version);
@@ -146,11 +148,17 @@ impl Nights {
 /// `before` has the key's versions of the night before.
 fn assert_is_a_history(id: &str, versions: &[Version], before: &[Version], is_alive: bool) {
     let shown = format!("{id}: {versions:?}");
-    assert_eq!(versions.iter().filter(|own| own.is_current).count(), usize::from(is_alive), "{shown}");
-    assert!(versions.iter().all(|own| own.from <= own.to && own.is_current == (own.to == OPEN)), "{shown}");
+    assert_eq!(versions.iter().filter(|version| version.is_current).count(), usize::from(is_alive), "{shown}");
+    assert!(
+        versions.iter().all(|version| version.from <= version.to && version.is_current == (version.to == OPEN)),
+        "{shown}"
+    );
     assert!(versions.is_sorted_by(|one, next| one.to <= next.from && one.values[0] == next.values[0]), "{shown}");
     for old in before {
-        assert!(versions.iter().any(|own| (&own.surrogate, own.from) == (&old.surrogate, old.from)), "{old:?} is gone");
+        assert!(
+            versions.iter().any(|version| (&version.surrogate, version.from) == (&old.surrogate, old.from)),
+            "{old:?} is gone"
+        );
     }
 }
 

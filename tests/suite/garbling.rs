@@ -41,7 +41,8 @@ fn lengths_of_time(_: &Sandbox) {
 
 fn triggers(sandbox: &Sandbox) {
     let trigger = (select(&["a", "a", "a", "b", "A", "", "é"][..]), jumble(".ok|.failed|.otherwise|.always|.| |${", 2));
-    let (all, mut taken) = (seeded(trigger.prop_map(|(step, rest)| format!("{step}{rest}")), 40), 0);
+    let all = seeded(trigger.prop_map(|(step, rest)| format!("{step}{rest}")), 40);
+    let mut taken = 0;
     for after in &all {
         let steps = json!({"a": {"type": "sequencer"}, "b": {"type": "sequencer", "after": [after]}});
         sandbox.write("s.yaml", &format!("steps: {steps}"));
@@ -100,7 +101,8 @@ fn requests(sandbox: &Sandbox) {
         1 => select(vec![json!(null), json!(0), json!(-1), json!(u64::MAX), json!([]), json!({}), json!({"run": 1})]),
     ];
     let all = seeded((select(&ROUTES[..]), vec(proptest::option::weighted(0.8, value), 5)), 400);
-    let (server, mut taken) = (Server::start(sandbox, "jobs"), 0);
+    let server = Server::start(sandbox, "jobs");
+    let mut taken = 0;
     for ((route, is_post, names), values) in &all {
         let fields = names.iter().zip(values).filter_map(|(name, value)| Some(((*name).to_owned(), value.clone()?)));
         let pair = |(name, value): (String, Value)| {
@@ -122,7 +124,8 @@ fn requests(sandbox: &Sandbox) {
 /// An excerpt marks its place by bytes, so covering must move none.
 fn text_around_passwords(_: &Sandbox) {
     let pieces = "params:|api_token:|password|PWD=|default:|odbc:|oracle:|://|:|/|@|;|?|=|{|}|'|\"| |  |\n|\r\n|İ|é|x";
-    let (texts, mut changed) = (seeded(jumble(pieces, 12), 5000), 0);
+    let texts = seeded(jumble(pieces, 12), 5000);
+    let mut changed = 0;
     for text in &texts {
         assert_eq!(mask_with(text, |password| "*".repeat(password.len())).len(), text.len(), "{text:?}");
         let covered = Document::new("", text).text_without_secrets();

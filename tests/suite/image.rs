@@ -42,7 +42,8 @@ impl Image {
     pub fn build(sandbox: &Sandbox, name: &str, packages: &str) -> Self {
         let base = need("docker").expect("tests/install names the base image");
         let tag = format!("longshore-test-image:{}-{name}", process::id());
-        let (context, dockerfile) = (sandbox.path("context"), repository("docker/longshore/Dockerfile"));
+        let context = sandbox.path("context");
+        let dockerfile = repository("docker/longshore/Dockerfile");
         fs::create_dir(&context).unwrap();
         fs::copy(env!("CARGO_BIN_EXE_longshore"), context.join("longshore")).unwrap();
         let choices = [format!("BASE={base}"), format!("BUILDER={base}"), format!("PACKAGES={packages}")];

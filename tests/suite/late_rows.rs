@@ -209,7 +209,8 @@ fn each_row_of_a_random_history_arrives_once(sandbox: &Sandbox) {
         sandbox.db().execute("drop table if exists events; drop table if exists loaded");
         sandbox.db().execute(&format!("create table events (id integer {key}, n integer, note integer)"));
         sandbox.run("state reset job.yaml fresh").succeeds();
-        let (mut ids, mut highest) = (BTreeSet::new(), 1);
+        let mut ids = BTreeSet::new();
+        let mut highest = 1;
         for night in 0..12 {
             for _ in 0..random.random_range(0..6) {
                 highest += i32::from(random.random_bool(0.25));

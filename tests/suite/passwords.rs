@@ -79,7 +79,8 @@ fn quoted(word: &str) -> String {
 }
 
 fn in_the_url_of_a_database(sandbox: &Sandbox) {
-    let (server, host) = (start_server(sandbox), format!("127.0.0.1:{}", rude_server()));
+    let server = start_server(sandbox);
+    let host = format!("127.0.0.1:{}", rude_server());
     let stages =
         |db: &str| format!("stages:\n  s:\n    type: read_db\n    db: {db}\n    table: t\n    connect_retries: 0\n");
     sandbox.write("jobs/given.yaml", &format!("params: {{dw: {{}}}}\n{}", stages("${dw}")));
@@ -96,7 +97,8 @@ fn in_the_url_of_a_database(sandbox: &Sandbox) {
         "odbc:DSN=absent;PWD=hunter;zebra;UID=etl".to_owned(),
         "DSN=absent;PWD=hunter zebra".to_owned(),
     ] {
-        let (word, scalar) = (quoted(&url), json!(url).to_string());
+        let word = quoted(&url);
+        let scalar = json!(url).to_string();
         run(sandbox, &format!("copy {word} out/t.csv --table t --connect-retries 0 --rejects out/bad.csv"), &[2]);
         run(sandbox, &format!("copy jobs/in.csv {word} --table t --print-job"), &[0, 2]);
         run(sandbox, &format!("run jobs/given.yaml -p dw={word}"), &[2]);
@@ -119,7 +121,8 @@ stages:
 }
 
 fn in_a_login(sandbox: &Sandbox) {
-    let (server, host) = (start_server(sandbox), format!("127.0.0.1:{}", rude_server()));
+    let server = start_server(sandbox);
+    let host = format!("127.0.0.1:{}", rude_server());
     for (db, value) in [
         (format!("postgres://${{a}}@{host}/dw"), format!("etl:{AWKWARD}")),
         (format!("oracle://${{a}}@{host}/dw"), "etl/hunter".to_owned()),
@@ -142,7 +145,8 @@ fn a_login_gives_the_user_and_the_password(sandbox: &Sandbox) {
 }
 
 fn in_the_url_of_a_file(sandbox: &Sandbox) {
-    let (server, host) = (start_server(sandbox), format!("127.0.0.1:{}", rude_server()));
+    let server = start_server(sandbox);
+    let host = format!("127.0.0.1:{}", rude_server());
     for url in [
         format!("ftp://etl:hunter$x@:#'zebra@{host}/a.csv"),
         format!("ftp://etl:hunter/zebra@{host}/a.csv"),
@@ -213,7 +217,8 @@ fn in_a_parameter(sandbox: &Sandbox) {
 }
 
 fn for_a_notice(sandbox: &Sandbox) {
-    let (server, host) = (start_server(sandbox), format!("127.0.0.1:{}", rude_server()));
+    let server = start_server(sandbox);
+    let host = format!("127.0.0.1:{}", rude_server());
     for options in [
         format!("to: ops@example.org, smtp: 'smtp://etl:hunter%20zebra@{host}'"),
         format!("to: ops@example.org, smtp: 'smtp://etl:hunter/zebra@{host}'"),

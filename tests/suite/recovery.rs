@@ -28,7 +28,8 @@ fn create(sandbox: &Sandbox) {
 
 fn start_and_hold(sandbox: &Sandbox) -> (Running, Feed) {
     create(sandbox);
-    let (feed, mut job) = (Feed::start(&sandbox.path("in.csv")), sandbox.start(LOAD));
+    let feed = Feed::start(&sandbox.path("in.csv"));
+    let mut job = sandbox.start(LOAD);
     job.wait_until("rows reach the table", || sandbox.db().is_being_loaded());
     feed.hold();
     (job, feed)

@@ -237,7 +237,8 @@ fn mail_logs_in_only_over_tls(sandbox: &Sandbox) {
     let password = new_password();
     sandbox.set_env("SECRET", &password);
     sandbox.judge(repository("docker/certify"), "");
-    let (mut plain, mut strict) = (sandbox.start_python("mail.py", ""), sandbox.start_python("mail.py", &password));
+    let mut plain = sandbox.start_python("mail.py", "");
+    let mut strict = sandbox.start_python("mail.py", &password);
     let [plain, strict] = [&mut plain, &mut strict].map(|server| server.wait_for_words("listening at "));
     for (port, ca, words) in
         [(&plain, "&ca=ca.crt", "STARTTLS"), (&strict, "", "certificate"), (&strict, "&ca=ca.crt", "alert: ok")]

@@ -102,7 +102,8 @@ fn it_stays_inside_its_folder(sandbox: &Sandbox) {
         .for_each(|name| sandbox.write(name, ECHO));
     symlink("../outside.yaml", sandbox.path("jobs/link.yaml")).unwrap();
     symlink("..", sandbox.path("jobs/up")).unwrap();
-    let (server, whole) = (Server::start(sandbox, "jobs"), sandbox.path("outside.yaml").display().to_string());
+    let server = Server::start(sandbox, "jobs");
+    let whole = sandbox.path("outside.yaml").display().to_string();
     for path in [
         "../outside.yaml",
         &whole,
@@ -119,7 +120,10 @@ fn it_stays_inside_its_folder(sandbox: &Sandbox) {
             server.text("/api/inspect", Some(json!({"path": path}))),
             server.text("/api/save", Some(json!({"path": path, "text": ECHO}))),
         ];
-        assert!(answers.iter().all(|own| own.contains("no job file in the server's folder")), "{path}: {answers:?}");
+        assert!(
+            answers.iter().all(|answer| answer.contains("no job file in the server's folder")),
+            "{path}: {answers:?}"
+        );
     }
     let jobs = server.ask("/api/jobs", None);
     assert_eq!((&jobs[0]["path"], &jobs[1]), (&json!("in/echo.yaml"), &Value::Null));
@@ -142,10 +146,8 @@ fn saving_overwrites_no_change_and_no_password(sandbox: &Sandbox) {
     save("first");
     assert!(save("second").contains("has changed") && sandbox.read("jobs/echo.yaml").contains("first"));
 
-    let (file, inspection) = (
-        server.ask("/api/file?path=secret.yaml", None),
-        server.ask("/api/inspect", Some(json!({"path": "secret.yaml"}))),
-    );
+    let file = server.ask("/api/file?path=secret.yaml", None);
+    let inspection = server.ask("/api/inspect", Some(json!({"path": "secret.yaml"})));
     assert!(
         file["revision"].is_null()
             && file["text"].as_str().unwrap().contains("\nsteps:")

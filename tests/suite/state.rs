@@ -183,7 +183,8 @@ fn a_second_run_on_a_dimension_is_refused(sandbox: &Sandbox) {
     let job = job_with("type: scd, db: \"$DB\", table: dim, keys: [id], surrogate_key: sk, type2: [note]");
     ["job.yaml", "other.yaml"].into_iter().for_each(|name| sandbox.write(name, &job));
     sandbox.write("one.csv", "id,note\n1,a\n");
-    let (feed, mut first) = (Feed::start(&sandbox.path("in.csv")), sandbox.start("run job.yaml"));
+    let feed = Feed::start(&sandbox.path("in.csv"));
+    let mut first = sandbox.start("run job.yaml");
     let is_locked = |entry: fs::DirEntry| {
         use std::os::unix::fs::MetadataExt;
         fs::read_to_string("/proc/locks").unwrap().contains(&format!(":{} ", entry.metadata().unwrap().ino()))
@@ -201,7 +202,8 @@ fn a_second_run_on_a_dimension_is_refused(sandbox: &Sandbox) {
 
 fn a_killed_run_never_gives_a_key_twice(sandbox: &Sandbox) {
     sandbox.write("job.yaml", &job_with("type: surrogate_key, column: sk"));
-    let (feed, mut first) = (Feed::start(&sandbox.path("in.csv")), sandbox.start("run job.yaml > first.csv"));
+    let feed = Feed::start(&sandbox.path("in.csv"));
+    let mut first = sandbox.start("run job.yaml > first.csv");
     first.wait_until("keys have got out", || sandbox.read("first.csv").lines().count() > 2);
     first.signal(Signal::KILL);
     first.wait();

@@ -61,7 +61,8 @@ const EDITS: [(usize, &str); 17] = [
 
 /// The stored row with this number as a line of the input, with an edit if there is one of that number.
 fn line(number: usize, edit: usize) -> String {
-    let (code, id) = (format!("k{}", number % 7), number.to_string());
+    let code = format!("k{}", number % 7);
+    let id = number.to_string();
     let note = if number.is_multiple_of(5) { "" } else { "note" };
     let mut fields = [&code, &id, "ab", note, "1.50", &id, "0", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", ""];
     // The server takes long to find a row that it refuses, so there are few.

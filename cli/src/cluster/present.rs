@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use longshore_cluster::{Address, Credentials, Security, Team};
+use longshore_cluster::{Address, Credentials, Security, WorkerGroup};
 use longshore_job::Job;
 use longshore_model::context::CancellationToken;
 use longshore_model::secret::Secret;
@@ -22,18 +22,20 @@ pub fn plan(
     resources: &Resources,
     workers: Workers,
 ) -> Result<Plan> {
-    let (addresses, security) = (Address::all_of(list)?, credentials.security()?);
+    let addresses = Address::all_of(list)?;
+    let security = credentials.security()?;
     let mut plan = plan()?;
     let mut assignment = plan.assign(job, &Vec::from_iter(addresses.iter().map(Address::to_string)))?;
     (assignment.partitions, assignment.memory) = resources.chosen();
     if workers == Workers::Gathered {
-        plan.share_with(Arc::new(Team::gather(&addresses, &security, &assignment)?));
+        plan.share_with(Arc::new(WorkerGroup::gather(&addresses, &security, &assignment)?));
     }
     Ok(plan)
 }
 
 pub fn serve(Worker { listen, mutual_tls, resources, credentials }: &Worker) -> Result<()> {
-    let (limits, spill_folder) = (resources.limits(1)?, resources.spill_folder()?);
+    let limits = resources.limits(1)?;
+    let spill_folder = resources.spill_folder()?;
     let worker = longshore_cluster::Worker {
         security: credentials.security()?,
         is_mutual: *mutual_tls,
@@ -54,7 +56,9 @@ impl CredentialFiles {
                 .map_err(|error| Error::new(format!("cannot read {}: {error}", path.display())))?,
             None => std::env::var("LONGSHORE_CLUSTER_TOKEN").ok().filter(|token| !token.is_empty()),
         };
-        let (certificate, key, authority) = (self.tls_cert.clone(), self.tls_key.clone(), self.tls_ca.clone());
+        let certificate = self.tls_cert.clone();
+        let key = self.tls_key.clone();
+        let authority = self.tls_ca.clone();
         Security::new(
             env!("CARGO_PKG_VERSION"),
             Credentials { token: token.map(Secret::new), certificate, key, authority },

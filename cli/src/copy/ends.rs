@@ -87,7 +87,8 @@ const OF_FILES_ELSEWHERE: [&str; 9] = ["http", "https", "file", "gs", "az", "abf
 fn is_a_login(end: &str) -> bool {
     const SCHEMES: [&str; 4] = ["jdbc", "postgres", "postgresql", "oracle"];
     const KEYWORDS: [&str; 5] = ["dsn=", "driver=", "server=", "host=", "dbname="];
-    let (path, lower) = (Path::new(end), end.to_lowercase());
+    let path = Path::new(end);
+    let lower = end.to_lowercase();
     let is_in_a_folder = path.parent().is_some_and(Path::is_dir);
     let has_password =
         path.extension().is_none() && end.split_once('@').is_some_and(|(login, _)| login.contains([':', '/']));

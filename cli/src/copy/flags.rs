@@ -36,7 +36,8 @@ const NOT_FLAGS: [&str; 9] =
 
 /// Each option's name, with the stage types that have it and what it means to each.
 pub static OPTIONS: LazyLock<IndexMap<String, Vec<(&'static str, StageOption)>>> = LazyLock::new(|| {
-    let (registry, common) = (registry(), schema::options(&schema::generate(Common::json_schema)));
+    let registry = registry();
+    let common = schema::options(&schema::generate(Common::json_schema));
     let mut options = IndexMap::<_, Vec<_>>::new();
     for kind in [READ_DB, WRITE_DB, READ_FILE, WRITE_FILE].into_iter().filter_map(|name| registry.find(name).ok()) {
         let own = schema::options(&schema::generate(kind.schema));

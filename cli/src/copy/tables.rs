@@ -11,12 +11,15 @@ use crate::script::bare_context;
 /// Each pattern is `name` or `schema.name`, where the name may have `*`, `?` and `[...]`. Only its own name chooses a view.
 /// With each table comes whether it is to be read without those that inherit from it, which `only` asks for all.
 pub fn chosen(db: &str, patterns: &[String], only: bool) -> Result<IndexMap<TableId, bool>> {
-    let (mut databases, context, mut chosen) = (Databases::new(drivers()), bare_context()?, IndexSet::new());
+    let mut databases = Databases::new(drivers());
+    let context = bare_context()?;
+    let mut chosen = IndexSet::new();
     for pattern in patterns {
         let TableName { schema, name } = pattern.parse()?;
         let glob =
             Pattern::new(&name).map_err(|error| Error::new(format!("{pattern:?} is not a pattern: {}", error.msg)))?;
-        let (all, any_case) = (databases.tables(db, schema.as_deref(), &context)?, MatchOptions::default());
+        let all = databases.tables(db, schema.as_deref(), &context)?;
+        let any_case = MatchOptions::default();
         let matching: Vec<_> = (all.iter())
             .filter(|table| {
                 table.id.name.eq_ignore_ascii_case(&name)
@@ -46,13 +49,14 @@ pub fn chosen(db: &str, patterns: &[String], only: bool) -> Result<IndexMap<Tabl
 /// Whether the tables that inherit from `table` are copied by themselves. If only some are, a read of `table` would
 /// either repeat their rows or leave out those of the others.
 fn has_chosen_heirs(table: &TableId, chosen: &IndexSet<TableId>, inheritance: &[[TableId; 2]]) -> Result<bool> {
-    let mut heirs = IndexSet::new();
+    let mut descendants = IndexSet::new();
     let mut parents = vec![table];
     while let Some(next) = parents.pop() {
         let children = inheritance.iter().filter(|[parent, _]| parent == next).map(|[_, child]| child);
-        parents.extend(children.filter(|child| heirs.insert(*child)));
+        parents.extend(children.filter(|child| descendants.insert(*child)));
     }
-    let (with, without): (Vec<_>, Vec<_>) = heirs.into_iter().partition(|heir| chosen.contains(*heir));
+    let (with, without): (Vec<_>, Vec<_>) =
+        descendants.into_iter().partition(|descendant| chosen.contains(*descendant));
     match (with.first(), without.first()) {
         (Some(with), Some(without)) => {
             Err(Error::new(format!("{without} inherits from {table} as {with} does, but is not among the tables"))

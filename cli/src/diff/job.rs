@@ -55,7 +55,7 @@ fn meeting_type(a: &Column, b: &Column) -> DataType {
 impl Comparison {
     pub fn of(diff: &Diff, sides: [Side; 2]) -> Result<Self> {
         let [a, b] = [0, 1].map(|at| &sides[at].columns);
-        let index = [a, b].map(|columns| NameIndex::new(columns.iter().map(|own| &own.name)));
+        let index = [a, b].map(|columns| NameIndex::new(columns.iter().map(|column| &column.name)));
         let unknown = |name: &str, flag: &str| {
             let help = names::suggest(name, a.iter().map(|own| &own.name));
             Error::new(format!("--{flag}: there is no column {name:?} that is compared")).help(help)
@@ -65,7 +65,9 @@ impl Comparison {
         }
         let ignored = NameIndex::new(&diff.ignore);
         let is_ignored = |own: &Column| ignored.find(&own.name).is_some();
-        let (mut pairs, mut unpaired, mut is_paired) = (Vec::new(), [Vec::new(), Vec::new()], vec![false; b.len()]);
+        let mut pairs = Vec::new();
+        let mut unpaired = [Vec::new(), Vec::new()];
+        let mut is_paired = vec![false; b.len()];
         for (at, own) in a.iter().enumerate() {
             let other = if diff.by_position { Some(at).filter(|at| *at < b.len()) } else { index[1].find(&own.name) };
             other.iter().for_each(|other| is_paired[*other] = true);
@@ -95,18 +97,18 @@ impl Comparison {
             return Err(Error::new("A and B have no column in common")
                 .help("pair them with --by-position, or set -o header=false"));
         }
-        let paired = NameIndex::new(pairs.iter().map(|own| &own.name));
+        let paired = NameIndex::new(pairs.iter().map(|pair| &pair.name));
         for (name, kind) in &diff.types {
             pairs[paired.find(name).ok_or_else(|| unknown(name, "as"))?].data_type = kind.parse()?;
         }
         let keys =
             diff.keys.iter().map(|name| Ok(pairs[paired.find(name).ok_or_else(|| unknown(name, "keys"))?].positions));
         let keys = keys.collect::<Result<Vec<_>>>()?;
-        pairs.sort_by_key(|own| keys.iter().position(|key| *key == own.positions).unwrap_or(keys.len()));
+        pairs.sort_by_key(|pair| keys.iter().position(|key| *key == pair.positions).unwrap_or(keys.len()));
         let key_count = if keys.is_empty() {
             pairs.len()
         } else {
-            pairs.iter().filter(|own| keys.contains(&own.positions)).count()
+            pairs.iter().filter(|pair| keys.contains(&pair.positions)).count()
         };
         Ok(Self { sides, pairs, key_count, unpaired })
     }
@@ -114,7 +116,7 @@ impl Comparison {
     /// It leaves what is to be shown in `folder`.
     pub fn job(&self, diff: &Diff, folder: &Path) -> Value {
         let (mut stages, path) = (Map::new(), |name: &str| escape(&folder.join(name).to_string_lossy()));
-        let keys: Vec<_> = self.pairs.iter().map(|own| escape(&format!("`{}`", own.label))).collect();
+        let keys: Vec<_> = self.pairs.iter().map(|pair| escape(&format!("`{}`", pair.label))).collect();
         let mut add = |name: &str, stage: Value| _ = stages.insert(name.to_owned(), stage);
         for (at, Side { name, stage, columns }) in self.sides.iter().enumerate() {
             let own = |pair: &Pair| columns[pair.positions[at]].name.clone();
@@ -139,7 +141,8 @@ impl Comparison {
                 json!({"type": "transform", "input": format!("{name}_typed.rejects"), "columns": {"reason": reason}}),
             );
         }
-        let (keys, keep) = (&keys[..self.key_count], ["insert", "delete", "edit"]);
+        let keys = &keys[..self.key_count];
+        let keep = ["insert", "delete", "edit"];
         add(
             "compared",
             json!({"type": "compare", "before": "A_sorted", "after": "B_sorted", "keys": keys, "keep": keep}),

@@ -35,7 +35,7 @@ fn line(comparison: &Comparison, row: &Row) -> String {
         format!("{}={}", own.name.escape_debug(), value(row, &format!("{prefix}{}", own.label)))
     };
     let whole = |prefix| {
-        keys.iter().map(|own| shown(own, "")).chain(others.iter().map(|own| shown(own, prefix))).collect::<Vec<_>>()
+        keys.iter().map(|key| shown(key, "")).chain(others.iter().map(|other| shown(other, prefix))).collect::<Vec<_>>()
     };
     match text(row, "change").as_deref() {
         Some("delete") => format!("only in A: {}", list(whole("before_"))),
@@ -50,7 +50,7 @@ fn line(comparison: &Comparison, row: &Row) -> String {
             };
             format!(
                 "differs:   {}: {}",
-                list(keys.iter().map(|own| shown(own, ""))),
+                list(keys.iter().map(|key| shown(key, ""))),
                 list(others.iter().filter_map(change))
             )
         }
@@ -59,7 +59,8 @@ fn line(comparison: &Comparison, row: &Row) -> String {
 
 /// With whether the two are the same.
 pub fn of(comparison: &Comparison, stages: &[PlannedStage], folder: &Path) -> Result<(String, bool)> {
-    let count = |name: &str| stages.iter().find(|own| own.name == name).map_or(0, |own| own.tally.counts().rows_out);
+    let count =
+        |name: &str| stages.iter().find(|stage| stage.name == name).map_or(0, |own| own.tally.counts().rows_out);
     let mut lines: Vec<_> = rows(&folder.join(SHOWN))?.iter().map(|row| line(comparison, row)).collect();
     lines.extend(
         rows(&folder.join(MISFITS))?
@@ -69,10 +70,11 @@ pub fn of(comparison: &Comparison, stages: &[PlannedStage], folder: &Path) -> Re
     );
     let unpaired = comparison.unpaired.iter().zip(["A", "B"]).filter(|(names, _)| !names.is_empty());
     lines.extend(unpaired.map(|(names, side)| {
-        format!("only {side} has the columns {}", list(names.iter().map(|own| quote_value(own))))
+        format!("only {side} has the columns {}", list(names.iter().map(|name| quote_value(name))))
     }));
-    let (only_a, only_b, edited) =
-        (count("delete") + count("A_misfits"), count("insert") + count("B_misfits"), count("edit"));
+    let only_a = count("delete") + count("A_misfits");
+    let only_b = count("insert") + count("B_misfits");
+    let edited = count("edit");
     let same = count("A").saturating_sub(only_a + edited);
     let is_same = only_a + only_b + edited == 0 && comparison.unpaired.iter().all(Vec::is_empty);
     lines.push(match [same, edited, only_a, only_b].map(HumanCount) {

@@ -23,29 +23,29 @@ const POLL: Duration = Duration::from_millis(200);
 #[derive(Subcommand)]
 pub enum Action {
     /// List runs, the newest first
-    Runs(Asking<RunFilter>),
+    Runs(RequestArguments<RunFilter>),
     /// Show a run: its status, parameters, and counts or steps
-    Status(Asking<api::Status>),
+    Status(RequestArguments<api::Status>),
     /// Print a run's log, or search all logs
     Log {
         #[command(flatten)]
-        asking: Asking<LogFilter>,
+        asking: RequestArguments<LogFilter>,
         /// Go on printing until the run has ended
         #[arg(short, long)]
         follow: bool,
     },
     /// Stop a run, which rolls back, and wait until it has ended
-    Stop(Asking<api::Stop>),
+    Stop(RequestArguments<api::Stop>),
     /// Drop a failed run's checkpoints, so that it is not resumed
-    Reset(Asking<api::Reset>),
+    Reset(RequestArguments<api::Reset>),
     /// Remove old runs from the history
-    Purge(Asking<api::Purge>),
+    Purge(RequestArguments<api::Purge>),
     /// Remove the spill files and locks that dead runs left, and restore their indexes and constraints
-    Clean(Asking<api::Clean>),
+    Clean(RequestArguments<api::Clean>),
 }
 
 #[derive(Args)]
-pub struct Asking<R: Args> {
+pub struct RequestArguments<R: Args> {
     #[command(flatten)]
     request: R,
     /// Print JSON
@@ -56,9 +56,9 @@ pub struct Asking<R: Args> {
     server: Option<String>,
 }
 
-struct Desk(Option<Server>);
+struct Backend(Option<Server>);
 
-impl Desk {
+impl Backend {
     fn ask<R: Request>(&self, request: R) -> Result<R::Answer> {
         match &self.0 {
             Some(server) => server.ask(&request),
@@ -78,7 +78,8 @@ impl Desk {
         show: impl Fn(&Entry) -> Result<()>,
     ) -> Result<()> {
         loop {
-            let (goes_on, entries) = (goes_on()?, self.ask(filter.clone())?);
+            let goes_on = goes_on()?;
+            let entries = self.ask(filter.clone())?;
             entries.iter().try_for_each(&show)?;
             filter.after = entries.last().map(|last| last.id).or(filter.after);
             match entries.len() {
@@ -90,17 +91,17 @@ impl Desk {
     }
 }
 
-impl<R: Args + Request> Asking<R> {
-    fn desk(&self) -> Result<Desk> {
-        self.server.as_deref().map(Server::at).transpose().map(Desk)
+impl<R: Args + Request> RequestArguments<R> {
+    fn backend(&self) -> Result<Backend> {
+        self.server.as_deref().map(Server::at).transpose().map(Backend)
     }
 
     fn show<T: serde::Serialize>(
         self,
-        ask: impl FnOnce(&Desk, R) -> Result<T>,
+        ask: impl FnOnce(&Backend, R) -> Result<T>,
         in_words: impl FnOnce(&T) -> String,
     ) -> Result<T> {
-        let answer = ask(&self.desk()?, self.request)?;
+        let answer = ask(&self.backend()?, self.request)?;
         let text =
             if self.json { serde_json::to_string_pretty(&answer).map_err(Error::internal)? } else { in_words(&answer) };
         output::print(&(text + "\n")).map(|()| answer)
@@ -110,16 +111,18 @@ impl<R: Args + Request> Asking<R> {
 impl Action {
     pub fn run(self) -> Result<Status> {
         match self {
-            Self::Runs(asking) => drop(asking.show(Desk::ask, |runs| table_of_runs(runs))?),
-            Self::Status(asking) => drop(asking.show(Desk::ask, describe)?),
+            Self::Runs(asking) => drop(asking.show(Backend::ask, |runs| table_of_runs(runs))?),
+            Self::Status(asking) => drop(asking.show(Backend::ask, describe)?),
             Self::Log { asking, follow } => log(&asking, follow)?,
             Self::Stop(asking) => drop(asking.show(stop, |run| format!("run {} has ended: {}", run.id, run.status))?),
-            Self::Reset(asking) => drop(asking.show(Desk::ask, |run| format!("run {} will not be resumed", run.id))?),
+            Self::Reset(asking) => {
+                drop(asking.show(Backend::ask, |run| format!("run {} will not be resumed", run.id))?)
+            }
             Self::Purge(asking) => {
-                _ = asking.show(Desk::ask, |own| format!("removed {}", names::counted(own.purged as u64, "run")))?
+                _ = asking.show(Backend::ask, |own| format!("removed {}", names::counted(own.purged as u64, "run")))?
             }
             Self::Clean(asking) => {
-                if !asking.show(Desk::ask, cleaned_in_words)?.troubles.is_empty() {
+                if !asking.show(Backend::ask, cleaned_in_words)?.troubles.is_empty() {
                     return Ok(Status::Failed);
                 }
             }
@@ -128,20 +131,21 @@ impl Action {
     }
 }
 
-fn stop(desk: &Desk, request: api::Stop) -> Result<Run> {
-    let mut run = desk.ask(request)?;
+fn stop(backend: &Backend, request: api::Stop) -> Result<Run> {
+    let mut run = backend.ask(request)?;
     while run.status == RunStatus::Running {
         std::thread::sleep(POLL);
-        run = desk.details(run.id)?.run;
+        run = backend.details(run.id)?.run;
     }
     Ok(run)
 }
 
 /// As JSON, each entry is a line.
-fn log(asking: &Asking<LogFilter>, follows: bool) -> Result<()> {
-    let (desk, mut filter) = (asking.desk()?, asking.request.clone());
+fn log(asking: &RequestArguments<LogFilter>, follows: bool) -> Result<()> {
+    let backend = asking.backend()?;
+    let mut filter = asking.request.clone();
     let followed =
-        follows.then(|| desk.ask(api::Status { run: filter.run.clone() })).transpose()?.map(|own| own.run.id);
+        follows.then(|| backend.ask(api::Status { run: filter.run.clone() })).transpose()?.map(|own| own.run.id);
     filter.run = followed.map(|run| run.to_string()).or(filter.run);
     let is_of_all = filter.run.is_none() && filter.search.is_some();
     let show = |entry: &Entry| {
@@ -150,16 +154,17 @@ fn log(asking: &Asking<LogFilter>, follows: bool) -> Result<()> {
             if asking.json { serde_json::to_string(entry).map_err(Error::internal)? } else { run + &line(entry) };
         output::print(&(text + "\n"))
     };
-    desk.read_log(
+    backend.read_log(
         filter,
-        || followed.map_or(Ok(false), |run| Ok(desk.details(run)?.run.status == RunStatus::Running)),
+        || followed.map_or(Ok(false), |run| Ok(backend.details(run)?.run.status == RunStatus::Running)),
         show,
     )
 }
 
 /// Ctrl-C stops the run there.
 pub fn run_on(url: &str, file: &Path, launch: Launch) -> Result<(Status, Option<serde_json::Value>)> {
-    let (server, signal) = (Server::at(url)?, CancellationToken::new());
+    let server = Server::at(url)?;
+    let signal = CancellationToken::new();
     signals::stop_on_signal(signal.clone())?;
     // A server out of reach is found by a question, since an order that gets no answer may have been obeyed.
     server.ask(&RunFilter { limit: Some(1), ..RunFilter::default() })?;
@@ -171,21 +176,22 @@ pub fn run_on(url: &str, file: &Path, launch: Launch) -> Result<(Status, Option<
             return Ok((Status::PartlyCommitted, None));
         }
     };
-    let (desk, mut signal) = (Desk(Some(server)), Some(signal));
+    let backend = Backend(Some(server));
+    let mut signal = Some(signal);
     let goes_on = || {
         if signal.take_if(|own| own.is_cancelled()).is_some() {
             // It may have ended meanwhile.
-            let _ = desk.ask(api::Stop { run: id.to_string() });
+            let _ = backend.ask(api::Stop { run: id.to_string() });
         }
-        Ok(desk.details(id)?.run.status == RunStatus::Running)
+        Ok(backend.details(id)?.run.status == RunStatus::Running)
     };
     let show = |entry: &Entry| {
         output::say(&line(entry));
         Ok(())
     };
-    let ended = desk
+    let ended = backend
         .read_log(LogFilter { run: Some(id.to_string()), ..LogFilter::default() }, goes_on, show)
-        .and_then(|()| desk.details(id));
+        .and_then(|()| backend.details(id));
     Ok(match ended {
         Ok(Details { run, report, .. }) => {
             let status = match run.status {

@@ -20,7 +20,8 @@ fn plain(text: &str) -> String {
 }
 
 pub fn line(Entry { at, level, code, stage, text, .. }: &Entry) -> String {
-    let (stage, code) = (stage.as_ref().map(|own| format!("{own}: ")), code.as_ref().map(|own| format!(" [{own}]")));
+    let stage = stage.as_ref().map(|own| format!("{own}: "));
+    let code = code.as_ref().map(|own| format!(" [{own}]"));
     plain(&format!(
         "{} {:7} {}{text}{}",
         local(at),

@@ -65,7 +65,8 @@ fn section(title: &str, schema: &Value, more: &str) -> String {
 /// Each option, and after it those inside it, as `outer.inner`.
 fn rows(schema: &Value, prefix: &str) -> String {
     let with_inner = |option: &StageOption| {
-        let (property, name) = (&schema["properties"][&option.name], format!("{prefix}{}", option.name));
+        let property = &schema["properties"][&option.name];
+        let name = format!("{prefix}{}", option.name);
         let inner = alternatives(property).into_iter().flat_map(|property| {
             [(property, "."), (&property["items"], "[]."), (&property["additionalProperties"], ".NAME.")]
         });

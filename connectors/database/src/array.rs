@@ -70,7 +70,8 @@ impl<'a> ArrayInserter<'a> {
 impl Inserter for ArrayInserter<'_> {
     fn insert(&mut self, runs: &mut dyn Iterator<Item = Result<Run>>) -> Result<Attempt> {
         under_savepoint(self.session, |session| {
-            let (mut sent, mut stored) = (0, 0);
+            let mut sent = 0;
+            let mut stored = 0;
             self.routed.start(&mut |sql| first_value(session, sql))?;
             while let Some(rows) = next_array(runs, ARRAY_ROWS)? {
                 match session.execute_rows(&self.statement, &rows.project(&self.positions)?)? {
@@ -115,7 +116,9 @@ pub(crate) const ARRAY_ROWS: usize = 2048;
 pub(crate) fn next_array(runs: &mut dyn Iterator<Item = Result<Run>>, enough: usize) -> Result<Option<RecordBatch>> {
     // The array is a copy, and the driver makes more of them.
     const ENOUGH_BYTES: usize = 2 << 20;
-    let (mut parts, mut count, mut bytes) = (Vec::new(), 0, 0);
+    let mut parts = Vec::new();
+    let mut count = 0;
+    let mut bytes = 0;
     while count < enough
         && bytes < ENOUGH_BYTES
         && let Some(run) = runs.next()

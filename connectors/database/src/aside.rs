@@ -79,7 +79,8 @@ pub fn choose(writers: &[Arc<Writer>], has_after_sql: bool, names: &mut Names) -
     }
 
     for (writer, plan, obstacle) in choices {
-        let (dialect, real) = (writer.user.database.dialect(), &plan.table.id);
+        let dialect = writer.user.database.dialect();
+        let real = &plan.table.id;
         let mut aside = || {
             let id = names.next(real.schema.clone());
             let in_catalog = (dialect.catalog_name(&id.name), dialect.catalog_name(&real.name));
@@ -118,7 +119,8 @@ fn table_obstacle(
     writers: &[Arc<Writer>],
     renaming: &dyn Renaming,
 ) -> Result<Option<String>> {
-    let (table, is_truncated) = (&plan.table, matches!(plan.action, Action::Truncate));
+    let table = &plan.table;
+    let is_truncated = matches!(plan.action, Action::Truncate);
     let obstacles = [
         (plans(writers).filter(|other| other.table.id == table.id).count() > 1, "another stage writes the table too"),
         (plan.wants_switches(), "its indexes or constraints are switched off"),

@@ -19,8 +19,9 @@ const ACTIONS: [&str; 3] = ["CASCADE", "SET NULL", "SET DEFAULT"];
 /// that refers to it must be emptied with it.
 pub fn check(writer: &Writer, writers: &[Arc<Writer>]) -> Result<()> {
     let Some(plan) = writer.plan.as_ref().filter(|plan| !writer.cascade && !plan.makes_table()) else { return Ok(()) };
-    let (table, database) = (&plan.table, &*writer.user.database);
-    check_heirs(writer, plan, writers)?;
+    let table = &plan.table;
+    let database = &*writer.user.database;
+    check_child_tables(writer, plan, writers)?;
     let clears = matches!(plan.action, Action::Clear);
     let deletes = clears || writer.change == Some(Change::Delete);
     let is_referred_to = table.is_view
@@ -101,23 +102,28 @@ fn check_view_is_visible(database: &dyn Database, table: &Table) -> Result<()> {
 
 /// PostgreSQL empties the tables that inherit from a table with it. That is what the user means only where they serve as
 /// its partitions, to which a trigger sends its rows.
-fn check_heirs(writer: &Writer, plan: &Plan, writers: &[Arc<Writer>]) -> Result<()> {
+fn check_child_tables(writer: &Writer, plan: &Plan, writers: &[Arc<Writer>]) -> Result<()> {
     let database = &*writer.user.database;
     let Some(routed_rows) = database.dialect().write_rules().routed_rows.filter(|_| plan.removes_rows()) else {
         return Ok(());
     };
     let is_reloaded = |table: &TableId| plans(writers).any(|other| other.table.id == *table && other.removes_rows());
     let inheritance = database.inheritance()?;
-    let heirs = inheritance.iter().filter(|[parent, heir]| *parent == plan.table.id && !is_reloaded(heir));
-    let heirs: Vec<_> = heirs.map(|[_, heir]| heir.to_string()).collect();
+    let child_tables =
+        inheritance.iter().filter(|[parent, child_table]| *parent == plan.table.id && !is_reloaded(child_table));
+    let child_tables: Vec<_> = child_tables.map(|[_, child_table]| child_table.to_string()).collect();
     let is_routed = || inspect::<1>(database, &about(routed_rows, &plan.table.id, database.dialect())?);
-    if heirs.is_empty() || !is_routed()?.is_empty() {
+    if child_tables.is_empty() || !is_routed()?.is_empty() {
         return Ok(());
     }
-    Err(Error::new(format!("emptying {} would also empty its heirs: {}", plan.table.id, names::list(heirs)))
-        .help("if that is intended, set `cascade`; otherwise reload those tables in the same job")
-        .at("mode")
-        .in_stage(writer.name()))
+    Err(Error::new(format!(
+        "emptying {} would also empty its child tables: {}",
+        plan.table.id,
+        names::list(child_tables)
+    ))
+    .help("if that is intended, set `cascade`; otherwise reload those tables in the same job")
+    .at("mode")
+    .in_stage(writer.name()))
 }
 
 /// Whether `writer` deletes rows by key, or updates a column that a foreign key refers to.
@@ -125,7 +131,8 @@ pub fn takes_keys_away(writer: &Writer) -> Result<bool> {
     let Some(plan) = writer.plan.as_ref().filter(|_| !writer.updated.is_empty()) else {
         return Ok(writer.change == Some(Change::Delete));
     };
-    let (database, updated) = (&*writer.user.database, NameIndex::new(&writer.updated));
+    let database = &*writer.user.database;
+    let updated = NameIndex::new(&writer.updated);
     let is_updated =
         |[_, _, column, ..]: &[String; 5]| updated.find(&database.dialect().catalog_name(column)).is_some();
     Ok(references(database, &plan.table)?.iter().any(is_updated))
@@ -139,7 +146,8 @@ pub fn children(database: &dyn Database, table: &Table) -> Result<Vec<TableId>> 
 
 /// The rows of [`WriteRules::references`](crate::WriteRules) for all that a write to `table` reaches.
 fn references(database: &dyn Database, table: &Table) -> Result<Vec<[String; 5]>> {
-    let (dialect, mut rows) = (database.dialect(), Vec::new());
+    let dialect = database.dialect();
+    let mut rows = Vec::new();
     for reached in views::reached(database, table)? {
         rows.extend(inspect(database, &about(dialect.write_rules().references, &reached, dialect)?)?);
     }

@@ -8,7 +8,8 @@ use crate::driver::{Bound, Database, Reader};
 
 /// The rows of a query of our own, as text. NULL is empty.
 pub fn ask<const N: usize>(reader: &mut dyn Reader, sql: &str) -> Result<Vec<[String; N]>> {
-    let (columns, mut rows) = (vec![TableColumn::new(Column::new("", DataType::Text), ""); N], Vec::new());
+    let columns = vec![TableColumn::new(Column::new("", DataType::Text), ""); N];
+    let mut rows = Vec::new();
     reader.query(&Bound::plain(sql), &[], &columns, &mut |found, faults| {
         let text = |row, column| found.column(column).as_string::<i32>().value(row).to_owned();
         rows.extend((0..found.num_rows()).map(|row| std::array::from_fn(|column| text(row, column))));

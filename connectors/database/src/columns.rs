@@ -49,7 +49,9 @@ pub fn match_columns(
     dialect: &dyn Dialect,
 ) -> Result<Matched> {
     let table = &plan.table;
-    let (index, keys, method) = (NameIndex::new(table.names()), find_keys(options, table)?, options.method);
+    let index = NameIndex::new(table.names());
+    let keys = find_keys(options, table)?;
+    let method = options.method;
     let mut filled_by = vec![None; table.columns.len()];
     let mut chosen = Vec::new();
     for (source, given) in input.columns().iter().enumerate() {
@@ -61,7 +63,8 @@ pub fn match_columns(
         let position = position.ok_or_else(|| not_in_table(&given.name, input, table).at("table"))?;
         let mut column = table.columns[position].clone();
         if let Some(other) = filled_by[position].replace(&given.name) {
-            let (name, own) = (&given.name, &column.column.name);
+            let name = &given.name;
+            let own = &column.column.name;
             return Err(Error::new(format!("{other:?} and {name:?} both match the column {own:?} of {}", table.id))
                 .help("rename or drop one of them")
                 .at("table"));
@@ -116,13 +119,15 @@ fn not_in_table(name: &str, input: &Schema, table: &Table) -> Error {
 }
 
 pub fn check_takes(column: &TableColumn, given: &Column, table: &Table, is_written: bool) -> Result<()> {
-    let (name, id) = (&column.column.name, &table.id);
+    let name = &column.column.name;
+    let id = &table.id;
     if column.is_generated && is_written {
         return Err(Error::new(format!("the column {name:?} of {id} is generated, so it takes no values"))
             .help("drop it from the input"));
     }
     if !given.is_untyped && !is_convertible(given.data_type, column.column.data_type) {
-        let (from, to) = (given.data_type, &column.sql_type);
+        let from = given.data_type;
+        let to = &column.sql_type;
         return Err(Error::new(format!(
             "the column {name:?} is {from} in the input, which cannot become {to} in {id}"
         ))

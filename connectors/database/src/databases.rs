@@ -196,10 +196,13 @@ impl Connector for Databases {
     type Target = TableTarget;
 
     fn source(&mut self, options: &ReadDb, stage: &Stage, _expected: &[Column]) -> Result<Box<dyn Source>> {
-        let (split, database) = (options.split()?, self.open(&options.db, options.timeouts(), stage)?);
+        let split = options.split()?;
+        let database = self.open(&options.db, options.timeouts(), stage)?;
         let hooks = SourceHooks::plan(options, &database, &self.users_of(&*database, &stage.context).readers, stage)?;
         let session = hooks.own.session.clone();
-        let (table, query, filter) = (options.table.as_ref(), options.query.as_ref(), options.filter.as_ref());
+        let table = options.table.as_ref();
+        let query = options.query.as_ref();
+        let filter = options.filter.as_ref();
         let mut select = select(&*database, table, query, filter, session.as_deref(), stage)?;
         if !options.allow_hidden_rows {
             row_security::check(&*database, &select, session.as_deref())?;

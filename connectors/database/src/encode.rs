@@ -10,7 +10,7 @@ use longshore_model::context::Context;
 use longshore_model::convert::convert;
 use longshore_model::rejects::{Fault, Faults, code};
 use longshore_model::text::number::Digits;
-use longshore_model::text::{ColumnText, Spelling};
+use longshore_model::text::{ColumnText, TextFormat};
 use longshore_model::{Column, DataType, Result, Schema, SchemaRef};
 
 use crate::columns::Matched;
@@ -30,13 +30,14 @@ pub struct Fit {
     given_types: Vec<DataType>,
     /// The columns as values are checked against them.
     pub checked: SchemaRef,
-    spelling: Spelling,
+    text_format: TextFormat,
     empty_is_null: bool,
 }
 
 impl Encoding {
     pub fn new(writer: &Writer, input: &Schema, matched: Matched, loader: Arc<dyn Loader>) -> Result<Self> {
-        let (table, dialect) = (writer.plan.as_ref().map(|plan| &plan.table), writer.user.database.dialect());
+        let table = writer.plan.as_ref().map(|plan| &plan.table);
+        let dialect = writer.user.database.dialect();
         Ok(Self { fit: Fit::new(input, matched, table, dialect, &writer.user.stage.context)?, loader })
     }
 
@@ -72,7 +73,7 @@ impl Fit {
             given_types: matched.sources.iter().map(|source| input.columns()[*source].data_type).collect(),
             checked: Schema::new(checked.collect())?,
             matched,
-            spelling: Spelling::standard(context.zone),
+            text_format: TextFormat::standard(context.zone),
             empty_is_null: dialect.empty_text_is_null(),
         })
     }
@@ -107,8 +108,8 @@ impl Fit {
                 let fault = || Fault::new(code::NULL_VALUE, format!("column {:?}: the key is NULL", column.name));
                 (0..given.len()).filter(|row| nulls.is_null(*row)).for_each(|row| faults.add(row, fault()));
             }
-            let array = convert(&given, self.given_types[position], column, self.spelling.zone, faults)?;
-            check_capacity(&array, &self.columns()[position], &self.spelling, faults)?;
+            let array = convert(&given, self.given_types[position], column, self.text_format.zone, faults)?;
+            check_capacity(&array, &self.columns()[position], &self.text_format, faults)?;
             values.push(array);
         }
         self.checked.batch(values)
@@ -125,7 +126,8 @@ impl Fit {
     }
 
     fn empties(&self, rows: &RecordBatch, position: usize) -> Option<BooleanArray> {
-        let (given, to) = (rows.column(self.matched.sources[position]), self.checked.columns()[position].data_type);
+        let given = rows.column(self.matched.sources[position]);
+        let to = self.checked.columns()[position].data_type;
         match given.data_type() {
             _ if !self.empty_is_null || !(to.is_text() || to == DataType::Binary) => None,
             Arrow::Binary => Some(BooleanArray::from_unary(given.as_binary::<i32>(), <[u8]>::is_empty)),
@@ -141,8 +143,8 @@ impl Fit {
 const ROUNDED: (&str, &str) = (code::PRECISION_LOSS, "would be rounded by");
 const TOO_LARGE: (&str, &str) = (code::OUT_OF_RANGE, "is out of range for");
 
-fn check_capacity(array: &ArrayRef, column: &TableColumn, spelling: &Spelling, faults: &mut Faults) -> Result<()> {
-    let text = ColumnText::new(array, column.column.data_type, spelling)?;
+fn check_capacity(array: &ArrayRef, column: &TableColumn, text_format: &TextFormat, faults: &mut Faults) -> Result<()> {
+    let text = ColumnText::new(array, column.column.data_type, text_format)?;
     let mut note = |row, (code, complaint)| {
         let complaint = format!("{complaint} {}; give the column more digits", column.sql_type);
         faults.add(row, Fault::of_value(code, &column.column.name, &text.to_text(row), complaint));
@@ -163,8 +165,8 @@ fn check_capacity(array: &ArrayRef, column: &TableColumn, spelling: &Spelling, f
         }
         (Capacity::Digits { precision, scale }, Arrow::Utf8) => {
             for (row, number) in array.as_string::<i32>().iter().enumerate() {
-                if let Some(misfit) = number.and_then(|number| decimal_misfit(number, precision, scale)) {
-                    note(row, misfit);
+                if let Some(parse_failure) = number.and_then(|number| decimal_misfit(number, precision, scale)) {
+                    note(row, parse_failure);
                 }
             }
         }
@@ -191,11 +193,11 @@ mod tests {
     use super::*;
 
     fn verdict(data_type: &str, capacity: Capacity, text: &str) -> String {
-        let spelling = Spelling::standard("UTC".parse().unwrap());
+        let text_format = TextFormat::standard("UTC".parse().unwrap());
         let column = TableColumn { capacity, ..TableColumn::new(Column::new("c", data_type.parse().unwrap()), "t") };
         let mut faults = Faults::default();
-        let array = parse_column(&column.column, &spelling, [None, Some(text)].into_iter(), &mut faults);
-        check_capacity(&array, &column, &spelling, &mut faults).unwrap();
+        let array = parse_column(&column.column, &text_format, [None, Some(text)].into_iter(), &mut faults);
+        check_capacity(&array, &column, &text_format, &mut faults).unwrap();
         assert!(!faults.contains(0));
         faults.iter().next().map_or("fits".to_owned(), |(_, fault)| fault.code.to_string())
     }

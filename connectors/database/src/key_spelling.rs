@@ -39,7 +39,8 @@ pub fn check(database: &dyn Database, select: &Select, keys: &[TableColumn]) -> 
         };
         let others = select.unordered(dialect, &format!("{name} || ''"), Some(&format!("NOT ({is_usual})")));
         if let Some([stored]) = inspect(database, &format!("{others} LIMIT 1"))?.pop() {
-            let (stored, name) = (names::quote_value(&stored), &column.name);
+            let stored = names::quote_value(&stored);
+            let name = &column.name;
             return Err(Error::new(format!(
                 "the key {name:?} has the value {stored}, and SQLite finds a key only if it is spelled like {example}"
             ))

@@ -85,7 +85,7 @@ impl Plan {
         if exists && options.method.inserts() {
             let given = names::NameIndex::new(input.names());
             let loaded: Vec<_> =
-                plan.table.columns.iter().filter(|own| given.find(&own.column.name).is_some()).collect();
+                plan.table.columns.iter().filter(|column| given.find(&column.column.name).is_some()).collect();
             let purpose = format!("move the identity of {} past the keys loaded", plan.table.id);
             plan.upkeep
                 .extend(database.advance_keys(&plan.table, &loaded)?.into_iter().map(|sql| (sql, purpose.clone())));

@@ -80,7 +80,8 @@ impl<'a> Replay<'a> {
     ) -> Result<impl Iterator<Item = Result<Encoded<Packed>>> + use<'a, F>> {
         let mut numbers = 0..;
         Ok(self.rows()?.map(move |rows| {
-            let (rows, mut faults) = (rows?, Faults::default());
+            let rows = rows?;
+            let mut faults = Faults::default();
             let piece = encoding.encode(&rows, &mut faults)?;
             for (row, number) in (0..rows.num_rows()).zip(&mut numbers) {
                 fault_of(number).into_iter().for_each(|fault| faults.add(row, fault));

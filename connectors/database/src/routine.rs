@@ -6,7 +6,7 @@ use arrow::array::RecordBatch;
 use longshore_model::connector::{CommitFailure, Discards, Progress, SourceOutput};
 use longshore_model::context::Context;
 use longshore_model::parameters::Sql;
-use longshore_model::text::{ColumnText, Spelling};
+use longshore_model::text::{ColumnText, TextFormat};
 use longshore_model::{Error, Result};
 
 use crate::connections::Connections;
@@ -24,7 +24,8 @@ pub fn execute(
     let mut has_committed = false;
     let prepared = || {
         let database = Connections::new(drivers).open(db, TimeoutOptions::default(), context)?;
-        let (dialect, mut session) = (database.dialect(), database.begin()?);
+        let dialect = database.dialect();
+        let mut session = database.begin()?;
         for statement in sql::script("sql", given, None, dialect, context)? {
             if !has_committed && !dialect.has_transactional_ddl() && sql::is_ddl(&statement, dialect.syntax()) {
                 before_commit()?;
@@ -54,13 +55,14 @@ pub fn query(drivers: Vec<Box<dyn Driver>>, db: &str, query: &Sql, context: &Arc
     let database = Connections::new(drivers).open(db, TimeoutOptions::default(), context)?;
     let source =
         database.clone().source(Select::all_of(Relation::Query(sql::render(query, database.dialect(), context)?)))?;
-    let (schema, mut only) = (source.schema(), OnlyRow(None));
+    let schema = source.schema();
+    let mut only = OnlyRow(None);
     let [column] = schema.columns() else {
         return Err(Error::new(format!("the query gives {} columns, not one", schema.columns().len())));
     };
     source.open(Progress::default())?.try_for_each(|split| split?.read(&mut only))?;
-    let (Some(row), spelling) = (only.0, Spelling::standard(context.zone)) else { return Ok(None) };
-    let value = ColumnText::new(row.column(0), column.data_type, &spelling)?;
+    let (Some(row), text_format) = (only.0, TextFormat::standard(context.zone)) else { return Ok(None) };
+    let value = ColumnText::new(row.column(0), column.data_type, &text_format)?;
     Ok((!value.is_null(0)).then(|| value.to_text(0)))
 }
 

@@ -150,7 +150,8 @@ fn updated_columns(table: &Table, options: &WriteDb, input: &Schema) -> Result<V
     if !matches!(options.method.change(), Some(Change::Update | Change::Upsert)) {
         return Ok(Vec::new());
     }
-    let (keys, columns) = (find_keys(options, table)?, names::NameIndex::new(table.names()));
+    let keys = find_keys(options, table)?;
+    let columns = names::NameIndex::new(table.names());
     let updated = input.names().filter(|name| columns.find(name).is_some_and(|position| !keys.contains(&position)));
     Ok(updated.map(str::to_owned).collect())
 }
@@ -311,7 +312,8 @@ fn in_turns(writers: &[Arc<Writer>]) -> Vec<Arc<Writer>> {
         order.push(writers[next].clone());
     }
 
-    let (mut seen, mut order) = (vec![false; writers.len()], Vec::new());
+    let mut seen = vec![false; writers.len()];
+    let mut order = Vec::new();
     (0..writers.len()).for_each(|next| place(next, writers, &mut seen, &mut order));
     order
 }

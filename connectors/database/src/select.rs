@@ -99,7 +99,8 @@ impl Select {
             }
             let direction = if key.descending { " DESC" } else { "" };
             if column.nullable && !dialect.has_nulls_order() {
-                let (name, null) = (dialect.quote(&column.name), u8::from(key.nulls_last));
+                let name = dialect.quote(&column.name);
+                let null = u8::from(key.nulls_last);
                 value = format!("CASE WHEN {name} IS NULL THEN {null} ELSE {} END, {value}", 1 - null);
             }
             // Leaving the clause out where it means nothing lets the database use an index.

@@ -37,7 +37,8 @@ impl StoredSequence {
     }
 
     fn draw_into(&mut self, count: usize, keys: &mut Vec<i64>) -> Result<()> {
-        let (statement, key) = (self.statement(count)?, Column::new("key", DataType::BigInt));
+        let statement = self.statement(count)?;
+        let key = Column::new("key", DataType::BigInt);
         let session = match &mut self.session {
             Some(session) => session,
             none => none.insert(self.database.begin()?),

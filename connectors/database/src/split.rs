@@ -3,7 +3,7 @@
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType as Arrow, Float64Type, Int64Type};
-use longshore_model::text::{ColumnText, Spelling};
+use longshore_model::text::{ColumnText, TextFormat};
 use longshore_model::{Column, DataType, Error, Result, Schema};
 
 use crate::driver::Dialect;
@@ -37,7 +37,8 @@ impl SplitBy {
         };
         let positions = schema.positions([name]).map_err(|error| error.at("split_by"))?;
         let column = schema.columns()[positions[0]].clone();
-        let (data_type, is_modulus) = (column.data_type, matches!(self, Self::Modulus(_)));
+        let data_type = column.data_type;
+        let is_modulus = matches!(self, Self::Modulus(_));
         let (fits, wanted) = match is_modulus {
             true => (
                 data_type.is_integer() || matches!(data_type, DataType::Decimal(..) | DataType::AnyDecimal),
@@ -77,7 +78,8 @@ impl ColumnSplit {
             key = format!("ABS({})", dialect.remainder(&key, count));
             (1..count).map(|edge| edge.to_string()).collect()
         } else {
-            let (low, high) = (extreme(&format!("MIN({key})"))?, extreme(&format!("MAX({key})"))?);
+            let low = extreme(&format!("MIN({key})"))?;
+            let high = extreme(&format!("MAX({key})"))?;
             let (data_type, edges) = self.edges(&low, &high, count)?;
             edges.iter().map(|edge| dialect.literal(data_type, edge)).collect::<Result<_>>()?
         };
@@ -95,7 +97,8 @@ impl ColumnSplit {
         let (Some(low), Some(high)) = (whole(low, data_type)?, whole(high, data_type)?) else {
             return Ok((data_type, Vec::new()));
         };
-        let (low, high) = (i128::from(low) / unit, i128::from(high) / unit);
+        let low = i128::from(low) / unit;
+        let high = i128::from(high) / unit;
         let mut edges: Vec<_> = (1..count as i128).map(|part| low + (high - low + 1) * part / count as i128).collect();
         edges.retain(|edge| *edge > low && *edge <= high);
         edges.dedup();
@@ -104,8 +107,9 @@ impl ColumnSplit {
             return Ok((DataType::BigInt, edges.values().iter().map(i64::to_string).collect()));
         }
         let whole = cast(&edges, if data_type == DataType::Date { &Arrow::Int32 } else { &Arrow::Int64 })?;
-        let (edges, spelling) = (cast(&whole, &data_type.arrow())?, Spelling::standard(Default::default()));
-        let text = ColumnText::new(&edges, data_type, &spelling)?;
+        let edges = cast(&whole, &data_type.arrow())?;
+        let text_format = TextFormat::standard(Default::default());
+        let text = ColumnText::new(&edges, data_type, &text_format)?;
         Ok((data_type, (0..edges.len()).map(|row| text.to_text(row)).collect()))
     }
 }

@@ -19,7 +19,7 @@ use crate::{Table, TableId, sql};
 pub struct Step {
     pub sql: String,
     pub is_ddl: bool,
-    pub trace: Trace,
+    pub trace: LastingEffect,
     /// Goes on from "cannot".
     purpose: String,
     /// The stage and option that it is written in.
@@ -28,7 +28,7 @@ pub struct Step {
 
 /// What is left of a step that has been committed, should the job then fail.
 #[derive(Clone)]
-pub enum Trace {
+pub enum LastingEffect {
     None,
     NewTable(TableId),
     /// Something that cannot be put back, as a sentence.
@@ -38,18 +38,18 @@ pub enum Trace {
 }
 
 impl Step {
-    fn ddl(sql: &str, purpose: String, trace: Trace) -> Self {
+    fn ddl(sql: &str, purpose: String, trace: LastingEffect) -> Self {
         Self { sql: sql.to_owned(), is_ddl: true, trace, purpose, origin: None }
     }
 
-    fn create(table: &Table, trace: Trace, dialect: &dyn Dialect) -> Self {
+    fn create(table: &Table, trace: LastingEffect, dialect: &dyn Dialect) -> Self {
         Self::ddl(&table.create_statement(dialect), format!("create {}", table.id), trace)
     }
 
     pub fn clear(table: &TableId, is_transactional: bool, dialect: &dyn Dialect) -> Self {
         let trace = match is_transactional {
-            true => Trace::Lasting(format!("the old rows of {table} were deleted")),
-            false => Trace::Immediate(format!("the old rows of {table} may be gone, since it has no rollback")),
+            true => LastingEffect::Lasting(format!("the old rows of {table} were deleted")),
+            false => LastingEffect::Immediate(format!("the old rows of {table} may be gone, since it has no rollback")),
         };
         let sql = format!("DELETE FROM {}", dialect.table(table));
         Self { is_ddl: false, ..Self::ddl(&sql, format!("clear {table}"), trace) }
@@ -103,7 +103,10 @@ impl Hooks {
             let origin = format!("{option}{}", if file.is_some() { "_file" } else { "" });
             let step = |(sql, number): (String, usize)| Step {
                 is_ddl: sql::is_ddl(&sql, dialect.syntax()),
-                trace: Trace::Lasting(format!("statements of {option} in stage {:?} were committed", stage.name)),
+                trace: LastingEffect::Lasting(format!(
+                    "statements of {option} in stage {:?} were committed",
+                    stage.name
+                )),
                 purpose: format!("run statement {number} of {option}, {}", secrets.quote(&sql)),
                 origin: Some((stage.name.clone(), origin.clone())),
                 sql,
@@ -132,16 +135,16 @@ pub fn preparation(writers: &[Arc<Writer>], switches: &[Switch], dialect: &dyn D
         emptying.extend(empty("truncate", "TRUNCATE", &truncated, dialect.truncate(&truncated)));
     }
     let replaced = || plans(writers).filter(|plan| matches!(plan.action, Action::Replace { .. }));
-    emptying.extend(replaced().map(|plan| create(plan, Trace::None)));
+    emptying.extend(replaced().map(|plan| create(plan, LastingEffect::None)));
     for plan in replaced() {
         if let Action::Replace { afterwards, .. } = &plan.action {
             let purpose = format!("replace {}", plan.table.id);
-            emptying.extend(afterwards.iter().map(|sql| Step::ddl(sql, purpose.clone(), Trace::None)));
+            emptying.extend(afterwards.iter().map(|sql| Step::ddl(sql, purpose.clone(), LastingEffect::None)));
         }
     }
 
     let new = plans(writers).filter(|plan| matches!(plan.action, Action::Create));
-    let new = new.map(|plan| create(plan, Trace::NewTable(plan.table.id.clone()))).collect();
+    let new = new.map(|plan| create(plan, LastingEffect::NewTable(plan.table.id.clone()))).collect();
     let before = writers.iter().flat_map(|writer| writer.user.hooks.before.clone()).collect();
     let off = switches.iter().flat_map(|switch| switching(switch, &switch.off, "switch off")).collect();
     let clear = |plan: &Plan| Step::clear_scope(plan, dialect);
@@ -159,7 +162,7 @@ pub fn preparation(writers: &[Arc<Writer>], switches: &[Switch], dialect: &dyn D
 
 fn empty(verb: &str, done: &str, tables: &[&TableId], statements: Vec<String>) -> Vec<Step> {
     let list = names::list(tables.iter().map(ToString::to_string));
-    let trace = Trace::Lasting(format!("the old rows of {list} are gone: {done} cannot be rolled back"));
+    let trace = LastingEffect::Lasting(format!("the old rows of {list} are gone: {done} cannot be rolled back"));
     statements.iter().map(|sql| Step::ddl(sql, format!("{verb} {list}"), trace.clone())).collect()
 }
 
@@ -167,9 +170,9 @@ fn empty(verb: &str, done: &str, tables: &[&TableId], statements: Vec<String>) -
 pub fn replacement(old: &Table, new: &Table, database: &dyn Database) -> Result<Vec<Step>> {
     let dialect = database.dialect();
     let mut steps = empty("drop", "DROP", &[&old.id], dialect.drop_tables(&[&old.id]));
-    steps.push(Step::create(new, Trace::None, dialect));
+    steps.push(Step::create(new, LastingEffect::None, dialect));
     let afterwards = database.after_replace(old, new)?;
-    steps.extend(afterwards.iter().map(|sql| Step::ddl(sql, format!("replace {}", old.id), Trace::None)));
+    steps.extend(afterwards.iter().map(|sql| Step::ddl(sql, format!("replace {}", old.id), LastingEffect::None)));
     Ok(steps)
 }
 
@@ -178,7 +181,7 @@ pub fn switching_on(switches: &[Switch]) -> Vec<Step> {
 }
 
 fn switching(switch: &Switch, statements: &[String], verb: &str) -> Vec<Step> {
-    statements.iter().map(|sql| Step::ddl(sql, format!("{verb} {}", describe(switch)), Trace::None)).collect()
+    statements.iter().map(|sql| Step::ddl(sql, format!("{verb} {}", describe(switch)), LastingEffect::None)).collect()
 }
 
 /// Once for each table.
@@ -186,7 +189,7 @@ pub fn upkeep(writers: &[Arc<Writer>]) -> Vec<Step> {
     let mut steps = Vec::<Step>::new();
     for (sql, purpose) in plans(writers).flat_map(|plan| &plan.upkeep) {
         if steps.iter().all(|step| step.sql != *sql) {
-            steps.push(Step::ddl(sql, purpose.clone(), Trace::None));
+            steps.push(Step::ddl(sql, purpose.clone(), LastingEffect::None));
         }
     }
     steps

@@ -73,7 +73,8 @@ impl StoredTable for Stored {
     fn fitting(&self, input: &Schema, pairs: &[(usize, usize)], keys: usize) -> Result<Box<dyn Fitting>> {
         let dialect = self.database.dialect();
         let column = |(source, position): &(usize, usize)| {
-            let (given, mut own) = (&input.columns()[*source], self.table.columns[*position].clone());
+            let given = &input.columns()[*source];
+            let mut own = self.table.columns[*position].clone();
             if dialect.takes_any_type(&own) {
                 own.column.data_type = given.data_type;
             }

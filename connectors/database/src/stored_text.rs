@@ -45,7 +45,9 @@ pub fn text_rules(database: &Arc<dyn Database>, table: &Table, columns: &[TableC
                 let name = dialect.catalog_name(&name);
                 let Some((column, rule)) = texts.iter_mut().find(|(own, _)| own.column.name == name) else { continue };
                 let asking = |expression: String, is_identity| {
-                    let (database, column, turn) = (database.clone(), (*column).clone(), turn.clone());
+                    let database = database.clone();
+                    let column = (*column).clone();
+                    let turn = turn.clone();
                     let is_needed = !expression.is_empty();
                     is_needed.then(|| Arc::new(Asking { database, column, expression, is_identity, given, turn }) as _)
                 };

@@ -26,7 +26,8 @@ pub struct CodePage {
 
 static PAGES: LazyLock<[CodePage; 4]> = LazyLock::new(|| {
     DIFFERENCES.map(|(number, differences)| {
-        let (mut characters, mut from_latin1) = (['\0'; 256], [None; 256]);
+        let mut characters = ['\0'; 256];
+        let mut from_latin1 = [None; 256];
         (0..=u8::MAX).zip(FROM_LATIN1).for_each(|(latin1, code)| characters[usize::from(code)] = latin1.into());
         differences.iter().for_each(|(code, character)| characters[usize::from(*code)] = *character);
         for (code, character) in (0..=u8::MAX).zip(characters).filter(|(_, character)| u8::try_from(*character).is_ok())

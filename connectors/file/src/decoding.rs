@@ -30,7 +30,9 @@ impl TextEncoding {
 
 /// The library's own reader puts U+FFFD for what it cannot decode, which a text may also truly have.
 fn decode(decoder: &mut Decoder, mut piece: &[u8]) -> Vec<u8> {
-    let (is_last, mut text, mut room) = (piece.is_empty(), Vec::with_capacity(piece.len()), [0; 8 << 10]);
+    let is_last = piece.is_empty();
+    let mut text = Vec::with_capacity(piece.len());
+    let mut room = [0; 8 << 10];
     loop {
         let (result, read, written) = decoder.decode_to_utf8_without_replacement(piece, &mut room, is_last);
         text.extend_from_slice(&room[..written]);

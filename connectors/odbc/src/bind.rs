@@ -10,7 +10,7 @@ use arrow::datatypes::{DataType as Arrow, Float64Type, Int64Type};
 use longshore_database::TableColumn;
 use longshore_model::convert::{convert, to_text};
 use longshore_model::rejects::Faults;
-use longshore_model::text::Spelling;
+use longshore_model::text::TextFormat;
 use longshore_model::{Column, DataType, Error, Result};
 use odbc_api::buffers::{BoxColumBufferRefMut, BufferDesc};
 use odbc_api::parameter::{InputParameter, WithDataType};
@@ -45,7 +45,8 @@ impl Values {
     }
 
     pub fn of(column: &Column, array: &ArrayRef, flavor: &Flavor) -> Result<Self> {
-        let (utc, data_type) = (Spelling::standard(Default::default()), column.data_type);
+        let utc = TextFormat::standard(Default::default());
+        let data_type = column.data_type;
         let text = |data_type, array: &ArrayRef| to_text(array, data_type, &utc);
         Ok(match (data_type, flavor.kind) {
             (DataType::Binary, _) => Self::Bytes(array.as_binary().clone()),
@@ -85,7 +86,8 @@ impl Values {
     }
 
     pub fn description(&self, size: usize) -> BindParamDesc {
-        let (length, is_long) = (NonZeroUsize::new(size.max(1)), size >= LONG);
+        let length = NonZeroUsize::new(size.max(1));
+        let is_long = size >= LONG;
         let (buffer_desc, data_type) = match self {
             Self::Integers(_) => (BufferDesc::I64 { nullable: true }, Odbc::BigInt),
             Self::Bits(_) => (BufferDesc::I64 { nullable: true }, Odbc::Bit),
@@ -108,7 +110,8 @@ impl Values {
 
     /// `buffer` is of this one's [description](Self::description), for a size that suits all `rows`.
     pub fn fill(&self, rows: Range<usize>, buffer: BoxColumBufferRefMut<'_>) -> Result<()> {
-        let (start, count) = (rows.start, rows.len());
+        let start = rows.start;
+        let count = rows.len();
         let filled = match self {
             Self::Integers(values) | Self::Bits(values) => {
                 buffer.as_nullable_slice().map(|mut cells| cells.write(values.slice(start, count).iter()))

@@ -20,7 +20,8 @@ type Rows<const N: usize> = Vec<[Option<String>; N]>;
 /// The first `N` columns of a catalog function's result.
 fn rows<const N: usize>(connection: &Connection, listing: Listing, place: [&str; 3]) -> Result<Rows<N>, Failure> {
     let place = place.map(str::to_owned);
-    let (flavor, context) = (connection.flavor, connection.context.clone());
+    let flavor = connection.flavor;
+    let context = connection.context.clone();
     connection.handle.call(move |handle| {
         let cursor = calls::list(handle, listing, place.each_ref().map(String::as_str), flavor)?;
         texts(cursor, flavor, &context)
@@ -28,7 +29,8 @@ fn rows<const N: usize>(connection: &Connection, listing: Listing, place: [&str;
 }
 
 fn texts<const N: usize>(cursor: impl Cursor, flavor: &Flavor, context: &Context) -> Result<Rows<N>, Failure> {
-    let (columns, mut rows) = (vec![TableColumn::new(Column::new("", DataType::Text), ""); N], Vec::new());
+    let columns = vec![TableColumn::new(Column::new("", DataType::Text), ""); N];
+    let mut rows = Vec::new();
     fetch(cursor, &columns, flavor, context, &mut |found, _| {
         let mut columns = found.columns().iter().map(|column| column.as_string::<i32>().iter()).collect::<Vec<_>>();
         rows.extend(
@@ -77,7 +79,8 @@ pub fn tables(connection: &Connection, schema: Option<&str>) -> Result<Vec<Liste
     let any_schema = if matches!(flavor.kind, Kind::Mariadb | Kind::Sqlite) { "" } else { "%" };
     let all = rows(connection, Listing::Tables, [&catalog, any_schema, "%"])?;
     let listed = all.iter().filter_map(|[catalog, own_schema, name, kind]| {
-        let (id, kind) = (flavor.id([catalog, own_schema, name]), kind.as_deref()?);
+        let id = flavor.id([catalog, own_schema, name]);
+        let kind = kind.as_deref()?;
         let is_wanted =
             schema.is_none_or(|schema| id.schema.as_deref().is_some_and(|own| own.eq_ignore_ascii_case(schema)));
         let is_system = kind.contains("SYSTEM") || (flavor.kind == Kind::Sqlite && id.name.starts_with("sqlite_"));
@@ -116,7 +119,8 @@ pub fn describe(connection: &mut Connection, Listed { id, is_view }: Listed) -> 
     let mut links = rows::<7>(connection, Listing::Children, place)?;
     links.extend(rows(connection, Listing::Parents, place)?);
     for row in &links {
-        let (parent, child) = (flavor.id([&row[0], &row[1], &row[2]]), flavor.id([&row[4], &row[5], &row[6]]));
+        let parent = flavor.id([&row[0], &row[1], &row[2]]);
+        let child = flavor.id([&row[4], &row[5], &row[6]]);
         let (list, other) = if child == id { (&mut table.parents, parent) } else { (&mut table.children, child) };
         if !list.contains(&other) {
             list.push(other);
@@ -131,7 +135,7 @@ fn add_what_odbc_lacks(connection: &mut Connection, table: &mut Table) -> Result
     let constants = flavor.constants(&table.id);
     let generated = flavor.generated.map(|template| ask(connection, &filled(template, &constants))).transpose()?;
     for [name, takes_no_value] in generated.unwrap_or_default() {
-        for own in table.columns.iter_mut().filter(|own| own.column.name == flavor.job_name(&name)) {
+        for own in table.columns.iter_mut().filter(|column| column.column.name == flavor.job_name(&name)) {
             (own.has_default, own.is_generated) = (true, takes_no_value == "Y");
         }
     }

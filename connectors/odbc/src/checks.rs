@@ -6,7 +6,7 @@ use arrow::datatypes::{DataType as Arrow, Float64Type, Int64Type};
 use longshore_database::{Capacity, TableColumn};
 use longshore_model::Result;
 use longshore_model::rejects::{Fault, Faults, code};
-use longshore_model::text::{ColumnText, Spelling};
+use longshore_model::text::{ColumnText, TextFormat};
 
 use crate::bind::Values;
 use crate::code_page;
@@ -20,7 +20,7 @@ pub fn check_values(columns: &[TableColumn], values: &RecordBatch, flavor: &Flav
     if flavor.kind == Kind::Sqlite {
         longshore_sqlite::check_values(columns, values, faults)?;
     }
-    let utc = Spelling::standard(Default::default());
+    let utc = TextFormat::standard(Default::default());
     for (target, array) in columns.iter().zip(values.columns()) {
         let shown = ColumnText::new(array, target.column.data_type, &utc)?;
         let reject = &mut |row: usize, code: &'static str, complaint: &str| {
@@ -127,7 +127,8 @@ mod tests {
     fn a_row_larger_than_a_packet_is_a_reject() {
         let columns = [TableColumn::new(Column::new("note", DataType::Text), "longtext")];
         let texts = StringArray::from_iter_values([800, 1024, 800].map(|bytes| "x".repeat(bytes)));
-        let (values, mut faults) = (longshore_database::batch_of(vec![Arc::new(texts)]).unwrap(), Faults::default());
+        let values = longshore_database::batch_of(vec![Arc::new(texts)]).unwrap();
+        let mut faults = Faults::default();
         check_sizes(&columns, &values, Flavor::of("MariaDB"), 1024, &mut faults).unwrap();
         assert_eq!(faults.iter().map(|(row, _)| row).collect::<Vec<_>>(), [1]);
     }

@@ -97,7 +97,9 @@ impl Connection {
     }
 
     pub fn execute_rows(&self, statement: &Bound, rows: &RecordBatch) -> Result<Attempt> {
-        let (statement, rows, packet_bytes) = (statement.clone(), rows.clone(), self.packet_bytes);
+        let statement = statement.clone();
+        let rows = rows.clone();
+        let packet_bytes = self.packet_bytes;
         self.handle.call(move |handle| handle.execute_rows(&statement, &rows, packet_bytes))
     }
 }
@@ -131,7 +133,8 @@ impl Handle {
         let asked = self.flavor.shows_warnings.then(|| raw::query(self, "SHOW ERRORS", &[], self.flavor));
         let Some(mut errors) = asked.transpose()?.flatten() else { return Ok(()) };
         let Some(mut error) = errors.next_row()? else { return Ok(()) };
-        let (mut native, mut message) = (0, Vec::new());
+        let mut native = 0;
+        let mut message = Vec::new();
         error.get_data(2, &mut native)?;
         error.get_text(3, &mut message)?;
         Err(Failure::Driver {
@@ -142,13 +145,16 @@ impl Handle {
     }
 
     fn execute_rows(&self, statement: &Bound, rows: &RecordBatch, packet_bytes: usize) -> Result<Attempt> {
-        let (values, count) = (self.values(statement, rows.columns())?, rows.num_rows());
+        let values = self.values(statement, rows.columns())?;
+        let count = rows.num_rows();
         // psqlODBC puts the rows of an array on one line, where a closing comment would hide all but the first.
         let mut prepared = raw::prepare(self, &format!("{}\n", statement.sql), self.flavor)?;
         // SQLite's driver would give each binary value of an array the length of the first.
         let one_at_a_time =
-            self.flavor.kind == Kind::Sqlite && values.iter().any(|own| matches!(own, Values::Bytes(_)));
-        let (mut start, mut changed, most_bytes) = (0, 0, ARRAY_BYTES.min(packet_bytes / 2));
+            self.flavor.kind == Kind::Sqlite && values.iter().any(|value| matches!(value, Values::Bytes(_)));
+        let mut start = 0;
+        let mut changed = 0;
+        let most_bytes = ARRAY_BYTES.min(packet_bytes / 2);
         while start < count {
             let (end, sizes) = next_array(&values, start, if one_at_a_time { start + 1 } else { count }, most_bytes);
             let descriptions = values.iter().zip(&sizes).map(|(values, size)| values.description(*size));
@@ -196,10 +202,14 @@ fn next_array(values: &[Values], start: usize, count: usize, most_bytes: usize) 
 
 impl Reader for Connection {
     fn query(&mut self, sql: &Bound, keys: &[ArrayRef], columns: &[TableColumn], found: &mut Found<'_>) -> Result<()> {
-        let (sql, keys, columns, context) = (sql.clone(), keys.to_vec(), columns.to_vec(), self.context.clone());
+        let sql = sql.clone();
+        let keys = keys.to_vec();
+        let columns = columns.to_vec();
+        let context = self.context.clone();
         self.handle.stream(
             move |handle, emit| {
-                let (values, count) = (handle.values(&sql, &keys)?, keys.first().map_or(0, |keys| keys.len()));
+                let values = handle.values(&sql, &keys)?;
+                let count = keys.first().map_or(0, |keys| keys.len());
                 let parameters: Vec<_> =
                     (0..count).flat_map(|row| values.iter().map(move |values| values.single(row))).collect();
                 let cursor = raw::query(handle, &sql.sql, &parameters, handle.flavor)?;

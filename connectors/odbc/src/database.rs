@@ -57,8 +57,10 @@ impl OdbcDatabase {
         // The first connection only tells which database this is, and so which settings the others need.
         let ask_flavor = || login.connect(timeouts, |first| flavor_of(&Closing::new(first)));
         let flavor = timeouts.first_connection(context, ask_flavor)??;
-        let (name, login) = (login.name(), login.with_defaults(flavor.settings).with_fixed(flavor.fixed_settings));
-        let (limits, job) = (timeouts.clone(), context.clone());
+        let name = login.name();
+        let login = login.with_defaults(flavor.settings).with_fixed(flavor.fixed_settings);
+        let limits = timeouts.clone();
+        let job = context.clone();
         let pool = Pool::open(&Timeouts::default(), context, move || {
             // SQLite's driver waits for locks by itself.
             let wait =
@@ -245,7 +247,8 @@ impl Database for OdbcDatabase {
 
     /// The other databases see to it themselves, or take no value for an identity.
     fn advance_keys(&self, table: &Table, loaded: &[&TableColumn]) -> Result<Vec<String>> {
-        let (flavor, name) = (self.flavor, self.flavor.table(&table.id));
+        let flavor = self.flavor;
+        let name = self.flavor.table(&table.id);
         let advance = |TableColumn { column, .. }: &TableColumn| {
             let sequence = format!(
                 "pg_get_serial_sequence({}, {})",

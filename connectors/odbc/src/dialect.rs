@@ -62,7 +62,8 @@ impl Dialect for Flavor {
     }
 
     fn literal(&self, data_type: DataType, text: &str) -> Result<String> {
-        let (kind, quoted) = (self.kind, self.text_literal(text));
+        let kind = self.kind;
+        let quoted = self.text_literal(text);
         Ok(match data_type {
             _ if kind == Kind::Sqlite => return SqliteDialect.literal(data_type, text),
             _ if text.contains('\0') && kind != Kind::Mariadb => {
@@ -220,8 +221,8 @@ impl Dialect for Flavor {
     }
 
     fn next_values(&self, sequence: &TableId, count: usize) -> Option<String> {
-        let (name, rows) =
-            (self.table(sequence), (1..=count).map(|row| format!("({row})")).collect::<Vec<_>>().join(", "));
+        let name = self.table(sequence);
+        let rows = (1..=count).map(|row| format!("({row})")).collect::<Vec<_>>().join(", ");
         Some(match self.kind {
             _ if !self.has_sequences => return None,
             Kind::Postgres => format!("SELECT nextval({}) FROM generate_series(1, {count})", self.text_literal(&name)),
@@ -278,7 +279,8 @@ mod tests {
 
     #[test]
     fn each_database_has_its_own_limits() {
-        let (sql_server, db2) = (Flavor::of("Microsoft SQL Server"), Flavor::of("DB2/LINUXX8664"));
+        let sql_server = Flavor::of("Microsoft SQL Server");
+        let db2 = Flavor::of("DB2/LINUXX8664");
         let takes = |flavor: &Flavor| [64, 65, 128, 129].map(|length| flavor.check_name(&"ж".repeat(length)).is_ok());
         assert_eq!((takes(sql_server), takes(db2)), ([true, true, true, false], [true, false, false, false]));
         let day = Duration::from_secs(86_400);

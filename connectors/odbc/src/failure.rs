@@ -1,8 +1,8 @@
 //! The ways in which a call fails, and which of them refuse a row.
 
 use longshore_database::driver::Refusal;
-use longshore_model::Error;
 use longshore_model::rejects::Fault;
+use longshore_model::{DatabaseError, Error};
 
 use crate::flavor::{Flavor, Kind};
 use crate::mariadb;
@@ -92,7 +92,10 @@ impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
         let is_unanswered = failure.is_connection_lost();
         let error = match failure {
-            Failure::Driver { state, message, .. } => Self::new(format!("{message} (SQLSTATE {state})")),
+            Failure::Driver { state, native, message } => Self::from_database(
+                format!("{message} (SQLSTATE {state})"),
+                DatabaseError { state: Some(state), number: Some(native.into()) },
+            ),
             Failure::Other(error) => error,
         };
         if is_unanswered { error.unanswered() } else { error }

@@ -93,7 +93,7 @@ pub fn fetch(
     context: &Context,
     found: &mut Found<'_>,
 ) -> Result<(), Failure> {
-    let forms: Vec<_> = columns.iter().map(|own| Form::of(own.column.data_type, flavor)).collect();
+    let forms: Vec<_> = columns.iter().map(|column| Form::of(column.column.data_type, flavor)).collect();
     let buffers: Option<Vec<_>> =
         forms.iter().zip(columns).map(|(form, own)| form.buffer(own.column.data_type)).collect();
     let width = buffers.iter().flatten().map(BufferDesc::bytes_per_row).sum::<usize>();
@@ -116,7 +116,8 @@ fn in_blocks(
     forms: &[Form],
     push: &mut impl FnMut(Option<&[u8]>) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
-    let (mut cursor, mut spelled) = (Closing::new(cursor.bind_buffer(buffer)?), Spelled::default());
+    let mut cursor = Closing::new(cursor.bind_buffer(buffer)?);
+    let mut spelled = Spelled::default();
     while let Some(block) = cursor.fetch_with_truncation_check(true)? {
         let view = |at| {
             let column = block.column(at);
@@ -142,7 +143,9 @@ fn one_by_one(
     forms: &[Form],
     push: &mut impl FnMut(Option<&[u8]>) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
-    let (mut bytes, mut units, mut spelled) = (Vec::new(), Vec::new(), Spelled::default());
+    let mut bytes = Vec::new();
+    let mut units = Vec::new();
+    let mut spelled = Spelled::default();
     while let Some(mut row) = cursor.next_row()? {
         for (number, form) in (1..).zip(forms) {
             push(match form {

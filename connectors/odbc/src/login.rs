@@ -35,7 +35,8 @@ impl Login {
                 "write odbc:DSN=name, or odbc:Driver={name};Server=host;..., with braces around a value that has a ;",
             )
         };
-        let (mut rest, mut attributes) = (address.url.expose().strip_prefix(PREFIX).unwrap_or_default(), Vec::new());
+        let mut rest = address.url.expose().strip_prefix(PREFIX).unwrap_or_default();
+        let mut attributes = Vec::new();
         while !rest.trim_matches([';', ' ']).is_empty() {
             let (keyword, after) = rest.trim_start_matches([';', ' ']).split_once('=').ok_or_else(wrong)?;
             let value;

@@ -101,10 +101,10 @@ pub fn prepare<'c>(connection: &'c Connection<'_>, sql: &str, flavor: &Flavor) -
 }
 
 /// A prepared statement while an array borrows it.
-struct Lent(HStmt);
+struct BorrowedStatement(HStmt);
 
 // SAFETY: it is made only from the handle of an open statement, and does not outlive the borrow of that.
-unsafe impl AnyHandle for Lent {
+unsafe impl AnyHandle for BorrowedStatement {
     fn as_handle(&self) -> Handle {
         self.0.as_handle()
     }
@@ -114,7 +114,7 @@ unsafe impl AnyHandle for Lent {
     }
 }
 
-impl Statement for Lent {
+impl Statement for BorrowedStatement {
     fn as_sys(&self) -> HStmt {
         self.0
     }
@@ -153,7 +153,7 @@ pub fn execute_array(
     array.set_num_rows(rows);
     fill(&mut array)?;
 
-    let mut statement = Lent(handle);
+    let mut statement = BorrowedStatement(handle);
     let mut statuses = vec![0_u16; rows];
     // SAFETY: the handle is open while `prepared` is borrowed, and `array` keeps the bound buffers alive. The driver
     // writes one status for each row, and only until the pointer is taken back, before `statuses` is read or dropped.
@@ -173,7 +173,7 @@ pub fn execute_array(
 /// # Safety
 ///
 /// All that is bound to `statement` must be alive.
-unsafe fn run_array(statement: &mut Lent, flavor: &Flavor) -> Result<Option<usize>, Failure> {
+unsafe fn run_array(statement: &mut BorrowedStatement, flavor: &Flavor) -> Result<Option<usize>, Failure> {
     // SAFETY: the caller vouches for what is bound.
     let outcome = unsafe { statement.execute() };
     if flavor.has_result_for_each_row {

@@ -82,7 +82,8 @@ fn of_mariadb(connection: &mut Connection, table: &TableId, wanted: Switching) -
             "CONSTRAINT" if wanted.constraints => (SwitchKind::Constraint, "CONSTRAINT"),
             _ => return None,
         };
-        let (off, on) = (vec![format!("{alter} DROP {what} {name}")], vec![format!("{alter} ADD {line}")]);
+        let off = vec![format!("{alter} DROP {what} {name}")];
+        let on = vec![format!("{alter} ADD {line}")];
         let unchecked = ["SET foreign_key_checks = 0".to_owned()].into_iter().chain(on.clone());
         let fallback = unchecked.filter(|_| what == "FOREIGN KEY").collect();
         Some(Switch { kind, table: table.clone(), name: unquoted(name), off, on, fallback })

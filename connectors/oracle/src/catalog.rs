@@ -79,7 +79,9 @@ fn add_columns(reader: &mut dyn Reader, table: &mut Table, is_12_or_later: bool)
     for [name, kind, precision, scale, length, nullable, has_default, is_virtual, is_hidden, on_null] in
         ask(reader, &query)?
     {
-        let (precision, scale, length) = (precision.parse().ok(), scale.parse().ok(), length.parse().unwrap_or(0));
+        let precision = precision.parse().ok();
+        let scale = scale.parse().ok();
+        let length = length.parse().unwrap_or(0);
         let mut column = match types::column(&Described { name, kind, precision, scale, length }) {
             // The table can be read and written without it.
             Err(_) if is_hidden == "YES" => continue,

@@ -240,14 +240,16 @@ impl Database for OracleDatabase {
         let mut identities = self.pool.with(|connection| catalog::identities(connection, &table.id))?;
         identities.retain(|(name, _)| loaded.iter().any(|own| own.column.name == *name && !own.is_generated));
         let restart = |(name, words): &(String, String)| {
-            let (table, column) = (OracleDialect.table(&table.id), OracleDialect.quote(name));
+            let table = OracleDialect.table(&table.id);
+            let column = OracleDialect.quote(name);
             format!("ALTER TABLE {table} MODIFY ({column} {words} (START WITH LIMIT VALUE))")
         };
         Ok(identities.iter().map(restart).collect())
     }
 
     fn source(self: Arc<Self>, select: Select) -> Result<Box<dyn Source>> {
-        let (query, count) = (self.query(select)?, self.context.limits.partitions);
+        let query = self.query(select)?;
+        let count = self.context.limits.partitions;
         let (division, words) = read::division(&query, count)?.unzip();
         let path =
             words.map_or("array fetch, in one stream".into(), |words| format!("array fetch at one SCN, {words}"));

@@ -39,7 +39,8 @@ impl Driver for Oracle {
     }
 
     fn open(&self, address: Address<'_>, context: &Arc<Context>) -> Result<Arc<dyn Database>> {
-        let (login, timeouts) = (Arc::new(Login::parse(&address)?), address.timeouts.clone());
+        let login = Arc::new(Login::parse(&address)?);
+        let timeouts = address.timeouts.clone();
         let name = login.name();
         let config_dir = login.config_dir.clone();
         let job = context.clone();

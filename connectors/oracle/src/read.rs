@@ -68,7 +68,8 @@ impl Readers for Snapshot {
 
     /// The whole session goes back, so that views, queries and subqueries do too.
     fn reader(&self) -> Result<Box<dyn Reader>> {
-        let (mut connection, scn) = (self.pool.take()?, self.moment.lock().clone().flatten());
+        let mut connection = self.pool.take()?;
+        let scn = self.moment.lock().clone().flatten();
         if let Some(scn) = scn {
             connection.link.execute(&format!("BEGIN DBMS_FLASHBACK.ENABLE_AT_SYSTEM_CHANGE_NUMBER({scn}); END;"))?;
         }

@@ -8,7 +8,7 @@ use longshore_model::convert::to_text;
 use longshore_model::rejects::{Fault, Faults, code};
 use longshore_model::text::calendar::{MICROS_PER_DAY, date_time_of};
 use longshore_model::text::number::Digits;
-use longshore_model::text::{ColumnText, Spelling};
+use longshore_model::text::{ColumnText, TextFormat};
 use longshore_model::{DataType, Result};
 
 use crate::charset::{Charset, takes_escapes};
@@ -35,7 +35,7 @@ pub struct Values {
 impl Values {
     /// `charset` is the database's, which is known before any table is.
     pub fn of(columns: &[TableColumn], arrays: &[ArrayRef], charset: Option<&Charset>) -> Result<Self> {
-        let utc = Spelling::standard(Default::default());
+        let utc = TextFormat::standard(Default::default());
         let column = |(own, array): (&TableColumn, &ArrayRef)| {
             if let Some((charset, texts)) = charset.filter(|_| takes_escapes(own)).zip(array.as_string_opt::<i32>()) {
                 let escaped: StringArray = texts.iter().map(|text| text.map(|text| charset.escaped(text))).collect();
@@ -68,7 +68,8 @@ impl Column {
             Self::Numbers(texts) => {
                 let text = texts.is_valid(row).then(|| texts.value(row));
                 return Value::Number(text.filter(|text| {
-                    text.len() < MOST_DIGITS && text.ends_with(char::is_numeric) || misfit(text, MOST_DIGITS).is_none()
+                    text.len() < MOST_DIGITS && text.ends_with(char::is_numeric)
+                        || parse_failure(text, MOST_DIGITS).is_none()
                 }));
             }
             Self::Plain(array) => array,
@@ -88,7 +89,7 @@ impl Column {
 }
 
 /// Why a NUMBER that keeps `most` digits cannot hold this.
-fn misfit(number: &str, most: usize) -> Option<(&'static str, String)> {
+fn parse_failure(number: &str, most: usize) -> Option<(&'static str, String)> {
     let Ok(digits) = Digits::read(number, None) else {
         return Some((code::INVALID_VALUE, "is not a value of NUMBER; use BINARY_DOUBLE".to_owned()));
     };
@@ -104,7 +105,7 @@ fn misfit(number: &str, most: usize) -> Option<(&'static str, String)> {
 }
 
 pub fn check(columns: &[TableColumn], values: &RecordBatch, charset: &Charset, faults: &mut Faults) -> Result<()> {
-    let utc = Spelling::standard(Default::default());
+    let utc = TextFormat::standard(Default::default());
     for (stored @ TableColumn { column, sql_type, .. }, array) in columns.iter().zip(values.columns()) {
         let text = ColumnText::new(array, column.data_type, &utc)?;
         let mut reject = |row, (code, complaint): (_, String)| {
@@ -117,7 +118,9 @@ pub fn check(columns: &[TableColumn], values: &RecordBatch, charset: &Charset, f
             let bits =
                 sql_type.strip_prefix("FLOAT(").and_then(|bits| bits.trim_end_matches(')').parse::<usize>().ok());
             let most = bits.map_or(MOST_DIGITS, |bits| (bits * 30_103).div_ceil(100_000).min(MOST_DIGITS));
-            texts.filter_map(|(row, text)| Some((row, misfit(text, most)?))).for_each(|(row, why)| reject(row, why));
+            texts
+                .filter_map(|(row, text)| Some((row, parse_failure(text, most)?)))
+                .for_each(|(row, why)| reject(row, why));
         } else if column.data_type.has_date() {
             let micros = cast(array, &DataType::Timestamp.arrow())?;
             for (row, micros) in micros.as_primitive::<TimestampMicrosecondType>().iter().enumerate() {
@@ -150,7 +153,7 @@ mod tests {
 
     #[test]
     fn a_number_has_20_pairs_of_digits_between_the_limits_of_its_exponent() {
-        let verdict = |text: &str| misfit(text, MOST_DIGITS).map(|(code, _)| code);
+        let verdict = |text: &str| parse_failure(text, MOST_DIGITS).map(|(code, _)| code);
         let (large, small) = (|zeros| format!("1{}", "0".repeat(zeros)), |zeros| format!("0.{}1", "0".repeat(zeros)));
         assert_eq!([verdict(&"9".repeat(40)), verdict(&large(125)), verdict(&small(129)), verdict("0.0")], [None; 4]);
         assert_eq!([verdict(&large(126)), verdict(&small(130))], [Some("out_of_range"); 2]);

@@ -68,7 +68,8 @@ impl Link for Watched {
     }
 
     fn execute_array(&mut self, sql: &str, values: &[Value<'_>], width: usize) -> Result<u64, Failure> {
-        let (sql, values) = (sql.to_owned(), OwnedValues::of(values));
+        let sql = sql.to_owned();
+        let values = OwnedValues::of(values);
         self.0.call(move |link| link.execute_array(&sql, &values.borrowed(), width))
     }
 
@@ -78,7 +79,8 @@ impl Link for Watched {
     }
 
     fn query(&mut self, sql: &str, values: &[Value<'_>], rows: u32, cell: &mut Cells<'_>) -> Result<(), Failure> {
-        let (sql, values) = (sql.to_owned(), OwnedValues::of(values));
+        let sql = sql.to_owned();
+        let values = OwnedValues::of(values);
         self.0.stream(
             move |link, emit| {
                 let mut piece = Piece::default();

@@ -11,13 +11,13 @@ use longshore_database::TableColumn;
 use longshore_database::driver::{Attempt, Bound, Found, Reader, Refusal};
 use longshore_model::context::Context;
 use longshore_model::convert::to_text;
-use longshore_model::text::Spelling;
+use longshore_model::text::TextFormat;
 use longshore_model::{Error, Result};
 use tokio_postgres::Statement;
 use tokio_postgres::types::{Format, FromSql, IsNull, ToSql, Type, to_sql_checked};
 
 use crate::connection::{Connection, Failure};
-use crate::extract::{Decoder, Gathering};
+use crate::extract::{BatchBuilder, Decoder};
 use crate::load::refusal;
 
 /// How many executions are on their way at once.
@@ -43,8 +43,10 @@ impl Prepared {
         bound: &Bound,
         rows: &RecordBatch,
     ) -> Result<Attempt> {
-        let (statement, texts) = (self.get(connection, &bound.sql)?, spelled(bound, rows.columns(), context)?);
-        let (mut done, mut changed) = (0, 0);
+        let statement = self.get(connection, &bound.sql)?;
+        let texts = spelled(bound, rows.columns(), context)?;
+        let mut done = 0;
+        let mut changed = 0;
         let outcome = connection.run(async |client| {
             let execute = |row| client.execute_raw(&statement, texts.iter().map(move |texts| Text::at(texts, row)));
             let mut answers = stream::iter(0..rows.num_rows()).map(execute).buffered(PIPELINE);
@@ -71,10 +73,11 @@ impl Prepared {
         columns: &[TableColumn],
         found: &mut Found<'_>,
     ) -> Result<()> {
-        let (statement, texts) = (self.get(connection, &bound.sql)?, spelled(bound, keys, context)?);
+        let statement = self.get(connection, &bound.sql)?;
+        let texts = spelled(bound, keys, context)?;
         let count = texts.first().map_or(0, Array::len);
         let values: Vec<_> = (0..count).flat_map(|row| texts.iter().map(move |texts| Text::at(texts, row))).collect();
-        let mut decoder = Decoder::new(columns.iter().map(|own| own.column.clone()), context.limits);
+        let mut decoder = Decoder::new(columns.iter().map(|column| column.column.clone()), context.limits);
         let mut rows = pin!(connection.run(async |client| client.query_raw(&statement, values).await)?);
         loop {
             let has_ended = connection.run(async |_| {
@@ -97,17 +100,21 @@ impl Prepared {
 }
 
 /// Asks a question that is not worth keeping prepared.
-pub struct OneOff<'a>(pub &'a mut Connection, pub &'a Context);
+pub struct UnpreparedReader<'a>(pub &'a mut Connection, pub &'a Context);
 
-impl Reader for OneOff<'_> {
+impl Reader for UnpreparedReader<'_> {
     fn query(&mut self, sql: &Bound, keys: &[ArrayRef], columns: &[TableColumn], found: &mut Found<'_>) -> Result<()> {
         Prepared::default().query((self.0, self.1), sql, keys, columns, found)
     }
 }
 
 fn spelled(bound: &Bound, arrays: &[ArrayRef], context: &Context) -> Result<Vec<StringArray>> {
-    let spelling = Spelling::standard(context.zone);
-    arrays.iter().zip(&*bound.parameters).map(|(array, own)| to_text(array, own.column.data_type, &spelling)).collect()
+    let text_format = TextFormat::standard(context.zone);
+    arrays
+        .iter()
+        .zip(&*bound.parameters)
+        .map(|(array, own)| to_text(array, own.column.data_type, &text_format))
+        .collect()
 }
 
 #[derive(Debug)]

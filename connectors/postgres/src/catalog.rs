@@ -8,7 +8,7 @@ use longshore_model::names::{self, NameIndex};
 use longshore_model::{Error, Result};
 use tokio_postgres::types::Type;
 
-use crate::bound::OneOff;
+use crate::bound::UnpreparedReader;
 use crate::connection::{Connection, Row};
 use crate::types;
 
@@ -78,7 +78,8 @@ pub fn listing(connection: &mut Connection, schema: Option<&str>) -> Result<Vec<
         let missing = |all| Error::new(format!("there is no schema {name:?}")).help(names::suggest(name, all));
         Ok(find_schema(connection, Some(name))?.map_err(missing)?.name)
     };
-    let (schema, mut tables) = (schema.map(known).transpose()?, Vec::new());
+    let schema = schema.map(known).transpose()?;
+    let mut tables = Vec::new();
     for row in connection.query(sql!("tables"), &[(&schema, Type::TEXT)])? {
         if !row.get::<bool>("relispartition")? {
             tables.push(Listed { id: id_of(&row)?, is_view: row.get("is_view")? });
@@ -114,7 +115,7 @@ fn describe(
         ..Table::new(id, columns)
     };
     if row.get("may_have_foreign_keys")? {
-        postgres_catalog::link(&mut OneOff(connection, context), &mut table, dialect)?;
+        postgres_catalog::link(&mut UnpreparedReader(connection, context), &mut table, dialect)?;
     }
     let access = Access {
         may_insert: row.get("may_insert")?,

@@ -17,7 +17,7 @@ use longshore_model::rejects::Faults;
 use longshore_model::{Column, Error, Result};
 use parking_lot::Mutex;
 
-use crate::bound::OneOff;
+use crate::bound::UnpreparedReader;
 use crate::catalog::{self, Access};
 use crate::connection::Server;
 use crate::dialect::PostgresDialect;
@@ -112,7 +112,7 @@ impl Database for PostgresDatabase {
     }
 
     fn inspect(&self, look: &mut dyn FnMut(&mut dyn Reader) -> Result<()>) -> Result<()> {
-        self.server.ask(|connection| look(&mut OneOff(connection, &self.server.context)))
+        self.server.ask(|connection| look(&mut UnpreparedReader(connection, &self.server.context)))
     }
 
     fn find_table(&self, name: &TableName) -> Result<Option<Table>> {
@@ -142,7 +142,8 @@ impl Database for PostgresDatabase {
     }
 
     fn source(self: Arc<Self>, select: Select) -> Result<Box<dyn Source>> {
-        let (snapshot, dialect) = (self.snapshot(), self.dialect.clone());
+        let snapshot = self.snapshot();
+        let dialect = self.dialect.clone();
         let may_hide_rows = self.may_hide_rows(&select);
         Ok(Box::new(TableSource::new(extract::plan(self, select, &snapshot, may_hide_rows)?, dialect, snapshot)?))
     }

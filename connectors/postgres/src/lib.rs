@@ -45,7 +45,9 @@ impl Driver for Postgres {
             context.files.add_definition(file.as_ref(), "a file of the database's login")?;
         }
         let settings = Settings::new(&values, &home, &context.warnings)?;
-        let (settings, tls, timeouts) = (Arc::new(settings), Tls::new(&values, &home)?, &address.timeouts);
+        let settings = Arc::new(settings);
+        let tls = Tls::new(&values, &home)?;
+        let timeouts = &address.timeouts;
         let server = timeouts.first_connection(context, || Server::find(&settings, tls.as_ref(), timeouts, context))?;
         Ok(Arc::new(database::PostgresDatabase::new(server)))
     }

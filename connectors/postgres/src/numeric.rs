@@ -66,7 +66,8 @@ fn put_long_decimal(value: i128, scale: u8, out: &mut [u8]) -> usize {
     let fraction_digits = scale.div_ceil(4);
     let padding = padding(scale);
     // The last digit comes first.
-    let (mut digits, mut count) = ([0u16; 11], 0);
+    let mut digits = [0u16; 11];
+    let mut count = 0;
     let mut push = |digit: u16| {
         digits[count] = digit;
         count += 1;

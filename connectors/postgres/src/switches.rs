@@ -8,7 +8,8 @@ use tokio_postgres::types::Type;
 use crate::connection::Connection;
 
 pub fn of(connection: &mut Connection, dialect: &dyn Dialect, table: &Table, wanted: Switching) -> Result<Vec<Switch>> {
-    let (name, mut switches) = (dialect.table(&table.id), Vec::new());
+    let name = dialect.table(&table.id);
+    let mut switches = Vec::new();
     let kinds = [
         (wanted.constraints, SwitchKind::Constraint, sql!("constraints")),
         (wanted.indexes, SwitchKind::Index, sql!("indexes")),
@@ -16,7 +17,9 @@ pub fn of(connection: &mut Connection, dialect: &dyn Dialect, table: &Table, wan
     for (_, kind, query) in kinds.into_iter().filter(|(is_wanted, ..)| *is_wanted) {
         for row in connection.query(query, &[(&name, Type::TEXT)])? {
             if !(wanted.keeps_unique && row.get("is_unique")?) {
-                let (name, off, on) = (row.get("name")?, vec![row.get("off")?], row.get("on")?);
+                let name = row.get("name")?;
+                let off = vec![row.get("off")?];
+                let on = row.get("on")?;
                 switches.push(Switch { kind, table: table.id.clone(), name, off, on, fallback: Vec::new() });
             }
         }

@@ -47,7 +47,8 @@ pub fn of_server(oid: Oid, modifier: i32) -> Option<(DataType, Capacity)> {
 
 fn numeric(size: u32) -> (DataType, Capacity) {
     // The scale is eleven bits with a sign.
-    let (precision, scale) = (i64::from(size >> 16), i64::from((size & 0x7ff) ^ 0x400) - 0x400);
+    let precision = i64::from(size >> 16);
+    let scale = i64::from((size & 0x7ff) ^ 0x400) - 0x400;
     match DataType::decimal(precision, scale) {
         DataType::AnyDecimal => (DataType::AnyDecimal, Capacity::Digits { precision, scale }),
         sized => (sized, Capacity::OfItsType),

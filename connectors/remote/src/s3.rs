@@ -16,7 +16,7 @@ use ureq::tls::{Certificate, TlsConfig};
 use ureq::{Agent, Body, SendBody};
 
 use crate::location::Account;
-use crate::server::{Heeding, Session, Stamp, Unpublished, is_time_out, silence};
+use crate::server::{Cancellable, Session, Stamp, Unpublished, is_time_out, silence};
 use crate::trust;
 
 const LEAST_PART_BYTES: u64 = 16 << 20;
@@ -198,7 +198,8 @@ impl S3 {
 
 impl Session for S3 {
     fn list(&mut self, folder: &str, start: &str) -> Result<Vec<String>> {
-        let (mut names, mut request) = (Vec::new(), self.bucket.list_objects_v2(self.credentials.as_ref()));
+        let mut names = Vec::new();
+        let mut request = self.bucket.list_objects_v2(self.credentials.as_ref());
         request.with_prefix(format!("{folder}{start}"));
         request.with_delimiter("/");
         loop {
@@ -252,8 +253,9 @@ impl Session for S3 {
     }
 
     /// What is aside is the upload's id, and the receipts are the tags of its parts.
-    fn upload(&mut self, path: &str, from: &mut Heeding<&File>, aside: &OnceLock<String>) -> Result<Vec<String>> {
-        let (bucket, credentials) = (&self.bucket, self.credentials.as_ref());
+    fn upload(&mut self, path: &str, from: &mut Cancellable<&File>, aside: &OnceLock<String>) -> Result<Vec<String>> {
+        let bucket = &self.bucket;
+        let credentials = self.credentials.as_ref();
         let created = text(patiently(|| {
             self.agent.post(bucket.create_multipart_upload(credentials, path).sign(VALID).as_str()).send_empty()
         })?)?;
@@ -264,7 +266,8 @@ impl Session for S3 {
         let part_bytes = size.div_ceil(MOST_PARTS).max(LEAST_PART_BYTES);
         let mut tags = Vec::new();
         for (number, start) in (1..).zip((0..size.max(1)).step_by(part_bytes as usize)) {
-            let (length, part) = (part_bytes.min(size - start), bucket.upload_part(credentials, path, number, id));
+            let length = part_bytes.min(size - start);
+            let part = bucket.upload_part(credentials, path, number, id);
             let response = patiently(|| {
                 from.0.seek(SeekFrom::Start(start))?;
                 self.agent

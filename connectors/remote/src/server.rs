@@ -42,7 +42,7 @@ pub trait Session: Send {
     fn download(&mut self, path: &str, to: &mut dyn Write) -> Result<()>;
 
     /// Sets `aside` as soon as there is something to discard. Gives the receipts that publishing needs.
-    fn upload(&mut self, path: &str, from: &mut Heeding<&File>, aside: &OnceLock<String>) -> Result<Vec<String>>;
+    fn upload(&mut self, path: &str, from: &mut Cancellable<&File>, aside: &OnceLock<String>) -> Result<Vec<String>>;
 
     fn publish(&mut self, aside: &str, receipts: &[String], path: &str, replaces: bool) -> Result<(), Unpublished>;
 
@@ -56,27 +56,27 @@ pub enum Unpublished {
 }
 
 /// A transfer that ends when the job is stopped.
-pub struct Heeding<T>(pub T, pub CancellationToken);
+pub struct Cancellable<T>(pub T, pub CancellationToken);
 
-impl<T> Heeding<T> {
+impl<T> Cancellable<T> {
     fn inner(&mut self) -> io::Result<&mut T> {
         if self.1.is_cancelled() { Err(io::Error::other(Error::cancelled())) } else { Ok(&mut self.0) }
     }
 }
 
-impl Heeding<&File> {
+impl Cancellable<&File> {
     pub fn size(&self) -> Result<u64> {
         Ok(self.0.metadata().map_err(Error::new)?.len())
     }
 }
 
-impl<T: Read> Read for Heeding<T> {
+impl<T: Read> Read for Cancellable<T> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.inner()?.read(buffer)
     }
 }
 
-impl<T: Write> Write for Heeding<T> {
+impl<T: Write> Write for Cancellable<T> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.inner()?.write(bytes)
     }
@@ -168,7 +168,7 @@ impl Server {
             Some(first) => self.session.list(&location.beside("").on_server(), &name[..first]),
         };
         let mut names = found.map_err(|error| self.failed(error, format!("cannot look for {location}")))?;
-        if names.iter().any(|own| own == name) {
+        if names.iter().any(|candidate| candidate == name) {
             return Ok(vec![location.clone()]);
         }
         let glob = glob::Pattern::new(name)
@@ -190,7 +190,7 @@ impl Server {
         let path = location.on_server();
         let mut download = || {
             let before = self.session.stamp(&path)?;
-            self.session.download(&path, &mut Heeding(&*to, self.cancel.clone()))?;
+            self.session.download(&path, &mut Cancellable(&*to, self.cancel.clone()))?;
             let size = to.metadata().map_err(Error::new)?.len();
             // Some servers remove a file once it has been fetched, which is no change to what came.
             if self.session.stamp(&path)?.is_some_and(|after| before.as_ref() != Some(&after)) {

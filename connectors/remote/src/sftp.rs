@@ -16,7 +16,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::location::Account;
-use crate::server::{Heeding, Session, Stamp, Unpublished, is_time_out, silence};
+use crate::server::{Cancellable, Session, Stamp, Unpublished, is_time_out, silence};
 use crate::ssh::{self, Guard};
 use crate::staged::{folders_above, hidden_beside, swap};
 
@@ -121,7 +121,8 @@ impl Session for Sftp {
 
     fn download(&mut self, path: &str, to: &mut dyn Write) -> Result<()> {
         self.runtime.block_on(async {
-            let (mut file, mut block) = (self.files.open(path).await.map_err(failure)?, vec![0; BLOCK_BYTES]);
+            let mut file = self.files.open(path).await.map_err(failure)?;
+            let mut block = vec![0; BLOCK_BYTES];
             while let count @ 1.. = file.read(&mut block).await.map_err(transfer_failure)? {
                 to.write_all(&block[..count]).map_err(Error::new)?;
             }
@@ -129,7 +130,7 @@ impl Session for Sftp {
         })
     }
 
-    fn upload(&mut self, path: &str, from: &mut Heeding<&File>, aside: &OnceLock<String>) -> Result<Vec<String>> {
+    fn upload(&mut self, path: &str, from: &mut Cancellable<&File>, aside: &OnceLock<String>) -> Result<Vec<String>> {
         self.runtime.block_on(async {
             for folder in folders_above(path) {
                 // Those that exist refuse, and any other failure shows at the upload.
@@ -137,10 +138,8 @@ impl Session for Sftp {
                     return Err(silence());
                 }
             }
-            let (mut file, mut block) = (
-                self.files.create(aside.get_or_init(|| hidden_beside(path))).await.map_err(failure)?,
-                vec![0; BLOCK_BYTES],
-            );
+            let mut file = self.files.create(aside.get_or_init(|| hidden_beside(path))).await.map_err(failure)?;
+            let mut block = vec![0; BLOCK_BYTES];
             // They are set before the first byte, so the rows are never open to more users than the old ones were.
             if let Ok(old) = self.files.metadata(path).await {
                 let permissions = old.permissions.map(|mode| mode & 0o7777);

@@ -37,7 +37,8 @@ impl client::Handler for Guard {
 
     async fn check_server_key(&mut self, shown: &PublicKeyOrCertificate) -> Result<bool, Failure> {
         let PublicKeyOrCertificate::PublicKey { key, .. } = shown else { return Ok(false) };
-        let (fingerprint, file) = (key.fingerprint(HashAlg::Sha256), self.1.display());
+        let fingerprint = key.fingerprint(HashAlg::Sha256);
+        let file = self.1.display();
         let error = match &self.0[..] {
             known if known.iter().any(|known| known.key_data() == key.key_data()) => return Ok(true),
             [] => Error::new(format!("its host key {fingerprint} is not in {file}"))

@@ -8,7 +8,7 @@ use longshore_model::context::{CancellationToken, Context};
 use longshore_model::{Error, Result};
 
 use crate::location::Location;
-use crate::server::{Heeding, Session, Unpublished, check_target, log_in, unless_stopped};
+use crate::server::{Cancellable, Session, Unpublished, check_target, log_in, unless_stopped};
 
 /// What an upload is given to notice a stop in, so that its connection can still remove the file.
 const UPLOAD_GRACE: Duration = Duration::from_secs(3);
@@ -40,11 +40,13 @@ impl Staged {
     }
 
     pub fn upload(&mut self, file: File) -> Result<()> {
-        let (location, replaces) = (self.location.clone(), self.replaces);
-        let (aside, cancel) = (self.aside.clone(), self.cancel.clone());
+        let location = self.location.clone();
+        let replaces = self.replaces;
+        let aside = self.aside.clone();
+        let cancel = self.cancel.clone();
         let upload = move || {
             let mut session = log_in(&location.account).map_err(|error| error.context("cannot reach its server"))?;
-            let receipts = session.upload(&location.on_server(), &mut Heeding(&file, cancel), &aside);
+            let receipts = session.upload(&location.on_server(), &mut Cancellable(&file, cancel), &aside);
             let receipts = receipts.map_err(|error| error.context("the upload failed"))?;
             check_target(&mut *session, &location, replaces)?;
             Ok((session, receipts))
@@ -59,7 +61,9 @@ impl Staged {
 
     pub fn publish(&mut self) -> Result<()> {
         let aside = self.aside.get().cloned().ok_or_else(|| Error::internal("nothing was uploaded"))?;
-        let (location, replaces, earlier) = (self.location.clone(), self.replaces, self.session.take());
+        let location = self.location.clone();
+        let replaces = self.replaces;
+        let earlier = self.session.take();
         let mut session = unless_stopped(&self.cancel, ENDING_GRACE, move || {
             // The commit of a database before this may have outlasted the server's limit on idle sessions.
             let earlier = earlier.and_then(|mut session| session.is_open().then_some(session));
@@ -69,7 +73,8 @@ impl Staged {
             }
             Ok(session)
         })?;
-        let (path, receipts) = (self.location.on_server(), std::mem::take(&mut self.receipts));
+        let path = self.location.on_server();
+        let receipts = std::mem::take(&mut self.receipts);
         let publish = move || Ok(session.publish(&aside, &receipts, &path, replaces));
         let published = unless_stopped(&self.cancel, ENDING_GRACE, publish);
         let published = published.unwrap_or_else(|error| Err(Unpublished::Unknown(error)));

@@ -91,7 +91,8 @@ pub fn view_checks(file: &File, old: &Table, new: &Table) -> Result<Vec<String>>
         // Otherwise a quoted name that has lost its column turns into a string.
         copy.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
         let strict: Vec<_> = working.iter().filter(|view| copy.prepare(&check(view)).is_ok()).collect();
-        let (table, create) = (SqliteDialect.table(&old.id), new.create_statement(&SqliteDialect));
+        let table = SqliteDialect.table(&old.id);
+        let create = new.create_statement(&SqliteDialect);
         copy.execute_batch(&format!("DROP TABLE IF EXISTS {table}; {create}"))?;
         let broken = strict.iter().find_map(|view| Some((view.to_string(), copy.prepare(&check(view)).err()?)));
         Ok((working, broken))

@@ -77,7 +77,8 @@ impl Database for SqliteDatabase {
     }
 
     fn source(self: Arc<Self>, select: Select) -> Result<Box<dyn Source>> {
-        let (query, partitions) = (read::plan(&self, select)?, self.file.context.limits.partitions);
+        let query = read::plan(&self, select)?;
+        let partitions = self.file.context.limits.partitions;
         let (division, count, path) = match query.division_by_column(partitions)? {
             Some((division, words)) => (Some(division), partitions, format!("up to {partitions} readers, {words},")),
             None => (None, 1, "one reader".to_owned()),

@@ -3,7 +3,7 @@
 use longshore_database::driver::{Dialect, Syntax, quoted, text_above};
 use longshore_database::{TableColumn, TableId, WriteRules};
 use longshore_model::rejects::Faults;
-use longshore_model::text::{ColumnText, Spelling, parse_column};
+use longshore_model::text::{ColumnText, TextFormat, parse_column};
 use longshore_model::watermark::Floor;
 use longshore_model::{Column, DataType, Error, Result};
 
@@ -18,8 +18,8 @@ const MOST_ZEROS: usize = 16_383;
 pub struct SqliteDialect;
 
 /// How values are spelled in the database. Instants are in UTC, so that equal ones are equal text and sort rightly.
-pub fn stored_spelling() -> Spelling {
-    Spelling::standard(Default::default())
+pub fn stored_spelling() -> TextFormat {
+    TextFormat::standard(Default::default())
 }
 
 impl Dialect for SqliteDialect {
@@ -35,9 +35,10 @@ impl Dialect for SqliteDialect {
             _ if is_float || (data_type.is_number() && number::as_number(text).is_some()) => signed(text),
             DataType::Binary => format!("x{}", quoted(text.trim_start_matches("\\x"))),
             DataType::TimestampTz => {
-                let (column, spelling) = (Column::new("", data_type), stored_spelling());
-                let instant = parse_column(&column, &spelling, [Some(text)].into_iter(), &mut Faults::default());
-                quoted(&ColumnText::new(&instant, data_type, &spelling)?.to_text(0))
+                let column = Column::new("", data_type);
+                let text_format = stored_spelling();
+                let instant = parse_column(&column, &text_format, [Some(text)].into_iter(), &mut Faults::default());
+                quoted(&ColumnText::new(&instant, data_type, &text_format)?.to_text(0))
             }
             _ if text.contains('\0') => return Err(Error::new("SQL cannot hold a NUL character")),
             _ => quoted(text),
@@ -75,7 +76,7 @@ impl Dialect for SqliteDialect {
             let shortest = "CASE WHEN instr(v, '.') THEN rtrim(rtrim(v, '0'), '.') ELSE v END".to_owned();
             let longest =
                 format!("v || CASE WHEN instr(v, '.') THEN '' ELSE '.' END || printf('%.*c', {MOST_ZEROS}, '0')");
-            [shortest, longest].map(|spelling| format!("(SELECT {spelling} FROM (SELECT CAST(? AS TEXT) AS v))"))
+            [shortest, longest].map(|text_format| format!("(SELECT {text_format} FROM (SELECT CAST(? AS TEXT) AS v))"))
         })
     }
 
@@ -102,7 +103,8 @@ impl Dialect for SqliteDialect {
 
     /// Dates are stored in many spellings, of which only the day of an ISO one sorts rightly, give or take its zone.
     fn above(&self, column: &Column, floor: &Floor) -> Result<String> {
-        let (name, value) = (self.quote(&column.name), self.literal(column.data_type, &floor.text)?);
+        let name = self.quote(&column.name);
+        let value = self.literal(column.data_type, &floor.text)?;
         let sign = if floor.is_inclusive { ">=" } else { ">" };
         Ok(match column.data_type {
             data_type if data_type.has_date() => {

@@ -81,7 +81,9 @@ impl File {
 
     /// Makes `cancel` end a statement, and a wait for a lock.
     pub fn stop_with(&self, connection: &mut Connection, cancel: CancellationToken) -> rusqlite::Result<()> {
-        let (stop, limit, mut since) = (cancel.clone(), self.lock_timeout(), Instant::now());
+        let stop = cancel.clone();
+        let limit = self.lock_timeout();
+        let mut since = Instant::now();
         connection.progress_handler(STEPS_BETWEEN_CHECKS_FOR_A_STOP, Some(move || stop.is_cancelled()))?;
         connection.busy_handler(Some(move |earlier_tries| {
             if earlier_tries == 0 {

@@ -52,7 +52,8 @@ fn count(source: Box<dyn Source>) -> Result<usize> {
 
 #[test]
 fn all_sources_read_as_of_the_first() {
-    let (folder, context) = (tempfile::tempdir().unwrap(), context());
+    let folder = tempfile::tempdir().unwrap();
+    let context = context();
     let writer = Connection::open(folder.path().join("a.db")).unwrap();
     writer.execute_batch("pragma journal_mode = wal; create table t (id integer); insert into t values (1)").unwrap();
     let database = open(folder.path(), "sqlite:a.db", &context);
@@ -64,7 +65,8 @@ fn all_sources_read_as_of_the_first() {
 
 #[test]
 fn a_source_that_is_never_read_keeps_no_lock() {
-    let (folder, context) = (tempfile::tempdir().unwrap(), context());
+    let folder = tempfile::tempdir().unwrap();
+    let context = context();
     let writer = Connection::open(folder.path().join("a.db")).unwrap();
     writer.execute_batch("create table t (id integer); pragma busy_timeout = 0").unwrap();
     let database = open(folder.path(), "sqlite:a.db", &context);
@@ -77,7 +79,8 @@ fn a_source_that_is_never_read_keeps_no_lock() {
 
 #[test]
 fn a_stop_ends_an_endless_statement() {
-    let (folder, context) = (tempfile::tempdir().unwrap(), context());
+    let folder = tempfile::tempdir().unwrap();
+    let context = context();
     let mut session = open(folder.path(), "sqlite:new/a.db", &context).begin().unwrap();
     session.execute("create table t (id integer)").unwrap();
     context.cancel.cancel();
@@ -89,7 +92,8 @@ fn a_stop_ends_an_endless_statement() {
 
 #[test]
 fn a_job_that_waits_for_the_maker_of_the_file_outlives_its_failure() {
-    let (folder, context) = (tempfile::tempdir().unwrap(), context());
+    let folder = tempfile::tempdir().unwrap();
+    let context = context();
     let database = open(folder.path(), "sqlite:a.db", &context);
     let maker = database.begin().unwrap();
     let waiter = std::thread::spawn(move || {
@@ -107,7 +111,8 @@ fn a_job_that_waits_for_the_maker_of_the_file_outlives_its_failure() {
 
 #[test]
 fn any_spelling_of_a_path_is_one_database() {
-    let (folder, context) = (tempfile::tempdir().unwrap(), context());
+    let folder = tempfile::tempdir().unwrap();
+    let context = context();
     let absolute = format!("sqlite://{}/a.db", folder.path().display());
     let identity = |url: &str| open(folder.path(), url, &context).identity();
     for url in ["sqlite:./a.db", "sqlite:unmade/../a.db", &absolute] {

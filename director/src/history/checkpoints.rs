@@ -62,7 +62,8 @@ impl History {
 
     /// Waits for their jobs to end.
     fn unfinished_steps(&self, origin: i64, prefix: &str) -> Result<Vec<Unfinished>> {
-        let (started, mut found) = (Instant::now(), Vec::new());
+        let started = Instant::now();
+        let mut found = Vec::new();
         for (step, is_checkpoint) in self.last_attempts(origin)? {
             let path = format!("{prefix}{}", step.key);
             if !step.outcome.is_unfinished() || (is_checkpoint && !step.outcome.is_running()) {
@@ -115,7 +116,8 @@ fn decide(resume: &Resume, unfinished: &[Unfinished]) -> Result<Resume> {
             }
         };
     let [skip, redo] = [&resume.skip, &resume.redo].map(|given| given.iter().map(whole).collect::<Result<Vec<_>>>());
-    let (skip, redo) = (skip?, redo?);
+    let skip = skip?;
+    let redo = redo?;
     let is_decided = |path: &str| {
         skip.iter()
             .chain(&redo)

@@ -87,7 +87,8 @@ impl Recording {
     }
 
     fn insert(&self, start: &Start) -> Result<Open> {
-        let (history, launch) = (History::open(self.host.home().as_deref())?, start.launch);
+        let history = History::open(self.host.home().as_deref())?;
+        let launch = start.launch;
         let token = launch.token.clone().unwrap_or_else(new_token);
         let path = history.lock_file(&token);
         let lock =
@@ -223,7 +224,8 @@ impl Recording {
     }
 
     fn catch_up(&self, context: &Context, history: &History, id: i64) -> Result<()> {
-        let (seen, messages) = (&mut *self.seen.lock(), context.warnings.messages());
+        let seen = &mut *self.seen.lock();
+        let messages = context.warnings.messages();
         let progress = |stage: &PlannedStage| Progress {
             report: stage.into(),
             fraction: stage.tally.progress.fraction(),

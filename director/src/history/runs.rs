@@ -181,7 +181,8 @@ impl History {
         ];
         let (tests, values): (String, Vec<_>) =
             tests.into_iter().filter_map(|(test, values)| Some((test, values?))).unzip();
-        let (before, limit) = (filter.before.unwrap_or(i64::MAX), filter.limit.unwrap_or(20));
+        let before = filter.before.unwrap_or(i64::MAX);
+        let limit = filter.limit.unwrap_or(20);
         self.runs_where(
             &format!("{tests} id < {before} order by id desc limit {limit}"),
             params_from_iter(values.concat()),

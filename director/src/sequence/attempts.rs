@@ -65,7 +65,9 @@ impl Task<'_> {
     }
 
     fn record(&self, outcome: Outcome, attempts: u32, seconds: f64) -> StepRecord {
-        let (key, name, kind) = (self.key.clone(), self.step.spec.name.clone(), self.step.kind.name.to_owned());
+        let key = self.key.clone();
+        let name = self.step.spec.name.clone();
+        let kind = self.step.kind.name.to_owned();
         StepRecord { key, name, kind, outcome, attempts, seconds, is_restored: false }
     }
 
@@ -102,7 +104,9 @@ impl Task<'_> {
     }
 
     pub fn perform(&self) -> Outcome {
-        let (common, started, mut attempts) = (&self.step.common, Instant::now(), 1);
+        let common = &self.step.common;
+        let started = Instant::now();
+        let mut attempts = 1;
         let mut delay = common.retry_delay.map_or(FIRST_DELAY, |own| own.0);
         loop {
             let running = self.record(Outcome::of(StepStatus::Running), attempts, 0.0);

@@ -14,12 +14,12 @@ use super::attempts::Task;
 use super::outcome::{Outcome, StepStatus};
 use super::plan::{Block, Step};
 use super::running::Run;
-use super::triggers::{State, Verdict};
+use super::triggers::{State, TriggerDecision};
 use super::values::{Known, Time, context_for, evaluate};
 use crate::report::Status;
 use crate::waiting::TICK;
 
-struct Course<'a> {
+struct StepScheduler<'a> {
     run: &'a Run<'a>,
     block: &'a Block<'a>,
     prefix: &'a str,
@@ -44,7 +44,7 @@ impl Run<'_> {
         stop: &CancellationToken,
     ) -> Outcome {
         let (states, (ends, ended)) = (vec![State::Waiting; block.steps.len()], mpsc::channel());
-        let mut course = Course {
+        let mut scheduler = StepScheduler {
             run: self,
             block,
             prefix,
@@ -56,10 +56,10 @@ impl Run<'_> {
             outcome: Outcome::default(),
         };
         thread::scope(|scope| {
-            while !course.is_over() {
+            while !scheduler.is_over() {
                 let mut is_at_rest = true;
                 for &at in &block.order {
-                    let Some((task, is_astray)) = course.decide(at, &mut is_at_rest) else { continue };
+                    let Some((task, is_astray)) = scheduler.decide(at, &mut is_at_rest) else { continue };
                     let ends = ends.clone();
                     let work = move || {
                         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| task.perform()));
@@ -68,30 +68,31 @@ impl Run<'_> {
                         ends.send((at, outcome, is_astray)).is_ok()
                     };
                     if let Err(error) = thread::Builder::new().spawn_scoped(scope, work) {
-                        course.end_running(at, Outcome::of_error(&Error::new(error)), is_astray);
+                        scheduler.end_running(at, Outcome::of_error(&Error::new(error)), is_astray);
                     }
                 }
                 if is_at_rest {
-                    course.give_up_handlers();
-                } else if !course.is_over()
+                    scheduler.give_up_handlers();
+                } else if !scheduler.is_over()
                     && let Ok((at, outcome, is_astray)) = ended.recv_timeout(TICK)
                 {
-                    course.end_running(at, outcome, is_astray);
+                    scheduler.end_running(at, outcome, is_astray);
                 }
             }
         });
-        course.outcome
+        scheduler.outcome
     }
 }
 
-impl<'a> Course<'a> {
+impl<'a> StepScheduler<'a> {
     fn is_over(&self) -> bool {
         self.states.iter().all(|state| matches!(state, State::Ended(..)))
     }
 
     fn task(&self, at: usize, is_astray: bool) -> Task<'a> {
         let step = &self.block.steps[at];
-        let (key, context) = (format!("{}{}", self.prefix, step.spec.name), self.run.context.clone());
+        let key = format!("{}{}", self.prefix, step.spec.name);
+        let context = self.run.context.clone();
         Task {
             run: self.run,
             step,
@@ -109,16 +110,16 @@ impl<'a> Course<'a> {
         *is_at_rest &= !matches!(self.states[at], State::Running);
         let verdict = match (&self.states[at], step.kind.name) {
             (State::Running | State::Ended(..), _) => None,
-            _ if self.stop.is_cancelled() => Some(Verdict::Skip(true)),
-            (_, HANDLER) => self.exception.as_ref().map(|_| Verdict::Start(true)),
+            _ if self.stop.is_cancelled() => Some(TriggerDecision::Skip(true)),
+            (_, HANDLER) => self.exception.as_ref().map(|_| TriggerDecision::Start(true)),
             _ => self.block.verdict(at, &self.states),
         };
-        let (Verdict::Start(is_astray) | Verdict::Skip(is_astray)) = *verdict.as_ref()?;
+        let (TriggerDecision::Start(is_astray) | TriggerDecision::Skip(is_astray)) = *verdict.as_ref()?;
         let mut task = self.task(at, is_astray);
         // A handler that comes earlier in the order may have something to do now.
         *is_at_rest = false;
         let settled = task.restored().or_else(|| {
-            match matches!(verdict, Some(Verdict::Start(_))).then(|| self.meets_when(step)) {
+            match matches!(verdict, Some(TriggerDecision::Start(_))).then(|| self.meets_when(step)) {
                 Some(Ok(true)) => None,
                 Some(Err(error)) => Some(task.settle(Outcome::of_error(&error))),
                 _ => Some(task.settle(Outcome::of(StepStatus::Skipped))),
@@ -156,8 +157,10 @@ impl<'a> Course<'a> {
     }
 
     fn end(&mut self, at: usize, outcome: Outcome, is_astray: bool) {
-        let (step, error) = (&self.block.steps[at], outcome.error.clone().unwrap_or_default());
-        let (key, has_failed) = (format!("{}{}", self.prefix, step.spec.name), outcome.status == StepStatus::Failed);
+        let step = &self.block.steps[at];
+        let error = outcome.error.clone().unwrap_or_default();
+        let key = format!("{}{}", self.prefix, step.spec.name);
+        let has_failed = outcome.status == StepStatus::Failed;
         let is_fatal = has_failed && !step.common.may_fail;
         if is_fatal && !step.is_handled && self.exception.is_none() {
             self.exception =

@@ -12,7 +12,7 @@ mod values;
 pub use activities::{ROUTINE, StepType, step_types};
 pub use outcome::{Outcome, StepRecord, StepStatus};
 pub use plan::{Common, Plan};
-pub use running::{Ending, Setting};
+pub use running::{SequenceOutcome, Setting};
 pub use values::{evaluate, sample_arguments};
 
 /// Of sequences inside each other.

@@ -147,7 +147,8 @@ impl Block<'_> {
 
     /// Whether `earlier` has to be decided before `step` can start.
     fn leads_to(&self, earlier: &str, step: usize) -> bool {
-        let (mut rest, mut seen) = (vec![step], HashSet::new());
+        let mut rest = vec![step];
+        let mut seen = HashSet::new();
         while let Some(step) = rest.pop() {
             rest.extend(self.steps[step].waits.iter().map(|wait| wait.step).filter(|own| seen.insert(*own)));
         }
@@ -209,7 +210,7 @@ impl Planner<'_> {
             return Err(Error::new(format!("a sequence has at most {MOST_STEPS} steps")));
         }
         let common: Common = spec.read_only(&COMMON_KEYS, &self.context.parameters)?;
-        let kind = step_types().into_iter().find(|own| own.name == common.kind).ok_or_else(|| {
+        let kind = step_types().into_iter().find(|step_type| step_type.name == common.kind).ok_or_else(|| {
             let help = names::suggest(&common.kind, step_types().map(|own| own.name));
             Error::new(format!("there is no step type {:?}", common.kind)).help(help).at("type")
         })?;
@@ -235,7 +236,7 @@ impl Planner<'_> {
             if !outer.contains_key(name) && !block.leads_to(name, at) {
                 let help = match self.names.contains(name) {
                     true => "add it to `after`".to_owned(),
-                    false => names::suggest(name, block.steps.iter().map(|own| &own.spec.name)),
+                    false => names::suggest(name, block.steps.iter().map(|step| &step.spec.name)),
                 };
                 return Err(Error::new(format!("no step {name:?} comes before this one")).help(help).at(*option));
             }

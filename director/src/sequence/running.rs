@@ -32,7 +32,7 @@ pub struct Setting<'a> {
 }
 
 #[derive(Default)]
-pub struct Ending {
+pub struct SequenceOutcome {
     pub steps: IndexMap<String, StepRecord>,
     /// Of the jobs that have committed, also in the runs that this one resumes.
     pub totals: Totals,
@@ -53,11 +53,11 @@ pub struct Run<'a> {
     pub free_places: AtomicUsize,
     /// By key, each step as it last stood, and whether that is a checkpoint.
     pub earlier: Mutex<HashMap<String, (StepRecord, bool)>>,
-    pub ending: Mutex<Ending>,
+    pub ending: Mutex<SequenceOutcome>,
 }
 
 impl Plan<'_> {
-    pub fn run(&self, setting: Setting) -> Result<Ending> {
+    pub fn run(&self, setting: Setting) -> Result<SequenceOutcome> {
         let unreadable = || Error::new("the checkpoints cannot be read");
         let earlier = setting
             .origin

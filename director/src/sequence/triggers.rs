@@ -53,9 +53,9 @@ pub struct Wait {
 impl Wait {
     pub fn parse(text: &str, steps: &[StepSpec]) -> Result<Self> {
         let (name, word) = text.split_once('.').map_or((text, None), |(name, word)| (name, Some(word)));
-        let step = steps.iter().position(|own| own.name == name).ok_or_else(|| {
+        let step = steps.iter().position(|step| step.name == name).ok_or_else(|| {
             Error::new(format!("there is no step {name:?} beside this one"))
-                .help(names::suggest(name, steps.iter().map(|own| &own.name)))
+                .help(names::suggest(name, steps.iter().map(|step| &step.name)))
         })?;
         let trigger = word.map_or(Ok(Trigger::Succeeded), |word| {
             let unknown =
@@ -75,7 +75,7 @@ pub enum State {
 }
 
 /// With whether that is owed to a failure.
-pub enum Verdict {
+pub enum TriggerDecision {
     Start(bool),
     Skip(bool),
 }
@@ -99,25 +99,27 @@ impl Block<'_> {
                     State::Running => Some(false),
                     State::Ended(outcome, _) => Some(outcome.status == StepStatus::Skipped),
                 };
-                let others = self.steps[step].branches.iter().filter(|own| **own != waiter).map(is_skipped);
+                let others = self.steps[step].branches.iter().filter(|branche| **branche != waiter).map(is_skipped);
                 others.collect::<Option<Vec<_>>>()?.into_iter().all(|is_skipped| is_skipped)
                     && outcome.status != StepStatus::Skipped
             }
         })
     }
 
-    pub fn verdict(&self, at: usize, states: &[State]) -> Option<Verdict> {
+    pub fn verdict(&self, at: usize, states: &[State]) -> Option<TriggerDecision> {
         let (step, is_astray) = (&self.steps[at], |wait: &Wait| {
             wait.trigger != Trigger::Always && matches!(states[wait.step], State::Ended(_, true))
         });
         let with = |wanted| step.waits.iter().filter(move |wait| self.fires(**wait, at, states) == Some(wanted));
-        let (fired, dead, all) = (with(true).count(), with(false).count(), step.waits.len());
+        let fired = with(true).count();
+        let dead = with(false).count();
+        let all = step.waits.len();
         let is_any = step.common.mode == Mode::Any && all > 0;
         if fired == all || (is_any && fired > 0) {
-            Some(Verdict::Start(if is_any { with(true).all(is_astray) } else { with(true).any(is_astray) }))
+            Some(TriggerDecision::Start(if is_any { with(true).all(is_astray) } else { with(true).any(is_astray) }))
         } else {
             // Also where it cannot run any more, so that what always follows it does not overtake the steps before it.
-            (fired + dead == all).then(|| Verdict::Skip(step.waits.iter().any(is_astray)))
+            (fired + dead == all).then(|| TriggerDecision::Skip(step.waits.iter().any(is_astray)))
         }
     }
 }

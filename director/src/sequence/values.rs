@@ -75,7 +75,8 @@ pub fn context_for(
     base: &Context,
     stop: CancellationToken,
 ) -> Result<Arc<Context>> {
-    let (mut parameters, not_ended) = (base.parameters.clone(), Outcome::of(StepStatus::Running));
+    let mut parameters = base.parameters.clone();
+    let not_ended = Outcome::of(StepStatus::Running);
     for (option, reference) in
         spec.references().into_iter().filter(|(option, _)| only.is_none_or(|only| only == *option))
     {

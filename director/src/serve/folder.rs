@@ -11,7 +11,7 @@ use longshore_model::{Error, Result};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::Desk;
+use super::ServerState;
 use crate::api::{routes, up_to_date};
 use crate::history::{Run, RunFilter, RunKind};
 use crate::launch::{Launch, Resume};
@@ -74,15 +74,16 @@ pub struct ListedJob {
 }
 
 impl Jobs {
-    pub(super) fn answer(self, desk: &Desk) -> Result<Vec<ListedJob>> {
-        let (history, mut jobs) = (up_to_date(desk.host)?, Vec::new());
-        let entries = walkdir::WalkDir::new(&desk.folder).min_depth(1).max_depth(DEEPEST).into_iter();
+    pub(super) fn answer(self, server_state: &ServerState) -> Result<Vec<ListedJob>> {
+        let history = up_to_date(server_state.host)?;
+        let mut jobs = Vec::new();
+        let entries = walkdir::WalkDir::new(&server_state.folder).min_depth(1).max_depth(DEEPEST).into_iter();
         let entries =
             entries.filter_entry(|own| !own.file_name().as_encoded_bytes().starts_with(b".")).take(MOST_ENTRIES);
         for entry in entries.flatten().filter(|own| own.file_type().is_file() && is_job_name(own.path())) {
             let Some(kind) = Document::read(entry.path()).ok().and_then(|own| kind_of(&own)) else { continue };
-            let (file, path) =
-                (entry.path().display().to_string(), entry.path().strip_prefix(&desk.folder).unwrap_or(entry.path()));
+            let file = entry.path().display().to_string();
+            let path = entry.path().strip_prefix(&server_state.folder).unwrap_or(entry.path());
             let runs = history.runs(&RunFilter {
                 file: Some(file.clone()),
                 limit: Some(RECENT_RUNS),
@@ -106,13 +107,11 @@ pub struct AllSchedules {
 }
 
 impl Schedules {
-    pub(super) fn answer(self, desk: &Desk) -> Result<AllSchedules> {
-        let (history, mut all) = (
-            up_to_date(desk.host)?,
-            AllSchedules { folder: desk.folder.display().to_string(), ..AllSchedules::default() },
-        );
-        for schedule in Schedule::all(&desk.folder) {
-            match schedule.and_then(|own| own.listed(&desk.folder, &history)) {
+    pub(super) fn answer(self, server_state: &ServerState) -> Result<AllSchedules> {
+        let history = up_to_date(server_state.host)?;
+        let mut all = AllSchedules { folder: server_state.folder.display().to_string(), ..AllSchedules::default() };
+        for schedule in Schedule::all(&server_state.folder) {
+            match schedule.and_then(|own| own.listed(&server_state.folder, &history)) {
                 Ok(listed) => all.schedules.push(listed),
                 Err(error) => all.troubles.push(mask(&error.to_string()).into_owned()),
             }
@@ -138,8 +137,8 @@ pub struct JobText {
 }
 
 impl ReadFile {
-    pub(super) fn answer(self, desk: &Desk) -> Result<JobText> {
-        let file = inside(&desk.folder, &self.path)?;
+    pub(super) fn answer(self, server_state: &ServerState) -> Result<JobText> {
+        let file = inside(&server_state.folder, &self.path)?;
         let document = Document::read(&file)?;
         kind_of(&document).ok_or_else(|| not_a_job(&self.path))?;
         let mut parameters = Outline::of(&document).and_then(|own| own.parameters()).unwrap_or_default();
@@ -170,10 +169,11 @@ pub struct Save {
 }
 
 impl Save {
-    pub(super) fn answer(self, desk: &Desk) -> Result<JobText> {
+    pub(super) fn answer(self, server_state: &ServerState) -> Result<JobText> {
         static ONE_AT_A_TIME: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
-        let (_turn, file) = (ONE_AT_A_TIME.lock(), inside(&desk.folder, &self.path)?);
-        let read = || ReadFile { path: self.path.clone() }.answer(desk);
+        let _turn = ONE_AT_A_TIME.lock();
+        let file = inside(&server_state.folder, &self.path)?;
+        let read = || ReadFile { path: self.path.clone() }.answer(server_state);
         kind_of(&Document::new("", &self.text)).ok_or_else(|| not_a_job("the text"))?;
         match (file.exists(), &self.revision) {
             (true, None) => return Err(Error::new(format!("{} exists already", self.path))),
@@ -185,7 +185,7 @@ impl Save {
         }
         let write = || {
             let mut aside = tempfile::Builder::new()
-                .make_in(file.parent().unwrap_or(&desk.folder), |path| fs::File::create_new(path))?;
+                .make_in(file.parent().unwrap_or(&server_state.folder), |path| fs::File::create_new(path))?;
             file.metadata().into_iter().try_for_each(|old| aside.as_file().set_permissions(old.permissions()))?;
             aside.write_all(self.text.as_bytes())?;
             aside.as_file().sync_all()?;
@@ -205,17 +205,22 @@ pub struct StartRun {
 }
 
 impl StartRun {
-    pub(super) fn answer(self, desk: &Desk) -> Result<Run> {
+    pub(super) fn answer(self, server_state: &ServerState) -> Result<Run> {
         // It is held until the run is recorded, so that a second request finds that run.
         static ONE_AT_A_TIME: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
         let _turn = ONE_AT_A_TIME.lock();
-        let (file, history) = (inside(&desk.folder, &self.path)?, up_to_date(desk.host)?);
+        let file = inside(&server_state.folder, &self.path)?;
+        let history = up_to_date(server_state.host)?;
         let max_runs = Document::read(&file).ok().and_then(|document| document.max_runs());
         if let Some(refusal) = history.overlap(&file, max_runs.unwrap_or(NonZeroUsize::MIN), None)? {
             return Err(refusal);
         }
         let launch = Launch { parameters: self.parameters, resume: self.resume, ..Launch::default() };
-        let id = launch.detached(&desk.folder, file.strip_prefix(&desk.folder).unwrap_or(&file), &history)?;
+        let id = launch.detached(
+            &server_state.folder,
+            file.strip_prefix(&server_state.folder).unwrap_or(&file),
+            &history,
+        )?;
         history.find(Some(&id.to_string()))
     }
 }

@@ -45,12 +45,12 @@ impl Guard {
         let Ok(authority) = host.parse::<Authority>() else { return false };
         let is_own_address = |own: IpAddr| own == self.address || own.is_loopback() || self.address.is_unspecified();
         authority.host().trim_matches(['[', ']']).parse().is_ok_and(is_own_address)
-            || self.hosts.iter().any(|own| own.eq_ignore_ascii_case(authority.host()))
+            || self.hosts.iter().any(|host| host.eq_ignore_ascii_case(authority.host()))
     }
 
     pub async fn check_place(State(guard): State<Arc<Self>>, request: Request, next: Next) -> Response {
-        let (host, origin) =
-            (text(request.headers(), header::HOST).unwrap_or_default(), text(request.headers(), header::ORIGIN));
+        let host = text(request.headers(), header::HOST).unwrap_or_default();
+        let origin = text(request.headers(), header::ORIGIN);
         let is_same_site =
             origin.is_none_or(|origin| origin.split_once("://").is_some_and(|(_, own)| own.eq_ignore_ascii_case(host)));
         let mut response = match (guard.is_own(host), is_same_site) {

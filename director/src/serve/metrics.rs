@@ -23,10 +23,8 @@ pub fn text(history: &History) -> Result<String> {
     let head = |name: &str, help: &str| format!("# HELP longshore_{name} {help}.\n# TYPE longshore_{name} gauge\n");
     let running =
         history.runs(&RunFilter { status: Some(RunStatus::Running), limit: Some(u16::MAX), ..RunFilter::default() })?;
-    let (last, mut text) = (
-        history.last_of_each_job()?,
-        format!("{}longshore_running {}\n", head("running", "The runs in progress"), running.len()),
-    );
+    let last = history.last_of_each_job()?;
+    let mut text = format!("{}longshore_running {}\n", head("running", "The runs in progress"), running.len());
     for (name, help, value) in OF_LAST_RUN {
         text += &head(&format!("last_run_{name}"), &format!("{help}, for each job's last run that has ended"));
         for run in &last {

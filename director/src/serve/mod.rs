@@ -47,7 +47,7 @@ fn socket(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 /// What every request has.
-struct Desk {
+struct ServerState {
     /// With no link in its path.
     folder: PathBuf,
     host: &'static dyn Host,
@@ -75,8 +75,10 @@ impl Serve {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Error::new)?;
         let listener = runtime.block_on(tokio::net::TcpListener::bind(self.listen)).map_err(failed)?;
         let address = listener.local_addr().map_err(failed)?;
-        let router =
-            routes::router(Arc::new(Desk { folder: folder.clone(), host }), Guard::new(&token, address, self.hosts));
+        let router = routes::router(
+            Arc::new(ServerState { folder: folder.clone(), host }),
+            Guard::new(&token, address, self.hosts),
+        );
         if !address.ip().is_loopback() {
             host.warn("the token and the data travel in the clear; put a proxy with TLS in front");
         }

@@ -18,7 +18,7 @@ use tokio::io::AsyncWriteExt;
 use super::folder::{Inspect, Jobs, ReadFile, Save, Schedules, StartRun};
 use super::guard::Guard;
 use super::suggest::Suggest;
-use super::{Desk, inside, metrics};
+use super::{ServerState, inside, metrics};
 use crate::api::{self, Refusal, Request, Route, up_to_date};
 use crate::history::{LogFilter, RunFilter};
 
@@ -33,9 +33,9 @@ const ASSETS: [(&str, &str); 13] = assets!(
     "editor.js" "lineage.js"
 );
 
-type Routes = Router<Arc<Desk>>;
+type Routes = Router<Arc<ServerState>>;
 
-pub fn router(desk: Arc<Desk>, guard: Arc<Guard>) -> Router {
+pub fn router(server_state: Arc<ServerState>, guard: Arc<Guard>) -> Router {
     let guarded = [
         of_history::<RunFilter>(),
         of_history::<api::Status>(),
@@ -75,7 +75,7 @@ pub fn router(desk: Arc<Desk>, guard: Arc<Guard>) -> Router {
     let all = all.method_not_allowed_fallback(async || {
         refusal(StatusCode::NOT_FOUND, &Error::new("the route takes another method"))
     });
-    all.layer(from_fn_with_state(guard, Guard::check_place)).with_state(desk)
+    all.layer(from_fn_with_state(guard, Guard::check_place)).with_state(server_state)
 }
 
 pub fn refusal(status: StatusCode, error: &Error) -> Response {
@@ -94,38 +94,38 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + '
     tokio::task::spawn_blocking(work).await.map_err(Error::internal)?
 }
 
-fn route<R: Route>(answer: fn(R, &Desk) -> Result<R::Answer>) -> Routes {
-    let respond = move |desk: Arc<Desk>, request: Result<R, String>| async move {
-        answered(blocking(move || answer(request.map_err(Error::new)?, &desk)).await.map(Json))
+fn route<R: Route>(answer: fn(R, &ServerState) -> Result<R::Answer>) -> Routes {
+    let respond = move |server_state: Arc<ServerState>, request: Result<R, String>| async move {
+        answered(blocking(move || answer(request.map_err(Error::new)?, &server_state)).await.map(Json))
     };
     let handler = match R::IS_POST {
-        true => post(move |State(desk), body: Result<Json<R>, JsonRejection>| {
-            respond(desk, body.map(|own| own.0).map_err(|own| own.body_text()))
+        true => post(move |State(server_state), body: Result<Json<R>, JsonRejection>| {
+            respond(server_state, body.map(|own| own.0).map_err(|own| own.body_text()))
         }),
-        false => get(move |State(desk), query: Result<Query<R>, QueryRejection>| {
-            respond(desk, query.map(|own| own.0).map_err(|own| own.body_text()))
+        false => get(move |State(server_state), query: Result<Query<R>, QueryRejection>| {
+            respond(server_state, query.map(|own| own.0).map_err(|own| own.body_text()))
         }),
     };
     Routes::new().route(&format!("/api/{}", R::NAME), handler)
 }
 
 fn of_history<R: Request>() -> Routes {
-    route(|request: R, desk| request.answer(&up_to_date(desk.host)?, desk.host))
+    route(|request: R, server_state| request.answer(&up_to_date(server_state.host)?, server_state.host))
 }
 
-async fn show_metrics(State(desk): State<Arc<Desk>>) -> Response {
-    let text = blocking(move || metrics::text(&up_to_date(desk.host)?)).await;
+async fn show_metrics(State(server_state): State<Arc<ServerState>>) -> Response {
+    let text = blocking(move || metrics::text(&up_to_date(server_state.host)?)).await;
     answered(text.map(|text| ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)))
 }
 
 /// In a process of its own, which ends when the browser no longer waits: planning can read much, or wait for a database.
-async fn inspect(State(desk): State<Arc<Desk>>, body: Result<Json<Inspect>, JsonRejection>) -> Response {
+async fn inspect(State(server_state): State<Arc<ServerState>>, body: Result<Json<Inspect>, JsonRejection>) -> Response {
     let run = async {
         let Json(request) = body.map_err(|own| Error::new(own.body_text()))?;
-        inside(&desk.folder, &request.path)?;
+        inside(&server_state.folder, &request.path)?;
         let mut command = tokio::process::Command::from(crate::process::longshore("inspect").map_err(Error::new)?);
         command
-            .current_dir(&desk.folder)
+            .current_dir(&server_state.folder)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())

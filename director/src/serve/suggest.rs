@@ -7,7 +7,7 @@ use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Desk;
+use super::ServerState;
 use crate::api::routes;
 use crate::sequence::{Common, step_types};
 
@@ -99,21 +99,22 @@ fn what_is_due(before: &str) -> Option<(&str, bool)> {
 }
 
 impl Suggest {
-    pub(super) fn answer(self, desk: &Desk) -> Result<Suggestions> {
-        Ok(self.suggestions(desk).unwrap_or_default())
+    pub(super) fn answer(self, server_state: &ServerState) -> Result<Suggestions> {
+        Ok(self.suggestions(server_state).unwrap_or_default())
     }
 
-    fn suggestions(&self, desk: &Desk) -> Option<Suggestions> {
+    fn suggestions(&self, server_state: &ServerState) -> Option<Suggestions> {
         let document = Document::new("", &format!("{}{}", self.before, self.after));
         let outline = Outline::of(&document).ok()?;
         let cursor = outline.cursor(document.text(), self.before.len())?;
         // Steps may be inside each other.
         let depth = cursor.path.chunks_exact(2).take_while(|pair| ["stages", "steps"].contains(&pair[0])).count() * 2;
         let (owner, option) = cursor.path.split_at(depth);
-        let (kind, is_stage) = (outline.text(&[owner, &["type"]].concat())?, owner.first()? == &"stages");
+        let kind = outline.text(&[owner, &["type"]].concat())?;
+        let is_stage = owner.first()? == &"stages";
         let own = match is_stage {
-            true => desk.host.registry().find(kind).ok()?.schema,
-            false => step_types().into_iter().find(|own| own.name == kind)?.schema,
+            true => server_state.host.registry().find(kind).ok()?.schema,
+            false => step_types().into_iter().find(|step_type| step_type.name == kind)?.schema,
         };
         let generator = || SchemaSettings::draft07().with(|own| own.inline_subschemas = true).into_generator();
         let mut schemas = [own]
@@ -142,7 +143,7 @@ impl Suggest {
         } else {
             items.extend(OPERATORS.map(|(sign, meaning)| item(sign, "operator", meaning)));
         }
-        items.retain(|own| own.text.to_lowercase().starts_with(&typed.to_lowercase()));
+        items.retain(|item| item.text.to_lowercase().starts_with(&typed.to_lowercase()));
         Some(Suggestions {
             typed: typed.to_owned(),
             columns_of: owner.last().filter(|_| is_value_due && is_stage).map(|own| (*own).to_owned()),

@@ -73,7 +73,8 @@ impl Address {
                 "write HOST or HOST:PORT, as in etl1,etl2:{DEFAULT_PORT}, or @FILE for a file of them"
             )));
         };
-        let (host, port) = (host.to_string(), url.port().unwrap_or(DEFAULT_PORT));
+        let host = host.to_string();
+        let port = url.port().unwrap_or(DEFAULT_PORT);
         Ok(Self { certified_as: host.trim_matches(['[', ']']).to_owned(), host, port })
     }
 

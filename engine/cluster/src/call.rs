@@ -79,7 +79,8 @@ pub struct Call {
 
 impl Call {
     pub fn new(part: PartId, request: Request, schema: SchemaRef, batches: Vec<RecordBatch>) -> Self {
-        let (schema, partitioning) = (EquivalenceProperties::new(schema), Partitioning::UnknownPartitioning(1));
+        let schema = EquivalenceProperties::new(schema);
+        let partitioning = Partitioning::UnknownPartitioning(1);
         let properties = PlanProperties::new(schema, partitioning, EmissionType::Incremental, Boundedness::Bounded);
         Self { part, request, batches, properties: Arc::new(properties) }
     }

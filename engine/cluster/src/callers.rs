@@ -22,7 +22,8 @@ pub struct OwnUser(Mutex<HashSet<SocketAddr>>);
 impl OwnUser {
     /// Called for each new connection, before any of its requests is read.
     pub fn note(&self, connection: &TcpStream) -> io::Result<()> {
-        let (caller, worker) = (connection.peer_addr()?, connection.local_addr()?);
+        let caller = connection.peer_addr()?;
+        let worker = connection.local_addr()?;
         let owner = (0..ATTEMPTS).find_map(|_| owner_of(caller, worker));
         if owner == Some(rustix::process::geteuid().as_raw()) {
             self.0.lock().insert(caller);

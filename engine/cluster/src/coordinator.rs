@@ -22,7 +22,7 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 const MOST_DELIVERED_AT_ONCE: usize = 16;
 
 /// Dropping it ends the run on every worker.
-pub struct Team {
+pub struct WorkerGroup {
     threads: &'static Runtime,
     peers: Vec<Peer>,
     partitions: Vec<usize>,
@@ -32,10 +32,11 @@ pub struct Team {
     listeners: Mutex<Vec<JoinHandle<Batches>>>,
 }
 
-impl Team {
+impl WorkerGroup {
     /// Has each worker plan its part. No row moves yet, so an error is a refusal.
     pub fn gather(workers: &[Address], security: &Security, assignment: &Assignment) -> Result<Self> {
-        let (threads, run) = (network_threads()?, Uuid::new_v4());
+        let threads = network_threads()?;
+        let run = Uuid::new_v4();
         let enlist = async |(worker, address): (usize, &Address)| {
             let peer = Peer::connect(address.clone(), PartId { run, worker }, security).await?;
             let plan = Request::Plan { assignment: Box::new(assignment.clone()), workers: workers.to_vec() };
@@ -74,9 +75,10 @@ async fn listen(worker: usize, peer: &Peer, events: &mut Batches, ledger: &Ledge
     Err(Error::internal("a worker has planned twice"))
 }
 
-impl Network for Team {
+impl Network for WorkerGroup {
     fn send(&self, lane: Lane, batches: Batches) -> BoxFuture<'static, Result<()>> {
-        let (peer, mut groups) = (self.peer(lane.to), batches.ready_chunks(MOST_DELIVERED_AT_ONCE));
+        let peer = self.peer(lane.to);
+        let mut groups = batches.ready_chunks(MOST_DELIVERED_AT_ONCE);
         let deliver = async move {
             let peer = peer?;
             while let Some(group) = groups.next().await {
@@ -93,7 +95,7 @@ impl Network for Team {
     }
 }
 
-impl Workers for Team {
+impl Workers for WorkerGroup {
     fn partitions(&self) -> Vec<usize> {
         self.partitions.clone()
     }
@@ -101,7 +103,8 @@ impl Workers for Team {
     fn start(&self, tickets: Tickets, ledger: Arc<Ledger>) {
         let waiting = std::mem::take(&mut *self.waiting.lock());
         let listeners = self.peers.iter().cloned().zip(waiting).enumerate().map(|(worker, (peer, mut events))| {
-            let (start, ledger) = (Request::Start(tickets.clone()), ledger.clone());
+            let start = Request::Start(tickets.clone());
+            let ledger = ledger.clone();
             self.threads.spawn(async move {
                 let heard = tokio::try_join!(peer.tell(start, Vec::new()), listen(worker, &peer, &mut events, &ledger));
                 heard.err().into_iter().for_each(|cause| ledger.fail(cause));

@@ -7,15 +7,15 @@ mod address;
 mod call;
 mod callers;
 mod coordinator;
-mod guest;
 mod peer;
 mod security;
 mod worker;
+mod worker_run;
 
 use std::sync::LazyLock;
 
 pub use address::Address;
-pub use coordinator::Team;
+pub use coordinator::WorkerGroup;
 use longshore_model::{Error, Result};
 pub use security::{Credentials, Security};
 use tokio::runtime::{Builder, Runtime};

@@ -78,7 +78,8 @@ impl Peer {
     }
 
     pub fn call(&self, request: Request, schema: SchemaRef, batches: Vec<RecordBatch>) -> Batches {
-        let (peer, call) = (self.clone(), Call::new(self.part, request, schema, batches));
+        let peer = self.clone();
+        let call = Call::new(self.part, request, schema, batches);
         let answer = network_threads().and_then(|threads| {
             let _within = threads.enter();
             self.execute(call).map_err(Error::internal)

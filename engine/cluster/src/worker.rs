@@ -23,8 +23,8 @@ use tonic::transport::server::TcpIncoming;
 use crate::address::DEFAULT_PORT;
 use crate::call::{Call, Codec, PartId, Request};
 use crate::callers::OwnUser;
-use crate::guest::Guest;
 use crate::peer::{CONNECTION_WINDOW, LANE_WINDOW, PATIENCE, PING_EVERY};
+use crate::worker_run::WorkerRun;
 use crate::{Address, Security, network_threads, root_cause};
 
 pub struct Worker {
@@ -40,7 +40,7 @@ pub struct Worker {
 /// What a worker's runs share.
 pub struct Host {
     pub worker: Worker,
-    guests: Mutex<HashMap<PartId, Arc<Guest>>>,
+    runs: Mutex<HashMap<PartId, Arc<WorkerRun>>>,
 }
 
 impl Worker {
@@ -63,7 +63,7 @@ impl Worker {
 
         // Without either, it listens on loopback.
         let own_user = (!security.has_token() && !self.is_mutual).then(Arc::<OwnUser>::default);
-        let host = Arc::new(Host { worker: self, guests: Mutex::default() });
+        let host = Arc::new(Host { worker: self, runs: Mutex::default() });
         let only_user = own_user.clone();
         let admit = move |request: tonic::Request<()>| {
             if let Some(user) = &only_user {
@@ -110,28 +110,28 @@ fn engine(host: Arc<Host>) -> datafusion_distributed::Worker {
 
 impl Host {
     pub fn answer(self: Arc<Self>, Call { part, request, batches, .. }: &Call) -> Result<Batches> {
-        let guest = || self.guests.lock().get(part).cloned().ok_or_else(|| Error::new("it has left the run"));
+        let worker_run = || self.runs.lock().get(part).cloned().ok_or_else(|| Error::new("it has left the run"));
         match request.clone() {
             Request::Plan { assignment, workers } => return self.plan(*part, *assignment, &workers),
-            Request::Fetch(lane) => return guest()?.drain(lane),
-            Request::Deliver(lane) => return guest()?.deliver(lane, batches.clone()),
-            Request::Start(tickets) => guest()?.start(tickets),
-            Request::Stop => guest()?.stop(),
+            Request::Fetch(lane) => return worker_run()?.drain(lane),
+            Request::Deliver(lane) => return worker_run()?.deliver(lane, batches.clone()),
+            Request::Start(tickets) => worker_run()?.start(tickets),
+            Request::Stop => worker_run()?.stop(),
         }
         Ok(stream::empty().boxed())
     }
 
     /// The answer never ends, and the part does when the coordinator lets go of it.
     fn plan(self: &Arc<Self>, part: PartId, assignment: Assignment, workers: &[Address]) -> Result<Batches> {
-        struct Stay(Arc<Host>, PartId);
-        impl Drop for Stay {
+        struct RunRegistration(Arc<Host>, PartId);
+        impl Drop for RunRegistration {
             fn drop(&mut self) {
-                self.0.guests.lock().remove(&self.1).into_iter().for_each(|guest| guest.stop());
+                self.0.runs.lock().remove(&self.1).into_iter().for_each(|worker_run| worker_run.stop());
             }
         }
         let (sender, events) = mpsc::unbounded();
-        self.guests.lock().insert(part, Guest::admit(part, assignment, workers, self, sender)?);
-        let stay = Stay(self.clone(), part);
+        self.runs.lock().insert(part, WorkerRun::admit(part, assignment, workers, self, sender)?);
+        let stay = RunRegistration(self.clone(), part);
         let batches = events.chain(stream::pending()).map(move |event| {
             let _held = &stay;
             event.batch()

@@ -43,7 +43,8 @@ impl<'a> Marks<'a> {
     pub fn take_bare_fields(&mut self, mut start: usize, fields: &mut Vec<Cell>) -> usize {
         loop {
             let breaks = self.bits & self.breaks;
-            let (block, mut ends) = (self.block, self.bits & !breaks & breaks.wrapping_sub(1));
+            let block = self.block;
+            let mut ends = self.bits & !breaks & breaks.wrapping_sub(1);
             self.bits ^= ends;
             fields.extend((0..ends.count_ones()).map(|_| {
                 let end = block + ends.trailing_zeros() as usize;

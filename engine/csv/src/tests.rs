@@ -38,8 +38,11 @@ fn ours(text: &str, dialect: Dialect, first_line: u64) -> Table {
 
 fn by_csv_core(text: &str, dialect: Dialect) -> Vec<Vec<String>> {
     let mut reader = csv_core::ReaderBuilder::new().quoting(dialect.quote.is_some()).build();
-    let (mut rest, mut buffer) = (text.as_bytes(), vec![0; text.len() + 1]);
-    let (mut table, mut record, mut value) = (Vec::new(), Vec::new(), Vec::new());
+    let mut rest = text.as_bytes();
+    let mut buffer = vec![0; text.len() + 1];
+    let mut table = Vec::new();
+    let mut record = Vec::new();
+    let mut value = Vec::new();
     loop {
         let (result, read, written) = reader.read_field(rest, &mut buffer);
         rest = &rest[read..];
@@ -63,7 +66,8 @@ fn quotes() -> impl Strategy<Value = Option<u8>> {
 fn the_records_are_those_of_csv_core() {
     search(300, (matching(TEXTS), quotes()), |(text, quote)| {
         let dialect = Dialect { quote, ..CSV };
-        let (found, expected) = (ours(&text, dialect, 1), by_csv_core(&text, dialect));
+        let found = ours(&text, dialect, 1);
+        let expected = by_csv_core(&text, dialect);
         assert_eq!(found.len(), expected.len());
         for ((_, fields), expected) in found.iter().zip(&expected) {
             assert!(fields.as_ref().is_none_or(|fields| fields == expected), "{fields:?} {expected:?}");

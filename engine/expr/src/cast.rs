@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use chrono_tz::Tz;
 use longshore_model::DataType;
 use longshore_model::text::calendar::{self, MICROS_PER_DAY, MICROS_PER_SECOND, TIMESTAMPS};
-use longshore_model::text::{self, DecimalMark, Misfit, Spelling, number, temporal};
+use longshore_model::text::{self, DecimalMark, ParseFailure, TextFormat, number, temporal};
 
 use crate::operators::exact::Rounding;
 use crate::value::{Outcome, Problem};
@@ -23,11 +23,11 @@ pub enum Loss {
 
 pub fn cast<'a>(value: &'a Value<'_>, to: DataType, loss: Loss, zone: Tz) -> Outcome<'a> {
     try_cast(value, to, loss, zone)
-        .map_err(|misfit| misfit_of(misfit, &value.spelled(zone), to, &Spelling::standard(zone)))
+        .map_err(|parse_failure| misfit_of(parse_failure, &value.spelled(zone), to, &TextFormat::standard(zone)))
 }
 
-pub fn misfit_of(misfit: Misfit, text: &str, to: DataType, spelling: &Spelling) -> Box<Problem> {
-    let (code, mut complaint) = misfit.complaint(to, text, spelling);
+pub fn misfit_of(parse_failure: ParseFailure, text: &str, to: DataType, text_format: &TextFormat) -> Box<Problem> {
+    let (code, mut complaint) = parse_failure.complaint(to, text, text_format);
     // These remedies are options of read_file.
     if let Some(at) = complaint.find("; set date_format") {
         complaint.replace_range(at.., "; give StringToDate or StringToTimestamp a format, as in '%dd/%mm/%yyyy'");
@@ -40,7 +40,7 @@ pub fn misfit_of(misfit: Misfit, text: &str, to: DataType, spelling: &Spelling) 
 }
 
 #[inline]
-pub fn try_cast<'a>(value: &'a Value<'_>, to: DataType, loss: Loss, zone: Tz) -> Result<Value<'a>, Misfit> {
+pub fn try_cast<'a>(value: &'a Value<'_>, to: DataType, loss: Loss, zone: Tz) -> Result<Value<'a>, ParseFailure> {
     let rounds = loss != Loss::None;
     Ok(match (value, to) {
         (Value::Null, _)
@@ -59,7 +59,7 @@ pub fn try_cast<'a>(value: &'a Value<'_>, to: DataType, loss: Loss, zone: Tz) ->
         (Value::Exact(number), _) if to.is_integer() => Value::Exact(number.as_integer(to)?),
         (Value::Exact(number), DataType::Double) if rounds => Value::Double(number.to_double()),
         (Value::Double(value), DataType::Real) if rounds => match *value as f32 {
-            real if real.is_infinite() && value.is_finite() => return Err(Misfit::OutOfRange),
+            real if real.is_infinite() && value.is_finite() => return Err(ParseFailure::OutOfRange),
             real => Value::of_real(real),
         },
         (Value::Boolean(value), _) if to.is_number() => {
@@ -81,17 +81,22 @@ pub fn try_cast<'a>(value: &'a Value<'_>, to: DataType, loss: Loss, zone: Tz) ->
         (Value::Timestamp(micros), DataType::Time) if loss == Loss::Part => {
             Value::Time(micros.rem_euclid(MICROS_PER_DAY))
         }
-        (Value::Text(text), _) => parse(Cow::Borrowed(text), to, rounds, &Spelling::standard(zone))?,
-        _ => parse(value.spelled(zone).into(), to, rounds, &Spelling::standard(zone))?,
+        (Value::Text(text), _) => parse(Cow::Borrowed(text), to, rounds, &TextFormat::standard(zone))?,
+        _ => parse(value.spelled(zone).into(), to, rounds, &TextFormat::standard(zone))?,
     })
 }
 
-pub fn in_range(micros: i64) -> Result<i64, Misfit> {
-    if TIMESTAMPS.contains(&micros) { Ok(micros) } else { Err(Misfit::OutOfRange) }
+pub fn in_range(micros: i64) -> Result<i64, ParseFailure> {
+    if TIMESTAMPS.contains(&micros) { Ok(micros) } else { Err(ParseFailure::OutOfRange) }
 }
 
-pub fn parse<'a>(text: Cow<'a, str>, to: DataType, rounds: bool, spelling: &Spelling) -> Result<Value<'a>, Misfit> {
-    let mark = spelling.decimal_mark;
+pub fn parse<'a>(
+    text: Cow<'a, str>,
+    to: DataType,
+    rounds: bool,
+    text_format: &TextFormat,
+) -> Result<Value<'a>, ParseFailure> {
+    let mark = text_format.decimal_mark;
     Ok(match to {
         DataType::Boolean => Value::Boolean(text::parse_boolean(&text)?),
         DataType::SmallInt | DataType::Integer | DataType::BigInt => {
@@ -99,7 +104,7 @@ pub fn parse<'a>(text: Cow<'a, str>, to: DataType, rounds: bool, spelling: &Spel
         }
         DataType::Decimal(precision, scale) => {
             Value::Exact(match number::parse_decimal(&text, mark, precision, scale) {
-                Err(Misfit::Inexact) if rounds => {
+                Err(ParseFailure::Inexact) if rounds => {
                     Exact::rounded_from(&text, mark, precision, scale, Rounding::Nearest)?
                 }
                 digits => Exact { digits: digits?, scale },
@@ -115,10 +120,10 @@ pub fn parse<'a>(text: Cow<'a, str>, to: DataType, rounds: bool, spelling: &Spel
         DataType::Varchar(length) => text::parse_varchar(&text, length).map(drop).map(|()| Value::Text(text))?,
         DataType::Char(length) => text::parse_char(&text, length)?.to_owned().into(),
         DataType::Binary => Value::Bytes(text::parse_binary(&text)?.into()),
-        DataType::Date => Value::Date(temporal::parse_date(&text, spelling)?),
-        DataType::Time => Value::Time(temporal::parse_time(&text, spelling)?),
-        DataType::Timestamp => Value::Timestamp(temporal::parse_timestamp(&text, spelling)?),
-        DataType::TimestampTz => Value::Instant(temporal::parse_timestamp_tz(&text, spelling)?),
+        DataType::Date => Value::Date(temporal::parse_date(&text, text_format)?),
+        DataType::Time => Value::Time(temporal::parse_time(&text, text_format)?),
+        DataType::Timestamp => Value::Timestamp(temporal::parse_timestamp(&text, text_format)?),
+        DataType::TimestampTz => Value::Instant(temporal::parse_timestamp_tz(&text, text_format)?),
     })
 }
 
@@ -126,10 +131,12 @@ fn float<T: std::str::FromStr>(
     text: &str,
     mark: Option<DecimalMark>,
     rounds: bool,
-    exact: Result<T, Misfit>,
-) -> Result<T, Misfit> {
+    exact: Result<T, ParseFailure>,
+) -> Result<T, ParseFailure> {
     match exact {
-        Err(Misfit::Inexact) if rounds => number::parse_any_decimal(text, mark)?.parse().map_err(|_| Misfit::Invalid),
+        Err(ParseFailure::Inexact) if rounds => {
+            number::parse_any_decimal(text, mark)?.parse().map_err(|_| ParseFailure::Invalid)
+        }
         other => other,
     }
 }

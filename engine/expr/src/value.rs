@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chrono_tz::Tz;
 use longshore_model::rejects::{Fault, code};
-use longshore_model::text::{Pattern, Spelling, format};
+use longshore_model::text::{Pattern, TextFormat, format};
 use longshore_model::{Error, names};
 use regex::Regex;
 
@@ -92,12 +92,12 @@ impl Value<'_> {
             Self::Bytes(bytes) => format::write_hex(bytes, out),
             Self::Date(days) => format::write_date(*days, out),
             Self::Time(micros) => format::write_time(*micros, out),
-            Self::Timestamp(micros) => format::write_timestamp(*micros, None, &Spelling::standard(zone), out),
+            Self::Timestamp(micros) => format::write_timestamp(*micros, None, &TextFormat::standard(zone), out),
             Self::Instant(micros) => {
                 format::write_timestamp(
                     *micros,
                     Some(format::written_offset(*micros, zone)),
-                    &Spelling::standard(zone),
+                    &TextFormat::standard(zone),
                     out,
                 );
             }

@@ -9,7 +9,7 @@ use longshore_model::secret::Secret;
 use serde::Deserialize;
 
 use crate::Document;
-use crate::deserialize::Reading;
+use crate::deserialize::NodeDeserializer;
 use crate::yaml::Value;
 
 pub const CONNECTIONS_FILE: &str = "connections.yaml";
@@ -31,7 +31,7 @@ pub fn read_connections<'a>(folders: impl IntoIterator<Item = &'a Path>) -> Resu
         }
         Document::read_with(&path, |root| {
             for entry in root.entries("the file")? {
-                let reading = Reading::new(&entry.node, None);
+                let reading = NodeDeserializer::new(&entry.node, None);
                 let Connection { url, password_env } = match entry.node.value {
                     Value::Map(_) => reading.read().map_err(|error| error.help(FORMS))?,
                     _ => Connection { url: reading.read()?, password_env: None },

@@ -12,10 +12,13 @@ pub fn covered(text: &str, cover: impl Fn(&str) -> String) -> String {
     let declared = declared_secrets(text);
     let is_secret = |name: &str| declared.get(name).copied().unwrap_or_else(|| names_a_secret(name));
     // The indentation of the holder, and of the secret's name, that a line is below.
-    let (mut holder, mut secret, mut result) = (None, None, String::new());
+    let mut holder = None;
+    let mut secret = None;
+    let mut result = String::new();
     for whole in text.split_inclusive('\n') {
         let line = whole.trim_end();
-        let (content, mut start) = (line.trim_start(), None);
+        let content = line.trim_start();
+        let mut start = None;
         let indent = line.len() - content.len();
         if !content.is_empty() && !content.starts_with('#') {
             (holder, secret) = (holder.filter(|own| indent > *own), secret.filter(|own| indent > *own));

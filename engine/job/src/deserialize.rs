@@ -20,7 +20,7 @@ pub const SHORT_FOR: [&str; 2] = ["value", "width"];
 const ADDRESSES: [&str; 6] = ["state", "db", "path", "smtp", "webhook", "params"];
 
 #[derive(Clone, Copy)]
-pub struct Reading<'a> {
+pub struct NodeDeserializer<'a> {
     node: &'a Node,
     /// Without them, `${` is plain text.
     parameters: Option<&'a Parameters>,
@@ -31,7 +31,7 @@ pub struct Reading<'a> {
     is_address: bool,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> NodeDeserializer<'a> {
     pub fn new(node: &'a Node, parameters: Option<&'a Parameters>) -> Self {
         Self { node, parameters, other_keys: &[], column_lists: &[], is_address: false }
     }
@@ -102,10 +102,10 @@ impl<'a> Reading<'a> {
 /// The entries of a map, or the items of a list.
 struct Children<'a, I> {
     rest: I,
-    value: Option<Reading<'a>>,
+    value: Option<NodeDeserializer<'a>>,
 }
 
-impl<'de, 'a, I: Iterator<Item = (&'a str, Reading<'a>)>> MapAccess<'de> for Children<'a, I> {
+impl<'de, 'a, I: Iterator<Item = (&'a str, NodeDeserializer<'a>)>> MapAccess<'de> for Children<'a, I> {
     type Error = Error;
 
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
@@ -120,7 +120,7 @@ impl<'de, 'a, I: Iterator<Item = (&'a str, Reading<'a>)>> MapAccess<'de> for Chi
     }
 }
 
-impl<'de, 'a, I: Iterator<Item = Reading<'a>>> SeqAccess<'de> for Children<'a, I> {
+impl<'de, 'a, I: Iterator<Item = NodeDeserializer<'a>>> SeqAccess<'de> for Children<'a, I> {
     type Error = Error;
 
     fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>> {
@@ -136,7 +136,7 @@ macro_rules! parsed {
     )*};
 }
 
-impl<'de> de::Deserializer<'de> for Reading<'_> {
+impl<'de> de::Deserializer<'de> for NodeDeserializer<'_> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {

@@ -11,7 +11,7 @@ use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnost
 use serde::de::DeserializeOwned;
 
 use crate::covering::covered;
-use crate::deserialize::Reading;
+use crate::deserialize::NodeDeserializer;
 use crate::yaml::{self, MAX_BYTES, Node, Span};
 
 pub struct Document {
@@ -60,7 +60,7 @@ impl Document {
 
     /// A file of settings, in which `${` is plain text.
     pub fn read_as<T: DeserializeOwned>(path: &Path) -> Result<T> {
-        Self::read_with(path, |root| Reading::new(root, None).read())
+        Self::read_with(path, |root| NodeDeserializer::new(root, None).read())
     }
 
     /// The same, but a mistake in one of its entries leaves the others whole.
@@ -69,7 +69,9 @@ impl Document {
         let placed = |error| document.for_elsewhere(&error);
         let root = document.parse().map_err(placed)?;
         let entries = root.entries("the file").map_err(placed)?.iter();
-        Ok(entries.map(|own| (own.key.clone(), Reading::new(&own.node, None).read().map_err(placed))).collect())
+        Ok(entries
+            .map(|own| (own.key.clone(), NodeDeserializer::new(&own.node, None).read().map_err(placed)))
+            .collect())
     }
 
     pub fn text(&self) -> &str {
@@ -91,7 +93,8 @@ impl Document {
 
     /// Reads another file, in which errors can then be shown too.
     pub(crate) fn include(&self, path: &Path) -> Result<Node> {
-        let (document, mut included) = (Self::read(path)?, self.included.borrow_mut());
+        let document = Self::read(path)?;
+        let mut included = self.included.borrow_mut();
         let base = included.iter().chain([self]).map(|earlier| earlier.text.len() + 1).sum();
         let root = yaml::parse(&document.text, base);
         included.push(document);

@@ -50,7 +50,8 @@ fn damaging(whole: &str, read: impl Fn(&Document) -> Result<()>) {
                 document.excerpt(&error, &Default::default(), false).is_none_or(|excerpt| excerpt.contains("job.yaml"))
             );
         }
-        let (outline, offset) = (Outline::of(&document), place.index(document.text().len() + 1));
+        let outline = Outline::of(&document);
+        let offset = place.index(document.text().len() + 1);
         if let Some(cursor) = outline.iter().find_map(|outline| outline.cursor(document.text(), offset)) {
             assert!(document.text()[..offset].ends_with(cursor.before));
         }

@@ -9,7 +9,7 @@ use longshore_model::{Error, Result, names};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::deserialize::Reading;
+use crate::deserialize::NodeDeserializer;
 use crate::parameters::{Declaration, bind};
 use crate::yaml::Node;
 use crate::{Arguments, Document, shared, untranslated};
@@ -40,7 +40,7 @@ pub struct Header {
 }
 
 fn max_runs(root: &Node) -> Result<Option<NonZeroUsize>> {
-    root.entry(MAX_RUNS).map(|entry| Reading::new(&entry.node, None).read()).transpose()
+    root.entry(MAX_RUNS).map(|entry| NodeDeserializer::new(&entry.node, None).read()).transpose()
 }
 
 impl Document {
@@ -65,7 +65,8 @@ impl Header {
 
         // The zone may come from a parameter, and the other parameters are read in that zone.
         let other_keys = [&["params", MAX_RUNS], own_keys, &shared::KEYS].concat();
-        let header: Self = Reading::new(root, Some(&bind(root, arguments, Tz::UTC)?)).ignoring(&other_keys).read()?;
+        let header: Self =
+            NodeDeserializer::new(root, Some(&bind(root, arguments, Tz::UTC)?)).ignoring(&other_keys).read()?;
         if let Some(version) = header.version.filter(|version| *version != VERSION) {
             let error = Error::new(format!("this Longshore reads jobs of version {VERSION}, not {version}"));
             return Err(error.spanning(at("version")));

@@ -44,8 +44,8 @@ impl Job {
             Shared::read(document, &root, &parameters)?;
         let lists: Arc<[_]> = column_lists.into();
         let stage = |entry| StageSpec::read(entry, &parameters, &lists).map_err(|error| error.in_stage(&entry.key));
-        let (name, stages) =
-            (name.unwrap_or_else(|| default_name.to_owned()), entries.iter().map(stage).collect::<Result<_>>()?);
+        let name = name.unwrap_or_else(|| default_name.to_owned());
+        let stages = entries.iter().map(stage).collect::<Result<_>>()?;
         let state = StatePlace::read(&root, &parameters)?;
         Ok(Self { name, zone, parameters, functions, messages, max_warnings, state, stages })
     }

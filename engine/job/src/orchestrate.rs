@@ -13,7 +13,10 @@ pub struct Format(pub Vec<(String, String)>);
 
 /// The parts of `text` between separators that stand outside all quotes and brackets. Comments are left out.
 fn split(text: &str, separator: char) -> Result<Vec<String>> {
-    let (mut parts, mut part, mut depth, mut quote) = (Vec::new(), String::new(), 0_usize, None);
+    let mut parts = Vec::new();
+    let mut part = String::new();
+    let mut depth = 0_usize;
+    let mut quote = None;
     let mut characters = text.chars().peekable();
     while let Some(c) = characters.next() {
         match (quote, c) {
@@ -57,7 +60,8 @@ impl Format {
     /// The text in a value's quotes, if it has them.
     pub fn unquoted(value: &str) -> Option<String> {
         let inner = ['\'', '"'].into_iter().find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote))?;
-        let (mut text, mut rest) = (String::new(), inner);
+        let mut text = String::new();
+        let mut rest = inner;
         while let Some((before, after)) = rest.split_once('\\') {
             let code = |digits: Option<&str>, radix| u8::from_str_radix(digits?, radix).ok().map(char::from);
             let (meant, length) = match after.chars().next()? {
@@ -124,7 +128,8 @@ fn schema(text: &str) -> Result<Vec<Column>> {
     let fields = split(rest, '(')?.pop();
     let fields = fields.as_deref().and_then(|list| list.strip_suffix(')'));
     let columns = split(fields.ok_or_else(foreign)?, ';')?.into_iter().map(|own| field(&own));
-    let (columns, mut known) = (columns.collect::<Result<Vec<_>>>()?, HashSet::new());
+    let columns = columns.collect::<Result<Vec<_>>>()?;
+    let mut known = HashSet::new();
     match columns.iter().find(|column| !known.insert(column.name.clone())) {
         Some(twice) => Err(Error::new(format!("the schema has the field {:?} twice", twice.name))),
         None => Ok(columns),
@@ -159,7 +164,8 @@ mod tests {
             id: not nullable int64 {quote=none};  name : nullable ustring[max=20] {null_field=';'}; // why
             code:string[3]; price:nullable decimal[7, 2]; at:timestamp[microseconds] )";
         let columns = schema(text).unwrap();
-        let declared: Vec<_> = columns.iter().map(|own| format!("{} {}", own.name, own.declaration())).collect();
+        let declared: Vec<_> =
+            columns.iter().map(|column| format!("{} {}", column.name, column.declaration())).collect();
         let expected =
             "id bigint not null|name varchar(20)|code char(3) not null|price decimal(7,2)|at timestamp not null";
         assert_eq!(declared.join("|"), expected);

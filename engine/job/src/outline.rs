@@ -43,7 +43,9 @@ impl Outline {
 
     /// `text` is the document's. `None` where `offset` is in no value, and does not follow one on its line.
     pub fn cursor<'a>(&'a self, text: &'a str, offset: usize) -> Option<Cursor<'a>> {
-        let (mut node, mut path, mut key_end) = (&self.root, Vec::new(), 0);
+        let mut node = &self.root;
+        let mut path = Vec::new();
+        let mut key_end = 0;
         let (start, end) = loop {
             match &node.value {
                 Value::Map(entries) => {

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Document;
-use crate::deserialize::Reading;
+use crate::deserialize::NodeDeserializer;
 use crate::secrets::{find_password_references, passwords_of_logins};
 use crate::yaml::{Entry, Node, Value};
 
@@ -66,7 +66,7 @@ pub fn bind(root: &Node, arguments: &Arguments, zone: Tz) -> Result<Parameters> 
 
 impl Declaration {
     fn read(node: &Node) -> Result<Self> {
-        let reading = Reading::new(node, None);
+        let reading = NodeDeserializer::new(node, None);
         match node.value {
             Value::Map(_) | Value::Empty => reading.read(),
             _ => Ok(Self { kind: None, default: Some(reading.read()?), secret: None }),

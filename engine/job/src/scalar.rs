@@ -60,11 +60,11 @@ mod tests {
     use longshore_model::expression::Expression;
 
     use super::*;
-    use crate::deserialize::Reading;
+    use crate::deserialize::NodeDeserializer;
     use crate::yaml::parse;
 
     fn expression(yaml: &str) -> Result<Expression> {
-        Reading::new(&parse(yaml, 0).unwrap().entry("e").unwrap().node, None).read()
+        NodeDeserializer::new(&parse(yaml, 0).unwrap().entry("e").unwrap().node, None).read()
     }
 
     #[test]

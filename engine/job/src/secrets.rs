@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use chrono_tz::Tz;
 use longshore_model::DataType;
 use longshore_model::address::login_passwords;
-use longshore_model::parameters::{Parameter, ParameterType, Parameters, Part, template_parts};
+use longshore_model::parameters::{Parameter, ParameterType, Parameters, Segment, template_parts};
 use longshore_model::secret::{Secrets, command_passwords, names_a_secret, passwords_in, statement_passwords};
 
 use crate::parameters::{bind, declarations};
@@ -45,7 +45,7 @@ pub(crate) fn passwords_of_logins<'a>(root: &Node, name: &str, value: &'a str) -
 
 fn add_references(template: &str, found: &mut Vec<String>) {
     for part in template_parts(template).unwrap_or_default() {
-        if let Part::Reference(name) = part {
+        if let Segment::Reference(name) = part {
             found.push(name.to_owned());
         }
     }

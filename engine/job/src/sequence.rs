@@ -3,11 +3,11 @@
 use chrono_tz::Tz;
 use indexmap::IndexMap;
 use longshore_model::expression::UserFunction;
-use longshore_model::parameters::{Parameters, Part, is_plain_word, template_parts};
+use longshore_model::parameters::{Parameters, Segment, is_plain_word, template_parts};
 use longshore_model::{Error, Result};
 use serde::de::DeserializeOwned;
 
-use crate::deserialize::Reading;
+use crate::deserialize::NodeDeserializer;
 use crate::secrets::secret_step_values;
 use crate::shared::Shared;
 use crate::stage::span_of;
@@ -58,7 +58,7 @@ impl Sequence {
             functions: Shared::read(document, &root, &parameters)?.functions,
             max_parallel: root
                 .entry(MAX_PARALLEL)
-                .map(|own| Reading::new(&own.node, Some(&parameters)).read())
+                .map(|own| NodeDeserializer::new(&own.node, Some(&parameters)).read())
                 .transpose()?,
             secret_values: secret_step_values(document, &root, &parameters),
             zone,
@@ -93,11 +93,11 @@ impl StepSpec {
     }
 
     pub fn read_only<T: DeserializeOwned>(&self, keys: &[&str], parameters: &Parameters) -> Result<T> {
-        Reading::new(&self.node.only(keys), Some(parameters)).read()
+        NodeDeserializer::new(&self.node.only(keys), Some(parameters)).read()
     }
 
     pub fn options_but<'a>(&'a self, keys: &'a [&'a str], parameters: &'a Parameters) -> Options<'a> {
-        Options(Reading::new(&self.node, Some(parameters)).ignoring(keys))
+        Options(NodeDeserializer::new(&self.node, Some(parameters)).ignoring(keys))
     }
 
     /// Each option on one line, with its references unresolved.
@@ -110,7 +110,7 @@ impl StepSpec {
         let mut found = Vec::new();
         for (option, text) in self.written() {
             for part in template_parts(&text).unwrap_or_default() {
-                let Part::Reference(reference) = part else { continue };
+                let Segment::Reference(reference) = part else { continue };
                 found.extend(
                     reference.split(':').next().filter(|name| name.contains('.')).map(|name| (option, name.to_owned())),
                 );

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::Document;
-use crate::deserialize::Reading;
+use crate::deserialize::NodeDeserializer;
 use crate::orchestrate::schema_named_by;
 use crate::scalar::Scalar;
 use crate::yaml::{Entry, Node, Value};
@@ -90,7 +90,7 @@ impl Shared {
 
     fn add(&mut self, document: &Document, folder: &Path, root: &Node, parameters: &Parameters) -> Result<()> {
         let Definitions { include, functions, messages, max_warnings, .. } =
-            Reading::new(root, Some(parameters)).read()?;
+            NodeDeserializer::new(root, Some(parameters)).read()?;
         for path in include.iter().map(|path| folder.join(path)) {
             let here = |error: Error| error.spanning(root.entry("include").map(|entry| entry.node.span));
             if !self.files.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
@@ -137,7 +137,8 @@ pub fn entries<'a>(node: &'a Node, lists: &'a [Entry]) -> Result<Vec<&'a Entry>>
         _ => node.entries("this"),
     };
     let Value::List(parts) = &node.value else { return Ok(own(node)?.iter().collect()) };
-    let (mut all, mut keys) = (Vec::new(), HashSet::new());
+    let mut all = Vec::new();
+    let mut keys = HashSet::new();
     for part in parts {
         for entry in own(part)? {
             if !keys.insert(&entry.key) {

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::deserialize::Reading;
+use crate::deserialize::NodeDeserializer;
 use crate::placement::{Collector, Partitioner};
 use crate::yaml::{Entry, Node, Span, Value};
 
@@ -151,12 +151,16 @@ impl StageSpec {
             return Err(node.error(format!("{name:?} cannot name a stage")).help("use a name without a dot"));
         }
         node.entries("a stage")?;
-        let common = Reading::new(&node.only(&COMMON_KEYS), Some(parameters)).read()?;
+        let common = NodeDeserializer::new(&node.only(&COMMON_KEYS), Some(parameters)).read()?;
         Ok(Self { name, common, node, column_lists: column_lists.clone() })
     }
 
     pub fn options<'a>(&'a self, parameters: &'a Parameters) -> Options<'a> {
-        Options(Reading::new(&self.node, Some(parameters)).ignoring(&COMMON_KEYS).with_column_lists(&self.column_lists))
+        Options(
+            NodeDeserializer::new(&self.node, Some(parameters))
+                .ignoring(&COMMON_KEYS)
+                .with_column_lists(&self.column_lists),
+        )
     }
 
     /// The error as this stage's, pointing at the option that it names, else at the stage.
@@ -186,7 +190,7 @@ pub(crate) fn span_of(node: &Node, path: &[String]) -> Span {
 
 /// The options of a stage's own type, not yet read.
 #[derive(Clone, Copy)]
-pub struct Options<'a>(pub(crate) Reading<'a>);
+pub struct Options<'a>(pub(crate) NodeDeserializer<'a>);
 
 impl Options<'_> {
     pub fn read<T: DeserializeOwned>(self) -> Result<T> {

@@ -5,7 +5,7 @@ use longshore_model::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::deserialize::Reading;
+use crate::deserialize::NodeDeserializer;
 use crate::yaml::{Node, Span};
 
 pub const KEYS: [&str; 2] = ["state", "state_table"];
@@ -29,7 +29,7 @@ pub struct StatePlace {
 
 impl StatePlace {
     pub(crate) fn read(root: &Node, parameters: &Parameters) -> Result<Option<Self>> {
-        let StateOptions { state, state_table } = Reading::new(&root.only(&KEYS), Some(parameters)).read()?;
+        let StateOptions { state, state_table } = NodeDeserializer::new(&root.only(&KEYS), Some(parameters)).read()?;
         let span = KEYS.iter().find_map(|key| root.entry(key)).map(|entry| entry.node.span);
         if state.is_none() && state_table.is_some() {
             return Err(Error::new("there is a `state_table`, and no database for it")

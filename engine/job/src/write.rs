@@ -57,14 +57,14 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::deserialize::Reading;
+    use crate::deserialize::NodeDeserializer;
 
     #[test]
     fn any_text_reads_back() {
         longshore_fuzz::search(500, longshore_fuzz::matching("[-a.:@*( ]{0,6}|(?s:.){0,12}"), |text| {
             let value = json!({&text: {"one": text, "list": [text, text]}});
             let root = crate::yaml::parse(&to_yaml(&value), 0).unwrap();
-            assert_eq!(Reading::new(&root, None).read::<Value>().unwrap(), value);
+            assert_eq!(NodeDeserializer::new(&root, None).read::<Value>().unwrap(), value);
         });
     }
 }

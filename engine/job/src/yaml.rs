@@ -77,7 +77,7 @@ impl Node {
             Value::Scalar(scalar) => vec![&scalar.text],
             Value::List(items) => items.iter().flat_map(Self::texts).collect(),
             Value::Map(entries) => {
-                entries.iter().flat_map(|own| [vec![&*own.key], own.node.texts()].concat()).collect()
+                entries.iter().flat_map(|entry| [vec![&*entry.key], entry.node.texts()].concat()).collect()
             }
         }
     }
@@ -204,7 +204,8 @@ impl<'a> Reader<'a> {
     }
 
     fn map(&mut self, depth: usize) -> Result<Value> {
-        let (mut entries, mut keys) = (Vec::<Entry>::new(), HashSet::new());
+        let mut entries = Vec::<Entry>::new();
+        let mut keys = HashSet::new();
         loop {
             let (key, key_span) = match self.next()? {
                 (Event::MappingEnd, _) => return Ok(Value::Map(entries)),
@@ -246,7 +247,7 @@ impl<'a> Reader<'a> {
                 "this line or one above has a no-break space, as text from a web page does: type a plain one"
             }
             info if info.contains("mapping values") => {
-                "YAML takes a colon and a blank for the end of a key: put the whole value in quotes, or mend the indentation"
+                "YAML takes a colon and a blank for the end of a key: put the whole value in quotes, or fix the indentation"
             }
             info if info.contains("escape") => "inside double quotes a \\ starts an escape: use single quotes",
             info if info.contains("flow") && line.contains("${") => {

@@ -2,7 +2,7 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::parameters::{Part, template_parts};
+use crate::parameters::{Segment, template_parts};
 use crate::secret::{names_a_secret, passwords_in};
 use crate::{Error, Result};
 
@@ -42,7 +42,7 @@ pub(crate) fn embed(before: &str, value: &str, after: &[&str]) -> Result<String>
 pub fn login_passwords<'a>(template: &str, name: &str, value: &'a str) -> Vec<&'a str> {
     let mut passwords = Vec::new();
     for parts in template_parts(template).unwrap_or_default().windows(3) {
-        let [Part::Text(before), Part::Reference(reference), Part::Text(after)] = parts else { continue };
+        let [Segment::Text(before), Segment::Reference(reference), Segment::Text(after)] = parts else { continue };
         if *reference != name || !before.ends_with("://") {
             continue;
         }

@@ -115,7 +115,7 @@ pub const NOT_ATOMIC: &str = "not atomic";
 
 /// Where on a cluster a stage can run. The text says why not further, for `explain`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
+pub enum Distribution {
     Coordinator(&'static str),
     OneWorker(&'static str),
     /// Each worker takes some of the splits or batches.
@@ -125,10 +125,10 @@ pub enum Reach {
 }
 
 /// What workers need in order to read a source as of the coordinator's moment. No secret.
-pub type Ticket = Vec<String>;
+pub type SnapshotTicket = Vec<String>;
 
 /// With whatever has to last until they have read it.
-pub type Loan = (Ticket, Option<Box<dyn Send>>);
+pub type SnapshotLease = (SnapshotTicket, Option<Box<dyn Send>>);
 
 pub trait Source: Send {
     fn schema(&self) -> SchemaRef;
@@ -186,10 +186,10 @@ pub trait Source: Send {
     /// Called once, before any target of the job has written: this is the moment that the source reads as of.
     fn open(self: Box<Self>, progress: Progress) -> Result<Splits>;
 
-    /// Beyond the coordinator, each worker plans the source again from its options. For [`Reach::EveryWorker`], all of
+    /// Beyond the coordinator, each worker plans the source again from its options. For [`Distribution::EveryWorker`], all of
     /// them draw the same splits, and no split depends on the reading of another.
-    fn reach(&self) -> Reach {
-        Reach::Coordinator("this kind of database is read from one machine")
+    fn distribution(&self) -> Distribution {
+        Distribution::Coordinator("this kind of database is read from one machine")
     }
 
     /// A line for each thing that it reads, which is the same on two machines only if they see the same thing.
@@ -198,12 +198,12 @@ pub trait Source: Send {
     }
 
     /// What the coordinator calls in place of [`Self::open`] where workers read it, in that many partitions in all.
-    fn lend(self: Box<Self>, _partitions: usize, _progress: Progress) -> Result<Loan> {
-        Ok(Loan::default())
+    fn lend(self: Box<Self>, _partitions: usize, _progress: Progress) -> Result<SnapshotLease> {
+        Ok(SnapshotLease::default())
     }
 
     /// What a worker calls in place of [`Self::open`].
-    fn open_lent(self: Box<Self>, _ticket: Ticket, progress: Progress) -> Result<Splits> {
+    fn open_lent(self: Box<Self>, _ticket: SnapshotTicket, progress: Progress) -> Result<Splits> {
         self.open(progress)
     }
 }

@@ -9,7 +9,7 @@ use arrow::datatypes::{DataType as Arrow, Decimal128Type, Int16Type, Int32Type, 
 use chrono_tz::Tz;
 
 use crate::rejects::{Fault, Faults};
-use crate::text::{ColumnText, Misfit, Spelling, number, parse_column};
+use crate::text::{ColumnText, ParseFailure, TextFormat, number, parse_column};
 use crate::{Column, DataType, Result};
 
 /// Whether any value of one type can be a value of the other. A job that needs more is refused.
@@ -27,7 +27,7 @@ pub fn convert(array: &ArrayRef, from: DataType, to: &Column, zone: Tz, faults: 
     if let (false, Some(nulls)) = (to.nullable, array.nulls().filter(|nulls| nulls.null_count() > 0)) {
         (0..array.len()).filter(|row| nulls.is_null(*row)).for_each(|row| faults.add(row, Fault::null(&to.name)));
     }
-    let spelling = Spelling::standard(zone);
+    let text_format = TextFormat::standard(zone);
     if holds_as_it_is(array, from, to.data_type) {
         return Ok(array.clone());
     }
@@ -35,15 +35,16 @@ pub fn convert(array: &ArrayRef, from: DataType, to: &Column, zone: Tz, faults: 
         return convert(&cast(array, &Arrow::Int16)?, DataType::SmallInt, to, zone, faults);
     }
     if let Some(scale) = exact_scale(from).filter(|_| exact_scale(to.data_type).is_some()) {
-        let text = ColumnText::new(array, from, &spelling)?;
-        let misfit =
-            |row, misfit: Misfit| faults.add(row, misfit.fault(&to.name, to.data_type, &text.to_text(row), &spelling));
-        return between_exact_numbers(array, scale, to.data_type, misfit);
+        let text = ColumnText::new(array, from, &text_format)?;
+        let parse_failure = |row, parse_failure: ParseFailure| {
+            faults.add(row, parse_failure.fault(&to.name, to.data_type, &text.to_text(row), &text_format))
+        };
+        return between_exact_numbers(array, scale, to.data_type, parse_failure);
     }
     // Every other pair goes through the standard spelling, which is exact both ways. Text of an unknown origin is not
     // taken to have a decimal point.
-    let reading = if from.is_text() { Spelling::unknown(zone) } else { spelling.clone() };
-    let text = to_text(array, from, &spelling)?;
+    let reading = if from.is_text() { TextFormat::unknown(zone) } else { text_format.clone() };
+    let text = to_text(array, from, &text_format)?;
     Ok(parse_column(to, &reading, text.iter(), faults))
 }
 
@@ -76,20 +77,20 @@ fn between_exact_numbers(
     array: &ArrayRef,
     scale: u8,
     to: DataType,
-    misfit: impl FnMut(usize, Misfit),
+    parse_failure: impl FnMut(usize, ParseFailure),
 ) -> Result<ArrayRef> {
     fn narrowed<T: ArrowPrimitiveType<Native: TryFrom<i128>>>(
         wide: &PrimitiveArray<Decimal128Type>,
         scale: u8,
         to: DataType,
-        mut misfit: impl FnMut(usize, Misfit),
+        mut parse_failure: impl FnMut(usize, ParseFailure),
     ) -> ArrayRef {
         let (precision, to_scale) =
             if let DataType::Decimal(precision, scale) = to { (precision, scale) } else { (38, 0) };
         let values = wide.iter().enumerate().map(|(row, value)| {
             let value = number::rescale(value.unwrap_or(0), scale, precision, to_scale)
-                .and_then(|value| T::Native::try_from(value).map_err(|_| Misfit::OutOfRange));
-            value.map_err(|why| misfit(row, why)).unwrap_or_default()
+                .and_then(|value| T::Native::try_from(value).map_err(|_| ParseFailure::OutOfRange));
+            value.map_err(|why| parse_failure(row, why)).unwrap_or_default()
         });
         Arc::new(PrimitiveArray::<T>::new(values.collect(), wide.nulls().cloned()).with_data_type(to.arrow()))
     }
@@ -101,19 +102,19 @@ fn between_exact_numbers(
         _ => array.as_primitive::<Decimal128Type>().clone(),
     };
     Ok(match to {
-        DataType::SmallInt => narrowed::<Int16Type>(&wide, scale, to, misfit),
-        DataType::Integer => narrowed::<Int32Type>(&wide, scale, to, misfit),
-        DataType::BigInt => narrowed::<Int64Type>(&wide, scale, to, misfit),
-        _ => narrowed::<Decimal128Type>(&wide, scale, to, misfit),
+        DataType::SmallInt => narrowed::<Int16Type>(&wide, scale, to, parse_failure),
+        DataType::Integer => narrowed::<Int32Type>(&wide, scale, to, parse_failure),
+        DataType::BigInt => narrowed::<Int64Type>(&wide, scale, to, parse_failure),
+        _ => narrowed::<Decimal128Type>(&wide, scale, to, parse_failure),
     })
 }
 
 /// A whole column as text.
-pub fn to_text(array: &ArrayRef, data_type: DataType, spelling: &Spelling) -> Result<StringArray> {
+pub fn to_text(array: &ArrayRef, data_type: DataType, text_format: &TextFormat) -> Result<StringArray> {
     if data_type.is_text() {
         return Ok(array.as_string().clone());
     }
-    let column = ColumnText::new(array, data_type, spelling)?;
+    let column = ColumnText::new(array, data_type, text_format)?;
     let mut bytes = Vec::new();
     let offsets = OffsetBuffer::from_lengths((0..array.len()).map(|row| {
         let start = bytes.len();
@@ -131,15 +132,16 @@ mod tests {
 
     /// The text of the converted value, or the code of its fault.
     fn converted(text: &str, from: &str, to: &str) -> String {
-        let spelling = Spelling::standard(Tz::Europe__Berlin);
-        let (from, to) = (Column::new("c", from.parse().unwrap()), Column::new("c", to.parse().unwrap()));
+        let text_format = TextFormat::standard(Tz::Europe__Berlin);
+        let from = Column::new("c", from.parse().unwrap());
+        let to = Column::new("c", to.parse().unwrap());
         assert!(is_convertible(from.data_type, to.data_type));
         let mut faults = Faults::default();
-        let array = parse_column(&from, &spelling, [None, Some(text)].into_iter(), &mut faults);
+        let array = parse_column(&from, &text_format, [None, Some(text)].into_iter(), &mut faults);
         assert!(faults.is_empty());
-        let array = convert(&array, from.data_type, &to, spelling.zone, &mut faults).unwrap();
+        let array = convert(&array, from.data_type, &to, text_format.zone, &mut faults).unwrap();
         assert!(array.is_null(0) && !faults.contains(0));
-        let text = ColumnText::new(&array, to.data_type, &spelling).unwrap().to_text(1);
+        let text = ColumnText::new(&array, to.data_type, &text_format).unwrap().to_text(1);
         faults.iter().next().map_or(text, |(_, fault)| fault.code.to_string())
     }
 

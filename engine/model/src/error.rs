@@ -20,9 +20,48 @@ struct Details {
     stage: Option<String>,
     option: Vec<String>,
     span: Option<(usize, usize)>,
-    cancelled: bool,
-    unanswered: bool,
+    kind: ErrorKind,
+    source: Option<DatabaseError>,
 }
+
+/// What code may go by, so that none has to look at the wording of a message.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ErrorKind {
+    /// The job was stopped, or another stage failed.
+    Cancelled,
+    /// The answer to a request never came, so the server may have carried it out.
+    Unanswered,
+    /// The job was stopped while it waited for such an answer.
+    CancelledUnanswered,
+    /// A database refused a statement. [`Error::database_error`] has its codes.
+    Database,
+    /// An assumption of our own is broken.
+    Internal,
+    /// Something is wrong with the job, its data or its files.
+    #[default]
+    Other,
+}
+
+/// The codes with which a database refused a statement. They are the source of the [`Error`], which has the message.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DatabaseError {
+    /// The SQLSTATE, which Oracle's own drivers do not give.
+    pub state: Option<String>,
+    /// The database's own number for the error, which PostgreSQL does not have.
+    pub number: Option<i64>,
+}
+
+impl Display for DatabaseError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("database error")?;
+        if let Some(number) = self.number {
+            write!(f, " {number}")?;
+        }
+        self.state.as_ref().map_or(Ok(()), |state| write!(f, " (SQLSTATE {state})"))
+    }
+}
+
+impl std::error::Error for DatabaseError {}
 
 impl Error {
     pub fn new(message: impl Display) -> Self {
@@ -31,20 +70,32 @@ impl Error {
 
     /// Work that ended because the job was stopped or another stage failed. It never hides that first cause.
     pub fn cancelled() -> Self {
-        let mut error = Self::new("the job was stopped");
-        error.0.cancelled = true;
-        error
+        Self::new("the job was stopped").of_kind(ErrorKind::Cancelled)
     }
 
     /// A broken assumption of our own.
     pub fn internal(what: impl Display) -> Self {
-        Self::new(format!("internal error: {what}")).help("this is a fault in Longshore; please report it")
+        Self::new(format!("internal error: {what}"))
+            .help("this is a fault in Longshore; please report it")
+            .of_kind(ErrorKind::Internal)
+    }
+
+    /// A statement that a database has refused.
+    pub fn from_database(message: impl Display, source: DatabaseError) -> Self {
+        let mut error = Self::new(message).of_kind(ErrorKind::Database);
+        error.0.source = Some(source);
+        error
+    }
+
+    fn of_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
     }
 
     /// Marks the failure of a request whose answer never came, so that the server may have carried it out.
-    pub fn unanswered(mut self) -> Self {
-        self.0.unanswered = true;
-        self
+    pub fn unanswered(self) -> Self {
+        let kind = if self.is_cancelled() { ErrorKind::CancelledUnanswered } else { ErrorKind::Unanswered };
+        self.of_kind(kind)
     }
 
     pub fn help(mut self, help: impl Display) -> Self {
@@ -66,7 +117,9 @@ impl Error {
 
     /// Points at `option` where it pointed at `instead_of`.
     pub fn redirected(mut self, instead_of: &str, option: &str) -> Self {
-        self.0.option.iter_mut().take(1).filter(|own| *own == instead_of).for_each(|own| *own = option.to_owned());
+        if let Some(outermost) = self.0.option.first_mut().filter(|outermost| *outermost == instead_of) {
+            option.clone_into(outermost);
+        }
         self
     }
 
@@ -107,12 +160,20 @@ impl Error {
         self.0.span
     }
 
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    pub fn database_error(&self) -> Option<&DatabaseError> {
+        self.0.source.as_ref()
+    }
+
     pub fn is_cancelled(&self) -> bool {
-        self.0.cancelled
+        matches!(self.kind(), ErrorKind::Cancelled | ErrorKind::CancelledUnanswered)
     }
 
     pub fn is_unanswered(&self) -> bool {
-        self.0.unanswered
+        matches!(self.kind(), ErrorKind::Unanswered | ErrorKind::CancelledUnanswered)
     }
 }
 
@@ -123,7 +184,11 @@ impl Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.database_error().map(|source| source as _)
+    }
+}
 
 impl From<arrow::error::ArrowError> for Error {
     fn from(error: arrow::error::ArrowError) -> Self {
@@ -152,5 +217,27 @@ impl serde::de::Error for Error {
 
     fn missing_field(field: &'static str) -> Self {
         Self::new(format!("the option {field:?} is missing")).help(format!("set `{field}`"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::error::Error as _;
+
+    use super::*;
+
+    #[test]
+    fn kind_and_source_outlast_context_and_the_way_from_a_worker() {
+        let source = DatabaseError { state: Some("23000".into()), number: Some(1451) };
+        let error = Error::from_database("refused", source.clone()).context("cannot drop t").at("mode");
+        let error: Error = serde_json::from_str(&serde_json::to_string(&error).unwrap()).unwrap();
+        assert_eq!((error.kind(), error.database_error()), (ErrorKind::Database, Some(&source)));
+        assert_eq!(error.source().unwrap().to_string(), "database error 1451 (SQLSTATE 23000)");
+    }
+
+    #[test]
+    fn a_request_that_is_given_up_on_a_stop_is_both_cancelled_and_unanswered() {
+        let error = Error::cancelled().unanswered();
+        assert!(error.is_cancelled() && error.is_unanswered());
     }
 }

@@ -12,7 +12,7 @@ use crate::parameters::{Parameter, ParameterType, Parameters, escape};
 use crate::text::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND, TIMESTAMPS, date_time_of};
 use crate::text::number::{parse_any_decimal, parse_decimal, parse_float, parse_integer};
 use crate::text::temporal::{parse_moment, parse_timestamp};
-use crate::text::{ColumnText, DateOrder, DecimalMark, Misfit, Pattern, Spelling, parse_value};
+use crate::text::{ColumnText, DateOrder, DecimalMark, ParseFailure, Pattern, TextFormat, parse_value};
 use crate::{Column, ColumnType, DataType};
 
 const NUMBER_LIKE: &str =
@@ -26,7 +26,8 @@ fn marks() -> impl Strategy<Value = Option<DecimalMark>> {
 #[test]
 fn the_short_cuts_for_numbers_agree_with_the_general_way() {
     search(3_000, (matching(NUMBER_LIKE), marks(), 1..=38_u8, 0..=38_u8), |(text, mark, precision, scale)| {
-        let (blank, scale) = (format!(" {text}"), scale % (precision + 1));
+        let blank = format!(" {text}");
+        let scale = scale % (precision + 1);
         assert_eq!(parse_integer::<i64>(&text, mark), parse_integer(&blank, mark));
         assert_eq!(parse_decimal(&text, mark, precision, scale), parse_decimal(&blank, mark, precision, scale));
         let double = |text| parse_float(text, mark).map(f64::to_bits);
@@ -46,7 +47,8 @@ fn a_number_as_people_write_it_is_itself_or_in_doubt() {
         3_000,
         (any::<u64>(), 0..64_u32, 0..6_u32, marks, signs),
         |(digits, shift, scale, (mark, separator), sign)| {
-            let (digits, unit) = (digits >> shift, 10_u64.pow(scale));
+            let digits = digits >> shift;
+            let unit = 10_u64.pow(scale);
             let whole = (digits / unit).to_string();
             let groups: Vec<_> =
                 whole.as_bytes().rchunks(3).rev().map(|group| str::from_utf8(group).unwrap()).collect();
@@ -62,7 +64,7 @@ fn a_number_as_people_write_it_is_itself_or_in_doubt() {
             );
             // With no comma in it, a number is taken to have a decimal point.
             if mark == "." || text.contains(',') {
-                assert!([expected, Err(Misfit::AmbiguousMark)].contains(&read(None)), "{text}");
+                assert!([expected, Err(ParseFailure::AmbiguousMark)].contains(&read(None)), "{text}");
             }
         },
     );
@@ -81,11 +83,11 @@ fn a_moment_as_people_write_it_is_itself_or_in_doubt() {
         ":%H:%M:%S%.f",
     ]);
     search(3_000, (TIMESTAMPS, dates, times), |(micros, date, time)| {
-        let (text, unknown) =
-            (date_time_of(micros).format(&[date, time].concat()).to_string(), Spelling::unknown(Tz::UTC));
-        assert!([Ok(micros), Err(Misfit::AmbiguousOrder)].contains(&parse_timestamp(&text, &unknown)), "{text}");
+        let text = date_time_of(micros).format(&[date, time].concat()).to_string();
+        let unknown = TextFormat::unknown(Tz::UTC);
+        assert!([Ok(micros), Err(ParseFailure::AmbiguousOrder)].contains(&parse_timestamp(&text, &unknown)), "{text}");
         let date_order = Some(if date.starts_with("%-m") { DateOrder::MonthFirst } else { DateOrder::DayFirst });
-        assert_eq!(parse_timestamp(&text, &Spelling { date_order, ..unknown }), Ok(micros), "{text}");
+        assert_eq!(parse_timestamp(&text, &TextFormat { date_order, ..unknown }), Ok(micros), "{text}");
     });
 }
 
@@ -114,7 +116,7 @@ fn what_is_read_as_any_type_is_written_so_that_it_reads_back() {
         |((data_type, text), zone)| {
             let column = Column::new("c", data_type.parse().unwrap());
             let Ok(value) = parse_value(&column, zone, &text) else { return };
-            let written = ColumnText::new(&value, column.data_type, &Spelling::standard(zone)).unwrap().to_text(0);
+            let written = ColumnText::new(&value, column.data_type, &TextFormat::standard(zone)).unwrap().to_text(0);
             assert_eq!(&parse_value(&column, zone, &written).unwrap(), &value, "{written}");
             read.set(read.get() + 1);
         },
@@ -164,7 +166,8 @@ fn a_whole_format_reads_what_it_writes_whatever_the_order_of_its_tags() {
         .prop_shuffle();
     let years = -600_000_000 * MICROS_PER_SECOND..2_500_000_000 * MICROS_PER_SECOND;
     search(2_000, (tags, one("/| |é|-"), years), |(tags, sign, micros)| {
-        let (pattern, mut written) = (tags.join(sign).parse::<Pattern>().unwrap(), Vec::new());
+        let pattern = tags.join(sign).parse::<Pattern>().unwrap();
+        let mut written = Vec::new();
         pattern.write(micros, 0, &mut written);
         let written = String::from_utf8(written).unwrap();
         assert_eq!(parse_moment(&written, Some(&pattern), None).map(|read| read.wall_clock()), Ok(micros), "{written}");

@@ -34,7 +34,7 @@ mod typed;
 mod types;
 pub mod watermark;
 
-pub use error::{Error, Result};
+pub use error::{DatabaseError, Error, ErrorKind, Result};
 pub use nulls::NullColumns;
 pub use schema::{Blocks, Coding, Column, MAX_COLUMNS, NativeType, Schema, SchemaRef};
 pub use typed::Typed;

@@ -164,14 +164,15 @@ impl Warnings {
     /// Whether the messages so far let the job go on.
     pub fn verdict(&self) -> Result<()> {
         if let Some(Message { code, stage, text, .. }) = self.at(Level::Error).first() {
-            let help = format!("the job promotes {code} to an error: mend the cause, or change `messages`");
+            let help = format!("the job promotes {code} to an error: fix the cause, or change `messages`");
             return Err(Error::new(format!("{text} ({code})")).help(help).in_stage(stage));
         }
-        let (warnings, most) = (self.at(Level::Warning), self.max_warnings.unwrap_or(usize::MAX));
+        let warnings = self.at(Level::Warning);
+        let most = self.max_warnings.unwrap_or(usize::MAX);
         let Some(Message { code, stage, text, .. }) = warnings.get(most) else { return Ok(()) };
         let count = names::counted(warnings.len() as u64, "warning");
         Err(Error::new(format!("the job has {count}, more than the limit of {most}; for example: {text} ({code})"))
-            .help("mend their causes, demote their codes under `messages`, or raise `max_warnings`")
+            .help("fix their causes, demote their codes under `messages`, or raise `max_warnings`")
             .in_stage(stage))
     }
 

@@ -131,9 +131,9 @@ impl Meter {
     }
 
     /// Has this thread work for the stage until the result is dropped.
-    pub fn enter(self: &Arc<Self>, activity: Activity) -> Entered {
+    pub fn enter(self: &Arc<Self>, activity: Activity) -> MeterGuard {
         let before = CURRENT.replace(Some(self.count(activity)));
-        Entered { before: before.map(|counted| (counted.meter.clone(), counted.activity)), thread: PhantomData }
+        MeterGuard { before: before.map(|counted| (counted.meter.clone(), counted.activity)), thread: PhantomData }
     }
 
     /// Counts an activity that belongs to no thread, such as a task's wait, until the result is dropped.
@@ -186,13 +186,13 @@ impl Drop for Counted {
 
 /// When it is dropped, the thread goes back to what it was doing.
 #[must_use]
-pub struct Entered {
+pub struct MeterGuard {
     before: Option<(Arc<Meter>, Activity)>,
     /// It must be dropped on the thread that made it.
     thread: PhantomData<*const ()>,
 }
 
-impl Drop for Entered {
+impl Drop for MeterGuard {
     fn drop(&mut self) {
         CURRENT.set(self.before.take().map(|(meter, activity)| meter.count(activity)));
     }
@@ -200,7 +200,7 @@ impl Drop for Entered {
 
 /// Says what this thread does for its stage, until the result is dropped.
 #[must_use]
-pub fn doing(activity: Activity) -> Option<Entered> {
+pub fn doing(activity: Activity) -> Option<MeterGuard> {
     Meter::current().map(|meter| meter.enter(activity))
 }
 

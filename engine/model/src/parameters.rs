@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::rejects::Faults;
 use crate::secret::{Secrets, names_a_secret};
-use crate::text::{ColumnText, Pattern, Spelling, parse_column};
+use crate::text::{ColumnText, Pattern, TextFormat, parse_column};
 use crate::{Column, DataType, Error, Result, address, names};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,7 +46,7 @@ pub struct Parameter {
 impl Parameter {
     pub fn new(name: &str, kind: ParameterType, given: &str, zone: Tz) -> Result<Self> {
         let text = match kind {
-            ParameterType::Value(data_type) => respell(name, data_type, given, &Spelling::standard(zone))?,
+            ParameterType::Value(data_type) => respell(name, data_type, given, &TextFormat::standard(zone))?,
             ParameterType::Identifier if !given.split('.').all(is_plain_word) => {
                 let value = names::quote_value(given);
                 return Err(Error::new(format!("parameter {name:?}: {value} is not an identifier"))
@@ -62,13 +62,13 @@ impl Parameter {
         match self.kind {
             ParameterType::Value(data_type) if data_type.has_date() || data_type == DataType::Time => {
                 let pattern = Some(format.parse::<Pattern>()?);
-                let spelling = Spelling {
+                let text_format = TextFormat {
                     date_format: pattern.clone(),
                     time_format: pattern.clone(),
                     timestamp_format: pattern,
-                    ..Spelling::standard(self.zone)
+                    ..TextFormat::standard(self.zone)
                 };
-                let text = respell(name, data_type, &self.text, &spelling)?;
+                let text = respell(name, data_type, &self.text, &text_format)?;
                 Ok(Self { kind: ParameterType::Value(DataType::Text), text, ..*self })
             }
             _ => Err(Error::new(format!("parameter {name:?} is not a date or time, so it takes no format"))
@@ -81,9 +81,9 @@ pub fn is_plain_word(word: &str) -> bool {
     word.starts_with(|c: char| c.is_alphabetic() || c == '_') && word.chars().all(|c| c.is_alphanumeric() || c == '_')
 }
 
-fn respell(name: &str, data_type: DataType, text: &str, spelling: &Spelling) -> Result<String> {
+fn respell(name: &str, data_type: DataType, text: &str, text_format: &TextFormat) -> Result<String> {
     let mut faults = Faults::default();
-    let reading = Spelling::unknown(spelling.zone);
+    let reading = TextFormat::unknown(text_format.zone);
     let value = parse_column(&Column::new(name, data_type), &reading, std::iter::once(Some(text)), &mut faults);
     if let Some((_, fault)) = faults.iter().next() {
         let reason = fault.reason.replacen("column", "parameter", 1);
@@ -94,7 +94,7 @@ fn respell(name: &str, data_type: DataType, text: &str, spelling: &Spelling) -> 
             _ => Error::new(reason),
         });
     }
-    Ok(ColumnText::new(&value, data_type, spelling)?.to_text(0))
+    Ok(ColumnText::new(&value, data_type, text_format)?.to_text(0))
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -127,12 +127,12 @@ impl Parameters {
     /// `embed` gets the text so far, a value, and the template's own text after it.
     fn fill(&self, template: &str, embed: impl Fn(&str, &str, &[&str]) -> Result<String>) -> Result<String> {
         let parts = template_parts(template)?;
-        let literals: Vec<_> = parts.iter().map(Part::literal).collect();
+        let literals: Vec<_> = parts.iter().map(Segment::literal).collect();
         let mut text = String::new();
         for (position, part) in parts.iter().enumerate() {
             match part {
-                Part::Text(literal) => text.push_str(literal),
-                Part::Reference(reference) => {
+                Segment::Text(literal) => text.push_str(literal),
+                Segment::Reference(reference) => {
                     let embedded = embed(&text, &self.resolve(reference)?.text, &literals[position + 1..]);
                     text += &embedded.map_err(|error| error.context(format!("${{{reference}}}")))?;
                 }
@@ -154,12 +154,12 @@ impl Parameters {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Part<'a> {
+pub enum Segment<'a> {
     Text(&'a str),
     Reference(&'a str),
 }
 
-impl<'a> Part<'a> {
+impl<'a> Segment<'a> {
     /// A reference has no text of its own.
     fn literal(&self) -> &'a str {
         match self {
@@ -170,22 +170,22 @@ impl<'a> Part<'a> {
 }
 
 /// Cuts text at its `${...}` references. `$${` stands for a literal `${`.
-pub fn template_parts(template: &str) -> Result<Vec<Part<'_>>> {
+pub fn template_parts(template: &str) -> Result<Vec<Segment<'_>>> {
     let mut parts = Vec::new();
     let mut rest = template;
     while let Some((before, after)) = rest.split_once("${") {
-        parts.push(Part::Text(before));
+        parts.push(Segment::Text(before));
         if before.ends_with('$') {
-            parts.push(Part::Text("{"));
+            parts.push(Segment::Text("{"));
             rest = after;
         } else {
             let unclosed = || Error::new("a ${ is never closed").help("add the }, or write $${ for a literal ${");
             let (reference, after) = after.split_once('}').ok_or_else(unclosed)?;
-            parts.push(Part::Reference(reference));
+            parts.push(Segment::Reference(reference));
             rest = after;
         }
     }
-    parts.push(Part::Text(rest));
+    parts.push(Segment::Text(rest));
     Ok(parts)
 }
 

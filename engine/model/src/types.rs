@@ -101,7 +101,8 @@ impl DataType {
             (Self::Real | Self::Double, Self::Real | Self::Double) => Some(Self::Double),
             _ if self.is_integer() && other.is_integer() => [self, other].into_iter().max_by_key(|own| own.shape()),
             _ => {
-                let (own, other) = (digits(self)?, digits(other)?);
+                let own = digits(self)?;
+                let other = digits(other)?;
                 let scale = i64::from(own.1.max(other.1));
                 Some(Self::decimal(i64::from(own.0.max(other.0)) + scale, scale))
             }

@@ -2,7 +2,6 @@
 
 pub mod cluster;
 mod commit;
-mod crew;
 mod exchange;
 mod flow;
 mod huge_pages;
@@ -19,6 +18,7 @@ mod sorting;
 mod stages;
 mod starting;
 mod tally;
+mod task_group;
 #[cfg(test)]
 mod tests;
 mod unread_rejects;

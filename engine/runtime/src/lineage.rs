@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::plan::{Node, Plan};
 use crate::registry::Role;
-use crate::stages::Trace;
+use crate::stages::ColumnLineage;
 
 /// The columns of a port, or those that a target writes.
 #[derive(Debug, Clone, Serialize)]
@@ -45,23 +45,24 @@ impl Plan {
 
 pub(crate) fn columns(nodes: &[Node]) -> Vec<PortColumns> {
     let of_node = |node| {
-        let tracer = Tracer::new(node, nodes);
+        let tracer = LineageBuilder::new(node, nodes);
         Vec::from_iter(tracer.written().into_iter().chain((0..node.ports.len()).map(|port| tracer.port(port))))
     };
     nodes.iter().flat_map(of_node).collect()
 }
 
-struct Tracer<'a> {
+struct LineageBuilder<'a> {
     node: &'a Node,
     /// For each column of each input, as the operator gets them.
     origins: Vec<Vec<ColumnOrigin>>,
 }
 
-impl<'a> Tracer<'a> {
+impl<'a> LineageBuilder<'a> {
     fn new(node: &'a Node, nodes: &[Node]) -> Self {
         let reshape = node.reshape.as_ref().filter(|_| matches!(node.role, Role::Target(_)));
         let origins = node.inputs.iter().map(|input| {
-            let (stage, port) = (&nodes[input.node].stage.name, nodes[input.node].output(input.port));
+            let stage = &nodes[input.node].stage.name;
+            let port = nodes[input.node].output(input.port);
             let origin = |at: usize| ColumnOrigin {
                 stage: stage.clone(),
                 port: port.name.clone(),
@@ -76,7 +77,7 @@ impl<'a> Tracer<'a> {
     }
 
     fn written(&self) -> Option<PortColumns> {
-        let column = |(at, column): &(usize, Column)| self.column(column, &Trace::passed([(0, *at)]));
+        let column = |(at, column): &(usize, Column)| self.column(column, &ColumnLineage::passed([(0, *at)]));
         matches!(self.node.role, Role::Target(_)).then(|| PortColumns {
             stage: self.node.stage.name.clone(),
             port: None,
@@ -86,7 +87,8 @@ impl<'a> Tracer<'a> {
     }
 
     fn port(&self, port: usize) -> PortColumns {
-        let (node, output) = (self.node, self.node.output(port));
+        let node = self.node;
+        let output = self.node.output(port);
         let reshape = node.reshape.as_ref().filter(|_| output.name.is_none());
         let implied = self.implied(&node.ports[port].schema, output.is_rejects());
         let column = |(at, column): (usize, &Column)| {
@@ -98,17 +100,19 @@ impl<'a> Tracer<'a> {
     }
 
     /// The traces of a port's columns where the stage states none.
-    fn implied(&self, schema: &SchemaRef, is_rejects: bool) -> Vec<Trace> {
+    fn implied(&self, schema: &SchemaRef, is_rejects: bool) -> Vec<ColumnLineage> {
         if is_rejects {
-            let verdict = ["the code of the row's fault", "why the row is rejected"].map(Trace::made);
-            return Trace::each_of(0, schema.columns().len().saturating_sub(verdict.len())).chain(verdict).collect();
+            let verdict = ["the code of the row's fault", "why the row is rejected"].map(ColumnLineage::made);
+            return ColumnLineage::each_of(0, schema.columns().len().saturating_sub(verdict.len()))
+                .chain(verdict)
+                .collect();
         }
         let first = self.origins.first().into_iter().flatten();
         let positions: HashMap<_, _> = first.map(|origin| origin.column.as_str()).zip(0..).collect();
-        schema.names().map(|name| Trace::passed(positions.get(name).map(|at| (0, *at)))).collect()
+        schema.names().map(|name| ColumnLineage::passed(positions.get(name).map(|at| (0, *at)))).collect()
     }
 
-    fn column(&self, column: &Column, Trace { from, how }: &Trace) -> TracedColumn {
+    fn column(&self, column: &Column, ColumnLineage { from, how }: &ColumnLineage) -> TracedColumn {
         TracedColumn {
             name: column.name.clone(),
             data_type: column.data_type.to_string(),

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use datafusion_execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
 use longshore_model::metrics::Meter;
 
-use crate::crew::Crew;
 use crate::huge_pages;
+use crate::task_group::TaskGroup;
 
 /// From this much on, the stages gain more by huge pages than it costs to clear them.
 const WORTH_HUGE_PAGES: usize = 64 << 20;
@@ -22,19 +22,19 @@ pub struct Reservation {
 
 impl Reservation {
     /// For a user that can go on without more, by spilling. Those get equal shares of what the others leave.
-    pub fn fair(crew: &Crew) -> Self {
-        Self::new(true, crew)
+    pub fn fair(task_group: &TaskGroup) -> Self {
+        Self::new(true, task_group)
     }
 
     /// For a user that may take all that is free.
-    pub fn greedy(crew: &Crew) -> Self {
-        Self::new(false, crew)
+    pub fn greedy(task_group: &TaskGroup) -> Self {
+        Self::new(false, task_group)
     }
 
-    fn new(can_spill: bool, crew: &Crew) -> Self {
-        let pool = crew.task_context.memory_pool().clone();
+    fn new(can_spill: bool, task_group: &TaskGroup) -> Self {
+        let pool = task_group.task_context.memory_pool().clone();
         let share = Arc::new(MemoryConsumer::new("stage").with_can_spill(can_spill).register(&pool));
-        Self { bytes: 0, share, pool, meter: crew.meter.clone().unwrap_or_default() }
+        Self { bytes: 0, share, pool, meter: task_group.meter.clone().unwrap_or_default() }
     }
 
     /// An empty one that draws on the same share, so that a stage gets no more for having more partitions.

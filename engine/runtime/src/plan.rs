@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use longshore_job::Link;
 use longshore_model::Column;
-use longshore_model::connector::{Fact, Reach, Transaction};
+use longshore_model::connector::{Distribution, Fact, Transaction};
 use longshore_model::context::Context;
 use longshore_model::state::Store;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use crate::exchange::Exchange;
 use crate::flow::Gate;
 use crate::registry::Role;
 use crate::stages::reshape::Reshape;
-use crate::stages::{Carries, Design, Lasting, Operator, Placement, Port, Traces, Wanted};
+use crate::stages::{Design, Operator, PersistentState, Placement, Port, PortRole, Projection, Traces};
 use crate::tally::Tally;
 
 pub struct Plan {
@@ -58,10 +58,10 @@ pub(crate) struct Node {
     pub inputs: Vec<PortId>,
     /// As the operator makes them.
     pub ports: Vec<Port>,
-    pub carries: Vec<Carries>,
+    pub carries: Vec<PortRole>,
     pub traces: Traces,
     pub written: Vec<(usize, Column)>,
-    pub lasting: Lasting,
+    pub lasting: PersistentState,
     pub role: Role,
     /// Whether it is a target that a processor has added.
     pub is_added: bool,
@@ -81,13 +81,13 @@ pub(crate) struct Node {
     /// The size of the sources that its rows come from, if all of them know theirs.
     pub source_bytes: Option<u64>,
     /// What it uses of its first input. Empty for everything.
-    pub wanted: Wanted,
+    pub wanted: Projection,
     /// What is used of each of `ports`.
-    pub wanted_of_ports: Vec<Wanted>,
+    pub wanted_of_ports: Vec<Projection>,
     /// The columns of the tables that a source's rows go straight to.
     pub expected: Vec<Column>,
     pub fingerprint: Vec<String>,
-    pub reach: Reach,
+    pub distribution: Distribution,
     /// Whether its result, or a later one, shows which of its partitions a row was in.
     pub shows_partitions: bool,
     pub seat: Seat,
@@ -100,8 +100,19 @@ impl Node {
     /// The design's facts follow the stage's.
     pub fn new(mut stage: PlannedStage, inputs: Vec<PortId>, role: Role, partitions: usize, design: Design) -> Self {
         let Design { stored_bytes: source_bytes, reads_regular_files, .. } = design;
-        let Design { ports, facts, placement, carries, traces, written, lasting, fingerprint, reach, operator, .. } =
-            design;
+        let Design {
+            ports,
+            facts,
+            placement,
+            carries,
+            traces,
+            written,
+            lasting,
+            fingerprint,
+            distribution,
+            operator,
+            ..
+        } = design;
         let (is_added, exchanges, reshape, waits_for, wanted) = Default::default();
         let (wanted_of_ports, expected, shows_partitions, seat, ended) = Default::default();
         stage.facts.extend(facts);
@@ -128,7 +139,7 @@ impl Node {
             wanted_of_ports,
             expected,
             fingerprint,
-            reach,
+            distribution,
             shows_partitions,
             seat,
             ended,
@@ -153,8 +164,8 @@ impl Node {
         self.ports.iter().position(|port| port.name.is_none())
     }
 
-    pub fn carries(&self, port: usize) -> Carries {
-        self.carries.get(port).copied().unwrap_or(Carries::Rows)
+    pub fn carries(&self, port: usize) -> PortRole {
+        self.carries.get(port).copied().unwrap_or(PortRole::Rows)
     }
 
     /// Where the rows of a port are when other stages get them.

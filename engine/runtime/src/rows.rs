@@ -2,11 +2,11 @@
 
 use arrow::array::RecordBatch;
 use chrono_tz::Tz;
-use longshore_model::text::{ColumnText, Spelling};
+use longshore_model::text::{ColumnText, TextFormat};
 use longshore_model::{Result, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
-use crate::stages::Wanted;
+use crate::stages::Projection;
 
 const SAMPLE_ROWS: usize = 50;
 const SAMPLE_COLUMNS: usize = 100;
@@ -35,8 +35,9 @@ fn spell(
     zone: Tz,
     cut: fn(String) -> String,
 ) -> Result<Vec<Vec<Option<String>>>> {
-    let (spelling, columns) = (Spelling::standard(zone), schema.columns().iter().zip(batch.columns()));
-    let texts = columns.map(|(column, array)| ColumnText::new(array, column.data_type, &spelling));
+    let text_format = TextFormat::standard(zone);
+    let columns = schema.columns().iter().zip(batch.columns());
+    let texts = columns.map(|(column, array)| ColumnText::new(array, column.data_type, &text_format));
     let texts = texts.collect::<Result<Vec<_>>>()?;
     let row = |row| texts.iter().map(|text| (!text.is_null(row)).then(|| cut(text.to_text(row)))).collect();
     Ok((0..batch.num_rows()).map(row).collect())
@@ -48,14 +49,14 @@ pub struct RejectSample {
     /// The positions on the port of the columns of `schema`.
     kept: Vec<usize>,
     schema: SchemaRef,
-    wanted: Wanted,
+    wanted: Projection,
     zone: Tz,
     rows: Vec<Vec<Option<String>>>,
 }
 
 impl RejectSample {
     /// `port` ends with the code and the reason. `wanted` is what the stage uses of the columns before them.
-    pub fn new(port: &Schema, wanted: Wanted, zone: Tz) -> Result<Self> {
+    pub fn new(port: &Schema, wanted: Projection, zone: Tz) -> Result<Self> {
         let width = port.columns().len();
         let kept: Vec<_> = (0..width).filter(|at| at + 2 < SAMPLE_COLUMNS || at + 2 >= width).collect();
         let schema = Schema::new(kept.iter().map(|at| port.columns()[*at].clone()).collect())?;

@@ -10,10 +10,10 @@ use longshore_model::{Error, Result, SchemaRef, names};
 
 use crate::cluster::{Ledger, Member, Tickets, Workers};
 use crate::commit::{self, Failure};
-use crate::crew::{Crew, supervise, wait};
 use crate::phases::Phases;
 use crate::plan::{Node, Plan, PlannedStage};
 use crate::starting::Links;
+use crate::task_group::{TaskGroup, supervise, wait};
 
 impl Plan {
     /// Moves the rows and commits them. The context's token stops it. `before_commit` is called when all else is
@@ -27,7 +27,7 @@ impl Plan {
         });
         let work = begun.and_then(|()| {
             let own = workers.clone();
-            phases.time("move", || supervise(&context, |crew| start(nodes, own, crew)))
+            phases.time("move", || supervise(&context, |task_group| start(nodes, own, task_group)))
         });
         // Their reads may hold locks that a rollback needs.
         workers.into_iter().for_each(|workers| workers.stop());
@@ -52,10 +52,12 @@ impl Plan {
         let schema = self.shown_schema()?;
         let (sender, first_rows) = mpsc::channel();
         let context = Arc::clone(&self.context);
-        let outcome = supervise(&self.context, move |crew| {
-            let (flow, _) = Links::new(Member::ALONE, self.shown, Tickets::new()).start(self.nodes, 0, crew)?;
+        let outcome = supervise(&self.context, move |task_group| {
+            let (flow, _) = Links::new(Member::ALONE, self.shown, Tickets::new()).start(self.nodes, 0, task_group)?;
             let flow = flow.ok_or_else(|| Error::internal("the link has no rows"))?;
-            let (mut rows, mut batches, mut wanted) = (flow.collect(), Vec::new(), count);
+            let mut rows = flow.collect();
+            let mut batches = Vec::new();
+            let mut wanted = count;
             while wanted > 0
                 && let Some(batch) = wait(rows.try_next())?
             {
@@ -84,14 +86,14 @@ fn judge(stages: &[PlannedStage], context: &Context) -> Result<()> {
     context.warnings.verdict()
 }
 
-fn start(nodes: Vec<Node>, workers: Option<Arc<dyn Workers>>, crew: &Crew) -> Result<()> {
+fn start(nodes: Vec<Node>, workers: Option<Arc<dyn Workers>>, task_group: &TaskGroup) -> Result<()> {
     let Some(workers) = workers else {
-        return Links::new(Member::ALONE, None, Tickets::new()).start(nodes, 0, crew).map(drop);
+        return Links::new(Member::ALONE, None, Tickets::new()).start(nodes, 0, task_group).map(drop);
     };
     let partitions = workers.partitions();
     let member = Member { workers: partitions.len(), network: Some(workers.clone()), ..Member::ALONE };
-    let ledger = Ledger::open(&nodes, &member, crew);
-    let (_, tickets) = Links::new(member, None, Tickets::new()).start(nodes, partitions.iter().sum(), crew)?;
+    let ledger = Ledger::open(&nodes, &member, task_group);
+    let (_, tickets) = Links::new(member, None, Tickets::new()).start(nodes, partitions.iter().sum(), task_group)?;
     workers.start(tickets, ledger);
     Ok(())
 }

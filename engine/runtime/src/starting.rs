@@ -8,13 +8,13 @@ use arrow::array::RecordBatch;
 use longshore_model::Result;
 
 use crate::cluster::{Edge, Member, Place, Spread, Tickets};
-use crate::crew::Crew;
 use crate::flow::{Flow, Gate};
 use crate::plan::{Node, PortId};
 use crate::registry::Role;
 use crate::rows::RejectSample;
-use crate::stages::{Carries, Operator, Port, StageRun};
+use crate::stages::{Operator, Port, PortRole, StageRun};
 use crate::tally::Tally;
+use crate::task_group::TaskGroup;
 use crate::unread_rejects;
 
 pub struct Links {
@@ -42,7 +42,12 @@ impl Links {
     }
 
     /// Gives back the flow of the link that is shown, and the tickets for workers with this many partitions in all.
-    pub fn start(mut self, nodes: Vec<Node>, partitions_away: usize, crew: &Crew) -> Result<(Option<Flow>, Tickets)> {
+    pub fn start(
+        mut self,
+        nodes: Vec<Node>,
+        partitions_away: usize,
+        task_group: &TaskGroup,
+    ) -> Result<(Option<Flow>, Tickets)> {
         for port in nodes.iter().flat_map(|node| &node.inputs).chain(&self.shown) {
             *self.readers.entry(*port).or_default() += 1;
         }
@@ -55,9 +60,9 @@ impl Links {
         self.nodes = nodes.iter().map(outline).collect();
         for (position, node) in nodes.into_iter().enumerate() {
             let name = node.stage.name.clone();
-            let crew = crew.for_stage(&name);
-            let _entered = crew.enter();
-            let started = self.start_node(position, node, partitions_away, &crew);
+            let task_group = task_group.for_stage(&name);
+            let _entered = task_group.enter();
+            let started = self.start_node(position, node, partitions_away, &task_group);
             started.map_err(|error| error.in_stage(&name))?;
         }
         Ok((self.shown.and_then(|port| self.take(port)), self.tickets))
@@ -74,7 +79,9 @@ impl Links {
     /// The ends of the workers' stages that lead here and can reject. Only the coordinator can judge one of those, and
     /// must take no link for whole until it has.
     fn to_be_judged(&self, node: usize) -> Vec<Gate> {
-        let (mut rest, mut seen, mut gates) = (vec![node], HashSet::new(), Vec::new());
+        let mut rest = vec![node];
+        let mut seen = HashSet::new();
+        let mut gates = Vec::new();
         while let Some(position) = rest.pop() {
             let Outline { inputs, outputs, place, ended } = &self.nodes[position];
             if *place != Place::COORDINATOR && seen.insert(position) {
@@ -86,18 +93,19 @@ impl Links {
     }
 
     /// None, unless the node runs on this machine.
-    fn inputs(&mut self, position: usize, node: &mut Node, crew: &Crew) -> Result<Vec<Flow>> {
-        let (mut flows, to, mut exchanges) =
-            (Vec::new(), node.seat.place, node.exchanges.drain(..node.exchanges.len().min(node.inputs.len())));
+    fn inputs(&mut self, position: usize, node: &mut Node, task_group: &TaskGroup) -> Result<Vec<Flow>> {
+        let mut flows = Vec::new();
+        let to = node.seat.place;
+        let mut exchanges = node.exchanges.drain(..node.exchanges.len().min(node.inputs.len()));
         for (index, (input, planned)) in node.inputs.iter().zip(&node.stage.inputs).enumerate() {
             let flow = self.take(*input);
             let (port, from) = &self.nodes[input.node].outputs[input.port];
             let awaited = if to == Place::COORDINATOR { self.to_be_judged(input.node) } else { Vec::new() };
             let label = format!("{position} reads {index}");
             let edge = Edge { label, port, from: *from, to, is_broadcast: planned.is_reference, awaited };
-            let Some(mut flow) = self.member.carry(flow, edge, crew)? else { continue };
+            let Some(mut flow) = self.member.carry(flow, edge, task_group)? else { continue };
             if let Some(exchange) = exchanges.next() {
-                flow = exchange.apply(flow, node.partitions, crew)?;
+                flow = exchange.apply(flow, node.partitions, task_group)?;
             }
             flows.push(match node.role {
                 Role::Target(_) => node.reshape.iter().fold(flow, |flow, reshape| reshape.apply(flow)),
@@ -108,20 +116,20 @@ impl Links {
         Ok(flows)
     }
 
-    fn stage_run(&mut self, position: usize, node: &Node, crew: &Crew) -> Result<StageRun> {
+    fn stage_run(&mut self, position: usize, node: &Node, task_group: &TaskGroup) -> Result<StageRun> {
         if let Some(rejects) = node.ports.iter().find(|port| port.is_rejects()) {
             node.stage.tally.sample_rejects(RejectSample::new(
                 &rejects.schema,
                 node.wanted.clone(),
-                crew.context.zone,
+                task_group.context.zone,
             )?);
         }
         let end_of = |awaited: &[usize]| {
             let ends: Vec<_> = awaited.iter().map(|node| self.nodes[*node].ended.clone()).collect();
-            (!ends.is_empty()).then(|| Gate::all(ends, crew))
+            (!ends.is_empty()).then(|| Gate::all(ends, task_group))
         };
         Ok(StageRun {
-            crew: crew.clone(),
+            task_group: task_group.clone(),
             partitions: node.partitions,
             ports: node.ports.clone(),
             is_read: (0..node.ports.len()).map(|port| self.readers(position, port) > 0).collect(),
@@ -141,26 +149,33 @@ impl Links {
         operator: Box<dyn Operator>,
         partitions: usize,
         tally: &Tally,
-        crew: &Crew,
+        task_group: &TaskGroup,
     ) -> Result<()> {
         let Some((ticket, held)) = operator.lend(partitions, tally.progress.clone())? else { return Ok(()) };
         self.tickets.insert(position, ticket);
         let Some(held) = held else { return Ok(()) };
-        crew.spawn_thread_after(Some(self.nodes[position].ended.clone()), move || {
+        task_group.spawn_thread_after(Some(self.nodes[position].ended.clone()), move || {
             drop(held);
             Ok(())
         })
     }
 
-    fn start_node(&mut self, position: usize, mut node: Node, partitions_away: usize, crew: &Crew) -> Result<()> {
-        let inputs = self.inputs(position, &mut node, crew)?;
-        let run = self.member.is_at(node.seat.place).then(|| self.stage_run(position, &node, crew)).transpose()?;
+    fn start_node(
+        &mut self,
+        position: usize,
+        mut node: Node,
+        partitions_away: usize,
+        task_group: &TaskGroup,
+    ) -> Result<()> {
+        let inputs = self.inputs(position, &mut node, task_group)?;
+        let run =
+            self.member.is_at(node.seat.place).then(|| self.stage_run(position, &node, task_group)).transpose()?;
         let carried: Vec<_> = (0..node.ports.len()).map(|port| node.carries(port)).collect();
         let Node { stage, ports, role, partitions, mut exchanges, reshape, wanted, operator, seat, .. } = node;
         let mut outputs = match run {
             Some(run) => operator.start(inputs, run)?,
             None if self.member.is_at(Place::COORDINATOR) => {
-                self.lend(position, operator, partitions_away, &stage.tally, crew).map(|()| Vec::new())?
+                self.lend(position, operator, partitions_away, &stage.tally, task_group).map(|()| Vec::new())?
             }
             None => Vec::new(),
         }
@@ -169,40 +184,45 @@ impl Links {
         let has_several_merges = (0..ports.len()).filter(|port| is_merged(*port)).count() > 1;
 
         for (index, port) in ports.iter().enumerate() {
-            let (mut flow, readers, label) =
-                (outputs.next(), self.readers(position, index), format!("{position} gives {index}"));
+            let mut flow = outputs.next();
+            let readers = self.readers(position, index);
+            let label = format!("{position} gives {index}");
             if port.is_rejects() && readers == 0 && self.shown.is_none() {
-                let (from, to) = (seat.place, Place::COORDINATOR);
+                let from = seat.place;
+                let to = Place::COORDINATOR;
                 let edge = Edge { label, port, from, to, is_broadcast: false, awaited: Vec::new() };
-                if let Some(rejects) = self.member.carry(flow, edge, crew)? {
+                if let Some(rejects) = self.member.carry(flow, edge, task_group)? {
                     let readable = (!node.is_added).then(|| stage.name.clone());
-                    unread_rejects::fail_on_any(rejects, port.schema.clone(), wanted.clone(), readable, crew);
+                    unread_rejects::fail_on_any(rejects, port.schema.clone(), wanted.clone(), readable, task_group);
                 }
                 continue;
             }
             if matches!(role, Role::Processor(_)) && !port.is_rejects() {
                 flow = flow.map(|flow| match carried[index] {
-                    Carries::Rows if readers == 0 => counted(flow, &stage.tally, Tally::add_filtered),
-                    Carries::Rows | Carries::Written => counted(flow, &stage.tally, Tally::add_output),
-                    Carries::Others | Carries::Changes => flow,
+                    PortRole::Rows if readers == 0 => counted(flow, &stage.tally, Tally::add_filtered),
+                    PortRole::Rows | PortRole::Written => counted(flow, &stage.tally, Tally::add_output),
+                    PortRole::Others | PortRole::Changes => flow,
                 });
             }
             if let Some(home) = seat.merged_at.filter(|_| !port.is_rejects() && readers > 0) {
                 // Each merge could wait for a worker that is held up by the other.
-                let unblocking =
-                    |flow: Flow| if has_several_merges { Flow::of(flow.drained(&port.schema, crew)) } else { flow };
-                flow = self.member.merge(flow.map(unblocking), &label, port, home, crew)?;
+                let unblocking = |flow: Flow| {
+                    if has_several_merges { Flow::of(flow.drained(&port.schema, task_group)) } else { flow }
+                };
+                flow = self.member.merge(flow.map(unblocking), &label, port, home, task_group)?;
             }
             let Some(mut flow) = flow else { continue };
             if port.name.is_none() {
-                flow = exchanges.drain(..).try_fold(flow, |flow, exchange| exchange.apply(flow, partitions, crew))?;
+                flow = exchanges
+                    .drain(..)
+                    .try_fold(flow, |flow, exchange| exchange.apply(flow, partitions, task_group))?;
                 flow = reshape.iter().fold(flow, |flow, reshape| reshape.apply(flow));
             }
             if readers > 0 {
                 let link = stage.tally.add_link(port.name.clone().unwrap_or_default());
                 flow = counted(flow, &link, |count, rows| _ = count.fetch_add(rows, Relaxed));
             }
-            self.copies.insert(PortId { node: position, port: index }, flow.fan_out(readers, crew));
+            self.copies.insert(PortId { node: position, port: index }, flow.fan_out(readers, task_group));
         }
         Ok(())
     }

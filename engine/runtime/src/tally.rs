@@ -46,7 +46,7 @@ pub struct Tally {
 
 /// A tally at one moment, as a worker reports it.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Reading {
+pub(crate) struct TallySnapshot {
     /// Rows taken, out, filtered and rejected.
     counts: [u64; 4],
     progress: [u64; 2],
@@ -92,9 +92,9 @@ impl Tally {
         self.sample.lock().as_ref().map_or_else(|| self.reported_sample.lock().clone(), RejectSample::rows)
     }
 
-    pub(crate) fn read(&self, with_sample: bool) -> Reading {
+    pub(crate) fn read(&self, with_sample: bool) -> TallySnapshot {
         let Counts { rows_in, rows_out, filtered, rejected } = self.counts();
-        Reading {
+        TallySnapshot {
             counts: [rows_in, rows_out, filtered, rejected],
             progress: self.progress.amounts(),
             usage: self.meter.usage(),
@@ -106,8 +106,8 @@ impl Tally {
     }
 
     /// Adds what a worker has done since its `earlier` reading.
-    pub(crate) fn absorb(&self, reading: &Reading, earlier: Option<&Reading>) {
-        let nothing = Reading::default();
+    pub(crate) fn absorb(&self, reading: &TallySnapshot, earlier: Option<&TallySnapshot>) {
+        let nothing = TallySnapshot::default();
         let earlier = earlier.unwrap_or(&nothing);
         let [taken, out, filtered, rejected] =
             std::array::from_fn(|at| reading.counts[at].saturating_sub(earlier.counts[at]));
@@ -182,9 +182,10 @@ impl Tally {
         let rejected = self.rejected.load(Relaxed);
         let passed = self.max_rejects.filter(|limit| self.rejects_are_read && limit.is_passed(rejected, total));
         let Some(limit) = passed else { return Ok(()) };
-        let (rows, of_total) = (names::counted(rejected, "row"), total.map(|total| format!(" of {total}")));
+        let rows = names::counted(rejected, "row");
+        let of_total = total.map(|total| format!(" of {total}"));
         let reason = self.a_reason.get().map_or("", String::as_str);
         let message = format!("rejected {rows}{}, more than the limit of {limit}", of_total.unwrap_or_default());
-        Err(Error::new(format!("{message}; for example: {reason}")).help("mend the rows, or raise `max_rejects`"))
+        Err(Error::new(format!("{message}; for example: {reason}")).help("fix the rows, or raise `max_rejects`"))
     }
 }

@@ -5,12 +5,12 @@ use std::time::Duration;
 use arrow::array::RecordBatch;
 use futures::TryStreamExt;
 use longshore_job::REJECTS;
-use longshore_model::text::{ColumnText, Spelling};
+use longshore_model::text::{ColumnText, TextFormat};
 use longshore_model::{Error, Result, Schema, SchemaRef, names};
 
-use crate::crew::Crew;
 use crate::flow::Flow;
-use crate::stages::Wanted;
+use crate::stages::Projection;
+use crate::task_group::TaskGroup;
 
 const SHOWN: usize = 10;
 const SHOWN_COLUMNS: usize = 8;
@@ -19,18 +19,25 @@ const SEARCH: Duration = Duration::from_secs(1);
 
 /// A NULL is not shown in a column that the stage has not `wanted`: its value may have been left out on the way.
 /// There is no `stage` where the job cannot read these rejects.
-pub fn fail_on_any(rejects: Flow, schema: SchemaRef, wanted: Wanted, stage: Option<String>, crew: &Crew) {
-    let spelling = Spelling::standard(crew.context.zone);
-    crew.spawn_task(async move {
+pub fn fail_on_any(
+    rejects: Flow,
+    schema: SchemaRef,
+    wanted: Projection,
+    stage: Option<String>,
+    task_group: &TaskGroup,
+) {
+    let text_format = TextFormat::standard(task_group.context.zone);
+    task_group.spawn_task(async move {
         let mut rejects = rejects.collect();
         let Some(first) = rejects.try_next().await? else { return Ok(()) };
-        let (mut next, mut lines) = (Ok(Ok(Some(first))), Vec::new());
+        let mut next = Ok(Ok(Some(first)));
+        let mut lines = Vec::new();
         let deadline = tokio::time::Instant::now() + SEARCH;
         let mut count = 0;
         while let Ok(Ok(Some(batch))) = &next {
             count += batch.num_rows();
             for row in 0..batch.num_rows().min(SHOWN - lines.len()) {
-                lines.push(describe(batch, row, &schema, &wanted, &spelling)?);
+                lines.push(describe(batch, row, &schema, &wanted, &text_format)?);
             }
             if count > SHOWN {
                 break;
@@ -42,7 +49,7 @@ pub fn fail_on_any(rejects: Flow, schema: SchemaRef, wanted: Wanted, stage: Opti
         let lines = lines.join("\n  ");
         let Some(stage) = stage else {
             return Err(Error::new(format!("the database refused {at_least}{rows}:\n  {lines}"))
-                .help("mend the rows or filter them out: a history with a version missing would be wrong"));
+                .help("fix the rows or filter them out: a history with a version missing would be wrong"));
         };
         Err(Error::new(format!("rejected {at_least}{rows}, and nothing reads the rejects:\n  {lines}"))
             .help(format!("fix the rows, or the column or constraint that refuses them; to load only the rest, give a stage the input {stage}.{REJECTS}"))
@@ -50,10 +57,16 @@ pub fn fail_on_any(rejects: Flow, schema: SchemaRef, wanted: Wanted, stage: Opti
     });
 }
 
-fn describe(batch: &RecordBatch, row: usize, schema: &Schema, wanted: &[bool], spelling: &Spelling) -> Result<String> {
+fn describe(
+    batch: &RecordBatch,
+    row: usize,
+    schema: &Schema,
+    wanted: &[bool],
+    text_format: &TextFormat,
+) -> Result<String> {
     let mut values = Vec::new();
     for (position, (column, array)) in schema.columns().iter().zip(batch.columns()).enumerate() {
-        let text = ColumnText::new(array, column.data_type, spelling)?;
+        let text = ColumnText::new(array, column.data_type, text_format)?;
         let value = (!text.is_null(row)).then(|| text.to_text(row));
         if value.is_some() || wanted.get(position) != Some(&false) {
             values.push((column.name.as_str(), value));

@@ -96,7 +96,7 @@ impl Draft<'_> {
             words = with_nulls_in_order(words, nulls_last).map_err(quoting)?;
         }
         let text: String =
-            words.iter().flat_map(|own| [if own.follows_a_blank { " " } else { "" }, &own.text]).collect();
+            words.iter().flat_map(|word| [if word.follows_a_blank { " " } else { "" }, &word.text]).collect();
         let has_loop = vocabulary.dialect == Dialect::Transformer { has_loop: true };
         self.checked(&text, mentions, has_loop, target, Narrowing::Round).map_err(quoting)
     }
@@ -157,7 +157,8 @@ impl Draft<'_> {
     }
 
     fn words(&mut self, source: &str, vocabulary: &Vocabulary, mentions: &mut Mentions) -> Attempt<Vec<Word>> {
-        let (mut words, mut rest) = (Vec::new(), source);
+        let mut words = Vec::new();
+        let mut rest = source;
         while let Some(first) = rest.trim_start().chars().next() {
             let follows_a_blank = !rest.starts_with(first);
             rest = rest.trim_start();

@@ -98,7 +98,8 @@ impl<'a> Draft<'a> {
         connections: &'a mut Connections,
         verbatim: &HashMap<String, &'static str>,
     ) -> Self {
-        let (parameters, names) = (Parameters::new(job, setting, verbatim), Names::default());
+        let parameters = Parameters::new(job, setting, verbatim);
+        let names = Names::default();
         let (gaps, notes, earlier) = Default::default();
         let mut draft = Self { job, setting, connections, parameters, names, stage: None, gaps, notes, earlier };
         for (option, what) in [("BeforeSubr", "before"), ("AfterSubr", "after")] {

@@ -24,7 +24,8 @@ pub fn sole_reference(text: &str) -> Option<&str> {
 }
 
 pub fn pieces(text: &str) -> Vec<Piece<'_>> {
-    let (mut pieces, mut done) = (Vec::new(), 0);
+    let mut pieces = Vec::new();
+    let mut done = 0;
     for (at, _) in text.match_indices('#') {
         if let Some(name) = Some(at).filter(|at| *at >= done).and_then(|at| leading_reference(&text[at..])) {
             pieces.extend([Piece::Text(&text[done..at]), Piece::Reference(name)]);

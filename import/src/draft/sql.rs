@@ -15,7 +15,8 @@ fn is_in_a_name(c: char) -> bool {
 impl Draft<'_> {
     /// With `:column` for `ORCHESTRATE.column`.
     pub fn sql(&mut self, text: &str) -> Attempt<String> {
-        let (mut sql, mut rest) = (String::new(), text.trim());
+        let mut sql = String::new();
+        let mut rest = text.trim();
         while let Some(first) = rest.chars().next() {
             let through =
                 |skip: usize, end: &str| rest[skip..].find(end).map_or(rest.len(), |at| skip + at + end.len());

@@ -26,7 +26,9 @@ pub fn with_nulls_in_order(words: Vec<Word>, nulls_last: bool) -> Attempt<Vec<Wo
             continue;
         }
         let holds = |less: bool| sign.text.contains(['!', if less != nulls_last { '<' } else { '>' }]);
-        let (a, b, plain) = (&left.text, &word.text, format!("{} {} {}", left.text, sign.text, word.text));
+        let a = &left.text;
+        let b = &word.text;
+        let plain = format!("{} {} {}", left.text, sign.text, word.text);
         let guarded = |column: &String, if_null: bool| match if_null {
             true => format!("({column} is null or {plain})"),
             false if is_negated => format!("({column} is not null and {plain})"),
@@ -36,7 +38,9 @@ pub fn with_nulls_in_order(words: Vec<Word>, nulls_last: bool) -> Attempt<Vec<Wo
             (true, false) => guarded(a, holds(true)),
             (false, _) => guarded(b, holds(false)),
             (true, true) => {
-                let (both, first, second) = (sign.text.contains('=') && sign.text != "!=", holds(true), holds(false));
+                let both = sign.text.contains('=') && sign.text != "!=";
+                let first = holds(true);
+                let second = holds(false);
                 format!(
                     "(If {a} is null Then (If {b} is null Then {both} Else {first}) \
                      Else If {b} is null Then {second} Else {plain})"

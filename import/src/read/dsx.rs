@@ -24,7 +24,7 @@ pub fn read(bytes: &[u8], export: &mut Export) -> Result<()> {
     let mut blocks = Blocks::of(&text);
     while let Some(block) = blocks.next()? {
         let in_job = |error: Error| error.context(block.text("Identifier"));
-        let records = block.blocks.iter().filter(|own| own.kind == "DSRECORD");
+        let records = block.blocks.iter().filter(|block| block.kind == "DSRECORD");
         match block.kind {
             "DSJOB" => export.jobs.push(job(&block).map_err(in_job)?),
             "DSSHAREDCONTAINER" => export.containers.push(job(&block).map_err(in_job)?),
@@ -72,8 +72,9 @@ fn description(record: &Block) -> String {
 
 /// The plain keys of a stage are its bookkeeping, and those of an activity its options.
 fn properties(record: &Block) -> Result<Properties> {
-    let (mut all, is_activity) = (Properties::default(), record.text("OLEType").starts_with("CJS"));
-    let collections: HashSet<_> = record.blocks.iter().map(|own| own.collection).collect();
+    let mut all = Properties::default();
+    let is_activity = record.text("OLEType").starts_with("CJS");
+    let collections: HashSet<_> = record.blocks.iter().map(|block| block.collection).collect();
     for (key, value) in record.values() {
         if is_activity && !collections.contains(key) { all.add(key, &value)? } else { all.add_detail(key, &value) }
     }
@@ -137,7 +138,8 @@ fn table(record: &Block) -> Table {
 }
 
 fn stage(record: &Block) -> Result<Stage> {
-    let (class, kind) = (record.text("OLEType"), record.text("StageType"));
+    let class = record.text("OLEType");
+    let kind = record.text("StageType");
     Ok(Stage {
         id: record.text("Identifier"),
         name: record.text("Name"),
@@ -166,7 +168,9 @@ fn job(block: &Block) -> Result<Job> {
     (job.kind, job.category) = (JobKind::of_code(&root.text("JobType")), root.text("Category"));
     (job.parameters, job.properties) = (root.members("Parameters").map(parameter).collect(), properties(root)?);
     job.remarks.push(description(root));
-    for own in block.blocks.iter().filter(|own| own.text("Identifier") != "ROOT" && own.text("Partner").is_empty()) {
+    for own in
+        block.blocks.iter().filter(|block| block.text("Identifier") != "ROOT" && block.text("Partner").is_empty())
+    {
         match own.text("OLEType").as_str() {
             "CAnnotation" => job.remarks.push(own.text("AnnotationText")),
             "CContainerView" => {}

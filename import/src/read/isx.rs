@@ -24,7 +24,8 @@ pub fn read(bytes: &[u8], export: &mut Export) -> Result<()> {
         Error::new(format!("the archive is cut off or damaged: {error}")).help("export it again")
     };
     let mut archive = ZipArchive::new(Cursor::new(bytes)).map_err(|error| damaged(&error))?;
-    let (mut room, mut is_export) = (MAX_BYTES, false);
+    let mut room = MAX_BYTES;
+    let mut is_export = false;
     for at in 0..archive.len() {
         let entry = archive.by_index(at).map_err(|error| damaged(&error))?;
         let name = String::from_utf8_lossy(entry.name_raw()).escape_debug().to_string();
@@ -35,7 +36,8 @@ pub fn read(bytes: &[u8], export: &mut Export) -> Result<()> {
             export.left_out.extend((!["", "MF", "bin", "png", "stp", "dcn"].contains(&kind)).then(|| file.to_owned()));
             continue;
         }
-        let (most, mut content) = (MAX_ENTRY_BYTES.min(room), Vec::new());
+        let most = MAX_ENTRY_BYTES.min(room);
+        let mut content = Vec::new();
         let is_too_large = entry.size() > most
             || entry.take(most + 1).read_to_end(&mut content).map_err(|error| damaged(&error))? as u64 > most;
         if is_too_large {
@@ -83,7 +85,7 @@ fn description(element: &Element) -> String {
 
 fn add_details(element: &Element, all: &mut Properties) {
     element.attributes.iter().for_each(|(name, _)| all.add_detail(name, &text(element, name)));
-    let bags = element.children.iter().filter(|own| own.name.ends_with("_DSMetaBag"));
+    let bags = element.children.iter().filter(|child| child.name.ends_with("_DSMetaBag"));
     for own in bags.flat_map(|bag| &bag.children).filter(|own| !COMPILED.contains(&text(own, "name").as_str())) {
         all.add_detail(&text(own, "name"), &text(own, "value"));
     }
@@ -176,7 +178,8 @@ fn parameter(own: &Element) -> Parameter {
 }
 
 fn stage(own: &Element) -> Result<Stage> {
-    let (class, kind) = (text(own, "stageTypeClassName"), text(own, "stageType"));
+    let class = text(own, "stageTypeClassName");
+    let kind = text(own, "stageType");
     let mut stage = Stage {
         id: text(own, "internalID"),
         name: text(own, "name"),
@@ -209,7 +212,9 @@ fn job(root: &Element) -> Result<Job> {
         properties: properties(root, root, None)?,
         ..Job::default()
     };
-    let (mut pins, mut links, mut open) = (HashMap::new(), Vec::new(), Vec::from_iter(&root.children));
+    let mut pins = HashMap::new();
+    let mut links = Vec::new();
+    let mut open = Vec::from_iter(&root.children);
     open.reverse();
     while let Some(own) = open.pop() {
         for pin in own.children.iter().filter(|pin| ["has_InputPin", "has_OutputPin"].contains(&pin.name.as_str())) {
@@ -228,10 +233,10 @@ fn job(root: &Element) -> Result<Job> {
             let properties = properties(pin, link, Some(usage))?;
             Ok::<_, Error>(Some(End { stage: stage.clone(), pin: text(pin, "internalID"), properties }))
         };
-        let (from, to) =
-            (end("from_OutputPin", "Out")?.unwrap_or_default(), end("to_InputPin", "In")?.unwrap_or_default());
+        let from = end("from_OutputPin", "Out")?.unwrap_or_default();
+        let to = end("to_InputPin", "In")?.unwrap_or_default();
         let mut columns: Vec<_> = link.named("contains_FlowVariable").collect();
-        columns.sort_by_key(|own| number(&text(own, "sequenceNumber")));
+        columns.sort_by_key(|column| number(&text(column, "sequenceNumber")));
         job.links.push(Link {
             name: text(link, "name"),
             description: description(link),
@@ -254,7 +259,7 @@ mod tests {
         let attributes = [("dSFlowVarNames", "a\u{1d}b\u{1d}c"), ("dSFlowVarProps", "o=Integer\u{1d}o=Date\u{1e}Z=1")];
         let attributes = attributes.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
         let fields = packed_fields(&Element { attributes, ..Element::default() });
-        let types: Vec<_> = fields.iter().map(|own| (own.name.as_str(), own.data_type)).collect();
+        let types: Vec<_> = fields.iter().map(|field| (field.name.as_str(), field.data_type)).collect();
         assert_eq!(types, [("a", Some(DataType::Integer)), ("b", None), ("c", None)]);
     }
 }

@@ -24,7 +24,8 @@ pub fn read(path: &Path, export: &mut Export) -> Result<()> {
         Error::new(format!("it is larger than the limit of {} GiB", MAX_BYTES >> 30))
             .help("export it in parts, and without the jobs' executables")
     };
-    let (file, mut bytes) = (File::open(path).map_err(Error::new)?, Vec::new());
+    let file = File::open(path).map_err(Error::new)?;
+    let mut bytes = Vec::new();
     if file.metadata().map_err(Error::new)?.len() > MAX_BYTES {
         return Err(too_large());
     }
@@ -45,7 +46,8 @@ const VALUE: char = '\u{1e}';
 
 /// Both formats write `\\`, `\"`, and `\(9)` for a character's code.
 fn unescaped(text: &str) -> String {
-    let (mut plain, mut rest) = (String::with_capacity(text.len()), text);
+    let mut plain = String::with_capacity(text.len());
+    let mut rest = text;
     while let Some((before, after)) = rest.split_once('\\') {
         let coded = || {
             let length = after.strip_prefix('(')?.bytes().take(7).position(|byte| byte == b')')?;

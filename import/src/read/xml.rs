@@ -34,7 +34,9 @@ impl Element {
 }
 
 pub fn parse(text: &str) -> Result<Element> {
-    let (mut reader, mut open, mut count) = (Reader::from_str(text), Vec::<Element>::new(), 0);
+    let mut reader = Reader::from_str(text);
+    let mut open = Vec::<Element>::new();
+    let mut count = 0;
     reader.config_mut().expand_empty_elements = true;
     loop {
         let event = reader.read_event().map_err(|error| Error::new(format!("its XML is damaged: {error}")))?;

@@ -21,7 +21,8 @@ pub fn listed_items(given: &Properties) -> Option<&str> {
 impl Sequence<'_, '_> {
     /// A step that must compute values first takes over its `waiting`.
     pub(super) fn activity(&mut self, at: usize, waiting: &mut Map) -> Attempt<Map> {
-        let (stage, given) = (&self.stages[at], &self.stages[at].properties);
+        let stage = &self.stages[at];
+        let given = &self.stages[at].properties;
         let is_repeated = given.is_on("CheckPoint");
         given.ignore_resembling(&["logtext", "loggingtext"]);
         let mut options = match stage.kind.as_str() {
@@ -60,7 +61,8 @@ impl Sequence<'_, '_> {
     }
 
     fn job(&mut self, stage: &Stage, waiting: &mut Map) -> Attempt<Map> {
-        let (given, name) = (&stage.properties, stage.properties.text("Jobname"));
+        let given = &stage.properties;
+        let name = stage.properties.text("Jobname");
         let Some(Interface { file, is_whole, parameters }) = self.interfaces.get(name) else {
             return Err(Gap::new("a job that is not in the export", name));
         };
@@ -72,7 +74,8 @@ impl Sequence<'_, '_> {
             Gap::option(stage, "ExecutionType", given.text("ExecutionType"))
         })?;
         given.ignore("JobType");
-        let (mut values, mut computed) = (Map::block(), Map::block());
+        let mut values = Map::block();
+        let mut computed = Map::block();
         let helper = self.draft.names.fresh(&format!("{}_values", stage.name));
         let invocation = given.resembling(&["invocation"]);
         for (source, ours) in parameters {
@@ -118,10 +121,10 @@ impl Sequence<'_, '_> {
     fn variables(&mut self, stage: &Stage) -> Attempt<Map> {
         let mut set = Map::block();
         stage.properties.ignore(WITHOUT_EFFECT);
-        let listed = stage.properties.iter().filter(|own| own.is_left() && !own.text().is_empty());
+        let listed = stage.properties.iter().filter(|property| property.is_left() && !property.text().is_empty());
         let listed = listed.map(|own| (own.name.clone(), own.take().text()));
         for (name, source) in
-            listed.chain(stage.variables.iter().map(|own| (own.name.clone(), own.derivation.as_str())))
+            listed.chain(stage.variables.iter().map(|variable| (variable.name.clone(), variable.derivation.as_str())))
         {
             let Checked { text, result, .. } = self.expression(source, DataType::Text)?;
             let earlier = format!("${{{}.", word(&stage.name));

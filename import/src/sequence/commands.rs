@@ -27,7 +27,9 @@ impl Sequence<'_, '_> {
         let program = given.filled("Path").or_else(|| given.resembling(&["command"]));
         let program = program.ok_or_else(|| Gap::new("an activity without a command", ""))?;
         let line = [program, given.resembling(&["param", "argument"]).unwrap_or_default()].join(" ");
-        let (mut script, mut variables, mut quote) = (String::new(), Map::default(), None);
+        let mut script = String::new();
+        let mut variables = Map::default();
+        let mut quote = None;
         for piece in pieces(line.trim()) {
             match piece {
                 Piece::Text(text) => {

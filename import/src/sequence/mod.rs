@@ -32,11 +32,13 @@ pub struct Sequence<'d, 'a> {
 }
 
 pub fn translate(draft: &mut Draft, interfaces: &HashMap<String, Interface>) -> Map {
-    let (job, stages) = (draft.job, &draft.job.stages[..]);
-    let (wiring, names) =
-        (Wiring::of(stages, &job.links), stages.iter().map(|own| draft.names.fresh(&own.name)).collect());
+    let job = draft.job;
+    let stages = &draft.job.stages[..];
+    let wiring = Wiring::of(stages, &job.links);
+    let names = stages.iter().map(|stage| draft.names.fresh(&stage.name)).collect();
     let places = stages.iter().enumerate().map(|(at, own)| (own.name.as_str(), at)).collect();
-    let (loops, helpers) = (vec![None; stages.len()], Vec::new());
+    let loops = vec![None; stages.len()];
+    let helpers = Vec::new();
     let mut sequence =
         Sequence { draft, interfaces, stages, wiring, names, places, loops, helpers, tests_status: false };
     let order = sequence.wiring.order(|link| !sequence.goes_back(link)).unwrap_or_else(|| {
@@ -86,7 +88,8 @@ impl Sequence<'_, '_> {
     fn steps(&mut self, inside: Option<usize>, members: &HashMap<Option<usize>, Vec<usize>>, depth: usize) -> Map {
         let mut steps = Map::block();
         for at in members.get(&inside).into_iter().flatten().copied() {
-            let (stage, name) = (&self.stages[at], self.names[at].clone());
+            let stage = &self.stages[at];
+            let name = self.names[at].clone();
             self.draft.begin(stage);
             let outcome = self.waiting(at).and_then(|mut waiting| {
                 let mut options = self.activity(at, &mut waiting)?;

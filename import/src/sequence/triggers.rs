@@ -19,7 +19,8 @@ pub enum Trigger<'a> {
 
 /// Of the numbers 3 to 5 the meaning is not known, so their text decides.
 pub fn trigger(link: &Link) -> Attempt<Trigger<'_>> {
-    let (code, text) = (link.from.properties.text("ConditionType"), link.from.properties.text("TriggerExpression"));
+    let code = link.from.properties.text("ConditionType");
+    let text = link.from.properties.text("TriggerExpression");
     let text = if text.is_empty() { link.constraint.trim() } else { text };
     let says = |word: &str| text.to_lowercase().contains(word) && !text.contains(['=', '<', '>']);
     Ok(match code {
@@ -72,7 +73,8 @@ impl Sequence<'_, '_> {
 
     /// `.otherwise` does not see the steps that wait by `.always`, so it must repeat their tests.
     fn no_test_holds(&mut self, from: usize) -> Attempt<Option<String>> {
-        let (links, mut tests) = (&self.draft.job.links, Vec::new());
+        let links = &self.draft.job.links;
+        let mut tests = Vec::new();
         for link in self.wiring.outputs[from].clone() {
             tests.extend(self.test(&links[link], from)?);
         }
@@ -87,7 +89,7 @@ impl Sequence<'_, '_> {
             _ => self.names[from].clone(),
         };
         // With a handler, a failure that no link takes up goes there.
-        let has_handler = self.stages.iter().any(|own| own.kind == "CExceptionHandler");
+        let has_handler = self.stages.iter().any(|stage| stage.kind == "CExceptionHandler");
         let follows_failure = self.can_fail(from) && (!has_handler || self.is_failure_handled(from));
         let may_be_skipped = !self.entering(from).is_empty();
         let has_run = (follows_failure && may_be_skipped).then(|| format!("${{{step}.status}} <> 'skipped'"));
@@ -113,8 +115,11 @@ impl Sequence<'_, '_> {
 
     /// `after` and `when`. Of several links, one that must be told apart becomes a step of its own.
     pub(super) fn waiting(&mut self, at: usize) -> Attempt<Map> {
-        let (entering, links) = (self.entering(at), &self.draft.job.links);
-        let (mut all, mut options, mut condition) = (Vec::new(), Map::default(), None);
+        let entering = self.entering(at);
+        let links = &self.draft.job.links;
+        let mut all = Vec::new();
+        let mut options = Map::default();
+        let mut condition = None;
         for (link, from) in entering.iter().map(|(link, from)| (&links[*link], *from)) {
             Gap::unless(self.loop_after(from) == self.loops[at], || {
                 Gap::new("a link into or out of a loop", &link.name)

@@ -25,10 +25,14 @@ const MEASURES: [(&str, &str, &str); 10] = [
 ];
 
 pub fn aggregator(site: &mut Site) -> Attempt {
-    let (input, keys, given) = (site.only_input()?, site.keys()?, site.options());
+    let input = site.only_input()?;
+    let keys = site.keys()?;
+    let given = site.options();
     let key = |key: &SortKey| input.flow.needed(&key.column).map(|own| Offer::of(&input.link.name, own));
-    let (mut offers, mut columns) = (keys.iter().map(key).collect::<Attempt<Vec<_>>>()?, Map::block());
-    let (allows_null, usual_size) = (given.is_on("nul_res"), given.filled("defaultToDecimal"));
+    let mut offers = keys.iter().map(key).collect::<Attempt<Vec<_>>>()?;
+    let mut columns = Map::block();
+    let allows_null = given.is_on("nul_res");
+    let usual_size = given.filled("defaultToDecimal");
     given.ignore("method");
     match given.text("selection") {
         "count" => {
@@ -66,7 +70,8 @@ pub fn aggregator(site: &mut Site) -> Attempt {
 
 fn measure(site: &Site, function: &str, column: &Column, result: &Property) -> Attempt<(String, Offer)> {
     let name = quoted_name(&column.name);
-    let (is_float, mut argument) = (matches!(column.data_type, DataType::Real | DataType::Double), name.clone());
+    let is_float = matches!(column.data_type, DataType::Real | DataType::Double);
+    let mut argument = name.clone();
     let (data_type, nullable) = match function {
         "count" | "count_missing" => (DataType::BigInt, false),
         "min" | "max" => (column.data_type, column.nullable),
@@ -82,7 +87,8 @@ fn measure(site: &Site, function: &str, column: &Column, result: &Property) -> A
 
 /// `size` is a precision and a scale, as in `8,2`.
 fn adjust(offer: &mut Offer, size: Option<&str>, allows_null: bool) {
-    let (plain, is_number) = (quoted_name(&offer.column.name), offer.column.data_type.is_number());
+    let plain = quoted_name(&offer.column.name);
+    let is_number = offer.column.data_type.is_number();
     let places = size
         .filter(|_| is_number)
         .map(|size| size.split(',').nth(1).and_then(|own| own.trim().parse().ok()).unwrap_or(0_u8));

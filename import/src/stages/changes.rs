@@ -21,21 +21,26 @@ fn pairing<'a>(
     is_kept: [bool; 4],
 ) -> Attempt<(Map, Vec<Offer>, &'a str)> {
     Gap::unless(site.inputs.len() == 2, || site.wrong_links())?;
-    let (given, names) =
-        (site.options(), site.inputs[1].flow.columns.iter().map(|own| own.name.clone()).collect::<Vec<_>>());
+    let given = site.options();
+    let names = site.inputs[1].flow.columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>();
     site.align(&names)?;
     given.ignore("doStats");
-    let (selection, code) = (given.text("selection"), given.filled("codeField").unwrap_or("change_code"));
+    let selection = given.text("selection");
+    let code = given.filled("codeField").unwrap_or("change_code");
     // With all values, one that is named may be meant to be left out, and so stays untaken.
     let values: Vec<_> = if selection == "allvalues" { Vec::new() } else { given.all("value").collect() };
-    Gap::unless(!values.iter().any(|own| own.children.chooses("ci")), || site.option_gap("value", "it ignores case"))?;
-    let values: Vec<_> = values.iter().map(|own| own.text()).collect();
-    let (before, mut offers) = (site.inputs[0].flow.clone(), site.inputs[1].offers());
-    let (earlier, compared) = (before.index(), NameIndex::new(&values));
+    Gap::unless(!values.iter().any(|value| value.children.chooses("ci")), || {
+        site.option_gap("value", "it ignores case")
+    })?;
+    let values: Vec<_> = values.iter().map(|value| value.text()).collect();
+    let before = site.inputs[0].flow.clone();
+    let mut offers = site.inputs[1].offers();
+    let earlier = before.index();
+    let compared = NameIndex::new(&values);
     let keys = match selection {
         "allkeys" => names
             .iter()
-            .filter(|own| earlier.find(own).is_some() && compared.find(own).is_none())
+            .filter(|name| earlier.find(name).is_some() && compared.find(name).is_none())
             .map(|own| SortKey::of(own))
             .collect(),
         _ => site.keys()?,
@@ -64,7 +69,7 @@ fn codes(site: &Site, is_kept: [bool; 4]) -> Attempt<Map> {
         }
     }
     for at in (0..4).filter(|at| !is_kept[*at]) {
-        if codes.iter().filter(|own| **own == codes[at]).count() > 1 {
+        if codes.iter().filter(|code| **code == codes[at]).count() > 1 {
             codes[at] = (0..8).find(|free| !codes.contains(free)).unwrap_or_default();
         }
     }
@@ -91,6 +96,6 @@ pub fn capture(site: &mut Site) -> Attempt {
 pub fn apply(site: &mut Site) -> Attempt {
     let (mut options, mut offers, code) = pairing(site, "change_apply", "changes", [true; 4])?;
     options.set_if(site.options().is_on("ignoreDeleteValues"), "check_values_on_delete", false);
-    offers.retain(|own| !own.name.eq_ignore_ascii_case(code));
+    offers.retain(|offer| !offer.name.eq_ignore_ascii_case(code));
     site.conclude(options, &offers)
 }

@@ -22,7 +22,8 @@ fn note_partitions(site: &mut Site) {
 }
 
 pub fn peek(site: &mut Site) -> Attempt {
-    let (input, given) = (site.only_input()?, site.options());
+    let input = site.only_input()?;
+    let given = site.options();
     given.ignore("selection part columns var");
     let mut options = input.read_by("peek");
     if given.is_on("all") {
@@ -83,7 +84,8 @@ pub fn tail(site: &mut Site) -> Attempt {
 }
 
 pub fn sample(site: &mut Site) -> Attempt {
-    let (input, given) = (site.only_input()?, site.options());
+    let input = site.only_input()?;
+    let given = site.options();
     Gap::unless(given.all("percent").count() <= 1, || site.option_gap("percent", "there are several"))?;
     given.ignore("selection operator");
     let mut options = input.read_by("sample");

@@ -25,7 +25,8 @@ fn recipe(site: &mut Site, field: &Field) -> Attempt<Map> {
     let others = ["function", "zeros", "invalids", "scale"];
     Gap::unless(others.iter().all(|name| find(&given, name).is_none()), unknown)?;
     let data_type = field.column().data_type;
-    let (cycle, random) = (parse(&find(&given, "cycle").unwrap_or_default())?.0, find(&given, "random"));
+    let cycle = parse(&find(&given, "cycle").unwrap_or_default())?.0;
+    let random = find(&given, "random");
     let mut options = Map::of_type(&data_type.to_string());
     let values = cycle.iter().filter(|(name, _)| name == "value").map(|(_, value)| site.draft.template(&text(value)));
     let values = values.collect::<Attempt<Vec<_>>>()?;
@@ -35,7 +36,9 @@ fn recipe(site: &mut Site, field: &Field) -> Attempt<Map> {
         Some("partcount") => Ok("1".to_owned()),
         Some(own) => site.draft.template(own),
     };
-    let (start, step, limit) = (number("init", "0")?, number("incr", "1")?, number("limit", "")?);
+    let start = number("init", "0")?;
+    let step = number("incr", "1")?;
+    let limit = number("limit", "")?;
     let turn = if limit.is_empty() {
         "@INROWNUM - 1".to_owned()
     } else {
@@ -92,7 +95,8 @@ pub fn rows(site: &mut Site) -> Attempt {
 }
 
 pub fn columns(site: &mut Site) -> Attempt {
-    let (input, link) = (site.only_input()?, site.main_output()?);
+    let input = site.only_input()?;
+    let link = site.main_output()?;
     site.options().ignore("selection");
     let field = |own: &Property| {
         link.columns
@@ -106,8 +110,11 @@ pub fn columns(site: &mut Site) -> Attempt {
 }
 
 pub fn surrogate_key(site: &mut Site) -> Attempt {
-    let (input, given) = (site.only_input()?, site.options());
-    let (kind, file, column) = (given.text("keysourcetype"), given.text("sk_id"), given.text("output_key"));
+    let input = site.only_input()?;
+    let given = site.options();
+    let kind = given.text("keysourcetype");
+    let file = given.text("sk_id");
+    let column = given.text("output_key");
     Gap::unless(kind == "file", || site.option_gap("keysourcetype", kind))?;
     // Blocks of keys only leave gaps.
     given.ignore("num\\inputs num\\outputs asSequencer");

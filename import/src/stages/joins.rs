@@ -24,10 +24,14 @@ fn side_by_side(
     let key_names: HashSet<_> = keys.iter().map(|key| fold(&key.column)).collect();
     let mapped = site.main_output()?.columns.iter().map(origin);
     let mapped: HashSet<_> = mapped.map(|(link, name)| (link.to_owned(), fold(name))).collect();
-    let (mut offers, mut names) = (Vec::<Offer>::new(), HashSet::new());
+    let mut offers = Vec::<Offer>::new();
+    let mut names = HashSet::new();
     for at in 0..site.inputs.len() {
         let input = site.inputs[at].clone();
-        let (mut set, mut drop, mut rename, mut copies) = (Map::default(), Vec::new(), Map::default(), Vec::new());
+        let mut set = Map::default();
+        let mut drop = Vec::new();
+        let mut rename = Map::default();
+        let mut copies = Vec::new();
         let settled = |own: Offer| if may_be_absent(at) { own.or_absent(input.link) } else { own };
         for mut own in input.offers() {
             let name = fold(&own.name);
@@ -74,7 +78,8 @@ fn match_nulls(site: &Site, keys: &[SortKey], options: &mut Map) {
 
 pub fn join(site: &mut Site) -> Attempt {
     Gap::unless(site.inputs.len() > 1, || site.wrong_links())?;
-    let (keys, last) = (site.keys()?, site.inputs.len() - 1);
+    let keys = site.keys()?;
+    let last = site.inputs.len() - 1;
     let kind = match site.options().text("operator") {
         "innerjoin" => "inner",
         "leftouterjoin" => "left",
@@ -94,7 +99,9 @@ pub fn join(site: &mut Site) -> Attempt {
 
 pub fn merge(site: &mut Site) -> Attempt {
     Gap::unless(site.inputs.len() > 1, || site.wrong_links())?;
-    let (keys, given, updates) = (site.keys()?, site.options(), site.inputs[1..].to_vec());
+    let keys = site.keys()?;
+    let given = site.options();
+    let updates = site.inputs[1..].to_vec();
     let drops = given.chooses("dropBadMasters");
     let offers = side_by_side(site, &keys, |at| at > 0 && !(drops && updates.len() == 1), &[])?;
     let mut options = site.inputs[0].read_by("merge");
@@ -106,7 +113,8 @@ pub fn merge(site: &mut Site) -> Attempt {
     options.set_if(given.chooses("nowarnBadUpdates"), "warn_unmatched_updates", false);
     ["keepBadMasters", "warnBadMasters", "warnBadUpdates"].iter().for_each(|word| _ = given.chooses(word));
     site.draft.note("Only the first master and the first update of a key are merged.");
-    let (main, name) = (site.main_output()?, site.name.clone());
+    let main = site.main_output()?;
+    let name = site.name.clone();
     let rejects: Vec<_> = site.outputs.iter().copied().filter(|link| link.from.pin != main.from.pin).collect();
     site.conclude(options, &offers)?;
     site.discard(&format!("{name}.duplicates"));

@@ -27,7 +27,8 @@ pub fn columns_of(keys: &[SortKey]) -> Vec<String> {
 
 /// Of an operator's options, as in `tsort -key day -desc -nulls last`. `None` if they have a word that is not known.
 pub fn keys_in(options: &str) -> Option<Vec<SortKey>> {
-    let (mut keys, mut words) = (Vec::new(), options.split_whitespace().skip(1));
+    let mut keys = Vec::new();
+    let mut words = options.split_whitespace().skip(1);
     while let Some(word) = words.next() {
         match (word, keys.last_mut()) {
             ("-key", _) => keys.push(SortKey::of(words.next()?.trim_matches(['\'', '"']))),

@@ -23,14 +23,14 @@ struct Primary<'a> {
 
 pub fn lookup(site: &mut Site) -> Attempt {
     let (references, primary): (Vec<_>, Vec<_>) =
-        site.inputs.iter().cloned().partition(|own| own.link.role == Role::Reference);
+        site.inputs.iter().cloned().partition(|input| input.link.role == Role::Reference);
     let ([input], [_, ..]) = (&primary[..], &references[..]) else { return Err(site.wrong_links()) };
-    if let Some(range) = input.link.columns.iter().find(|own| own.key_expression.contains(['<', '>'])) {
+    if let Some(range) = input.link.columns.iter().find(|column| column.key_expression.contains(['<', '>'])) {
         return Err(Gap::new("a range lookup", &range.key_expression));
     }
     // It is left over from a time when the link was a reference.
     input.link.to.properties.ignore("allow_dups");
-    let names = input.flow.columns.iter().map(|own| fold(&own.name)).collect();
+    let names = input.flow.columns.iter().map(|column| fold(&column.name)).collect();
     let mut primary = Primary {
         input: input.clone(),
         computed: Map::block(),
@@ -44,7 +44,7 @@ pub fn lookup(site: &mut Site) -> Attempt {
         let options = keyed.read_by("transform").with("set", computed);
         keyed.flow.source = site.add_helper(&format!("{}_keys", site.name), options);
     }
-    let computed: Vec<_> = computed_columns.iter().map(|own| Offer::of("", own)).collect();
+    let computed: Vec<_> = computed_columns.iter().map(|computed_column| Offer::of("", computed_column)).collect();
     site.conclude(keyed.read_by("lookup").with("references", references), &[input.offers(), computed, added].concat())?;
     let main = site.main_output()?;
     match site.outputs.iter().find(|link| link.from.pin != main.from.pin).copied() {
@@ -83,29 +83,34 @@ fn probe(site: &mut Site, field: &Field, is_taken: bool, primary: &mut Primary) 
 /// The columns of a reference that are searched.
 fn key_fields(Input { link, flow }: &Input) -> Vec<Field> {
     let in_sql = |(name, other): &(String, String)| {
-        let field = link.columns.iter().find(|own| own.name.eq_ignore_ascii_case(name))?;
+        let field = link.columns.iter().find(|column| column.name.eq_ignore_ascii_case(name))?;
         Some(Field { key_expression: other.clone(), ..field.clone() })
     };
     let has_expression = |own: &&Field| !own.key_expression.trim().is_empty();
     match &flow.table {
         Some(_) if !flow.keys.is_empty() => flow.keys.iter().filter_map(in_sql).collect(),
-        Some(_) if !link.columns.iter().any(|own| has_expression(&own)) => {
-            link.columns.iter().filter(|own| own.is_key).cloned().collect()
+        Some(_) if !link.columns.iter().any(|column| has_expression(&column)) => {
+            link.columns.iter().filter(|column| column.is_key).cloned().collect()
         }
         _ => link.columns.iter().filter(has_expression).cloned().collect(),
     }
 }
 
 fn reference(site: &mut Site, input: &Input, primary: &mut Primary) -> Attempt<Map> {
-    let (link, given, output) = (input.link, &input.link.to.properties, site.main_output()?);
-    let (on_missing, condition) = (given.filled("LookupFail").unwrap_or("fail"), given.filled("Condition"));
+    let link = input.link;
+    let given = &input.link.to.properties;
+    let output = site.main_output()?;
+    let on_missing = given.filled("LookupFail").unwrap_or("fail");
+    let condition = given.filled("Condition");
     let on_unmet = condition.map(|_| given.filled("ConditionNotMet").unwrap_or("fail"));
     given.ignore("ConditionNotMet");
     let fields = key_fields(input);
     Gap::unless(!fields.is_empty(), || Gap::new("a reference without a key", &link.name))?;
     let mapped: HashSet<_> =
         output.columns.iter().map(origin).filter(|(own, _)| *own == link.name).map(|(_, name)| fold(name)).collect();
-    let (mut rename, mut columns, mut new_names) = (Map::default(), Vec::new(), Vec::new());
+    let mut rename = Map::default();
+    let mut columns = Vec::new();
+    let mut new_names = Vec::new();
     for mut own in input.offers() {
         let is_new = !primary.names.contains(&fold(&own.name));
         if !(mapped.contains(&fold(&own.name)) || (is_new && propagates(output))) {
@@ -125,7 +130,9 @@ fn reference(site: &mut Site, input: &Input, primary: &mut Primary) -> Attempt<M
             own
         });
     }
-    let (mut keys, mut caseless, mut nulls_match) = (Map::default(), Vec::new(), false);
+    let mut keys = Map::default();
+    let mut caseless = Vec::new();
+    let mut nulls_match = false;
     for field in &fields {
         let mut own = probe(site, field, false, primary)?;
         if keys.has(&own.name) {
@@ -141,7 +148,8 @@ fn reference(site: &mut Site, input: &Input, primary: &mut Primary) -> Attempt<M
         }
         Some(table) => table.clone(),
         None => {
-            let (mut options, mut input) = (Map::block(), input.clone());
+            let mut options = Map::block();
+            let mut input = input.clone();
             if !new_names.is_empty() {
                 input.flow.source =
                     site.add_helper(&format!("{}_apart", link.name), input.read_by("copy").with("rename", rename));

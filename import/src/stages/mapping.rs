@@ -28,7 +28,9 @@ pub struct Offer {
 
 impl Offer {
     pub fn of(link: &str, column: &Column) -> Self {
-        let (link, name, column) = (link.to_owned(), column.name.clone(), column.clone());
+        let link = link.to_owned();
+        let name = column.name.clone();
+        let column = column.clone();
         Self { link, name, call: None, column, value: None, is_assumed: false }
     }
 
@@ -42,7 +44,7 @@ impl Offer {
     /// Where its row may be absent. DataStage then has NULL only if the link allows it, and else a default.
     pub fn or_absent(mut self, link: &Link) -> Self {
         let name = quoted_name(&self.column.name);
-        let is_required = link.columns.iter().any(|own| own.name == self.name && !own.nullable);
+        let is_required = link.columns.iter().any(|column| column.name == self.name && !column.nullable);
         self.column.nullable = true;
         self.value = is_required.then(|| match self.column.data_type {
             own if own.is_number() => format!("NullToZero({name})"),
@@ -63,13 +65,13 @@ impl Input<'_> {
 
 /// The columns that a source's link declares, whose true types only a run will show.
 pub fn assumed_offers(link: &Link) -> Vec<Offer> {
-    link.columns.iter().map(|own| Offer { is_assumed: true, ..Offer::of("", &own.column()) }).collect()
+    link.columns.iter().map(|column| Offer { is_assumed: true, ..Offer::of("", &column.column()) }).collect()
 }
 
 /// A source's link has no mapping, but may keep that of a stage which it once left.
 pub fn unmapped(link: &Link) -> Link {
     let mut link = link.clone();
-    link.columns.iter_mut().for_each(|own| own.derivation.clear());
+    link.columns.iter_mut().for_each(|column| column.derivation.clear());
     link
 }
 
@@ -94,7 +96,8 @@ fn offer_for(field: &Field, offers: &[Offer], by_name: &HashMap<String, Vec<usiz
         let rank = |at: &usize| (offers[*at].link != link, offers[*at].call.is_some(), offers[*at].name != name);
         return named(name).min_by_key(rank);
     };
-    let (function, argument) = (fold(function), fold(argument.rsplit('.').next().unwrap_or_default()));
+    let function = fold(function);
+    let argument = fold(argument.rsplit('.').next().unwrap_or_default());
     let is_of = |at: &usize| offers[*at].call.as_ref().is_some_and(|(_, own)| own.is_empty() || fold(own) == argument);
     let is_called = |at: &usize| offers[*at].call.as_ref().is_some_and(|(own, _)| function.starts_with(own));
     let by_function = || (0..offers.len()).filter(is_of).filter(is_called);
@@ -173,13 +176,18 @@ impl Site<'_, '_> {
 
     /// `offers` are all that our stage makes, in order, unless it `is_open`. The flow has no source yet.
     pub fn mapping(&mut self, link: &Link, offers: &[Offer], is_open: bool) -> Attempt<(Mapping, Flow)> {
-        let (choices, stays_open) = (self.choices(link, offers)?, is_open && propagates(link));
+        let choices = self.choices(link, offers)?;
+        let stays_open = is_open && propagates(link);
         Gap::unless(stays_open || !choices.is_empty(), || Gap::new("a link without columns", &link.name))?;
-        let (mut flow, mut cuts) = (Flow { is_open: stays_open, ..Flow::default() }, false);
-        let (mut all, mut computed, mut rename) = (Map::block(), Map::block(), Map::default());
+        let mut flow = Flow { is_open: stays_open, ..Flow::default() };
+        let mut cuts = false;
+        let mut all = Map::block();
+        let mut computed = Map::block();
+        let mut rename = Map::default();
         for Choice { at, name, declared } in &choices {
             let Offer { column, value, is_assumed, .. } = &offers[*at];
-            let (plain, to) = (quoted_name(&column.name), declared.unwrap_or(column.data_type));
+            let plain = quoted_name(&column.name);
+            let to = declared.unwrap_or(column.data_type);
             rename.set_if(column.name != *name, &column.name, name);
             if value.is_none() && !is_assumed && to == column.data_type {
                 all.set(name, plain);
@@ -188,18 +196,18 @@ impl Site<'_, '_> {
             }
             let Checked { text, result, .. } =
                 self.draft.conversion(value.as_ref().unwrap_or(&plain), column, *declared)?;
-            let (to, is_filled) =
-                (declared.unwrap_or(result.data_type), value.as_ref().is_some_and(|own| own.starts_with("NullTo")));
+            let to = declared.unwrap_or(result.data_type);
+            let is_filled = value.as_ref().is_some_and(|own| own.starts_with("NullTo"));
             all.set(name, typed(to.to_string(), &text));
             computed.set(name, typed(to.to_string(), &text));
             flow.columns.push(Column::new(name, to).with_nullable(result.nullable && !is_filled));
             cuts |= !is_assumed && may_be_too_long(if is_filled { column.data_type } else { result.data_type }, to);
         }
-        let keep: Vec<_> = choices.iter().map(|own| offers[own.at].column.name.clone()).collect();
+        let keep: Vec<_> = choices.iter().map(|choice| offers[choice.at].column.name.clone()).collect();
         let mut known: HashSet<_> = keep.iter().collect();
         let is_each_once = known.len() == keep.len();
         let others: Vec<_> =
-            offers.iter().map(|own| &own.column.name).filter(|name| known.insert(name)).cloned().collect();
+            offers.iter().map(|offer| &offer.column.name).filter(|name| known.insert(name)).cloned().collect();
         let can_drop = stays_open || (!is_open && choices.is_sorted_by_key(|own| own.at) && others.len() <= keep.len());
         if computed.is_empty() && is_each_once {
             return Ok((Mapping::Chosen { keep, drop: can_drop.then_some(others), rename }, flow));
@@ -228,7 +236,8 @@ impl Site<'_, '_> {
         is_open: bool,
     ) -> Attempt<Option<String>> {
         let (mapping, mut flow) = self.mapping(link, offers, is_open)?;
-        let (is_alone, is_computed) = (self.split_outputs().0.len() <= 1, matches!(mapping, Mapping::Computed(_)));
+        let is_alone = self.split_outputs().0.len() <= 1;
+        let is_computed = matches!(mapping, Mapping::Computed(_));
         flow.source = match (mapping, self.options_of(source).filter(|own| is_alone && !own.has("drop"))) {
             (Mapping::Chosen { drop: Some(drop), rename, .. }, _) if drop.is_empty() && rename.is_empty() => {
                 source.to_owned()

@@ -60,7 +60,8 @@ fn translator(kind: &str) -> Option<fn(&mut Site) -> Attempt> {
 }
 
 pub fn translate(draft: &mut Draft) -> Map {
-    let (job, mut stages) = (draft.job, Map::block());
+    let job = draft.job;
+    let mut stages = Map::block();
     let wiring = Wiring::of(&job.stages, &job.links);
     let order = wiring.order(|_| true).unwrap_or_else(|| {
         draft.mark(Gap::new("links that go round in a circle", ""));

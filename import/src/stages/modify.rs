@@ -55,7 +55,7 @@ fn converted(conversion: &str, x: &str, given: &str, argument: &str) -> Option<S
             .map(|own| literal(&own))
             .or(argument.parse::<f64>().ok().map(|_| argument.to_owned()))
     };
-    let rounding = options.iter().find(|own| *own != "fix_zero").map_or("trunc_zero", String::as_str);
+    let rounding = options.iter().find(|option| *option != "fix_zero").map_or("trunc_zero", String::as_str);
     Some(match conversion.as_str() {
         "handle_null" => format!("NullToValue({x}, {})", constant()?),
         "make_null" => format!("MakeNull({x}, {})", constant()?),
@@ -96,8 +96,11 @@ fn assignment(text: &str, input: &Flow) -> Attempt<Offer> {
 
 pub fn modify(site: &mut Site) -> Attempt {
     // Its output has no mapping: the link picks columns by their names.
-    let (input, link) = (site.only_input()?, unmapped(site.main_output()?));
-    let (mut made, mut kept, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
+    let input = site.only_input()?;
+    let link = unmapped(site.main_output()?);
+    let mut made = Vec::new();
+    let mut kept = Vec::new();
+    let mut dropped = Vec::new();
     let statements = site.options().all("modifyspec").flat_map(|own| own.text().split(';'));
     for statement in statements.map(str::trim).filter(|own| !own.is_empty()) {
         let (word, rest) = statement.split_once(char::is_whitespace).unwrap_or((statement, ""));
@@ -112,8 +115,9 @@ pub fn modify(site: &mut Site) -> Attempt {
     let gone: HashSet<_> = consumed.chain(dropped.iter().copied()).map(str::to_lowercase).collect();
     let keeps = NameIndex::new(&kept);
     let mut offers = input.offers();
-    offers
-        .retain(|own| !gone.contains(&own.name.to_lowercase()) && (kept.is_empty() || keeps.find(&own.name).is_some()));
+    offers.retain(|offer| {
+        !gone.contains(&offer.name.to_lowercase()) && (kept.is_empty() || keeps.find(&offer.name).is_some())
+    });
     let is_partial = offers.len() < input.flow.columns.len();
     Gap::unless(!input.flow.is_open || dropped.is_empty(), || {
         Gap::new("a DROP of columns that only a run shows", dropped.join(", "))

@@ -11,14 +11,17 @@ use crate::properties::Property;
 use crate::yaml::Map;
 
 pub fn sort(site: &mut Site) -> Attempt {
-    let (input, keys, given) = (site.only_input()?, site.keys()?, site.options());
+    let input = site.only_input()?;
+    let keys = site.keys()?;
+    let given = site.options();
     given.ignore("operator memory nonStable stable stats workspace");
     let is_in_order = |key: &Property| key.children.is_on("sorted\\clustered");
     let clustered = given.all("key").filter(|key| is_in_order(key)).count();
     let mut options = input.read_by("sort").with("keys", spelled(&keys));
     options.set_if(given.is_on("unique"), "unique", true);
     site.add(options);
-    let (mut source, mut offers) = (site.name.clone(), input.offers());
+    let mut source = site.name.clone();
+    let mut offers = input.offers();
     for (option, function, column, count) in [
         ("flagKey", "keychange", "keyChange", keys.len()),
         ("flagCluster", "clusterkeychange", "clusterKeyChange", clustered),
@@ -49,7 +52,7 @@ pub fn remove_duplicates(site: &mut Site) -> Attempt {
 
 pub fn funnel(site: &mut Site) -> Attempt {
     let first = site.inputs.first().ok_or_else(|| site.wrong_links())?.clone();
-    site.align(&first.flow.columns.iter().map(|own| own.name.clone()).collect::<Vec<_>>())?;
+    site.align(&first.flow.columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>())?;
     let mut options = Map::of_type("funnel");
     name_all_in(&site.inputs, &mut options, "inputs");
     match site.options().text("operator") {

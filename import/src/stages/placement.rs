@@ -14,12 +14,14 @@ const KEYED: [&str; 7] =
 
 /// Puts a sort before each input that needs one, and gives the options that any stage takes.
 pub fn prepare(site: &mut Site) -> Attempt<Map> {
-    let (is_keyed, mut common) = (KEYED.contains(&site.stage.kind.as_str()), Map::default());
+    let is_keyed = KEYED.contains(&site.stage.kind.as_str());
+    let mut common = Map::default();
     let own_keys: Vec<_> = site.options().all("key").filter(|_| is_keyed).map(key_of).collect();
     for at in 0..site.inputs.len() {
         let input = site.inputs[at].clone();
         let settings = &input.link.to.properties;
-        let (sort, method) = (settings.text("Sort"), settings.text("Part/Col"));
+        let sort = settings.text("Sort");
+        let method = settings.text("Part/Col");
         let keys = keys_in(sort).ok_or_else(|| Gap::new("a link's sort", sort))?;
         let is_unique = settings.text("SortAdv").contains("-unique");
         let placement = placement(method).ok_or_else(|| Gap::new("a link's partitioning", method))?;

@@ -20,11 +20,14 @@ fn deliver_ports(site: &mut Site, input: &Input, links: &[&Link], rest: Option<&
 }
 
 pub fn filter(site: &mut Site) -> Attempt {
-    let (input, given) = (site.only_input()?, site.options());
+    let input = site.only_input()?;
+    let given = site.options();
     let ((links, rest), is_first_only) = (with_rest(site, given.is_on("reject")), given.is_on("first"));
-    let (find, nulls_last) = (input.column_finder(), given.text("nulls") == "last");
+    let find = input.column_finder();
+    let nulls_last = given.text("nulls") == "last";
     let vocabulary = Vocabulary { dialect: Dialect::Filter { nulls_last }, find: &find };
-    let (mut conditions, mut targets) = (vec![Vec::new(); links.len()], Vec::new());
+    let mut conditions = vec![Vec::new(); links.len()];
+    let mut targets = Vec::new();
     for (at, clause) in given.all("where").enumerate() {
         let target = clause.children.filled("target").map_or(Some(at), |own| own.parse().ok());
         let target = target.filter(|own| *own < links.len()).ok_or_else(|| site.option_gap("where", clause.text()))?;
@@ -34,10 +37,10 @@ pub fn filter(site: &mut Site) -> Attempt {
     Gap::unless(!is_first_only || targets.is_sorted(), || {
         site.option_gap("first", "the clauses are not in the order of their links")
     })?;
-    let mut conditions = conditions.into_iter().map(|own| match &own[..] {
+    let mut conditions = conditions.into_iter().map(|condition| match &condition[..] {
         [] => "false".to_owned(),
         [one] => one.clone(),
-        _ => format!("({})", own.join(") or (")),
+        _ => format!("({})", condition.join(") or (")),
     });
     let mut options = input.read_by("filter");
     if let ([link], None) = (&links[..], rest) {
@@ -52,8 +55,10 @@ pub fn filter(site: &mut Site) -> Attempt {
 }
 
 pub fn switch(site: &mut Site) -> Attempt {
-    let (input, given) = (site.only_input()?, site.options());
-    let (keys, if_not_found) = (site.keys()?, given.text("ifNotFound"));
+    let input = site.only_input()?;
+    let given = site.options();
+    let keys = site.keys()?;
+    let if_not_found = given.text("ifNotFound");
     let [key] = &keys[..] else { return Err(site.option_gap("key", "there are several")) };
     Gap::unless(!given.text("selection").to_lowercase().contains("hash"), || site.option_gap("selection", "hash"))?;
     let (links, rest) = with_rest(site, if_not_found == "allow");
@@ -69,7 +74,7 @@ pub fn switch(site: &mut Site) -> Attempt {
         let target = label.map_or(Some(at), labelled).filter(|own| *own < links.len());
         values[target.ok_or_else(|| site.option_gap("case", case.text()))?].push(value(site, text)?);
     }
-    Gap::unless(values.iter().all(|own| !own.is_empty()), || site.option_gap("case", "a link has none"))?;
+    Gap::unless(values.iter().all(|value| !value.is_empty()), || site.option_gap("case", "a link has none"))?;
     let mut cases = Map::block();
     port_names(&links).iter().zip(values).for_each(|(port, own)| cases.set(port, own));
     cases.set_some("discarded", given.filled("discard").map(|own| value(site, own)).transpose()?);

@@ -43,8 +43,8 @@ impl Flow {
     }
 
     pub fn column(&self, name: &str) -> Option<&Column> {
-        let exact = self.columns.iter().find(|own| own.name == name);
-        exact.or_else(|| self.columns.iter().find(|own| own.name.eq_ignore_ascii_case(name)))
+        let exact = self.columns.iter().find(|column| column.name == name);
+        exact.or_else(|| self.columns.iter().find(|column| column.name.eq_ignore_ascii_case(name)))
     }
 
     pub fn needed(&self, name: &str) -> Attempt<&Column> {
@@ -63,7 +63,7 @@ impl Input<'_> {
     pub fn name_in(&self, options: &mut Map, key: &str) {
         let is_kept = self.flow.source.rsplit('.').next() == Some(&self.link.name);
         let words = [if is_kept { "" } else { &self.link.name }, &self.link.description];
-        let remark = words.into_iter().filter(|own| !own.is_empty()).collect::<Vec<_>>().join(": ");
+        let remark = words.into_iter().filter(|word| !word.is_empty()).collect::<Vec<_>>().join(": ");
         options.set_beside(key, &self.flow.source, &remark);
     }
 
@@ -87,7 +87,7 @@ impl Input<'_> {
 pub fn name_all_in(inputs: &[Input], options: &mut Map, key: &str) {
     let remark = |own: &Input| [&own.link.name, own.link.description.as_str()].join(" ").trim().to_owned();
     let remarks: Vec<_> = inputs.iter().map(remark).collect();
-    options.set_beside(key, inputs.iter().map(|own| &own.flow.source).collect::<Vec<_>>(), &remarks.join(", "));
+    options.set_beside(key, inputs.iter().map(|input| &input.flow.source).collect::<Vec<_>>(), &remarks.join(", "));
 }
 
 /// A port for each link, by its name.
@@ -129,14 +129,15 @@ impl<'d, 'a> Site<'d, 'a> {
 
     /// The stage's, and those of its ends of its links.
     pub fn all_options(&self) -> Vec<&'a Properties> {
-        let ends = self.inputs.iter().map(|own| &own.link.to).chain(self.outputs.iter().map(|own| &own.from));
+        let ends = self.inputs.iter().map(|input| &input.link.to).chain(self.outputs.iter().map(|output| &output.from));
         [self.options()].into_iter().chain(ends.map(|end| &end.properties)).collect()
     }
 
     pub fn translate(&mut self, translator: fn(&mut Site) -> Attempt) -> Attempt {
         let unfit = self.outputs.iter().flat_map(|link| &link.columns).find(|own| own.data_type.is_none());
         unfit.map_or(Ok(()), |own| Err(Gap::new("a vector, a subrecord or an unknown type", &own.name)))?;
-        let (given, common) = (self.inputs.clone(), placement::prepare(self)?);
+        let given = self.inputs.clone();
+        let common = placement::prepare(self)?;
         translator(self).inspect_err(|_| self.inputs = given)?;
         if let Some(options) = self.options_of(&self.name.clone()) {
             options.entries.extend(common.entries);
@@ -145,7 +146,7 @@ impl<'d, 'a> Site<'d, 'a> {
         if let Some(link) = self.outputs.iter().find(|link| !is_served(link)) {
             return Err(Gap::new(format!("a further output of {}", self.stage.kind), &link.name));
         }
-        self.all_options().into_iter().for_each(|own| self.draft.mark_untaken(own));
+        self.all_options().into_iter().for_each(|all_option| self.draft.mark_untaken(all_option));
         Ok(())
     }
 
@@ -162,7 +163,7 @@ impl<'d, 'a> Site<'d, 'a> {
             self.draft.mark(Gap { what, original: lines.collect::<Vec<_>>().join("\n") });
             let mut options = Map::block().with("type", &self.stage.kind);
             name_all_in(&self.inputs, &mut options, "inputs");
-            self.entries.retain(|own| self.inputs.iter().any(|input| input.flow.source == own.key));
+            self.entries.retain(|entry| self.inputs.iter().any(|input| input.flow.source == entry.key));
             self.flows.clear();
             self.add(options);
         }
@@ -254,10 +255,12 @@ impl<'d, 'a> Site<'d, 'a> {
         let Some(first) = self.inputs.first().map(|own| own.flow.clone()) else { return Ok(()) };
         let model = first.index();
         for at in 1..self.inputs.len() {
-            let (mut input, mut set) = (self.inputs[at].clone(), Map::block());
+            let mut input = self.inputs[at].clone();
+            let mut set = Map::block();
             let index = input.flow.index();
             for (to, own) in names.iter().filter_map(|name| model.find(name).zip(index.find(name))) {
-                let (to, own) = (first.columns[to].data_type, &mut input.flow.columns[own]);
+                let to = first.columns[to].data_type;
+                let own = &mut input.flow.columns[own];
                 if shared_type(own.data_type, to).is_none() {
                     let to = if to.is_text() { DataType::Text } else { to };
                     let value = self.draft.conversion(&quoted_name(&own.name), own, Some(to))?.text;

@@ -31,7 +31,8 @@ pub fn transformer(site: &mut Site) -> Attempt {
         Column::new(name, own.data_type.filter(|own| !own.is_text()).unwrap_or(DataType::Text))
     };
     let variables: Vec<_> = fields.iter().map(variable).collect();
-    let (index, find_column) = (NameIndex::new(fields.iter().map(|own| &own.name)), input.column_finder());
+    let index = NameIndex::new(fields.iter().map(|field| &field.name));
+    let find_column = input.column_finder();
     let find = |name: &str| match index.find(name) {
         Some(at) => Some(Term::Column(variables[at].clone())),
         None => find_column(name).filter(|_| name.contains('.')),
@@ -47,7 +48,8 @@ pub fn transformer(site: &mut Site) -> Attempt {
         let condition = site.condition(&stage.loop_condition, &vocabulary);
         options.set("loop", Map::block().with("while", condition).with("variables", of_loop));
     }
-    let (mut outputs, mut conditions) = (Map::block(), Vec::new());
+    let mut outputs = Map::block();
+    let mut conditions = Vec::new();
     for (link, port) in links.iter().zip(port_names(&links)) {
         let mut own = Map::block();
         let condition =
@@ -96,7 +98,8 @@ fn declarations(
         (!field.derivation.trim().is_empty()).then(|| value(site, &field.derivation, vocabulary, own))
     };
     let values: Vec<_> = fields.iter().zip(variables).map(derive).collect();
-    let (mut all, mut read_so_far) = (Map::block(), HashSet::new());
+    let mut all = Map::block();
+    let mut read_so_far = HashSet::new();
     for (at, ((field, variable), derived)) in fields.iter().zip(variables).zip(values).enumerate() {
         read_so_far.extend(derived.iter().flat_map(|own| &own.reads).map(|own| own.name.clone()));
         let is_read_first =
@@ -133,8 +136,8 @@ fn derivations(
     traits: &mut Traits,
     options: &mut Map,
 ) -> Attempt<Flow> {
-    let (mut all, mut flow) =
-        (Map::block(), Flow { is_open: input.flow.is_open && propagates(link), ..Flow::default() });
+    let mut all = Map::block();
+    let mut flow = Flow { is_open: input.flow.is_open && propagates(link), ..Flow::default() };
     let inputs = input.flow.index();
     for field in &link.columns {
         let mut column = field.column();
@@ -145,7 +148,7 @@ fn derivations(
         };
         let Checked { text, result, reads } = value(site, &source, vocabulary, &column);
         let is_bare = matches!(&reads[..], [only] if quoted_name(&only.name) == text);
-        let reads_null = reads.iter().any(|own| own.nullable && inputs.find(&own.name).is_some());
+        let reads_null = reads.iter().any(|read| read.nullable && inputs.find(&read.name).is_some());
         if traits.drops_nulls && reads_null && !is_bare {
             site.draft.note("Legacy null processing: a NULL drops its row in a derivation, but not in a condition.");
             column.nullable &= text.to_lowercase().contains("null");
@@ -161,8 +164,8 @@ fn derivations(
         flow.columns.push(column);
     }
     if propagates(link) {
-        let declared: HashSet<_> = flow.columns.iter().map(|own| fold(&own.name)).collect();
-        for own in input.flow.columns.iter().filter(|own| !declared.contains(&fold(&own.name))) {
+        let declared: HashSet<_> = flow.columns.iter().map(|column| fold(&column.name)).collect();
+        for own in input.flow.columns.iter().filter(|column| !declared.contains(&fold(&column.name))) {
             all.set(&own.name, quoted_name(&own.name));
             flow.columns.push(own.clone());
         }

@@ -70,7 +70,8 @@ pub fn damaged(whole: &[u8]) -> impl Strategy<Value = Vec<u8>> + use<> {
     vec((0..8, any::<Index>(), any::<Index>(), any::<u8>()), 1..4).prop_map(move |edits| {
         let mut bytes = whole.clone();
         for (kind, at, from, byte) in edits {
-            let (at, from) = (*at.get(&places), *from.get(&places));
+            let at = *at.get(&places);
+            let from = *from.get(&places);
             match kind {
                 _ if at >= bytes.len() => {}
                 0 => bytes.truncate(at),

@@ -83,7 +83,8 @@ fn setting(name: &str, default: usize) -> usize {
 
 /// A fault that would come after the job's end is not counted, and another is drawn.
 fn campaign(profile: Profile) {
-    let (wanted, seed) = (setting("LONGSHORE_TEST_FAULTS", WORKLOADS.len()), setting("LONGSHORE_TEST_SEED", 1));
+    let wanted = setting("LONGSHORE_TEST_FAULTS", WORKLOADS.len());
+    let seed = setting("LONGSHORE_TEST_SEED", 1);
     let ground = Ground::new(profile);
     let workloads = Vec::from_iter(WORKLOADS.iter().filter(|workload| workload.runs_on(profile)));
     let rehearsals = Vec::from_iter(workloads.iter().map(|workload| ground.rehearse(workload)));
@@ -105,7 +106,8 @@ fn campaign(profile: Profile) {
         assert!(endings.count() > rehearsal.commits, "too few steps of {} were struck", workload.name);
     }
     let mut random = SmallRng::seed_from_u64((seed * Profile::ALL.len() + profile as usize) as u64);
-    let (mut counts, mut failures) = (BTreeMap::<String, usize>::new(), Vec::new());
+    let mut counts = BTreeMap::<String, usize>::new();
+    let mut failures = Vec::new();
     for (workload, rehearsal) in workloads.iter().zip(&rehearsals).cycle().take(wanted) {
         let mut draws =
             (0..50).map(|_| (Fault::draw(profile, workload, &mut random), Moment::draw(rehearsal, &mut random)));

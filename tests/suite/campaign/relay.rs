@@ -40,7 +40,8 @@ struct State {
 
 impl Relay {
     pub fn start(server: u16) -> Self {
-        let (listener, state) = (TcpListener::bind((HOST, 0)).unwrap(), Arc::<State>::default());
+        let listener = TcpListener::bind((HOST, 0)).unwrap();
+        let state = Arc::<State>::default();
         let relay = Self { port: listener.local_addr().unwrap().port(), state: state.clone() };
         thread::spawn(move || {
             for client in listener.incoming().flatten().take_while(|_| !state.is_stopped.load(SeqCst)) {
@@ -104,7 +105,8 @@ impl Drop for Relay {
 
 impl State {
     fn serve(&self, client: &TcpStream, port: u16) -> io::Result<()> {
-        let (server, unanswered) = (&TcpStream::connect((HOST, port))?, &AtomicUsize::new(0));
+        let server = &TcpStream::connect((HOST, port))?;
+        let unanswered = &AtomicUsize::new(0);
         self.sockets.lock().unwrap().push((client.try_clone()?, server.try_clone()?));
         thread::scope(|scope| {
             scope.spawn(|| {

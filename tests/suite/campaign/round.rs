@@ -51,12 +51,15 @@ impl Ground {
 
     pub fn rehearse(&self, workload: &Workload) -> Rehearsal {
         let ((sandbox, relay), trace) = (self.prepare(workload), Trace::new());
-        let (old, started) = (Targets::of(&sandbox, workload), Instant::now());
+        let old = Targets::of(&sandbox, workload);
+        let started = Instant::now();
         assert_eq!(workload.model(&[]).difference(&sandbox), None, "before {}", workload.name);
         sandbox.spawn(trace.around(BINARY, None), RUN).wait().succeeds();
         let time = started.elapsed();
         wait_until_all_is_quiet(&sandbox, &relay);
-        let (new, commits, calls) = (Targets::of(&sandbox, workload), relay.commits(), trace.calls());
+        let new = Targets::of(&sandbox, workload);
+        let commits = relay.commits();
+        let calls = trace.calls();
         assert_eq!(workload.model(&[rows_of(2)]).difference(&sandbox), None, "after {}", workload.name);
         assert!(!new.changed(&old, &new).is_empty(), "{} changes nothing", workload.name);
         let must_commit = self.profile.server().is_some() && workload.job.contains("$TO");
@@ -77,7 +80,8 @@ impl Ground {
             Moment::Call(call) => command = trace.around(BINARY, Some(call)),
         }
         let watcher = workload.is_staged().then(|| Watcher::start(&sandbox));
-        let (mut job, started) = (sandbox.spawn(command, RUN), Instant::now());
+        let mut job = sandbox.spawn(command, RUN);
+        let started = Instant::now();
         let has_come = || match moment {
             Moment::Time(time) => started.elapsed() > *time,
             Moment::Commit(_) => relay.is_holding(),
@@ -134,7 +138,8 @@ impl Ground {
     /// The job reaches its database through the relay, if that has a server.
     fn prepare(&self, workload: &Workload) -> (Sandbox, Relay) {
         let port = self.profile.server().map_or(0, |server| server.port());
-        let (sandbox, relay) = (Sandbox::within(self.disk.path(), Some(self.profile)), Relay::start(port));
+        let sandbox = Sandbox::within(self.disk.path(), Some(self.profile));
+        let relay = Relay::start(port);
         let url = (sandbox.expand("$DB"))
             .replace(&format!(":{port}/"), &format!(":{}/", relay.port))
             .replace(&format!("Port={port};"), &format!("Port={};", relay.port));
@@ -193,7 +198,8 @@ fn race(sandbox: &Sandbox, workload: &Workload, rehearsal: &Rehearsal, first: Ru
     if !workload.is_sequence() {
         sandbox.set_env("LONGSHORE_HOME", ".home/second");
     }
-    let (mut second, started) = (sandbox.start(RUN), Instant::now());
+    let mut second = sandbox.start(RUN);
+    let started = Instant::now();
     while !second.has_ended() && started.elapsed() < HEAD_START {
         sleep(Duration::from_millis(10));
     }

@@ -83,7 +83,8 @@ impl Judge<'_> {
     }
 
     fn hear_of_a_part(&self, outcome: &Outcome, found: &Targets) {
-        let (due, changed) = (self.new.changed(self.old, self.new), found.changed(self.old, self.new));
+        let due = self.new.changed(self.old, self.new);
+        let changed = found.changed(self.old, self.new);
         let was_killed = outcome.status.code().is_none();
         if !self.is_sequence {
             let tables = |names: &[&str]| names.iter().filter(|name| !FILES.contains(name)).count();

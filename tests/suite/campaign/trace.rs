@@ -40,7 +40,9 @@ impl Trace {
     }
 
     pub fn calls(&self) -> Vec<Call> {
-        let (text, mut counts, mut calls) = (fs::read_to_string(&self.0).unwrap(), HashMap::new(), BTreeSet::new());
+        let text = fs::read_to_string(&self.0).unwrap();
+        let mut counts = HashMap::new();
+        let mut calls = BTreeSet::new();
         for (_, [thread, name]) in
             Regex::new(r"(?m)^(\d+) +(\w+)\(").unwrap().captures_iter(&text).map(|found| found.extract())
         {

@@ -107,11 +107,15 @@ fn mutual_tls(sandbox: &Sandbox) {
 
 /// Gives the port of a relay to the worker, and all that callers have sent through it.
 fn tapped(port: &str) -> (u16, Arc<Mutex<Vec<u8>>>) {
-    let (listener, heard) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<u8>>>::default());
-    let (result, worker) = ((listener.local_addr().unwrap().port(), heard.clone()), format!("127.0.0.1:{port}"));
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let heard = Arc::<Mutex<Vec<u8>>>::default();
+    let result = (listener.local_addr().unwrap().port(), heard.clone());
+    let worker = format!("127.0.0.1:{port}");
     thread::spawn(move || {
-        let (mut caller, mut worker) = (listener.accept().unwrap().0, TcpStream::connect(worker).unwrap());
-        let (mut from, mut to) = (worker.try_clone().unwrap(), caller.try_clone().unwrap());
+        let mut caller = listener.accept().unwrap().0;
+        let mut worker = TcpStream::connect(worker).unwrap();
+        let mut from = worker.try_clone().unwrap();
+        let mut to = caller.try_clone().unwrap();
         thread::spawn(move || std::io::copy(&mut from, &mut to));
         let mut bytes = [0; 4096];
         while let Ok(count @ 1..) = caller.read(&mut bytes) {

@@ -80,8 +80,8 @@ fn a_job_of_forks_and_shuffles(sandbox: &Sandbox) {
 fn failures_have_the_same_text(sandbox: &Sandbox) {
     sandbox.write_rows("in.csv", "id,units", (1..=40).map(|id| format!("{id},{}", id % 13)));
     sandbox.set_env("LONGSHORE_BATCH_ROWS", "3");
-    let (workers, bad) =
-        (Workers::start(sandbox, &WORKERS[..2]), "bad: {type: write_file, input: s.rejects, path: bad.csv}");
+    let workers = Workers::start(sandbox, &WORKERS[..2]);
+    let bad = "bad: {type: write_file, input: s.rejects, path: bad.csv}";
     for (stage, more, words) in [
         ("type: transform, set: {share: 100 / (id - 20)}", "", "nothing reads the rejects"),
         ("type: aggregate, keys: [units], columns: {n: sum(1 / units)}", "", "rejected 3 rows"),
@@ -134,10 +134,8 @@ fn a_sequence_gives_its_jobs_to_the_workers(sandbox: &Sandbox) {
 fn a_decimal_comma_is_not_missed_between_workers(sandbox: &Sandbox) {
     let amount = |id| [(150_000, "1.234"), (165_000, "1,5")].iter().find(|(at, _)| *at == id).map_or("1", |own| own.1);
     sandbox.write_rows("in.csv", "id;amount", (0..170_000).map(|id| format!("{id};{}", amount(id))));
-    let (copy, workers) = (
-        "copy in.csv out.csv --columns id=integer --columns 'amount=decimal(9,3)'",
-        Workers::start(sandbox, &["", ""]),
-    );
+    let copy = "copy in.csv out.csv --columns id=integer --columns 'amount=decimal(9,3)'";
+    let workers = Workers::start(sandbox, &["", ""]);
     let [alone, shared] = [String::new(), workers.flag()].map(|flags| sandbox.run(&format!("{copy} {flags}")));
     assert_eq!(shared.exits(&[1]).stderr, alone.exits(&[1]).says("decimal-mark").stderr);
 }

@@ -73,7 +73,8 @@ fn a_load_is_whole_or_undone_when_a_worker_is_killed_or_cut_off(sandbox: &Sandbo
 
     let compose = Compose { sandbox, project: format!("longshore-test-{}", process::id()) };
     compose.run("up --detach");
-    let (workers, postgres) = (compose.workers(), compose.run("ps --quiet postgres"));
+    let workers = compose.workers();
+    let postgres = compose.run("ps --quiet postgres");
     assert_eq!(workers.len(), 3);
     compose.wait_for(&postgres, "ready to accept connections", 1);
     workers.iter().for_each(|worker| compose.wait_for(worker, "listening on", 1));

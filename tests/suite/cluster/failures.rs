@@ -79,7 +79,8 @@ fn clean_removes_an_unfinished_output(sandbox: &Sandbox) {
     need("privileges");
     let rows = "rows: {type: generate, rows: 1000000000000, columns: {id: 1}}";
     sandbox.write("job.yaml", &format!("stages: {{{rows}, out: {{type: write_file, input: rows, path: out.csv}}}}"));
-    let (workers, mut without_proc) = (Workers::start(sandbox, &[""]), Command::new("unshare"));
+    let workers = Workers::start(sandbox, &[""]);
+    let mut without_proc = Command::new("unshare");
     let script = r#"mount -t tmpfs none /proc && exec "$0" "$@""#;
     without_proc.args(["--map-root-user", "--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_longshore")]);
     let mut job =

@@ -67,7 +67,8 @@ fn a_run_is_recorded_without_its_secrets(sandbox: &Sandbox) {
 
 fn start_held_run(sandbox: &Sandbox) -> (Running, Feed) {
     sandbox.write("job.yaml", JOB);
-    let (feed, mut running) = (Feed::start(&sandbox.path("in.csv")), sandbox.start("run job.yaml --spill-dir ."));
+    let feed = Feed::start(&sandbox.path("in.csv"));
+    let mut running = sandbox.start("run job.yaml --spill-dir .");
     running.wait_until("its counts show", || sandbox.ask("runs")[0]["rows_written"].as_u64() > Some(0));
     feed.hold();
     (running, feed)

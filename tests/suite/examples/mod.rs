@@ -73,7 +73,8 @@ fn commands_in(body: &str) -> Vec<String> {
 
 fn blocks_of(page: &Path) -> Vec<Block> {
     let text = fs::read_to_string(page).unwrap_or_default();
-    let (mut lines, mut blocks) = ((1..).zip(text.lines()), Vec::new());
+    let mut lines = (1..).zip(text.lines());
+    let mut blocks = Vec::new();
     while let Some((number, line)) = lines.find(|(_, line)| line.trim_start().starts_with("```")) {
         let line = line.trim_start();
         let (fence, info) = line.split_at(line.len() - line.trim_start_matches('`').len());

@@ -29,7 +29,8 @@ pub fn trials() -> Vec<Trial> {
             Ok(case) => {
                 let is_shared = folders.split(',').any(|folder| file.starts_with(Path::new("cases").join(folder)));
                 for &profile in &case.profiles {
-                    let (alone, shared) = (case.clone(), case.clone());
+                    let alone = case.clone();
+                    let shared = case.clone();
                     let run = move || {
                         partition_counts(profile).into_iter().try_for_each(|own| alone.run(profile, own, Way::Plain))
                     };
@@ -41,7 +42,8 @@ pub fn trials() -> Vec<Trial> {
                     }
                     // The input of a case is small, so by itself it takes the direct route.
                     if profile.is_some_and(|profile| also_runs_staged(profile, file)) {
-                        let (name, case) = (name_on(&format!("staged::{name}"), profile), case.clone());
+                        let name = name_on(&format!("staged::{name}"), profile);
+                        let case = case.clone();
                         all.push(trial(name, move || case.run(profile, 2, Way::Staged)));
                     }
                 }
@@ -87,7 +89,8 @@ impl Case {
     fn parse(file: &Path, text: &str) -> Result<Self, String> {
         let is_step = |line: &str| line.strip_prefix('@').is_some_and(|verb| verb.starts_with(char::is_alphabetic));
         let mut profiles = if text.contains("$DB") { Needs::EachProfile } else { Needs::NoDatabase }.profiles();
-        let (mut steps, mut not_on) = (Vec::new(), Vec::new());
+        let mut steps = Vec::new();
+        let mut not_on = Vec::new();
         let mut lines = (1..).zip(text.split('\n')).skip_while(|(_, line)| !is_step(line)).peekable();
         while let Some((number, line)) = lines.next() {
             let body = std::iter::from_fn(|| lines.next_if(|(_, line)| !is_step(line)).map(|(_, line)| line));

@@ -10,7 +10,9 @@ pub struct Table {
 impl Table {
     #[track_caller]
     pub fn parse(text: &str) -> Self {
-        let (mut rest, mut rows, mut row) = (text, Vec::new(), Row::new());
+        let mut rest = text;
+        let mut rows = Vec::new();
+        let mut row = Row::new();
         while !rest.is_empty() || !row.is_empty() {
             let Some((value, end, after)) = field(rest) else { panic!("not RFC 4180 at {:?}", format!("{rest:.40}")) };
             row.push(value);

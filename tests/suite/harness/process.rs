@@ -22,7 +22,8 @@ pub struct Running {
 
 impl Running {
     pub fn spawn(mut command: Command, arguments: &str, redirect: Option<File>, password: Option<String>) -> Self {
-        let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
+        let stdout = NamedTempFile::new().unwrap();
+        let stderr = NamedTempFile::new().unwrap();
         command.stdout(redirect.unwrap_or_else(|| stdout.reopen().unwrap())).stderr(stderr.reopen().unwrap());
         let child = command.spawn().unwrap();
         Self { child, arguments: arguments.to_owned(), stdout, stderr, password, peak_memory: 0 }
@@ -95,7 +96,8 @@ impl Running {
 
     fn outcome(&self, status: ExitStatus) -> Outcome {
         let text = |file| String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned();
-        let (stdout, stderr) = (text(&self.stdout), text(&self.stderr));
+        let stdout = text(&self.stdout);
+        let stderr = text(&self.stderr);
         Outcome { arguments: self.arguments.clone(), status, stdout, stderr, peak_memory: self.peak_memory }
     }
 }

@@ -166,7 +166,8 @@ impl Server {
         let folder = TempDir::with_prefix_in(format!("longshore-{}-", self.name), parent).unwrap();
         // Under root the server runs as another user, who must be able to reach its files.
         fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o755)).unwrap();
-        let (port, log) = (free_port().unwrap(), NamedTempFile::new().unwrap());
+        let port = free_port().unwrap();
+        let log = NamedTempFile::new().unwrap();
         let keeper = Command::new(repository("docker/serve-locally"))
             .arg(self.name)
             .arg(folder.path().join("server"))

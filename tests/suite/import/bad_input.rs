@@ -102,7 +102,8 @@ fn sizes_are_limited(sandbox: &Sandbox) {
 
 fn line_ends_and_encodings_change_nothing(sandbox: &Sandbox) {
     import(sandbox, &[&job()]);
-    let (text, expected) = (dsx::export(&[&job()]), sandbox.read("job.yaml"));
+    let text = dsx::export(&[&job()]);
+    let expected = sandbox.read("job.yaml");
     assert!(expected.contains("# Für alle\n# Kunden\n"), "{expected}");
     let latin =
         text.replace("UTF-8", "CP1252").replace('\n', "\r\n").chars().map(|c| u8::try_from(c).unwrap()).collect();

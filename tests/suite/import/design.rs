@@ -120,7 +120,10 @@ impl Design {
     }
 
     pub fn id(&self, stage: &str) -> String {
-        self.stages.iter().position(|own| own.name == stage).map_or("V0".to_owned(), |at| format!("V0S{at}"))
+        self.stages
+            .iter()
+            .position(|candidate| candidate.name == stage)
+            .map_or("V0".to_owned(), |at| format!("V0S{at}"))
     }
 
     /// The id of the pin at the start (0) or the end (1) of a link.
@@ -160,7 +163,7 @@ impl Link {
 
 impl Column {
     pub fn all(declarations: &[&str]) -> Vec<Self> {
-        declarations.iter().map(|own| Self::parse(own)).collect()
+        declarations.iter().map(|declaration| Self::parse(declaration)).collect()
     }
 
     fn parse(text: &str) -> Self {
@@ -172,7 +175,8 @@ impl Column {
         let words: Vec<_> = text.split(' ').collect();
         let [kind, size] = split(words[1].trim_end_matches(')'), "(");
         let ([precision, scale], name) = (split(&size, ","), words[0].to_owned());
-        let (nullable, is_key) = (words.contains(&"null"), words.contains(&"key"));
+        let nullable = words.contains(&"null");
+        let is_key = words.contains(&"key");
         Self { name, kind, precision, scale, nullable, is_key, format, derivation, key_expression, initial }
     }
 }
@@ -180,7 +184,7 @@ impl Column {
 impl Options {
     /// A later one takes the place of an earlier `@` or path of its name.
     pub fn add(&mut self, options: &[&str]) {
-        for (name, value) in options.iter().map(|own| own.split_once('=').unwrap()) {
+        for (name, value) in options.iter().map(|option| option.split_once('=').unwrap()) {
             self.0.retain(|(own, _)| own != name || !own.contains(['@', '/']));
             self.0.push((name.to_owned(), value.to_owned()));
         }
@@ -193,7 +197,8 @@ impl Options {
 
     /// The others, as both formats store them.
     pub fn properties(&self) -> Vec<(String, String)> {
-        let (mut all, mut paths) = (Vec::<(String, String)>::new(), Vec::new());
+        let mut all = Vec::<(String, String)>::new();
+        let mut paths = Vec::new();
         for (name, value) in self.0.iter().filter(|(name, _)| !name.starts_with(['@', '.'])) {
             let own = name.trim_start_matches('>');
             let item = format!("\u{1}{}{own}\u{2}{value}\u{2}0", "\u{3}".repeat(name.len() - own.len() + 1));

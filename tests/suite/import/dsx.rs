@@ -28,7 +28,7 @@ fn block(kind: &str, body: &str) -> String {
 }
 
 fn collection(name: &str, members: impl IntoIterator<Item = String>) -> String {
-    let members: String = members.into_iter().map(|own| block("DSSUBRECORD", &own)).collect();
+    let members: String = members.into_iter().map(|member| block("DSSUBRECORD", &member)).collect();
     if members.is_empty() { members } else { keys([(name, "CCollection")]) + &members }
 }
 

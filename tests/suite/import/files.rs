@@ -127,7 +127,8 @@ fn a_schema_file_gives_the_columns(sandbox: &Sandbox) {
 }
 
 fn a_data_set_goes_from_job_to_job(sandbox: &Sandbox) {
-    let (mut first, mut second) = (Design::job(), Design::new("second", Kind::Parallel));
+    let mut first = Design::job();
+    let mut second = Design::new("second", Kind::Parallel);
     first.stage("Set", "PxDataSet", &[]);
     first.source("rows Set", &["id Integer", "day Date"]).end(&["dataset=kept.ds", "datasetmode=>| [ds"]);
     second.stage("Set", "PxDataSet", &[]);

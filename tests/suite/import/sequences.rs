@@ -127,8 +127,8 @@ fn a_wait_and_a_mail_become_steps(sandbox: &Sandbox) {
 }
 
 fn a_loop_repeats_its_activities(sandbox: &Sandbox) {
-    let (list, range) =
-        (["LoopType=1", "DelimitedLoopValues=1,3"], ["NumericLoopStart=1", "NumericLoopStep=2", "NumericLoopEnd=3"]);
+    let list = ["LoopType=1", "DelimitedLoopValues=1,3"];
+    let range = ["NumericLoopStart=1", "NumericLoopStep=2", "NumericLoopEnd=3"];
     for options in [&list[..], &range] {
         let mut sequence = Design::new("night", Kind::Sequence);
         sequence.stage("Each", "CStartLoopActivity", options);
@@ -188,7 +188,8 @@ fn what_check_would_refuse_is_marked(sandbox: &Sandbox) {
 }
 
 fn a_value_that_only_a_run_has_is_no_mistake(sandbox: &Sandbox) {
-    let (mut job, mut sequence) = (called(), night(&[]));
+    let mut job = called();
+    let mut sequence = night(&[]);
     job.links[1].options[1] = Options::default();
     job.links[1].end(&["file=#DSProjectName#/#DSJobStartDate#.out"]);
     sequence.parameter("Operator", "String", "$PROJDEF");
@@ -214,7 +215,8 @@ fn a_range_counts_in_numbers(sandbox: &Sandbox) {
 fn no_password_for_a_job_is_carried_over(sandbox: &Sandbox) {
     let mut set = Design::new("Login", Kind::ParameterSet);
     set.parameter("Word", "String", "hush1");
-    let (mut job, mut sequence) = (called(), night(&["Tag=Login.Word"]));
+    let mut job = called();
+    let mut sequence = night(&["Tag=Login.Word"]);
     job.parameters[0][1] = "Encrypted".to_owned();
     sequence.parameter("Login", "ParameterSet", "");
     sequence.stage("Other", "CJobActivity", &[".Jobname=absent", "Password={iisenc}hush2", "Pwd=hush3"]);

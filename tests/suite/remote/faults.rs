@@ -24,7 +24,8 @@ fn large_file() -> String {
 impl Place {
     /// The same folder, by way of `relay`.
     fn through(mut self, relay: &Relay, sandbox: &Sandbox) -> Self {
-        let (direct, relayed) = (format!(":{}", self.server.port()), format!(":{}", relay.port));
+        let direct = format!(":{}", self.server.port());
+        let relayed = format!(":{}", relay.port);
         self.start = self.start.replace(&direct, &relayed);
         self.settings = self.settings.replace(&direct, &relayed);
         if self.start.starts_with("sftp") {

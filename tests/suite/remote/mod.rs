@@ -43,7 +43,8 @@ trials! {
 
 fn a_file_replaced_by_sftp_keeps_its_permissions(sandbox: &Sandbox) {
     let place = Place::new(sandbox, "sftp");
-    let (file, upload) = (place.folder.join("private.csv"), format!("copy in.csv {}", place.url("private.csv")));
+    let file = place.folder.join("private.csv");
+    let upload = format!("copy in.csv {}", place.url("private.csv"));
     sandbox.run(&upload).succeeds();
     fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
     sandbox.run(&upload).succeeds();
@@ -65,7 +66,8 @@ impl Place {
             "s3" => &S3,
             _ => &FTP,
         };
-        let (port, name) = (server.port(), new_password().replace("secret", "folder"));
+        let port = server.port();
+        let name = new_password().replace("secret", "folder");
         sandbox.set_env("SECRET", server.admin_password());
         let (start, settings) = match scheme {
             "sftp" => {

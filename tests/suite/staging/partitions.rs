@@ -71,7 +71,8 @@ fn a_partition_may_refuse_what_its_table_takes(sandbox: &Sandbox) {
 }
 
 fn any_other_scope_is_deleted(sandbox: &Sandbox) {
-    let (db, staged) = (sandbox.db(), "--mode truncate --route staged");
+    let db = sandbox.db();
+    let staged = "--mode truncate --route staged";
     db.execute(SALES);
     assert!(!reload(sandbox, "sold between '2026-02-01' and '2026-02-27'", staged));
     assert_eq!(rows(sandbox), ["1|1|none", "3|1|none", "4|5|none", "6|7|none"]);

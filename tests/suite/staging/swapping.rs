@@ -122,7 +122,8 @@ fn what_would_be_lost_prevents_a_swap(sandbox: &Sandbox) {
         ("insert into t values (0); delete from t", "is not empty"),
     ] {
         db.execute(&format!("create table t (id integer primary key); {attachment}"));
-        let (before, old) = (dump(sandbox), oid_of(sandbox, "t"));
+        let before = dump(sandbox);
+        let old = oid_of(sandbox, "t");
         explain(sandbox, "in.csv", "route: staged").succeeds().says("INSERT SELECT").says(reason);
         sandbox.run("run job.yaml").succeeds();
         assert_eq!((oid_of(sandbox, "t"), dump(sandbox)), (old, before), "{attachment}");

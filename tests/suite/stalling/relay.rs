@@ -111,7 +111,8 @@ impl State {
         let mut awaited: Vec<_> = patterns.iter().rev().map(|pattern| Regex::new(pattern).unwrap()).collect();
         let is_open =
             || !(is_stalled.load(SeqCst) || self.extent == Extent::AllConnections && self.has_stalled.load(SeqCst));
-        let (mut buffer, mut total) = (vec![0; 1 << 16], 0);
+        let mut buffer = vec![0; 1 << 16];
+        let mut total = 0;
         while let Ok(count @ 1..) = from.read(&mut buffer) {
             (self.meddle)(&mut buffer[..count]);
             let bytes = &buffer[..count];

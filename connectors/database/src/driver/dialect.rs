@@ -127,7 +127,8 @@ pub trait Dialect: Send + Sync {
     fn insert(&self, table: &TableId, columns: &[TableColumn], direct: bool) -> String {
         let names: Vec<_> = columns.iter().map(|column| self.quote(&column.column.name)).collect();
         let values: Vec<_> = columns.iter().zip(1..).map(|(column, number)| self.placeholder(number, column)).collect();
-        let (verb, table) = (self.insert_verb(direct), self.table(table));
+        let verb = self.insert_verb(direct);
+        let table = self.table(table);
         format!("{verb} INTO {table} ({}) VALUES ({})", names.join(", "), values.join(", "))
     }
 
@@ -180,7 +181,8 @@ pub fn quoted(text: &str) -> String {
 
 /// [`Dialect::above`] for a database whose columns keep to their types.
 pub fn above_exactly(dialect: &(impl Dialect + ?Sized), column: &Column, floor: &Floor) -> Result<String> {
-    let (name, value) = (dialect.quote(&column.name), dialect.literal(column.data_type, &floor.text)?);
+    let name = dialect.quote(&column.name);
+    let value = dialect.literal(column.data_type, &floor.text)?;
     let sign = if floor.is_inclusive { ">=" } else { ">" };
     Ok(match column.data_type.is_text() {
         true => text_above(dialect, &name, &value, floor),

@@ -117,7 +117,7 @@ pub trait SharedSnapshot: Send + Sync {
 pub struct Relatives {
     /// Those that it is a partition of, or inherits from.
     pub wholes: Vec<TableId>,
-    /// Its own partitions and heirs.
+    /// Its own partitions and child tables.
     pub parts: Vec<TableId>,
 }
 

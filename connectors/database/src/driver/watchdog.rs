@@ -113,7 +113,8 @@ impl Watchdog {
     /// The answer is `None` if the server cannot be reached.
     fn start_probe(&self, request: ProbeRequest) -> Receiver<Option<Activity>> {
         let (sender, answer) = mpsc::channel();
-        let (probe, timeouts) = (self.probe.clone(), self.timeouts.clone());
+        let probe = self.probe.clone();
+        let timeouts = self.timeouts.clone();
         let ask = move || match (!timeouts.is_probe_refused.load(Relaxed)).then(|| probe(request)) {
             Some(Ok(activity)) => Some(activity),
             Some(Err(ConnectFailure::Unreachable(_))) => None,

@@ -36,7 +36,8 @@ impl Statements {
         let statement = |sql, positions: Vec<usize>| (Bound { sql, parameters: pick(&positions) }, positions);
         let updates = matches!(change, Change::Update | Change::Upsert);
         let values: Vec<_> = (0..columns.len()).filter(|at| updates && !keys.contains(at)).collect();
-        let (name, key_match) = (dialect.table(&table.id), KeyMatch::exact(pick(keys)));
+        let name = dialect.table(&table.id);
+        let key_match = KeyMatch::exact(pick(keys));
         let condition = key_match.equals(dialect, values.len() + 1);
         let bound_keys: Vec<_> = key_match.bound(dialect).into_iter().map(|at| keys[at]).collect();
         let present = match change {
@@ -138,7 +139,8 @@ impl<'a> BoundInserter<'a> {
 impl Inserter for BoundInserter<'_> {
     fn insert(&mut self, runs: &mut dyn Iterator<Item = Result<Run>>) -> Result<Attempt> {
         under_savepoint(self.session, |session| {
-            let (mut progress, mut sent) = (Progress::default(), 0);
+            let mut progress = Progress::default();
+            let mut sent = 0;
             self.routed.start(&mut |sql| first_value(session, sql))?;
             while let Some(rows) = next_array(runs, ARRAY_ROWS)? {
                 if let Some(refusal) = self.write.apply(session, &rows, sent, &mut progress)? {
@@ -170,14 +172,17 @@ impl Write<'_> {
         progress: &mut Progress,
     ) -> Result<Option<Refusal>> {
         let Some(stored) = self.look_up(session, rows)? else {
-            let (half, rest) = (rows.num_rows() / 2, rows.num_rows().div_ceil(2));
+            let half = rows.num_rows() / 2;
+            let rest = rows.num_rows().div_ceil(2);
             return match self.apply(session, &rows.slice(0, half), sent, progress)? {
                 None => self.apply(session, &rows.slice(half, rest), sent + half, progress),
                 refusal => Ok(refusal),
             };
         };
-        let (mut present, mut absent) = (Vec::new(), Vec::new());
-        let (tally, mut found) = (&mut progress.tally, 0);
+        let mut present = Vec::new();
+        let mut absent = Vec::new();
+        let tally = &mut progress.tally;
+        let mut found = 0;
         for (row, stored) in stored.into_iter().enumerate() {
             match (self.keyed.change, stored) {
                 (Change::Update | Change::Delete, None | Some(Stored { rows: 0, .. })) => tally.absent.push(sent + row),
@@ -247,7 +252,8 @@ impl Write<'_> {
     /// For each row, what is stored under its key, or `None` if an earlier row has that key too. There is no answer if
     /// the database finds keys equal that are not the same, as a caseless collation does, unless there is one row.
     fn look_up(&self, session: &mut dyn Session, rows: &RecordBatch) -> Result<Option<Vec<Option<Stored>>>> {
-        let (rows, width) = (rows.project(&self.statements.selected)?, self.keyed.keys.len());
+        let rows = rows.project(&self.statements.selected)?;
+        let width = self.keyed.keys.len();
         let compared = |batch: &RecordBatch| -> Result<_> {
             let (keys, values) = batch.columns().split_at(width);
             Ok((self.keys.rows(keys)?, self.values.as_ref().map(|comparer| comparer.rows(values)).transpose()?))

@@ -36,7 +36,8 @@ impl<'a> Ledger<'a> {
 
     /// Counts `sent` rows that the database has taken. Returns those of them that are rejects all the same.
     pub fn taken(&mut self, sent: usize, attempt: Attempt) -> Vec<(usize, Refusal)> {
-        let (mut rejects, sent) = (Vec::new(), sent as u64);
+        let mut rejects = Vec::new();
+        let sent = sent as u64;
         let (written, filtered) = match attempt {
             // Rows that were sent and not stored were skipped by a trigger.
             Attempt::Inserted(stored) => (stored.min(sent), sent - stored.min(sent)),
@@ -66,7 +67,8 @@ impl<'a> Ledger<'a> {
             return self.reject(rows, refusals);
         }
         let positions = UInt64Array::from_iter_values(refusals.keys().map(|row| *row as u64));
-        let (rows, packed) = (take_record_batch(rows, &positions)?, take_packed(packed, &positions)?);
+        let rows = take_record_batch(rows, &positions)?;
+        let packed = take_packed(packed, &positions)?;
         self.held_bytes += rows.get_array_memory_size()
             + packed.values.get_array_memory_size()
             + packed.wire.len()
@@ -150,7 +152,8 @@ impl<'a> Ledger<'a> {
 }
 
 fn take_packed(packed: &Packed, rows: &UInt64Array) -> Result<Packed> {
-    let (mut wire, mut row_starts) = (Vec::new(), Vec::new());
+    let mut wire = Vec::new();
+    let mut row_starts = Vec::new();
     if !packed.row_starts.is_empty() {
         row_starts.push(0);
         for row in rows.values().iter().map(|row| *row as usize) {

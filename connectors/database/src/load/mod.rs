@@ -4,10 +4,10 @@
 
 mod backlog;
 mod ledger;
-mod pace;
 mod refusals;
 #[cfg(test)]
 mod tests;
+mod window_sizer;
 
 use backlog::Backlog;
 pub use ledger::Ledger;
@@ -15,8 +15,8 @@ use longshore_model::connector::{Encoded, TargetOutput};
 use longshore_model::context::Context;
 use longshore_model::rejects::Fault;
 use longshore_model::{Result, Schema};
-use pace::Pace;
 pub use refusals::{Numbered, Refusals};
+use window_sizer::WindowSizer;
 
 pub use self::backlog::sound_runs;
 use crate::driver::{Attempt, Inserter, Packed, Refusal};
@@ -43,7 +43,7 @@ pub struct Outcome {
 }
 
 /// What is known of the rows that come next.
-enum Ahead {
+enum Lookahead {
     Unknown,
     /// This many were refused together, and the database named none of them.
     Suspects(usize),
@@ -72,29 +72,30 @@ impl<'a> Load<'a> {
     /// The same for a part of the input. The `ledger` is to be closed after the last.
     pub fn feed(&self, inserter: &mut dyn Inserter, input: &mut Batches<'_>, ledger: &mut Ledger<'_>) -> Result<()> {
         let mut backlog = Backlog::new(input, self.most_bytes);
-        let (mut pace, mut ahead) = (Pace::default(), Ahead::Unknown);
+        let mut window_sizer = WindowSizer::default();
+        let mut ahead = Lookahead::Unknown;
         while backlog.report_and_refill(ledger)? {
             self.context.check_cancelled()?;
             let size = match ahead {
-                Ahead::Named(0, refusal) => {
+                Lookahead::Named(0, refusal) => {
                     backlog.refuse_next(refusal);
-                    pace.refused();
-                    ahead = Ahead::Unknown;
+                    window_sizer.refused();
+                    ahead = Lookahead::Unknown;
                     continue;
                 }
-                Ahead::Named(before, _) => before,
-                Ahead::Suspects(count) => count.div_ceil(2),
-                Ahead::Unknown => pace.window(),
+                Lookahead::Named(before, _) => before,
+                Lookahead::Suspects(count) => count.div_ceil(2),
+                Lookahead::Unknown => window_sizer.window(),
             };
             let mut window = backlog.window(size);
             let attempt = inserter.insert(&mut window)?;
             let sent = window.drawn();
             ahead = match attempt {
                 Attempt::Again => ahead,
-                Attempt::Refused(refusal) if sent <= 1 => Ahead::Named(0, refusal),
+                Attempt::Refused(refusal) if sent <= 1 => Lookahead::Named(0, refusal),
                 Attempt::Refused(refusal) => match refusal.row {
-                    Some(row) if row < sent => Ahead::Named(row, refusal),
-                    _ => Ahead::Suspects(sent),
+                    Some(row) if row < sent => Lookahead::Named(row, refusal),
+                    _ => Lookahead::Suspects(sent),
                 },
                 taken => {
                     let mut done = 0;
@@ -104,11 +105,11 @@ impl<'a> Load<'a> {
                         done = row + 1;
                     }
                     backlog.accept(sent - done);
-                    pace.accepted(sent);
+                    window_sizer.accepted(sent);
                     match ahead {
-                        Ahead::Named(before, refusal) => Ahead::Named(before - sent, refusal),
-                        Ahead::Suspects(count) if count > sent => Ahead::Suspects(count - sent),
-                        _ => Ahead::Unknown,
+                        Lookahead::Named(before, refusal) => Lookahead::Named(before - sent, refusal),
+                        Lookahead::Suspects(count) if count > sent => Lookahead::Suspects(count - sent),
+                        _ => Lookahead::Unknown,
                     }
                 }
             };

@@ -19,7 +19,7 @@ use crate::driver::Run;
 enum Flaw {
     None,
     /// Found by the encoder.
-    Misfit,
+    ParseFailure,
     /// Found as the row arrives.
     Check,
     /// Found at the end of the statement, like a duplicate key.
@@ -65,7 +65,7 @@ impl Inserter for FakeTable {
                 let id = batch.values.column(0).as_primitive::<Int32Type>().value(row);
                 assert_eq!(batch.wire[batch.row_starts[row]..batch.row_starts[row + 1]], id.to_le_bytes());
                 match self.input[id as usize].flaw {
-                    Flaw::Misfit => panic!("a row with a fault was sent"),
+                    Flaw::ParseFailure => panic!("a row with a fault was sent"),
                     Flaw::Check => return refused(sent.len(), "check"),
                     _ => sent.push(id as usize),
                 }
@@ -135,10 +135,11 @@ impl Trial {
 
     fn run(&mut self) -> Result<u64> {
         let schema = Schema::new(vec![Column::new("id", DataType::Integer)]).unwrap();
-        let (rows, ids) = (self.table.input.clone(), Vec::from_iter(0..self.table.input.len() as i32));
+        let rows = self.table.input.clone();
+        let ids = Vec::from_iter(0..self.table.input.len() as i32);
         let batches = ids.chunks(self.limits.batch_rows).map(|ids| {
             let mut faults = Faults::default();
-            for (row, _) in ids.iter().enumerate().filter(|(_, id)| rows[**id as usize].flaw == Flaw::Misfit) {
+            for (row, _) in ids.iter().enumerate().filter(|(_, id)| rows[**id as usize].flaw == Flaw::ParseFailure) {
                 faults.add(row, Fault::new("misfit", ""));
             }
             let values = schema.batch(vec![Arc::new(arrow::array::Int32Array::from(ids.to_vec()))]).unwrap();
@@ -146,7 +147,8 @@ impl Trial {
             let row_starts = (0..=ids.len()).map(|row| row * 4).collect();
             Ok(Encoded { rows: values.clone(), faults, piece: Packed { values, wire, row_starts } })
         });
-        let (context, rejects) = (Context::new(self.limits), reject_schema(schema.columns()).unwrap());
+        let context = Context::new(self.limits);
+        let rejects = reject_schema(schema.columns()).unwrap();
         let refers_to_itself = rows.iter().any(|row| row.parent.is_some());
         let load = Load { refers_to_itself, ..Load::new(&context, &rejects) };
         Ok(load.run(&mut self.table, &mut batches.chain(self.ending.clone().map(Err)), &mut self.account)?.written)
@@ -154,7 +156,7 @@ impl Trial {
 }
 
 fn flaws() -> impl Strategy<Value = Flaw> {
-    let flawed = prop::sample::select(&[Flaw::Misfit, Flaw::Check, Flaw::Late, Flaw::Skipped][..]);
+    let flawed = prop::sample::select(&[Flaw::ParseFailure, Flaw::Check, Flaw::Late, Flaw::Skipped][..]);
     prop_oneof![6 => Just(Flaw::None), 1 => flawed]
 }
 
@@ -168,11 +170,13 @@ proptest! {
         batch_rows in 1..40_usize,
         batch_bytes in 1..600_usize,
     ) {
-        let (mut expected, mut stored, mut keys) = (Account::default(), Vec::new(), BTreeSet::new());
+        let mut expected = Account::default();
+        let mut stored = Vec::new();
+        let mut keys = BTreeSet::new();
         for (id, &(key, flaw)) in rows.iter().enumerate() {
             let mut reject = |code: &str| expected.rejects.push((id, code.to_owned()));
             match flaw {
-                Flaw::Misfit => reject("misfit"),
+                Flaw::ParseFailure => reject("misfit"),
                 Flaw::Check => reject("check"),
                 Flaw::Skipped => expected.filtered += 1,
                 _ if keys.contains(&key) => reject("duplicate"),

@@ -77,7 +77,7 @@ impl Reads {
 }
 
 /// One table's lock.
-struct Wanted {
+struct LockRequest {
     table: TableId,
     /// The first stage that writes it.
     writer: Arc<Writer>,
@@ -92,7 +92,7 @@ struct Wanted {
     is_other_name: bool,
 }
 
-impl Wanted {
+impl LockRequest {
     /// A shared lock.
     fn new(table: &TableId, writer: &Arc<Writer>) -> Self {
         Self {
@@ -112,7 +112,7 @@ pub struct Locks {
     database: Arc<dyn Database>,
     context: Arc<Context>,
     /// In the order in which they are taken.
-    wanted: Vec<Wanted>,
+    wanted: Vec<LockRequest>,
     longest_wait: Duration,
 }
 
@@ -127,14 +127,14 @@ pub struct Held {
 impl Locks {
     /// `None` if no stage wants one.
     pub fn plan(writers: &[Arc<Writer>], reads: &Reads) -> Result<Option<Self>> {
-        let mut wanted = BTreeMap::<String, Wanted>::new();
+        let mut wanted = BTreeMap::<String, LockRequest>::new();
         for writer in writers.iter().filter(|writer| !writer.no_lock) {
             let Some(plan) = &writer.plan else { continue };
             let table = &plan.table.id;
-            let lock = wanted.entry(lock_name(table)).or_insert_with(|| Wanted {
+            let lock = wanted.entry(lock_name(table)).or_insert_with(|| LockRequest {
                 is_exclusive: reads.include(table),
                 is_kept: reads.kept.contains(table),
-                ..Wanted::new(table, writer)
+                ..LockRequest::new(table, writer)
             });
             lock.is_exclusive |= reads.checked.iter().any(|stage| stage == writer.name());
             lock.is_exclusive |= lock.is_kept || writer.change.is_some() || !matches!(plan.action, Action::Keep);
@@ -218,7 +218,7 @@ impl Locks {
     }
 
     /// Returns whether it had to wait.
-    fn lock_table(&self, lock: &Wanted, session: &mut dyn Session) -> Result<bool> {
+    fn lock_table(&self, lock: &LockRequest, session: &mut dyn Session) -> Result<bool> {
         let Locking::Table { exclusive, shared } = self.locking() else { return Ok(false) };
         let Some(mode) = (if lock.is_exclusive { Some(*exclusive) } else { *shared }) else { return Ok(false) };
         let sql = format!("LOCK TABLE {} {mode}", self.database.dialect().table(&lock.table));
@@ -226,9 +226,9 @@ impl Locks {
     }
 
     /// Takes the locks that a commit in the middle of the job has released. Returns those that another session had.
-    fn take_again(&self, session: &mut dyn Session) -> Result<Vec<&Wanted>> {
+    fn take_again(&self, session: &mut dyn Session) -> Result<Vec<&LockRequest>> {
         let mut contended = Vec::new();
-        let is_there = |lock: &Wanted| !(lock.is_new && lock.writer.aside_in_use().is_some());
+        let is_there = |lock: &LockRequest| !(lock.is_new && lock.writer.aside_in_use().is_some());
         for lock in self.wanted.iter().filter(|lock| lock.is_exclusive && is_there(lock)) {
             if !self.lock_table(lock, session)? {
                 continue;
@@ -283,7 +283,7 @@ impl Locks {
 
     /// Asks until the lock is free, since a request that waits could not be stopped on every database. Returns whether
     /// it had to wait.
-    fn wait_for(&self, lock: &Wanted, mut try_lock: impl FnMut() -> Result<bool>) -> Result<bool> {
+    fn wait_for(&self, lock: &LockRequest, mut try_lock: impl FnMut() -> Result<bool>) -> Result<bool> {
         let failure = |error: Error| match error.is_cancelled() {
             true => error,
             false => error.context(format!("cannot lock {}", lock.table)).in_stage(lock.writer.name()),
@@ -311,18 +311,21 @@ impl Locks {
         Ok(pause > FIRST_PAUSE)
     }
 
-    fn warn(&self, lock: &Wanted, warning: String) {
+    fn warn(&self, lock: &LockRequest, warning: String) {
         self.context.warnings.add(lock.writer.name(), Code::NoLock, warning);
     }
 }
 
 /// A lock on a name does not keep out a run that reaches the same rows by another, so those are locked too.
-fn add_other_names(wanted: &mut BTreeMap<String, Wanted>, reads: &Reads) -> Result<()> {
+fn add_other_names(wanted: &mut BTreeMap<String, LockRequest>, reads: &Reads) -> Result<()> {
     let mut others = Vec::new();
-    for Wanted { writer, is_exclusive, .. } in wanted.values().filter(|lock| !lock.is_new) {
+    for LockRequest { writer, is_exclusive, .. } in wanted.values().filter(|lock| !lock.is_new) {
         let (database, Some(plan)) = (&*writer.user.database, &writer.plan) else { continue };
-        let other =
-            |table: &TableId, is_exclusive| Wanted { is_exclusive, is_other_name: true, ..Wanted::new(table, writer) };
+        let other = |table: &TableId, is_exclusive| LockRequest {
+            is_exclusive,
+            is_other_name: true,
+            ..LockRequest::new(table, writer)
+        };
         for table in views::reached(database, &plan.table)? {
             let Relatives { wholes, parts } = database.relatives(&table)?;
             let is_exclusive = *is_exclusive || reads.include(&table) || parts.len() > MOST_PARTS;

@@ -4,14 +4,14 @@ use std::collections::{BTreeSet, HashSet};
 
 use longshore_model::{DataType, Error, Result, names};
 
-use super::{Locks, Wanted};
+use super::{LockRequest, Locks};
 use crate::catalog::ask;
 use crate::driver::Session;
 use crate::schedule::Writer;
-use crate::steps::{self, Step, Trace};
+use crate::steps::{self, LastingEffect, Step};
 use crate::{Mode, Table, TableColumn};
 
-impl Wanted {
+impl LockRequest {
     fn planned(&self) -> Result<&Table> {
         let plan = self.writer.plan.as_ref().ok_or_else(|| Error::internal("a lock has no table"))?;
         Ok(plan.old_table())
@@ -70,7 +70,7 @@ impl Locks {
 
     /// The run that this one waited for may have replaced a table, and values were fitted to the old one.
     pub(super) fn check_unchanged(&self) -> Result<()> {
-        let is_planned = |lock: &&Wanted| !lock.is_new && !lock.is_other_name && lock.writer.mode != Mode::Replace;
+        let is_planned = |lock: &&LockRequest| !lock.is_new && !lock.is_other_name && lock.writer.mode != Mode::Replace;
         for lock in self.wanted.iter().filter(is_planned) {
             let Some(found) = self.database.find_table(&lock.table.clone().into())? else {
                 return Err(lock.outdated("dropped"));
@@ -86,7 +86,8 @@ impl Locks {
     pub(super) fn adapt(&self, preparation: Vec<Step>) -> Result<Vec<Step>> {
         let mut adapted = Vec::with_capacity(preparation.len());
         for step in preparation {
-            let is_made = |lock: &&Wanted| matches!(&step.trace, Trace::NewTable(table) if *table == lock.table);
+            let is_made =
+                |lock: &&LockRequest| matches!(&step.trace, LastingEffect::NewTable(table) if *table == lock.table);
             match self.wanted.iter().find(is_made).and_then(|lock| Some((lock, lock.appeared.as_ref()?))) {
                 None => adapted.push(step),
                 Some((lock, old)) if lock.writer.mode == Mode::Replace => {

@@ -234,14 +234,16 @@ impl WriteDb {
 
     /// Refuses an option that would have no effect, since something else is then likely to be missing.
     pub(crate) fn check(&self) -> Result<()> {
-        let (method, no_table) = (self.method, self.table.is_none());
+        let method = self.method;
+        let no_table = self.table.is_none();
         if no_table && method != WriteMethod::Sql {
             return Err(Error::new("there is no table to write to").help("set `table`"));
         }
         let keyed = "set `method` to upsert, update, insert_new, delete or delete_insert";
         let loads = matches!(method, WriteMethod::Load | WriteMethod::Insert);
         let empties = matches!(self.mode, Mode::Clear | Mode::Truncate);
-        let (to_sql, to_table) = ("set `method` to sql", "set `table`");
+        let to_sql = "set `method` to sql";
+        let to_table = "set `table`";
         let idle = [
             ("keys", !self.keys.is_empty() && method.change().is_none(), keyed),
             ("duplicates", self.duplicates.is_some() && !method.has_duplicates(), "set `method` to upsert or update"),

@@ -195,7 +195,8 @@ impl Guard {
 
 /// The names of the tables that `select` reads, and those of them that the catalog has.
 fn tables_of(select: &Select, database: &dyn Database) -> Result<(Vec<String>, Vec<Table>)> {
-    let (mut tables, mut found) = (Vec::new(), Vec::new());
+    let mut tables = Vec::new();
+    let mut found = Vec::new();
     let query = match &select.from {
         Relation::Table(table) => {
             tables.push(table.id.name.to_lowercase());

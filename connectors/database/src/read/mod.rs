@@ -18,7 +18,8 @@ pub use admission::Admission;
 use arrow::array::RecordBatch;
 pub use guard::Guard;
 use longshore_model::connector::{
-    Discards, Fact, Loan, NOT_ATOMIC, Progress, Reach, Source, SourceOutput, Split, Splits, Ticket,
+    Discards, Distribution, Fact, NOT_ATOMIC, Progress, SnapshotLease, SnapshotTicket, Source, SourceOutput, Split,
+    Splits,
 };
 use longshore_model::raw::RawTaker;
 use longshore_model::watermark::Watermark;
@@ -102,11 +103,11 @@ impl Source for TableSource {
         Ok(admitted(self.inner.open(progress)?, self.admission, self.guard))
     }
 
-    fn reach(&self) -> Reach {
-        match self.inner.reach() {
-            own @ Reach::Coordinator(_) => own,
-            _ if self.guard.is_some() => Reach::Coordinator("`after_sql` is held to the rows that it reads"),
-            _ if self.has_password => Reach::Coordinator("its URL holds a password; use `password_env`"),
+    fn distribution(&self) -> Distribution {
+        match self.inner.distribution() {
+            own @ Distribution::Coordinator(_) => own,
+            _ if self.guard.is_some() => Distribution::Coordinator("`after_sql` is held to the rows that it reads"),
+            _ if self.has_password => Distribution::Coordinator("its URL holds a password; use `password_env`"),
             own => own,
         }
     }
@@ -115,11 +116,11 @@ impl Source for TableSource {
         vec![format!("the database {}", self.identity)]
     }
 
-    fn lend(self: Box<Self>, partitions: usize, progress: Progress) -> Result<Loan> {
+    fn lend(self: Box<Self>, partitions: usize, progress: Progress) -> Result<SnapshotLease> {
         self.inner.lend(partitions, progress)
     }
 
-    fn open_lent(self: Box<Self>, ticket: Ticket, progress: Progress) -> Result<Splits> {
+    fn open_lent(self: Box<Self>, ticket: SnapshotTicket, progress: Progress) -> Result<Splits> {
         Ok(admitted(self.inner.open_lent(ticket, progress)?, self.admission, self.guard))
     }
 }

@@ -51,7 +51,8 @@ impl Query {
             .map_err(|error| error.at(select.option()))?;
         let dialect = database.dialect();
         let list = columns.iter().map(|column| dialect.selected(column)).collect::<Vec<_>>().join(", ");
-        let (sql, reject_schema) = (select.ordered(dialect, &list, &schema)?, reject_schema(schema.columns())?);
+        let sql = select.ordered(dialect, &list, &schema)?;
+        let reject_schema = reject_schema(schema.columns())?;
         Ok(Self { database, select, columns, schema, reject_schema, list, sql })
     }
 
@@ -63,7 +64,7 @@ impl Query {
     /// The statements of up to `count` splits.
     pub fn divided(&self, split: &ColumnSplit, count: usize, reader: &mut dyn Reader) -> Result<Vec<String>> {
         let dialect = self.database.dialect();
-        let column = self.columns.iter().find(|own| own.column.name == split.column.name);
+        let column = self.columns.iter().find(|column| column.column.name == split.column.name);
         let column = column.ok_or_else(|| Error::internal("a split has no column"))?;
         let column = TableColumn { column: column.column.clone().with_nullable(true), ..column.clone() };
         let extreme = |aggregate: &str| {
@@ -182,7 +183,8 @@ impl Reference for QueryReference {
     }
 
     fn explain(&self) -> Vec<Fact> {
-        let (database, dialect) = (self.query.database.name(), self.query.database.dialect());
+        let database = self.query.database.name();
+        let dialect = self.query.database.dialect();
         let path = format!("sparse, in {database}, up to {} keys to a query", self.keys.most_keys(dialect));
         vec![("path", path), ("sql", self.query.narrowed(&self.keys.condition(dialect, 2, 1)))]
     }

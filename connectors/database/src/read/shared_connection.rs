@@ -45,7 +45,7 @@ impl<C: Reader + ?Sized + 'static> SharedConnection<C> {
     }
 
     pub fn reader(self: &Arc<Self>) -> Box<dyn Reader> {
-        Box::new(Turns(self.clone()))
+        Box::new(SharedReader(self.clone()))
     }
 
     /// Sends a batch to `batches` for each permit. A later stage may take no more of them until it has rows of a read
@@ -80,9 +80,9 @@ impl<C: Reader + ?Sized + 'static> SharedConnection<C> {
     }
 }
 
-struct Turns<C: ?Sized>(Arc<SharedConnection<C>>);
+struct SharedReader<C: ?Sized>(Arc<SharedConnection<C>>);
 
-impl<C: Reader + ?Sized + 'static> Reader for Turns<C> {
+impl<C: Reader + ?Sized + 'static> Reader for SharedReader<C> {
     fn query(&mut self, sql: &Bound, keys: &[ArrayRef], columns: &[TableColumn], found: &mut Found<'_>) -> Result<()> {
         let shared = &*self.0;
         let (spilled, spilled_faults) = thread::scope(|scope| {

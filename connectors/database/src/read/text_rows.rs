@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, BinaryArray, BinaryBuilder, StringArray};
 use longshore_model::context::{Context, Limits};
 use longshore_model::convert::convert;
 use longshore_model::rejects::{Fault, Faults, code};
-use longshore_model::text::{Spelling, parse_column};
+use longshore_model::text::{TextFormat, parse_column};
 use longshore_model::{Column, DataType, Result};
 
 use crate::driver::Found;
@@ -57,7 +57,7 @@ impl<'a> TextRows<'a> {
 }
 
 fn typed(cells: BinaryArray, column: &Column, faults: &mut Faults) -> Result<ArrayRef> {
-    let utc = Spelling::standard(Default::default());
+    let utc = TextFormat::standard(Default::default());
     if column.data_type == DataType::Binary {
         return convert(&(Arc::new(cells) as ArrayRef), DataType::Binary, column, utc.zone, faults);
     }
@@ -76,8 +76,8 @@ fn typed(cells: BinaryArray, column: &Column, faults: &mut Faults) -> Result<Arr
     let values = parse_column(column, &utc, texts.iter(), &mut misfits);
     // Databases hold zero dates, infinity and times past 24 hours, for which the usual advice on formats is no help.
     let is_time = column.data_type.has_date() || column.data_type == DataType::Time;
-    for (row, misfit) in misfits.iter() {
-        let mut fault = misfit.clone();
+    for (row, parse_failure) in misfits.iter() {
+        let mut fault = parse_failure.clone();
         if is_time && texts.is_valid(row) {
             let complaint =
                 format!("is not a value of {}; to keep it, cast the column to text in a query", column.data_type);

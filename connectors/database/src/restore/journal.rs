@@ -211,7 +211,7 @@ impl Journal {
     fn check_alone(&self, database: &dyn Database, context: &Context) -> Result<()> {
         let Journalled { place, stored: own } = &self.journalled;
         for other in journalled(context)?.into_iter().flatten() {
-            let is_shared = |switch: &&Switch| own.switches.iter().any(|own| own.table == switch.table);
+            let is_shared = |switch: &&Switch| own.switches.iter().any(|candidate| candidate.table == switch.table);
             let shared = other.stored.switches.iter().find(is_shared).map(describe);
             if let Some(shared) = shared.filter(|_| other.place.name() != place.name() && other.is_of(database))
                 && matches!(other.claim()?, Err(1..))

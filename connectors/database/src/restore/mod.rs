@@ -44,7 +44,7 @@ impl Recovery {
             match restored.map_err(|error| error.context(format!("cannot restore {}", describe(switch)))) {
                 Ok(was_off) => self.restored.extend(was_off.then(|| describe(switch))),
                 Err(error) if !switch.fallback.is_empty() && execute(database, &switch.fallback).is_ok() => {
-                    let help = "it is on for new rows only: mend the rows that break it, and then validate it";
+                    let help = "it is on for new rows only: fix the rows that break it, and then validate it";
                     self.flaws.push(error.help(help));
                 }
                 Err(error) => self.still_off.push((switch.clone(), error)),

@@ -13,7 +13,8 @@ pub fn bind(
     input: &Schema,
     placeholder: impl Fn(usize, usize, bool) -> String,
 ) -> Result<(String, Vec<usize>)> {
-    let (mut sql, mut positions) = (String::new(), Vec::new());
+    let mut sql = String::new();
+    let mut positions = Vec::new();
     let mut tokens = tokens(statement, syntax).peekable();
     while let Some(token) = tokens.next() {
         // Straight after a value, a colon belongs to a cast, a slice or a label.

@@ -188,7 +188,8 @@ impl<'a> Words<'a> {
             parts.extend(std::iter::repeat_n(String::new(), empty_parts).chain([part]));
             next += 2 + empty_parts;
         }
-        let (first, last) = (self.tokens.get(start)?, self.tokens.get(next)?);
+        let first = self.tokens.get(start)?;
+        let last = self.tokens.get(next)?;
         let sql = self.sql[first.start..last.start + last.text.len()].to_owned();
         Some((Name { sql, parts }, next + 1))
     }

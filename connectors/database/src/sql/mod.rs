@@ -73,7 +73,8 @@ fn fill(
     syntax: Syntax,
     literal: impl Fn(DataType, &str) -> Result<String>,
 ) -> Result<String> {
-    let (mut sql, mut rest) = (String::new(), template);
+    let mut sql = String::new();
+    let mut rest = template;
     // What is scanned is the result so far, because a parameter of type sql can open a quote too.
     let mut last_token = 0;
     while let Some((before, after)) = rest.split_once("${") {

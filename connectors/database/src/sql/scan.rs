@@ -23,7 +23,8 @@ pub struct Token<'a> {
 pub fn tokens(sql: &str, syntax: Syntax) -> impl Iterator<Item = Token<'_>> {
     let mut next = 0;
     std::iter::from_fn(move || {
-        let (start, rest) = (next, &sql[next..]);
+        let start = next;
+        let rest = &sql[next..];
         let (kind, length) = first_token(rest, syntax)?;
         next += length.unwrap_or(rest.len());
         Some(Token { kind, start, text: &sql[start..next], is_open: length.is_none() })
@@ -87,7 +88,8 @@ fn dollar_tag(sql: &str) -> Option<&str> {
 }
 
 fn nested_comment(sql: &[u8]) -> Option<usize> {
-    let (mut at, mut depth) = (2, 1);
+    let mut at = 2;
+    let mut depth = 1;
     while depth > 0 {
         (at, depth) = match sql.get(at..at + 2)? {
             b"/*" => (at + 2, depth + 1),
@@ -100,7 +102,8 @@ fn nested_comment(sql: &[u8]) -> Option<usize> {
 
 /// `opener` is the position of the quote.
 fn escape_string(sql: &[u8], opener: usize) -> Option<usize> {
-    let (quote, mut at) = (sql[opener], opener + 1);
+    let quote = sql[opener];
+    let mut at = opener + 1;
     loop {
         at += match sql.get(at..)? {
             [b'\\', ..] => 2,
@@ -115,6 +118,7 @@ fn escape_string(sql: &[u8], opener: usize) -> Option<usize> {
 fn q_quote(sql: &str, opener: usize) -> Option<usize> {
     let delimiter = sql[opener..].chars().next()?;
     let pair = [('[', ']'), ('(', ')'), ('{', '}'), ('<', '>')].into_iter().find(|pair| pair.0 == delimiter);
-    let (start, closer) = (opener + delimiter.len_utf8(), format!("{}'", pair.map_or(delimiter, |pair| pair.1)));
+    let start = opener + delimiter.len_utf8();
+    let closer = format!("{}'", pair.map_or(delimiter, |pair| pair.1));
     sql[start..].find(&closer).map(|at| start + at + closer.len())
 }

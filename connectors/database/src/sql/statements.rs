@@ -18,7 +18,9 @@ pub fn statements(sql: &str, syntax: Syntax) -> Result<Vec<String>> {
     if syntax.transact_sql {
         return Ok(transact::statements(sql, syntax));
     }
-    let (mut all, mut start, mut words) = (Vec::new(), 0, Vec::new());
+    let mut all = Vec::new();
+    let mut start = 0;
+    let mut words = Vec::new();
     let mut depth = 0;
     for token in tokens(sql, syntax) {
         let is_end = match (token.kind, token.text) {
@@ -77,7 +79,9 @@ fn is_in_a_body(words: &[&str]) -> bool {
 fn depth_after(mut depth: usize, words: &[&str]) -> usize {
     const BEFORE_A_STATEMENT: &str = ": begin atomic then else do loop repeat";
     const BEFORE_A_BODY: &str = ") row deterministic data sql definer invoker found sqlexception sqlwarning";
-    let (mut awaits_body, mut brackets, mut case_expressions) = (depth == 0, 0, 0);
+    let mut awaits_body = depth == 0;
+    let mut brackets = 0;
+    let mut case_expressions = 0;
     for (at, word) in words.iter().enumerate() {
         let (before, is) = (words[..at].last(), |known| is_any(Some(word), known));
         let starts_statement = case_expressions == 0 && (before.is_none() || is_any(before, BEFORE_A_STATEMENT));

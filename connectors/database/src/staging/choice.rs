@@ -32,7 +32,7 @@ const STANDBY_SEES_TOO_EARLY: &str =
     "a standby could show its new rows without the rest of the job, unless `writers` is set";
 
 /// What a stage's options say of its route.
-pub struct Wish {
+pub struct RouteOptions {
     route: Route,
     /// Whether the stage itself asks for the staged route, and not the environment.
     is_own: bool,
@@ -43,7 +43,7 @@ pub struct Wish {
     contrary_option: Option<&'static str>,
 }
 
-impl Wish {
+impl RouteOptions {
     pub fn of(options: &WriteDb) -> Result<Self> {
         let contrary = [
             (options.indexes == Indexes::Maintain, "indexes: maintain"),
@@ -75,7 +75,7 @@ fn route_of_environment() -> Result<Route> {
 /// A target whose route is yet to be chosen.
 pub struct Candidate {
     pub writer: Arc<Writer>,
-    pub wish: Wish,
+    pub route_options: RouteOptions,
     /// The table's columns that it sends.
     pub columns: Vec<TableColumn>,
     /// How its rows go on the direct route, for `explain`.
@@ -94,7 +94,7 @@ pub struct Routes {
 /// database. `has_after_sql` is whether any stage of the job has `after_sql` there.
 pub fn choose(candidates: Vec<Candidate>, has_after_sql: bool, names: &mut Names) -> Result<Routes> {
     let writers: Vec<_> = candidates.iter().map(|candidate| candidate.writer.clone()).collect();
-    let mut chooser = Chooser {
+    let mut route_planner = RoutePlanner {
         writers: &writers,
         has_after_sql,
         names,
@@ -104,26 +104,26 @@ pub fn choose(candidates: Vec<Candidate>, has_after_sql: bool, names: &mut Names
     };
     let mut choices = Vec::with_capacity(candidates.len());
     for candidate in &candidates {
-        choices.push(chooser.choose(candidate).map_err(|error| error.in_stage(candidate.writer.name()))?);
+        choices.push(route_planner.choose(candidate).map_err(|error| error.in_stage(candidate.writer.name()))?);
     }
-    let spare = chooser.spare_connections.unwrap_or(1).max(1);
+    let spare = route_planner.spare_connections.unwrap_or(1).max(1);
     let side_by_side = choices.iter().flatten().count().clamp(1, SIDE_BY_SIDE).min(spare);
 
     let mut facts = Vec::with_capacity(candidates.len());
-    for (Candidate { writer, wish, direct, .. }, choice) in candidates.into_iter().zip(choices) {
+    for (Candidate { writer, route_options, direct, .. }, choice) in candidates.into_iter().zip(choices) {
         let stage = &writer.user.stage;
         let (route, way) = match choice {
             Ok((mut route, publication)) => {
                 let is_local = writer.user.database.staging().is_some_and(|driver| driver.is_on_this_machine());
                 let (fewest, most) = if is_local { DEFAULT_LOCAL_WRITERS } else { DEFAULT_WRITERS };
                 let default = stage.context.limits.partitions.clamp(fewest, most);
-                let wanted = wish.writers.map_or(default.min(spare / side_by_side), NonZeroUsize::get);
+                let wanted = route_options.writers.map_or(default.min(spare / side_by_side), NonZeroUsize::get);
                 route.writers = route.writers.min(wanted);
                 let route = writer.staged.get_or_init(|| route);
                 (describe(route, &publication), route.explain()?)
             }
             Err(reason) => {
-                if wish.is_own {
+                if route_options.is_own {
                     stage.context.warnings.add(
                         &stage.name,
                         Code::IgnoredOption,
@@ -149,7 +149,7 @@ fn describe(route: &StagedRoute, publication: &str) -> String {
     format!("staged: {writers} a staging table, {publication}{small}")
 }
 
-struct Chooser<'a> {
+struct RoutePlanner<'a> {
     writers: &'a [Arc<Writer>],
     has_after_sql: bool,
     names: &'a mut Names,
@@ -164,18 +164,18 @@ struct Chooser<'a> {
 /// The staged route, with words for how it publishes, or else the reason for the direct one.
 type Choice = Result<(StagedRoute, String), String>;
 
-impl Chooser<'_> {
+impl RoutePlanner<'_> {
     fn choose(&mut self, candidate: &Candidate) -> Result<Choice> {
-        let Candidate { writer, wish, columns, .. } = candidate;
+        let Candidate { writer, route_options, columns, .. } = candidate;
         let direct = |reason: &str| Ok(Err(reason.to_owned()));
-        let is_forced = wish.route == Route::Staged;
+        let is_forced = route_options.route == Route::Staged;
         let Some(driver) = writer.user.database.staging() else {
             return direct("this kind of database is written by one connection");
         };
-        let (Some(plan), Some(method)) = (&writer.plan, wish.method) else {
+        let (Some(plan), Some(method)) = (&writer.plan, route_options.method) else {
             return direct("the method works on the table's own rows");
         };
-        if wish.route == Route::Direct {
+        if route_options.route == Route::Direct {
             return direct("`route` says so");
         }
         if writer.publishes_early() {
@@ -210,7 +210,7 @@ impl Chooser<'_> {
             staging: &id,
         };
         let swap = obstacle.map_or_else(|| driver.swap(&request), |obstacle| Ok(Err(Some(obstacle))))?;
-        let minds_standby = swap.as_ref().is_ok_and(|swap| swap.has_standby) && wish.writers.is_none();
+        let minds_standby = swap.as_ref().is_ok_and(|swap| swap.has_standby) && route_options.writers.is_none();
         let is_alone = self.writers.len() == 1 && !self.has_after_sql;
         let swap = if minds_standby && !is_alone { Err(Some(STANDBY_SEES_TOO_EARLY.to_owned())) } else { swap };
         let publication = match (&swap, &copy_obstacle) {
@@ -232,7 +232,7 @@ impl Chooser<'_> {
         // Only a trigger or a default can see the order. A table that was to be swapped has neither left to do.
         let is_direct = copy_obstacle.is_none();
         let is_sent = |own: &TableColumn| columns.iter().any(|sent| sent.column.name == own.column.name);
-        let has_defaults = plan.table.columns.iter().any(|own| own.has_default && !is_sent(own));
+        let has_defaults = plan.table.columns.iter().any(|column| column.has_default && !is_sent(column));
         let copying = Copying { is_in_order: route.swap.is_none() && (has_defaults || !is_direct), is_direct };
         let minds_standby = minds_standby && route.swap.is_some();
         let writers = if minds_standby { 1 } else { route.writers };
@@ -275,7 +275,7 @@ impl Chooser<'_> {
                 "a swap would lock out readers while `after_sql` runs",
             ),
         ];
-        let contrary = candidate.wish.contrary_option.filter(|_| !plan.makes_table());
+        let contrary = candidate.route_options.contrary_option.filter(|_| !plan.makes_table());
         let obstacle = first_obstacle(obstacles);
         obstacle.or(contrary.map(|option| format!("`{option}` is set")))
     }
@@ -318,7 +318,7 @@ impl Chooser<'_> {
 
     fn route(
         &self,
-        Candidate { writer, wish, columns, .. }: &Candidate,
+        Candidate { writer, route_options, columns, .. }: &Candidate,
         plan: &Plan,
         driver: &dyn Staging,
         (id, method): (TableId, Method),
@@ -346,7 +346,7 @@ impl Chooser<'_> {
             holds_input: is_numbered || rules().next().is_some(),
             copying: Copying::default(),
             minds_standby: false,
-            is_forced: wish.route == Route::Staged,
+            is_forced: route_options.route == Route::Staged,
             is_prepared_alone: swap.is_some() && old.children.is_empty() && !old.parents.iter().any(is_emptied),
             has_late_waits: false.into(),
             loaded: columns.clone(),

@@ -253,7 +253,8 @@ impl<'a> Filler<'a> {
     }
 
     fn pack(&self, batch: &Encoded<Packed>, range: Range<u64>) -> Result<Encoded<Packed>> {
-        let (numbers, mut faults) = (self.numbered.rows(range.clone())?, batch.faults.clone());
+        let numbers = self.numbered.rows(range.clone())?;
+        let mut faults = batch.faults.clone();
         if self.is_raw {
             let piece = self.route.loader.pack_raw(batch.rows.clone(), self.route.is_numbered.then_some(range))?;
             return Ok(Encoded { rows: numbers, faults, piece });

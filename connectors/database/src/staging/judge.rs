@@ -94,7 +94,8 @@ impl<'a> Judge<'a> {
 
     /// Runs and commits `statements`. False if the database refuses one, or another session has the staging table in use.
     fn alter(&mut self, statements: &[String]) -> Result<bool> {
-        let (driver, session) = (self.route.driver()?, first(&mut self.sessions)?);
+        let driver = self.route.driver()?;
+        let session = first(&mut self.sessions)?;
         let done = attempt(session, |session| statements.iter().try_for_each(|sql| driver.alter(session, sql)))?;
         commit(session).map(|()| done.is_some())
     }

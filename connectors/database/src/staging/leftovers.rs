@@ -41,7 +41,8 @@ fn run_of(name: &str) -> Option<u64> {
 /// Drops the staging tables that no session has claimed, and returns them. `reader` only looks for them.
 pub fn remove_abandoned(database: &dyn Database, reader: &mut dyn Reader) -> Result<Vec<TableId>> {
     let Some(claims) = database.claims() else { return Ok(Vec::new()) };
-    let (mut removed, mut failure) = (Vec::new(), None);
+    let mut removed = Vec::new();
+    let mut failure = None;
     for table in claims.marked(reader)? {
         let Some(run) = run_of(&table.name) else { continue };
         let dropped = restore::in_session(database, |session| claims.drop_unclaimed(session, &table, run));

@@ -16,7 +16,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
-pub use choice::{Candidate, Wish, choose};
+pub use choice::{Candidate, RouteOptions, choose};
 pub use fill::{Chunk, Filled, fill};
 pub use held::Held;
 pub use judge::{Judge, Recording};

@@ -36,7 +36,8 @@ pub fn of_writer(database: Arc<dyn Database>, options: &WriteDb, stage: &Stage) 
     // What the user's SQL names may be there all the same, as a synonym or in a form that is not understood here.
     contents.is_unknown = contents.table.is_none() && options.table.is_none();
     contents.writes_elsewhere = effect == Effect::Unknown && inserted != name;
-    let (mut keys, mut has_unique_keys) = (options.keys.clone(), false);
+    let mut keys = options.keys.clone();
+    let mut has_unique_keys = false;
     if let Some(table) = &contents.table {
         let positions = find_keys(options, table).unwrap_or_default();
         contents.found_by = positions.first().copied();
@@ -168,7 +169,8 @@ impl Contents for TableContents {
 
     fn has_rows_above(&self, column: &Column, floor: &Floor) -> Result<Option<bool>> {
         let is_alike = |own: &TableColumn| {
-            let (own, given) = (own.column.data_type, column.data_type);
+            let own = own.column.data_type;
+            let given = column.data_type;
             own == given || (own.is_number() && given.is_number()) || (own.is_text() && given.is_text())
         };
         let Some((_, own)) = self.column(&column.name).filter(|(_, own)| is_alike(own)) else { return Ok(None) };

@@ -26,7 +26,8 @@ impl RecordLock {
 
     /// `None` if another run has it.
     pub fn take(table: &StateTable, id: &str) -> Result<Option<Self>> {
-        let (database, rules) = (&table.database, table.database.dialect().write_rules());
+        let database = &table.database;
+        let rules = table.database.dialect().write_rules();
         let mut lock = Self { _session: None, _file: None };
         let is_taken = match (&rules.locking, rules.row_lock) {
             (Locking::Advisory(request), _) => {

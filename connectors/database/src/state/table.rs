@@ -166,7 +166,8 @@ impl StateTable {
 
     fn put_in(&self, session: &mut dyn Session, row: &Row) -> Result<()> {
         let dialect = self.database.dialect();
-        let (table, value) = (self.quoted(), dialect.placeholder(1, &self.table.columns[RECORD]));
+        let table = self.quoted();
+        let value = dialect.placeholder(1, &self.table.columns[RECORD]);
         let [id, scope, run, revision, record] = [ID, SCOPE, RUN, REVISION, RECORD].map(|column| self.column(column));
         let own_run = self.text(&self.run)?;
         let update = format!(

@@ -31,10 +31,12 @@ impl Renames {
     /// Makes the tables on a connection of its own, so that the job's transaction and locks go on.
     pub fn begin(&mut self, writers: &[Arc<Writer>], database: &dyn Database) -> Result<()> {
         let Some(renaming) = database.renaming() else { return Ok(()) };
-        let (mut renames, mut session) = (Vec::new(), None);
+        let mut renames = Vec::new();
+        let mut session = None;
         for writer in writers.iter().rev() {
             let (Some(Ok(aside)), Some(plan)) = (writer.aside.get(), &writer.plan) else { continue };
-            let (table, staging) = (&plan.table.id, &aside.table.id);
+            let table = &plan.table.id;
+            let staging = &aside.table.id;
             let session = match &mut session {
                 Some(session) => session,
                 none => {
@@ -125,8 +127,10 @@ impl Renames {
     /// Drops what is left under a staging name. What stays is left to the next run.
     pub fn clear_up(&mut self, are_renamed: bool, database: &dyn Database) -> Result<()> {
         self.cutover = None;
-        let (staging, retired) = (std::mem::take(&mut self.staging), std::mem::take(&mut self.retired));
-        let (left, journal) = (if are_renamed { retired } else { staging }, self.journal.take());
+        let staging = std::mem::take(&mut self.staging);
+        let retired = std::mem::take(&mut self.retired);
+        let left = if are_renamed { retired } else { staging };
+        let journal = self.journal.take();
         if !left.is_empty() {
             restore::execute(
                 database,

@@ -38,7 +38,8 @@ pub fn publish(
     session: &mut dyn Session,
     prepare: &mut Prepare<'_>,
 ) -> Result<Vec<Arc<Writer>>> {
-    let (mut swapped, mut copied) = (Vec::new(), Vec::new());
+    let mut swapped = Vec::new();
+    let mut copied = Vec::new();
     for ready in all {
         let exchange = ready.route()?.1;
         if ready.snapshots.have_ended(exchange, session)? && !exchange.has_waiting_reader(session)? {

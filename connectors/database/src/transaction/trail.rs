@@ -8,7 +8,7 @@ use longshore_model::{Result, names};
 
 use crate::driver::{Dialect, Session};
 use crate::locks::Locks;
-use crate::steps::{Step, Trace};
+use crate::steps::{LastingEffect, Step};
 use crate::{TableId, sql};
 
 /// A savepoint that a commit inside a procedure would take away.
@@ -56,7 +56,7 @@ impl Trail {
             if step.is_users() {
                 self.watch(&step.sql, session, dialect)?;
             }
-            if let Trace::Immediate(sentence) = &step.trace {
+            if let LastingEffect::Immediate(sentence) = &step.trace {
                 self.note_for_good(sentence.clone());
             }
             tracing::debug!(sql = step.sql, "runs a statement");
@@ -68,9 +68,9 @@ impl Trail {
                 return Err(step.failure(error));
             }
             match &step.trace {
-                Trace::None | Trace::Immediate(_) => {}
-                Trace::NewTable(table) => self.pending.new_tables.push(table.clone()),
-                Trace::Lasting(sentence) => self.pending.say(sentence.clone()),
+                LastingEffect::None | LastingEffect::Immediate(_) => {}
+                LastingEffect::NewTable(table) => self.pending.new_tables.push(table.clone()),
+                LastingEffect::Lasting(sentence) => self.pending.say(sentence.clone()),
             }
             if commits {
                 self.commit();

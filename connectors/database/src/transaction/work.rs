@@ -193,7 +193,8 @@ impl Work {
     fn check_filled(&self, writer: &Writer) -> Result<()> {
         match &writer.plan {
             Some(plan) if plan.removes_rows() && !plan.allow_empty && !self.filled.contains(&plan.table.id) => {
-                let (part, table) = (if plan.scope.is_some() { "the scope of " } else { "" }, &plan.table.id);
+                let part = if plan.scope.is_some() { "the scope of " } else { "" };
+                let table = &plan.table.id;
                 Err(Error::new(format!("no row was written, which would leave {part}the table {table} empty"))
                     .help(match plan.scope {
                         Some(_) => {

@@ -59,7 +59,8 @@ fn slice(Encoded { rows, faults: all, piece }: &Encoded<Packed>, range: Range<us
     let within = all.iter().filter(|(row, _)| range.contains(row));
     within.for_each(|(row, fault)| faults.add(row - range.start, fault.clone()));
     let starts = piece.row_starts.get(range.start..=range.end).unwrap_or_default();
-    let (first, last) = (starts.first().copied().unwrap_or(0), starts.last().copied().unwrap_or(0));
+    let first = starts.first().copied().unwrap_or(0);
+    let last = starts.last().copied().unwrap_or(0);
     let piece = Packed {
         values: piece.values.slice(range.start, range.len()),
         wire: piece.wire.slice(first..last),

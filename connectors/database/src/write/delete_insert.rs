@@ -25,9 +25,11 @@ impl TableTarget {
         let context = &self.writer.user.stage.context;
         // In place of a row, the deletion carries its number.
         let numbered = Numbered::new()?;
-        let (mut replay, mut rows_before) = (Replay::new(context), 0);
+        let mut replay = Replay::new(context);
+        let mut rows_before = 0;
         let mut keys = input.map(|batch| {
-            let (batch, mut faults) = (batch?, Faults::default());
+            let batch = batch?;
+            let mut faults = Faults::default();
             let numbers = rows_before..rows_before + batch.rows.num_rows() as u64;
             rows_before = numbers.end;
             let rows = batch.faults.good_rows(&numbered.rows(numbers)?)?;

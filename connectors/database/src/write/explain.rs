@@ -11,7 +11,8 @@ use crate::steps::{self, Step};
 /// `route` names the route, and `way` has the path and the statements of the rows.
 pub fn facts(writer: &Arc<Writer>, route: String, way: Vec<Fact>) -> Vec<Fact> {
     let Writer { user, plan, commit_every, is_direct_path, .. } = &**writer;
-    let (dialect, database) = (user.database.dialect(), user.database.name());
+    let dialect = user.database.dialect();
+    let database = user.database.name();
     let place = plan.as_ref().map(|plan| ("table", format!("{} in {database}", plan.table.id)));
     let alone = std::slice::from_ref(writer);
     let switches = plan.as_ref().map_or(&[][..], |plan| &plan.switches);

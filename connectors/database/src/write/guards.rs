@@ -6,9 +6,9 @@ use longshore_model::{Error, Result};
 use crate::driver::{Attempt, Inserter, Refusal, Run, Tally};
 
 /// For a table without rollback, where sending rows again would store some of them twice.
-pub struct OneTry<'a>(pub &'a mut dyn Inserter);
+pub struct NoRetryInserter<'a>(pub &'a mut dyn Inserter);
 
-impl Inserter for OneTry<'_> {
+impl Inserter for NoRetryInserter<'_> {
     fn insert(&mut self, runs: &mut dyn Iterator<Item = Result<Run>>) -> Result<Attempt> {
         match self.0.insert(runs)? {
             Attempt::Refused(refusal) => {
@@ -21,9 +21,9 @@ impl Inserter for OneTry<'_> {
 }
 
 /// For a staging table, whose name means nothing to whoever reads a reject.
-pub struct Reworded<'a>(pub &'a mut dyn Inserter, pub &'a dyn Fn(&Fault) -> Fault);
+pub struct TableNamingInserter<'a>(pub &'a mut dyn Inserter, pub &'a dyn Fn(&Fault) -> Fault);
 
-impl Inserter for Reworded<'_> {
+impl Inserter for TableNamingInserter<'_> {
     fn insert(&mut self, runs: &mut dyn Iterator<Item = Result<Run>>) -> Result<Attempt> {
         Ok(match self.0.insert(runs)? {
             Attempt::Refused(refusal) => Attempt::Refused(Refusal { fault: self.1(&refusal.fault), ..refusal }),

@@ -35,7 +35,7 @@ use crate::keyed::HeldInput;
 use crate::load::{Batches, Load, Outcome};
 use crate::options::Duplicates;
 use crate::schedule::Writer;
-use crate::staging::{Candidate, Wish};
+use crate::staging::{Candidate, RouteOptions};
 use crate::transaction::{Shared, Trail};
 
 pub struct TableTarget {
@@ -112,7 +112,7 @@ impl TableTarget {
     pub(crate) fn candidate(&self, options: &WriteDb) -> Result<Candidate> {
         Ok(Candidate {
             writer: self.writer.clone(),
-            wish: Wish::of(options)?,
+            route_options: RouteOptions::of(options)?,
             columns: self.encoding.columns().to_vec(),
             direct: [self.strategy.explain(), self.screen.explain(), self.encoding.explain()].concat(),
         })
@@ -137,7 +137,8 @@ impl TableTarget {
         trail: &mut Trail,
         output: &mut dyn TargetOutput,
     ) -> Result<u64> {
-        let (mut chunks, mut written) = (Chunks::new(input), 0);
+        let mut chunks = Chunks::new(input);
+        let mut written = 0;
         let mut size = self.writer.commit_every.map_or(usize::MAX, NonZeroUsize::get);
         loop {
             let outcome = self.write_chunk(&mut chunks.next(size), session, trail, output)?;
@@ -174,9 +175,9 @@ impl TableTarget {
     /// Gives `work` the `inserter` as this target has to use it.
     fn guarded<T>(&self, inserter: &mut dyn Inserter, work: impl FnOnce(&mut dyn Inserter) -> Result<T>) -> Result<T> {
         match self.writer.aside_in_use() {
-            Some(aside) => work(&mut guards::Reworded(inserter, &|fault| aside.in_the_tables_name(fault))),
+            Some(aside) => work(&mut guards::TableNamingInserter(inserter, &|fault| aside.in_the_tables_name(fault))),
             None if self.writer.is_transactional() => work(inserter),
-            None => work(&mut guards::OneTry(inserter)),
+            None => work(&mut guards::NoRetryInserter(inserter)),
         }
     }
 
@@ -216,7 +217,8 @@ impl Target for TableTarget {
     }
 
     fn columns(&self) -> Option<Vec<(usize, Column)>> {
-        let (fit, columns) = (&self.encoding.fit, self.encoding.columns().iter().map(|own| own.column.clone()));
+        let fit = &self.encoding.fit;
+        let columns = self.encoding.columns().iter().map(|column| column.column.clone());
         Some(fit.sources().iter().copied().zip(columns).collect())
     }
 
@@ -245,7 +247,8 @@ impl Target for TableTarget {
     fn encoder(&self, _partition: usize) -> Encoder<Packed> {
         let encoding = self.encoding.clone();
         if let Some((narrower, has_changed)) = &self.narrower {
-            let (narrower, has_changed) = (narrower.encoding.clone(), has_changed.clone());
+            let narrower = narrower.encoding.clone();
+            let has_changed = has_changed.clone();
             return Box::new(move |rows, faults| {
                 if has_changed.load(Relaxed) { &encoding } else { &narrower }.encode(rows, faults)
             });
@@ -269,7 +272,8 @@ impl Target for TableTarget {
         if let Some((narrower, _)) = self.narrower.take_if(|(_, has_changed)| !has_changed.load(Relaxed)) {
             return narrower.write(input, output);
         }
-        let (stage, mut emptied) = (&self.writer.user.stage, 0);
+        let stage = &self.writer.user.stage;
+        let mut emptied = 0;
         self.strategy.counts().iter().for_each(|name| output.count(name, 0));
         let mut input = input.inspect(|batch| {
             emptied += batch.as_ref().map_or(0, |batch| self.encoding.fit.count_emptied(&batch.rows));
@@ -280,8 +284,8 @@ impl Target for TableTarget {
             let held = HeldInput::read(&mut input, *rule, self.is_unordered, write, &self.writer, &self.encoding)?;
             let losers = held.duplicates();
             if let Some(rule) = rule.as_ref().filter(|_| losers > 0) {
-                let (rows, kept) =
-                    (names::counted(losers, "row"), if *rule == Duplicates::Last { "last" } else { "first" });
+                let rows = names::counted(losers, "row");
+                let kept = if *rule == Duplicates::Last { "last" } else { "first" };
                 stage.context.warnings.add(
                     &stage.name,
                     Code::DuplicateKeys,

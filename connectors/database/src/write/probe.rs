@@ -96,7 +96,7 @@ impl Probe {
                 self.table
             ))?;
         }
-        let nulls = self.columns.iter().map(|own| new_null_array(&own.column.data_type.arrow(), 1));
+        let nulls = self.columns.iter().map(|column| new_null_array(&column.column.data_type.arrow(), 1));
         self.ask_and_undo(&Vec::from_iter(nulls), &[0], session, dialect)?.map(drop)
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use longshore_model::connector::{Encoded, Fact, TargetOutput};
 use longshore_model::rejects::Fault;
-use longshore_model::text::{ColumnText, Spelling};
+use longshore_model::text::{ColumnText, TextFormat};
 use longshore_model::{Error, Result, names};
 
 use super::chunks::Chunks;
@@ -82,7 +82,8 @@ impl Screen {
             let mut batches = batches.into_iter().map(Ok);
             with_inserter(session, &mut |inserter| {
                 // The database is still the judge of an orphan. Sent alone, it takes no other rows down with it.
-                let (mut chunks, mut sent) = (Chunks::new(&mut batches), 0);
+                let mut chunks = Chunks::new(&mut batches);
+                let mut sent = 0;
                 for orphan in &orphans {
                     load.feed(inserter, &mut chunks.next(orphan - sent), &mut ledger)?;
                     load.feed(inserter, &mut chunks.next(1), &mut ledger)?;
@@ -123,7 +124,7 @@ impl Screen {
         session: &mut dyn Session,
     ) -> Result<()> {
         let Some(probe) = &self.outside_scope else { return Ok(()) };
-        let spelling = Spelling::standard(writer.user.stage.context.zone);
+        let text_format = TextFormat::standard(writer.user.stage.context.zone);
         let mut outsiders = probe.matching(batches, session, writer.user.database.dialect())?.into_iter().peekable();
         let mut first_row = 0;
         for Encoded { rows, faults, piece } in batches {
@@ -131,7 +132,7 @@ impl Screen {
             let text = |(position, own): (usize, &TableColumn)| {
                 Ok((
                     own.column.name.clone(),
-                    ColumnText::new(piece.values.column(position), own.column.data_type, &spelling)?,
+                    ColumnText::new(piece.values.column(position), own.column.data_type, &text_format)?,
                 ))
             };
             let texts = probe.columns().map(text).collect::<Result<Vec<_>>>()?;
@@ -157,9 +158,11 @@ fn try_first(
     with_inserter: &mut WithInserter<'_>,
 ) -> Result<()> {
     with_inserter(session, &mut |inserter| {
-        let (mut orphans, mut first_row) = (orphans.iter().peekable(), 0);
+        let mut orphans = orphans.iter().peekable();
+        let mut first_row = 0;
         for Encoded { rows, faults, piece } in &mut *batches {
-            let (batch, end) = (Arc::new(piece.clone()), first_row + rows.num_rows());
+            let batch = Arc::new(piece.clone());
+            let end = first_row + rows.num_rows();
             while let Some(row) = orphans.next_if(|row| **row < end).map(|row| row - first_row) {
                 let alone = Run { batch: batch.clone(), rows: row..row + 1 };
                 if let Attempt::Refused(refusal) = inserter.insert(&mut [Ok(alone)].into_iter())? {
@@ -188,7 +191,8 @@ pub fn check_scope(writer: &Writer, written: u64, session: &mut dyn Session) -> 
 
 fn scope_probe(writer: &Writer, plan: &Plan, sent: &[TableColumn]) -> Result<Option<Probe>> {
     let Some(scope) = &plan.scope else { return Ok(None) };
-    let (database, table) = (&writer.user.database, &plan.table.id);
+    let database = &writer.user.database;
+    let table = &plan.table.id;
     let dialect = database.dialect();
     let words = Words::of(&scope.condition, dialect.syntax());
     if !words.is_enclosed() {
@@ -220,7 +224,8 @@ fn unusable_scope(error: Error) -> Error {
 /// Without a reader of rejects the first orphan fails the job, so there is nothing to gain. They come with whether the
 /// table judges each row by itself.
 fn orphan_probes(writer: &Writer, plan: &Plan, sent: &[TableColumn]) -> Result<(Vec<Probe>, bool)> {
-    let (database, table) = (&*writer.user.database, &plan.table);
+    let database = &*writer.user.database;
+    let table = &plan.table;
     let dialect = database.dialect();
     // A trigger may make the parent or change the key, and `before_sql` may switch the check off.
     let is_plain = !table.has_before_trigger && writer.user.hooks.before.is_empty() && plan.switches.is_empty();

@@ -8,7 +8,7 @@ use longshore_model::rejects::Faults;
 use longshore_model::{Error, Result};
 
 use super::TableTarget;
-use super::guards::Reworded;
+use super::guards::TableNamingInserter;
 use super::screen::WithInserter;
 use crate::Table;
 use crate::driver::{Packed, Session};
@@ -129,7 +129,8 @@ impl TableTarget {
     }
 
     fn encode(&self, rows: RecordBatch) -> Result<Encoded<Packed>> {
-        let (rows, mut faults) = (self.decoded(rows)?, Faults::default());
+        let rows = self.decoded(rows)?;
+        let mut faults = Faults::default();
         let piece = self.encoding.encode(&rows, &mut faults)?;
         Ok(Encoded { rows, faults, piece })
     }
@@ -188,7 +189,7 @@ impl TableTarget {
         let mut rows = rows.map(self.rounding.checker(&*self.writer.user.database));
         let with_inserter: &mut WithInserter<'_> = &mut |session, work| {
             let inserter = &mut *session.inserter(&staging, columns, route.method)?;
-            work(&mut Reworded(&mut Recording { inserter, taken }, &|fault| route.in_the_tables_name(fault)))
+            work(&mut TableNamingInserter(&mut Recording { inserter, taken }, &|fault| route.in_the_tables_name(fault)))
         };
         Ok(self.screen.run((&self.writer, &self.load()), (&mut rows, true), session, with_inserter, output)?.written)
     }

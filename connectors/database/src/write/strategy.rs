@@ -33,7 +33,8 @@ impl Strategy {
         let Some(plan) = writer.plan.as_ref().filter(|_| options.method != WriteMethod::Sql) else {
             return Self::of_statement(writer, options, input);
         };
-        let (database, table) = (&writer.user.database, &plan.table);
+        let database = &writer.user.database;
+        let table = &plan.table;
         let matched = match_columns(input, &[&writer.computed, left_out].concat(), plan, options, database.dialect())?;
         let loader =
             |method| database.clone().loader(table, &matched.columns, method).map_err(|error| error.at("table"));
@@ -61,8 +62,10 @@ impl Strategy {
     }
 
     fn of_statement(writer: &Writer, options: &WriteDb, input: &Schema) -> Result<(Self, Encoding)> {
-        let (database, context) = (&writer.user.database, &writer.user.stage.context);
-        let (dialect, file) = (database.dialect(), options.sql_file.as_deref());
+        let database = &writer.user.database;
+        let context = &writer.user.stage.context;
+        let dialect = database.dialect();
+        let file = options.sql_file.as_deref();
         if options.sql.is_none() && file.is_none() {
             return Err(Error::new("the method sql needs a statement").help("set `sql` or `sql_file`").at("method"));
         }

@@ -4,7 +4,7 @@ use longshore_csv::{BACKSLASH_NULL, Cell, Dialect, Kind, Records};
 use longshore_model::Error;
 use longshore_model::text::number::Digits;
 use longshore_model::text::temporal::parse_moment;
-use longshore_model::text::{DecimalMark, Misfit};
+use longshore_model::text::{DecimalMark, ParseFailure};
 use memchr::{memchr_iter, memchr2, memmem};
 
 use super::ReadFile;
@@ -93,7 +93,7 @@ pub fn is_number(value: &str) -> bool {
 }
 
 pub fn is_number_or_date(value: &str) -> bool {
-    is_number(value) || parse_moment(value, None, None) != Err(Misfit::Invalid)
+    is_number(value) || parse_moment(value, None, None) != Err(ParseFailure::Invalid)
 }
 
 fn quoted_fields(record: &[u8], dialect: Dialect) -> Vec<Cell> {

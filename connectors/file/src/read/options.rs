@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use longshore_csv::Dialect;
 use longshore_model::context::Context;
-use longshore_model::text::{DecimalMark, Pattern, Spelling};
+use longshore_model::text::{DecimalMark, Pattern, TextFormat};
 use longshore_model::{Column, ColumnType, DataType, Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -132,8 +132,8 @@ impl ReadFile {
 
     pub fn refuse_unused(&self, format: Format) -> Result<()> {
         use Format::{Delimited, Excel, Fixed, Jsonl, Parquet, Sas, Xml};
-        let (typed, spelled) =
-            (&[Delimited, Jsonl, Parquet, Fixed, Xml, Excel, Sas], &[Delimited, Jsonl, Fixed, Xml, Excel]);
+        let typed = &[Delimited, Jsonl, Parquet, Fixed, Xml, Excel, Sas];
+        let spelled = &[Delimited, Jsonl, Fixed, Xml, Excel];
         let of_a_table: [(_, _, &[_]); 8] = [
             (
                 "header",
@@ -205,21 +205,21 @@ impl ReadFile {
         self.escape == Some(Escape::Backslash) && self.null_text.as_deref() != Some("")
     }
 
-    pub fn spelling(&self, context: &Context) -> Result<Spelling> {
+    pub fn text_format(&self, context: &Context) -> Result<TextFormat> {
         let check = |option, format: &Option<Pattern>, is_whole: fn(&Pattern) -> bool, needs| match format {
             Some(format) if !is_whole(format) => {
                 Err(Error::new(format!("the format {format} is not complete")).help(needs).at(option))
             }
             _ => Ok(format.clone()),
         };
-        let (needs_date, needs_time) =
-            ("it needs a year, a month and a day, as in %dd/%mm/%yyyy", "it needs an hour, as in %hh%nn");
-        Ok(Spelling {
+        let needs_date = "it needs a year, a month and a day, as in %dd/%mm/%yyyy";
+        let needs_time = "it needs an hour, as in %hh%nn";
+        Ok(TextFormat {
             decimal_mark: self.decimal_mark,
             date_format: check("date_format", &self.date_format, Pattern::has_date, needs_date)?,
             time_format: check("time_format", &self.time_format, Pattern::has_time, needs_time)?,
             timestamp_format: check("timestamp_format", &self.timestamp_format, Pattern::has_date, needs_date)?,
-            ..Spelling::unknown(context.zone)
+            ..TextFormat::unknown(context.zone)
         })
     }
 

@@ -63,7 +63,7 @@ fn columns(set: &Dataset) -> IndexMap<String, ColumnType> {
     };
     set.columns()
         .iter()
-        .map(|own| (own.name.clone(), ColumnType { data_type: data_type(own.logical_type), nullable: true }))
+        .map(|column| (column.name.clone(), ColumnType { data_type: data_type(column.logical_type), nullable: true }))
         .collect()
 }
 
@@ -76,7 +76,9 @@ impl Conversion for Sas {
             .mojibake_fix(MojibakePolicy::Off);
         // The library's own dates and times have no fractions of a second.
         let moments = TemporalDecodeOptions::builder().decode_dates(false).decode_datetimes(false).decode_times(false);
-        let (mut line, mut written, mut count) = (Vec::new(), Ok(()), 0);
+        let mut line = Vec::new();
+        let mut written = Ok(());
+        let mut count = 0;
         let due = with_data_set(input, |set| {
             let mut end = |line: &mut Vec<u8>| {
                 line.pop();

@@ -1,6 +1,6 @@
 //! Files as a source that workers can read: all must see the same ones.
 
-use longshore_model::connector::{Fact, Progress, Reach, Source, Splits};
+use longshore_model::connector::{Distribution, Fact, Progress, Source, Splits};
 use longshore_model::key::SortKey;
 use longshore_model::pushdown::RowTest;
 use longshore_model::{Result, SchemaRef};
@@ -70,10 +70,10 @@ impl Source for SharedFiles {
         self.source.open(progress)
     }
 
-    fn reach(&self) -> Reach {
+    fn distribution(&self) -> Distribution {
         match self.inputs {
-            Some(_) => self.source.reach(),
-            None => Reach::Coordinator("a pipe, or a file on a server, is read from one machine"),
+            Some(_) => self.source.distribution(),
+            None => Distribution::Coordinator("a pipe, or a file on a server, is read from one machine"),
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use longshore_model::connector::{Discards, Progress, SourceOutput, Stage};
 use longshore_model::context::{Context, Limits};
-use longshore_model::text::{ColumnText, Spelling};
+use longshore_model::text::{ColumnText, TextFormat};
 use longshore_model::{Column, Result, SchemaRef};
 
 use crate::read::{ReadFile, plan};
@@ -29,10 +29,10 @@ struct Collector {
 }
 
 pub fn show(batch: &RecordBatch, schema: &SchemaRef) -> Vec<String> {
-    let spelling = Spelling::standard(Context::new(Limits::new(MEMORY, 1, 1, None)).zone);
+    let text_format = TextFormat::standard(Context::new(Limits::new(MEMORY, 1, 1, None)).zone);
     let columns = batch.columns().iter().zip(schema.columns());
     let columns: Vec<_> =
-        columns.map(|(array, column)| ColumnText::new(array, column.data_type, &spelling).unwrap()).collect();
+        columns.map(|(array, column)| ColumnText::new(array, column.data_type, &text_format).unwrap()).collect();
     let value = |column: &ColumnText, row| if column.is_null(row) { "~".to_owned() } else { column.to_text(row) };
     (0..batch.num_rows()).map(|row| columns.iter().map(|c| value(c, row)).collect::<Vec<_>>().join("|")).collect()
 }

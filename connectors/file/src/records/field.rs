@@ -1,6 +1,6 @@
 //! One field of a record.
 
-use longshore_model::text::{Pattern, Spelling};
+use longshore_model::text::{Pattern, TextFormat};
 use longshore_model::{Column, DataType, Error, MAX_DECIMAL_DIGITS, Result};
 
 use super::charset::Charset;
@@ -34,7 +34,9 @@ pub struct Field {
 impl Field {
     pub fn new(name: &str, start: usize, width: usize) -> Self {
         let (scale, digits, align, pad, format, null_text, depends_on, is_declared) = Default::default();
-        let (column, storage, sign) = (Column::new(name, DataType::Text), Storage::Text, Sign::Trailing);
+        let column = Column::new(name, DataType::Text);
+        let storage = Storage::Text;
+        let sign = Sign::Trailing;
         Self {
             column,
             start,
@@ -111,8 +113,8 @@ impl Field {
 
     /// Checks it, and gives the type that suits it.
     pub fn own_type(&self) -> Result<DataType> {
-        let (is_binary, scale) =
-            (matches!(self.storage, Storage::Binary | Storage::LittleEndian), i64::from(self.scale.unwrap_or(0)));
+        let is_binary = matches!(self.storage, Storage::Binary | Storage::LittleEndian);
+        let scale = i64::from(self.scale.unwrap_or(0));
         let refuse = |complaint: &str| Err(Error::new(format!("the field {:?} {complaint}", self.name())));
         match self.storage {
             _ if self.width == 0 => return refuse("needs a `width` above 0"),
@@ -145,10 +147,11 @@ impl Field {
     }
 
     /// Zeros put before too few digits would make 260131 a day in the year 26.
-    pub fn check_room_for_time(&self, usual: &Spelling) -> Result<()> {
-        let (spelling, digits) = (self.spelling(usual), self.stated_digits());
+    pub fn check_room_for_time(&self, usual: &TextFormat) -> Result<()> {
+        let text_format = self.text_format(usual);
+        let digits = self.stated_digits();
         let has_date_in_digits = self.column.data_type.has_date() && self.storage != Storage::Text;
-        match self.format_in(&spelling).filter(|own| has_date_in_digits && own.sample().len() > digits) {
+        match self.format_in(&text_format).filter(|own| has_date_in_digits && own.sample().len() > digits) {
             Some(format) => {
                 let error =
                     Error::new(format!("the field {:?} has {digits} digits, too few for {format}", self.name()));
@@ -159,30 +162,30 @@ impl Field {
     }
 
     /// The one for its type, if that is a date or a time.
-    pub fn format_in<'a>(&self, spelling: &'a Spelling) -> Option<&'a Pattern> {
+    pub fn format_in<'a>(&self, text_format: &'a TextFormat) -> Option<&'a Pattern> {
         match self.column.data_type {
-            DataType::Date => spelling.date_format.as_ref(),
-            DataType::Time => spelling.time_format.as_ref(),
-            other => spelling.timestamp_format.as_ref().filter(|_| other.has_date()),
+            DataType::Date => text_format.date_format.as_ref(),
+            DataType::Time => text_format.time_format.as_ref(),
+            other => text_format.timestamp_format.as_ref().filter(|_| other.has_date()),
         }
     }
 
     /// Whether it has whole seconds though no option asks for that.
-    pub fn implies_whole_seconds(&self, usual: &Spelling) -> bool {
+    pub fn implies_whole_seconds(&self, usual: &TextFormat) -> bool {
         let is_given = self.format.is_some() || self.format_in(usual).is_some();
-        !is_given && self.column.data_type != DataType::Date && self.format_in(&self.spelling(usual)).is_some()
+        !is_given && self.column.data_type != DataType::Date && self.format_in(&self.text_format(usual)).is_some()
     }
 
-    pub fn spelling(&self, usual: &Spelling) -> Spelling {
-        let mut spelling = usual.clone();
+    pub fn text_format(&self, usual: &TextFormat) -> TextFormat {
+        let mut text_format = usual.clone();
         let (format, compact, width) = match self.column.data_type {
-            DataType::Date => (&mut spelling.date_format, "%yyyy%mm%dd", 8),
-            DataType::Time => (&mut spelling.time_format, "%hh%nn%ss", 6),
-            _ => (&mut spelling.timestamp_format, "%yyyy%mm%dd%hh%nn%ss", 14),
+            DataType::Date => (&mut text_format.date_format, "%yyyy%mm%dd", 8),
+            DataType::Time => (&mut text_format.time_format, "%hh%nn%ss", 6),
+            _ => (&mut text_format.timestamp_format, "%yyyy%mm%dd%hh%nn%ss", 14),
         };
         let compact =
             compact.parse().ok().filter(|_| self.has_time() && (self.storage != Storage::Text || self.width == width));
         *format = self.format.clone().or(format.take()).or(compact);
-        spelling
+        text_format
     }
 }

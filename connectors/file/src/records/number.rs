@@ -56,7 +56,8 @@ impl Codec {
 
     #[inline]
     fn read_zoned(self, bytes: &[u8]) -> Result<(bool, i128), Flaw> {
-        let (zero, mut size) = (self.charset.code(b'0'), 0_i128);
+        let zero = self.charset.code(b'0');
+        let mut size = 0_i128;
         let sign_at = if matches!(self.sign, Sign::Leading | Sign::LeadingSeparate) { 0 } else { bytes.len() - 1 };
         let (negative, signed_digit) = match bytes[sign_at] {
             byte if matches!(self.sign, Sign::LeadingSeparate | Sign::TrailingSeparate) => {
@@ -95,7 +96,8 @@ impl Codec {
 
     /// Fills `out`. False if the value does not fit.
     pub fn write(self, value: i128, out: &mut [u8]) -> bool {
-        let (negative, last) = (value < 0, out.len() - 1);
+        let negative = value < 0;
+        let last = out.len() - 1;
         let sign = if self.sign == Sign::None { 0xf } else { 0xc + u8::from(negative) };
         let mut buffer = itoa::Buffer::new();
         let mut digits = buffer.format(value.unsigned_abs()).bytes().rev().map(|digit| digit & 15).fuse();

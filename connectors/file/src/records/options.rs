@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use indexmap::IndexMap;
 use longshore_csv::Dialect;
 use longshore_model::ColumnType;
-use longshore_model::text::{Pattern, Spelling};
+use longshore_model::text::{Pattern, TextFormat};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -145,5 +145,5 @@ pub struct Description<'a> {
     pub width_unit: Option<WidthUnit>,
     pub encoding: TextEncoding,
     pub null_text: Option<&'a str>,
-    pub spelling: Spelling,
+    pub text_format: TextFormat,
 }

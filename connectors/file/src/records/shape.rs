@@ -35,8 +35,8 @@ pub struct Shape {
 
 impl Shape {
     pub fn new(description: &Description, types: &[RecordType]) -> Result<Self> {
-        let (encoding, is_textual) =
-            (description.encoding, types.iter().flat_map(|own| &own.fields).all(Field::is_textual));
+        let encoding = description.encoding;
+        let is_textual = types.iter().flat_map(|own| &own.fields).all(Field::is_textual);
         let cells = match (description.marks, description.width_unit) {
             (Some(dialect), _) => Cells::Delimited(dialect),
             _ if encoding.is_ebcdic() || encoding.0.is_single_byte() => Cells::Bytes,

@@ -26,7 +26,9 @@ fn codecs() -> impl Strategy<Value = (Storage, Sign, &'static str, usize)> {
 #[test]
 fn a_number_that_is_written_is_read_back() {
     search(5_000, (codecs(), any::<i128>(), 0..128), |((storage, sign, encoding, width), value, shift)| {
-        let (codec, value, mut bytes) = (codec(storage, sign, encoding), value >> shift, vec![0; width]);
+        let codec = codec(storage, sign, encoding);
+        let value = value >> shift;
+        let mut bytes = vec![0; width];
         if codec.write(value, &mut bytes) {
             assert_eq!(codec.read(&bytes), Ok(value));
         } else {

@@ -140,8 +140,8 @@ impl RecordType {
     fn place_fields(&mut self) -> Result<()> {
         let mut next = 0;
         for (name, options) in &self.options.fields {
-            let (start, width) =
-                (options.start.map_or(Some(next), |start| start.checked_sub(1)), options.width.unwrap_or(0));
+            let start = options.start.map_or(Some(next), |start| start.checked_sub(1));
+            let width = options.width.unwrap_or(0);
             let Some(start) = start.filter(|start| start.saturating_add(width) <= MOST_RECORD_BYTES) else {
                 return Err(Error::new(format!("a field lies between the places 1 and {MOST_RECORD_BYTES}")).at(name));
             };

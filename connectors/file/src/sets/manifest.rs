@@ -79,7 +79,8 @@ impl Manifest {
         }
         let unreadable = |error| Error::new(format!("cannot read {}: {error}", path.display()));
         let mut lines = BufReader::new(File::open(path).map_err(unreadable)?);
-        let (line, mut checksum) = (next_line(&mut lines, path)?, Xxh3Default::new());
+        let line = next_line(&mut lines, path)?;
+        let mut checksum = Xxh3Default::new();
         check_version(parse::<Versioned>(&line, path, "it is none of Longshore's")?.longshore_data_set, VERSION, path)?;
         let head: Head = parse(&line, path, "its first line is damaged")?;
         if head.parts.iter().any(|part| Path::new(part).file_name().is_none_or(|name| name != part.as_str())) {
@@ -170,7 +171,8 @@ pub fn all_parts_beside(path: &Path) -> Vec<PathBuf> {
         .iter()
         .map(|name| path.with_file_name(name))
         .filter(|own| own != path && Format::of(own) == Format::Dataset);
-    let (own, in_use) = (parts_of(path), HashSet::<_>::from_iter(others.flat_map(|other| parts_of(&other))));
+    let own = parts_of(path);
+    let in_use = HashSet::<_>::from_iter(others.flat_map(|other| parts_of(&other)));
     let goes = |name: &&String| (own.contains(name) || is_named_after(path, name)) && !in_use.contains(*name);
     names.iter().filter(goes).map(|name| path.with_file_name(name)).collect()
 }

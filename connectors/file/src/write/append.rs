@@ -64,7 +64,8 @@ impl<'a> Existing<'a> {
         if found.iter().map(|name| names::fold(name)).eq(schema.names().map(names::fold)) {
             return Ok(());
         }
-        let (found, ours) = (names::quote_value(&names::list(found)), names::quote_value(&names::list(schema.names())));
+        let found = names::quote_value(&names::list(found));
+        let ours = names::quote_value(&names::list(schema.names()));
         Err(Error::new(format!("cannot append to {}: its header has {found}, but the rows have {ours}", self.name))
             .help("give the rows the file's columns in its order, and check `delimiter` and `header`")
             .at("path"))

@@ -4,11 +4,11 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use longshore_csv::write_quoted;
 use longshore_model::rejects::{Fault, Faults, code};
 use longshore_model::text::format::all_bytes;
-use longshore_model::text::{ColumnText, Spelling};
+use longshore_model::text::{ColumnText, TextFormat};
 use longshore_model::{DataType, Error, Result, Schema};
 use memchr::{memchr, memchr3};
 
-use super::manner::{Manner, pad_decimal};
+use super::column_style::{ColumnStyle, pad_decimal};
 use super::options::{Quoting, WriteFile};
 use crate::format::delimiter_of;
 use crate::read::doubts::is_doubtful_unquoted;
@@ -22,7 +22,7 @@ pub struct Delimited {
     quoting: Quoting,
     for_spreadsheets: bool,
     /// For each column.
-    manners: Vec<Manner>,
+    column_styles: Vec<ColumnStyle>,
     /// The bytes that a bare field cannot have.
     special: [bool; 256],
 }
@@ -30,7 +30,7 @@ pub struct Delimited {
 struct Field<'a> {
     name: &'a str,
     text: ColumnText<'a>,
-    manner: &'a Manner,
+    column_style: &'a ColumnStyle,
     always_quoted: bool,
     may_be_a_formula: bool,
     /// False where no value of the batch can have a special byte, which spares looking at each.
@@ -73,7 +73,7 @@ impl Delimited {
             has_header: options.header.unwrap_or(true),
             quoting,
             for_spreadsheets: options.for_spreadsheets,
-            manners: Manner::of_each(options, schema)?,
+            column_styles: ColumnStyle::of_each(options, schema)?,
             special,
         })
     }
@@ -113,26 +113,26 @@ impl Delimited {
     pub fn write(
         &self,
         batch: &RecordBatch,
-        (schema, spelling, ending): (&Schema, &Spelling, &str),
+        (schema, text_format, ending): (&Schema, &TextFormat, &str),
         faults: &mut Faults,
         out: &mut Vec<u8>,
     ) -> Result<()> {
-        let fields = schema.columns().iter().zip(batch.columns()).zip(&self.manners).enumerate().map(
-            |(at, ((column, array), manner))| {
+        let fields = schema.columns().iter().zip(batch.columns()).zip(&self.column_styles).enumerate().map(
+            |(at, ((column, array), column_style))| {
                 let is_first = at == 0;
                 let field = Field {
                     name: &column.name,
-                    text: ColumnText::new(array, column.data_type, spelling)?,
-                    manner,
+                    text: ColumnText::new(array, column.data_type, text_format)?,
+                    column_style,
                     always_quoted: self.quoting == Quoting::All
                         || (self.quoting == Quoting::Text && column.data_type.is_text()),
                     may_be_a_formula: self.for_spreadsheets && column.data_type.is_text(),
-                    inspected: !manner.null_text.is_empty()
-                        || self.may_need_quotes(array, column.data_type, spelling, is_first),
+                    inspected: !column_style.null_text.is_empty()
+                        || self.may_need_quotes(array, column.data_type, text_format, is_first),
                     is_first,
                     is_plain: false,
                 };
-                let is_altered = field.always_quoted || field.may_be_a_formula || manner.padding.is_some();
+                let is_altered = field.always_quoted || field.may_be_a_formula || column_style.padding.is_some();
                 let has_empty = array.as_string_opt::<i32>().is_some_and(|all| all.offsets().lengths().any(|n| n == 0));
                 let is_plain = !(is_altered || field.inspected || has_empty) && array.null_count() == 0;
                 Ok(Field { is_plain, ..field })
@@ -168,25 +168,25 @@ impl Delimited {
             if field.is_plain {
                 field.text.write(row, out);
             } else if field.text.is_null(row) {
-                if field.manner.rejects_null {
+                if field.column_style.rejects_null {
                     return Err(field);
                 }
-                out.extend_from_slice(&field.manner.null_text);
+                out.extend_from_slice(&field.column_style.null_text);
             } else {
                 let start = out.len();
                 field.text.write(row, out);
                 if field.may_be_a_formula {
                     keep_as_text(out, start);
                 }
-                if let Some(padding) = field.manner.padding {
+                if let Some(padding) = field.column_style.padding {
                     pad_decimal(out, start, padding);
                 }
                 let value = &out[start..];
                 let is_misread = value.is_empty()
-                    || (field.inspected && (value == field.manner.null_text || self.has_special(value)));
+                    || (field.inspected && (value == field.column_style.null_text || self.has_special(value)));
                 let is_doubtful =
                     field.inspected && self.quoting != Quoting::None && is_doubtful_unquoted(value, field.is_first);
-                if (field.always_quoted || is_misread || is_doubtful) && !field.manner.is_raw {
+                if (field.always_quoted || is_misread || is_doubtful) && !field.column_style.is_raw {
                     self.enclose(out, start, scratch).ok_or(field)?;
                 }
             }
@@ -196,7 +196,7 @@ impl Delimited {
         Ok(())
     }
 
-    fn may_need_quotes(&self, array: &ArrayRef, data_type: DataType, spelling: &Spelling, is_first: bool) -> bool {
+    fn may_need_quotes(&self, array: &ArrayRef, data_type: DataType, text_format: &TextFormat, is_first: bool) -> bool {
         let is_special = |byte: u8| self.special[usize::from(byte)];
         if data_type.is_text() {
             let bytes = all_bytes(array.as_string());
@@ -204,10 +204,10 @@ impl Delimited {
                 || memchr3(self.quote.unwrap_or(self.delimiter), BYTE_ORDER_MARK[0], b'\\', bytes).is_some()
                 || (is_first && memchr(b'#', bytes).is_some())
         } else {
-            let formats = [&spelling.date_format, &spelling.time_format, &spelling.timestamp_format];
+            let formats = [&text_format.date_format, &text_format.time_format, &text_format.timestamp_format];
             let is_spelled_with = |byte: u8| byte.is_ascii_alphanumeric() || b" +-.:\\".contains(&byte);
             (!data_type.is_number() && formats.iter().any(|format| format.is_some()))
-                || spelling.decimal_mark.is_some_and(|mark| is_special(mark.byte()))
+                || text_format.decimal_mark.is_some_and(|mark| is_special(mark.byte()))
                 || is_spelled_with(self.delimiter)
                 || self.quote.is_some_and(is_spelled_with)
         }

@@ -1,7 +1,7 @@
 //! Rows as JSON Lines. Numbers keep every digit.
 
 use arrow::array::{AsArray, RecordBatch, StringArray};
-use longshore_model::text::{ColumnText, Spelling};
+use longshore_model::text::{ColumnText, TextFormat};
 use longshore_model::{DataType, Error, Result, Schema};
 
 enum Value<'a> {
@@ -14,7 +14,7 @@ enum Value<'a> {
 
 pub fn write(
     batch: &RecordBatch,
-    (schema, spelling, ending): (&Schema, &Spelling, &str),
+    (schema, text_format, ending): (&Schema, &TextFormat, &str),
     out: &mut Vec<u8>,
 ) -> Result<()> {
     let mut members = Vec::new();
@@ -22,7 +22,7 @@ pub fn write(
         let mut key = vec![if members.is_empty() { b'{' } else { b',' }];
         write_string(&column.name, &mut key)?;
         key.push(b':');
-        let text = ColumnText::new(array, column.data_type, spelling)?;
+        let text = ColumnText::new(array, column.data_type, text_format)?;
         let value = match column.data_type {
             DataType::Boolean => Value::Boolean,
             data_type if data_type.is_number() => Value::Number,

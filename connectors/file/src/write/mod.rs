@@ -1,18 +1,18 @@
 //! The `write_file` stage: a layout turns rows into bytes, and a sink publishes them at the commit.
 
 mod append;
-mod aside;
 mod charset;
+mod column_style;
 mod delimited;
 mod destination;
 mod json;
 mod layout;
-mod manner;
 mod options;
 mod packer;
 mod parquet;
 mod permissions;
 mod place;
+mod replacement;
 mod sink;
 mod stream;
 #[cfg(test)]
@@ -30,13 +30,13 @@ use longshore_model::key::SortKey;
 use longshore_model::rejects::reject_schema;
 use longshore_model::{Error, Result, SchemaRef};
 
-use self::aside::Aside;
 use self::layout::{AnyLayout, AnyPiece, erased};
 pub use self::layout::{Layout, Output, Pieces, check_required};
 pub use self::options::WriteFile;
 pub use self::packer::Packer;
 use self::parquet::ParquetLayout;
 use self::place::Place;
+use self::replacement::Replacement;
 use self::sink::{Destination, STANDARD_OUTPUT, cannot_write};
 use self::stream::Stream;
 use self::text::TextLayout;
@@ -75,7 +75,7 @@ impl Outputs {
         }
         let destination = match &place {
             Place::File(path) => {
-                Destination::new(&name, Aside::new(path.clone(), options.mode, context.spill_folder.clone()))
+                Destination::new(&name, Replacement::new(path.clone(), options.mode, context.spill_folder.clone()))
             }
             Place::Stream(path) => Destination::new(&name, Stream::new(Some(path.clone()), context.cancel.clone())),
             Place::StandardOutput => Destination::new(&name, Stream::new(None, context.cancel.clone())),
@@ -95,7 +95,8 @@ impl Outputs {
 }
 
 fn layout(options: &WriteFile, place: &Place, stage: &Stage, input: &SchemaRef) -> Result<AnyLayout> {
-    let (appended, format) = (place.appended_file(options.mode, &options.path)?, options.checked_format()?);
+    let appended = place.appended_file(options.mode, &options.path)?;
+    let format = options.checked_format()?;
     if options.format.is_none() {
         refuse_foreign_name(&options.path)?;
     }
@@ -155,7 +156,8 @@ impl Target for FileTarget {
             output.written((rows.num_rows() - faults.len()) as u64);
             Ok((faults.good_rows(&rows)?, piece))
         };
-        let (name, mut sink) = (self.destination.name(), self.destination.sink());
+        let name = self.destination.name();
+        let mut sink = self.destination.sink();
         sink.open().map_err(|error| cannot_write(name, error))?;
         self.layout.write(&mut input.map(|encoded| accounted(encoded?)), &mut Output { sink: &mut **sink, name })
     }

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use longshore_model::context::Context;
-use longshore_model::text::{DecimalMark, Pattern, Spelling};
+use longshore_model::text::{DecimalMark, Pattern, TextFormat};
 use longshore_model::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -172,7 +172,8 @@ impl WriteFile {
             let help = "write a .csv file; for Excel, set `for_spreadsheets`";
             return Err(Error::new(format!("{format} can be read, but not written")).help(help).at("path"));
         }
-        let (text, has_records) = (&[Delimited, Jsonl, Fixed, Xml], self.has_records(format));
+        let text = &[Delimited, Jsonl, Fixed, Xml];
+        let has_records = self.has_records(format);
         let of_a_table: [(_, _, &[_]); 7] = [
             ("header", self.header == Some(true) || (self.header.is_some() && !has_records), &[Delimited]),
             ("quoting", self.quoting.is_some(), &[Delimited]),
@@ -236,9 +237,9 @@ impl WriteFile {
         Ok(format)
     }
 
-    pub(crate) fn spelling(&self, context: &Context) -> Spelling {
-        let standard = Spelling::standard(context.zone);
-        Spelling {
+    pub(crate) fn text_format(&self, context: &Context) -> TextFormat {
+        let standard = TextFormat::standard(context.zone);
+        TextFormat {
             decimal_mark: self.decimal_mark.or(standard.decimal_mark),
             date_format: self.date_format.clone(),
             time_format: self.time_format.clone(),

@@ -22,22 +22,22 @@ pub struct Stream {
     /// `None` is standard output.
     path: Option<PathBuf>,
     cancel: CancellationToken,
-    courier: Option<Courier>,
+    writer_thread: Option<WriterThread>,
     held: Vec<u8>,
     has_sent: bool,
 }
 
 impl Stream {
     pub fn new(path: Option<PathBuf>, cancel: CancellationToken) -> Self {
-        Self { path, cancel, courier: None, held: Vec::new(), has_sent: false }
+        Self { path, cancel, writer_thread: None, held: Vec::new(), has_sent: false }
     }
 
     fn send_held(&mut self, cancel: &CancellationToken) -> io::Result<()> {
-        let courier = self.courier.as_ref().ok_or_else(not_open)?;
+        let writer_thread = self.writer_thread.as_ref().ok_or_else(not_open)?;
         if !self.held.is_empty() {
             self.has_sent = true;
-            courier.parcels.send(mem::take(&mut self.held)).map_err(|_| not_open())?;
-            self.held = courier.receipt(cancel)?;
+            writer_thread.parcels.send(mem::take(&mut self.held)).map_err(|_| not_open())?;
+            self.held = writer_thread.receipt(cancel)?;
         }
         Ok(())
     }
@@ -67,7 +67,7 @@ impl Sink for Stream {
     }
 
     fn open(&mut self) -> io::Result<()> {
-        self.courier.insert(Courier::start(self.path.clone())?).receipt(&self.cancel).map(drop)
+        self.writer_thread.insert(WriterThread::start(self.path.clone())?).receipt(&self.cancel).map(drop)
     }
 
     fn prepare(&mut self) -> io::Result<()> {
@@ -76,24 +76,24 @@ impl Sink for Stream {
 
     fn commit(&mut self) -> io::Result<()> {
         self.send_held(&CancellationToken::new())?;
-        self.courier = None;
+        self.writer_thread = None;
         Ok(())
     }
 
     fn roll_back(&mut self) -> bool {
-        self.courier = None;
+        self.writer_thread = None;
         self.has_sent
     }
 }
 
 /// A thread that opens and writes. Both block for as long as nobody reads, and a stopped job must not wait for that.
-struct Courier {
+struct WriterThread {
     parcels: Sender<Vec<u8>>,
     /// One for the opening, and then each parcel comes back empty.
     receipts: Receiver<io::Result<Vec<u8>>>,
 }
 
-impl Courier {
+impl WriterThread {
     fn start(path: Option<PathBuf>) -> io::Result<Self> {
         let ((parcels, inbox), (outbox, receipts)) = (channel::<Vec<u8>>(), channel());
         thread::Builder::new().name("output".to_owned()).spawn(move || {

@@ -11,7 +11,7 @@ use longshore_model::connector::{
 use longshore_model::context::{Context, Limits};
 use longshore_model::convert::to_text;
 use longshore_model::rejects::Faults;
-use longshore_model::text::{Spelling, parse_column};
+use longshore_model::text::{TextFormat, parse_column};
 use longshore_model::{Column, ColumnType, Result, Schema, SchemaRef};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -96,7 +96,8 @@ impl Job {
         let mut transaction = files.finish()?.transactions.remove(0);
         let mut encode = target.encoder(0);
         let mut input = table[1..].iter().map(|line| {
-            let (rows, mut faults) = (self.row(&schema, line), Faults::default());
+            let rows = self.row(&schema, line);
+            let mut faults = Faults::default();
             Ok(Encoded { piece: encode(&rows, &mut faults)?, rows, faults })
         });
         let mut output = Collected::default();
@@ -108,7 +109,7 @@ impl Job {
     fn row(&self, schema: &SchemaRef, line: &str) -> RecordBatch {
         let arrays = schema.columns().iter().zip(line.split('|')).map(|(column, cell)| {
             let cells = [(cell != "~").then_some(cell)].into_iter();
-            parse_column(column, &Spelling::standard(self.stage.context.zone), cells, &mut Faults::default())
+            parse_column(column, &TextFormat::standard(self.stage.context.zone), cells, &mut Faults::default())
         });
         schema.batch(arrays.collect()).unwrap()
     }
@@ -119,7 +120,7 @@ impl Job {
         transaction.commit().unwrap();
         let reason = |rows: &RecordBatch| {
             let reasons = rows.columns().last().unwrap();
-            to_text(reasons, "text".parse().unwrap(), &Spelling::standard(self.stage.context.zone))
+            to_text(reasons, "text".parse().unwrap(), &TextFormat::standard(self.stage.context.zone))
                 .unwrap()
                 .value(0)
                 .into()

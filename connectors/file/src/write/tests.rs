@@ -90,7 +90,8 @@ fn compressed_files_are_whole_also_when_empty_or_appended_to() {
     let job = Job::new();
     for name in ["out.csv.gz", "out.csv.zst"] {
         let content = || {
-            let (file, mut text) = (fs::File::open(job.path(name)).unwrap(), String::new());
+            let file = fs::File::open(job.path(name)).unwrap();
+            let mut text = String::new();
             match name {
                 "out.csv.gz" => flate2::read::MultiGzDecoder::new(file).read_to_string(&mut text),
                 _ => zstd::Decoder::new(file).unwrap().read_to_string(&mut text),
@@ -224,7 +225,8 @@ fn what_a_reader_would_doubt_is_quoted() {
 
 #[test]
 fn one_file_under_two_names_is_refused() {
-    let (job, mut files) = (Job::new(), Files::default());
+    let job = Job::new();
+    let mut files = Files::default();
     symlink("out.csv", job.path("link.csv")).unwrap();
     let schema = Schema::new(vec![Column::new("n", "text".parse().unwrap())]).unwrap();
     let mut plan = |path| files.target(&serde_json::from_value(json!({"path": path})).unwrap(), &job.stage, &schema);

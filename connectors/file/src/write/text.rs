@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use longshore_model::connector::{Encoder, Fact};
 use longshore_model::context::Context;
-use longshore_model::text::Spelling;
+use longshore_model::text::TextFormat;
 use longshore_model::{Error, Result, SchemaRef};
 
 use super::append::Existing;
@@ -18,7 +18,7 @@ pub struct TextLayout {
     schema: SchemaRef,
     /// `None` for JSON Lines.
     delimited: Option<Delimited>,
-    spelling: Spelling,
+    text_format: TextFormat,
     ending: LineEnding,
     encoding: TextEncoding,
     compression: Compression,
@@ -41,7 +41,7 @@ impl TextLayout {
         let mut layout = Self {
             schema: schema.clone(),
             delimited: (format == Format::Delimited).then(|| Delimited::new(options, schema)).transpose()?,
-            spelling: options.spelling(context),
+            text_format: options.text_format(context),
             ending: LineEnding::Lf,
             encoding: options.encoding.unwrap_or_default(),
             compression: options.text_compression()?,
@@ -115,10 +115,11 @@ impl Layout for TextLayout {
     }
 
     fn encoder(self: Arc<Self>, _partition: usize) -> Encoder<Vec<u8>> {
-        let (mut packer, mut last_length) = (self.packer(), 0);
+        let mut packer = self.packer();
+        let mut last_length = 0;
         Box::new(move |batch, faults| {
             let mut text = Vec::with_capacity(last_length + last_length / 8);
-            let style = (&*self.schema, &self.spelling, self.ending.text());
+            let style = (&*self.schema, &self.text_format, self.ending.text());
             match &self.delimited {
                 Some(delimited) => {
                     self.encoding.check(batch, &self.schema, faults);

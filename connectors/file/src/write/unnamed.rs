@@ -38,7 +38,8 @@ fn hidden<T>(
 }
 
 fn trail(name: &Path, spill_folder: &Path) -> Option<TempPath> {
-    let (name, prefix) = (std::path::absolute(name).ok()?, spill_prefix(std::process::id()));
+    let name = std::path::absolute(name).ok()?;
+    let prefix = spill_prefix(std::process::id());
     let link = Builder::new().prefix(&prefix).make_in(spill_folder, |link| std::os::unix::fs::symlink(&name, link));
     Some(link.ok()?.into_temp_path())
 }

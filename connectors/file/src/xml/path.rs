@@ -130,7 +130,8 @@ impl Step {
 
 impl Path {
     pub fn parse(text: &str, namespaces: &Namespaces) -> Result<Self> {
-        let (text, mut is_in_test) = (text.trim(), false);
+        let text = text.trim();
+        let mut is_in_test = false;
         let mut path = Self { is_absolute: text.starts_with('/'), ..Self::default() };
         let parts = text.strip_prefix('/').unwrap_or(text).split(|character| {
             is_in_test = character == '[' || (is_in_test && character != ']');

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{AsArray, RecordBatch, new_null_array};
 use longshore_model::connector::{Encoder, Fact, Stage};
 use longshore_model::rejects::{Fault, Faults, code};
-use longshore_model::text::{ColumnText, Spelling};
+use longshore_model::text::{ColumnText, TextFormat};
 use longshore_model::{DataType, Error, Result, SchemaRef, names};
 
 use super::is_allowed;
@@ -18,7 +18,7 @@ pub struct XmlLayout {
     /// From the root down to the row.
     levels: Vec<Element>,
     schema: SchemaRef,
-    spelling: Spelling,
+    text_format: TextFormat,
     needs_a_t: Vec<bool>,
     compression: Compression,
 }
@@ -27,7 +27,7 @@ pub struct XmlLayout {
 type Openings = Vec<Vec<u8>>;
 
 /// The rows of a batch, from inside the elements above the first to inside those above the last.
-pub struct Stretch {
+pub struct EncodedRows {
     first: Openings,
     bytes: Vec<u8>,
     last: Openings,
@@ -67,8 +67,8 @@ impl XmlLayout {
             let path = Path { steps: vec![step], ..Path::default() };
             levels[row.steps.len() - 1].add(at, &path).map_err(|error| error.context(format!("column {name:?}")))?;
         }
-        let spelling = options.spelling(&stage.context);
-        let is_standard = spelling.timestamp_format.is_none() && spelling.date_format.is_none();
+        let text_format = options.text_format(&stage.context);
+        let is_standard = text_format.timestamp_format.is_none() && text_format.date_format.is_none();
         let needs_a_t = schema
             .columns()
             .iter()
@@ -77,7 +77,7 @@ impl XmlLayout {
             levels,
             needs_a_t: needs_a_t.collect(),
             schema: schema.clone(),
-            spelling,
+            text_format,
             compression: options.text_compression()?,
         })
     }
@@ -91,7 +91,7 @@ impl XmlLayout {
             .columns()
             .iter()
             .zip(self.schema.columns())
-            .map(|(values, column)| ColumnText::new(values, column.data_type, &self.spelling));
+            .map(|(values, column)| ColumnText::new(values, column.data_type, &self.text_format));
         Ok(Cells { columns: columns.collect::<Result<_>>()?, needs_a_t: &self.needs_a_t, scratch: Vec::new() })
     }
 
@@ -137,9 +137,13 @@ impl XmlLayout {
         Ok(())
     }
 
-    fn encode(&self, rows: &RecordBatch, packer: &mut Packer) -> Result<Option<Stretch>> {
-        let (mut cells, depth) = (self.cells(rows)?, self.levels.len() - 1);
-        let (mut first, mut last, mut own, mut text) = (None, Vec::new(), Vec::new(), Vec::new());
+    fn encode(&self, rows: &RecordBatch, packer: &mut Packer) -> Result<Option<EncodedRows>> {
+        let mut cells = self.cells(rows)?;
+        let depth = self.levels.len() - 1;
+        let mut first = None;
+        let mut last = Vec::new();
+        let mut own = Vec::new();
+        let mut text = Vec::new();
         for row in 0..rows.num_rows() {
             self.openings(&mut cells, row, &mut own);
             match first {
@@ -150,7 +154,7 @@ impl XmlLayout {
             self.levels[depth].open(&mut cells, row, new_line(depth, &mut text));
             self.levels[depth].close(&mut text);
         }
-        first.map(|first| Ok(Stretch { first, bytes: packer.pack(text)?, last })).transpose()
+        first.map(|first| Ok(EncodedRows { first, bytes: packer.pack(text)?, last })).transpose()
     }
 }
 
@@ -161,7 +165,7 @@ fn new_line(depth: usize, out: &mut Vec<u8>) -> &mut Vec<u8> {
 }
 
 impl Layout for XmlLayout {
-    type Piece = Option<Stretch>;
+    type Piece = Option<EncodedRows>;
 
     fn explain(&self) -> Vec<Fact> {
         let above = self.levels[1..self.levels.len() - 1].iter().flat_map(|level| &level.columns);
@@ -184,10 +188,11 @@ impl Layout for XmlLayout {
     }
 
     fn write(&self, pieces: &mut Pieces<Self::Piece>, output: &mut Output) -> Result<()> {
-        let (mut packer, mut open, mut text) =
-            (self.packer(), Vec::new(), br#"<?xml version="1.0" encoding="UTF-8"?>"#.to_vec());
+        let mut packer = self.packer();
+        let mut open = Vec::new();
+        let mut text = br#"<?xml version="1.0" encoding="UTF-8"?>"#.to_vec();
         for piece in pieces {
-            let Some(Stretch { first, bytes, last }) = piece?.1 else { continue };
+            let Some(EncodedRows { first, bytes, last }) = piece?.1 else { continue };
             self.pass(&open, &first, &mut text)?;
             if !text.is_empty() {
                 output.write(&packer.pack(std::mem::take(&mut text))?)?;

@@ -30,7 +30,9 @@ pub struct RenameTables {
 
 impl RenameTables {
     pub fn begin(renames: &[Rename], dialect: &dyn Dialect, connect: &dyn Fn() -> Result<Connection>) -> Result<Self> {
-        let (mut moves, mut old, mut endings) = (Vec::new(), Vec::new(), Vec::new());
+        let mut moves = Vec::new();
+        let mut old = Vec::new();
+        let mut endings = Vec::new();
         for Rename { staging, table, retired, .. } in renames {
             let table = dialect.table(table);
             moves.extend(retired.iter().map(|retired| format!("{table} TO {}", dialect.table(retired))));
@@ -111,7 +113,10 @@ fn drop_old_tables(endings: &[(Option<String>, String)], session: &mut dyn Sessi
     Ok(())
 }
 
-/// MariaDB has the state of a broken constraint for it, in any language. MySQL has none of its own.
+/// MariaDB has the state of a broken constraint for it. MySQL has no state of its own, and a number instead.
 fn is_about_a_foreign_key(error: &Error) -> bool {
-    ["SQLSTATE 23000", "foreign key"].iter().any(|words| error.message().contains(words))
+    const CANNOT_DROP_PARENT: i64 = 3730;
+    error
+        .database_error()
+        .is_some_and(|source| source.state.as_deref() == Some("23000") || source.number == Some(CANNOT_DROP_PARENT))
 }

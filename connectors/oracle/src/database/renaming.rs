@@ -9,6 +9,9 @@ use super::OracleDatabase;
 use crate::catalog;
 use crate::dialect::OracleDialect;
 
+/// The error that the block raises where another session has written to an old table.
+const TABLE_HAS_CHANGED: i64 = 20000;
+
 const UNCLOSABLE: &str = "SELECT table_name FROM all_tables \
                           WHERE owner = $1 AND table_name = $2 AND (read_only = 'YES' OR duration IS NOT NULL)";
 
@@ -34,7 +37,8 @@ impl Renaming for OracleDatabase {
         let rename = |table: &TableId, name: &str| {
             format!("ALTER TABLE {} RENAME TO {}", OracleDialect.table(table), OracleDialect.quote(name))
         };
-        let (mut block, mut moves) = (Block::default(), Vec::new());
+        let mut block = Block::default();
+        let mut moves = Vec::new();
         for Rename { staging, table, retired, afterwards } in renames {
             // No old table is dropped while another run could still take its successor for abandoned.
             let ready =
@@ -74,15 +78,20 @@ impl Block {
         let set = |table: &TableId, state: &str| format!("ALTER TABLE {} {state}", OracleDialect.table(table));
         let unchanged = |(table, before): &(TableId, String)| {
             let problem = format!("another session has written to {table} meanwhile, and its rows would be lost");
-            let (query, before, problem) = (call(&digest(table)), quoted(before), quoted(&problem));
-            format!("{query} INTO found; IF found <> {before} THEN RAISE_APPLICATION_ERROR(-20000, {problem}); END IF")
+            let query = call(&digest(table));
+            let before = quoted(before);
+            let problem = quoted(&problem);
+            format!(
+                "{query} INTO found; IF found <> {before} THEN RAISE_APPLICATION_ERROR(-{TABLE_HAS_CHANGED}, {problem}); END IF"
+            )
         };
         let closing = self.old.iter().map(|(table, _)| call(&set(table, "READ ONLY")));
         let body = closing.chain(self.old.iter().map(unchanged)).chain(self.statements.iter().map(|sql| call(sql)));
         // Each of these fails for a table that never got that far.
         let undo = self.old.iter().map(|(table, _)| set(table, "READ WRITE")).chain(self.undo.iter().cloned());
         let undo = undo.map(|sql| format!("BEGIN {}; EXCEPTION WHEN OTHERS THEN NULL; END; ", call(&sql)));
-        let (body, undo) = (Vec::from_iter(body).join("; "), String::from_iter(undo));
+        let body = Vec::from_iter(body).join("; ");
+        let undo = String::from_iter(undo);
         format!("DECLARE found VARCHAR2(100); BEGIN {body}; EXCEPTION WHEN OTHERS THEN {undo}RAISE; END;")
     }
 }
@@ -96,11 +105,12 @@ impl Cutover for Block {
     }
 
     fn run(self: Box<Self>, session: &mut dyn Session) -> Result<()> {
-        session.execute_unstoppable(&self.sql()).map_err(|error| match error.message().contains("ORA-20000") {
-            true => {
-                error.help("run the job again, or set `mode` to clear, which lets such a write wait for the new rows")
+        session.execute_unstoppable(&self.sql()).map_err(|error| {
+            match error.database_error().is_some_and(|source| source.number == Some(TABLE_HAS_CHANGED)) {
+                true => error
+                    .help("run the job again, or set `mode` to clear, which lets such a write wait for the new rows"),
+                false => error,
             }
-            false => error,
         })
     }
 }

@@ -95,7 +95,8 @@ impl Staging for OracleDatabase {
 
     fn insert_select(&self, table: &TableId, staging: &TableId, columns: &[TableColumn], how: Copying) -> String {
         let [table, staging] = [table, staging].map(|table| OracleDialect.table(table));
-        let (list, hint) = (column_list(&OracleDialect, columns), if how.is_direct { " /*+ APPEND */" } else { "" });
+        let list = column_list(&OracleDialect, columns);
+        let hint = if how.is_direct { " /*+ APPEND */" } else { "" };
         let order =
             if how.is_in_order { format!(" ORDER BY {}", OracleDialect.quote(ROW_NUMBER)) } else { String::new() };
         format!("INSERT{hint} INTO {table} ({list}) SELECT {list} FROM {staging}{order}")
@@ -149,7 +150,8 @@ impl Claims for OracleDatabase {
 
     /// The name is the only mark, since a comment would be a statement of its own. A run's claim comes last.
     fn marked(&self, reader: &mut dyn Reader) -> Result<Vec<TableId>> {
-        let (owner, prefix) = (catalog_constant(&self.schema), STAGING_PREFIX.to_uppercase());
+        let owner = catalog_constant(&self.schema);
+        let prefix = STAGING_PREFIX.to_uppercase();
         let query = format!(
             "SELECT table_name FROM all_tables WHERE owner = {owner} AND table_name LIKE '{prefix}%' ORDER BY 1 DESC"
         );

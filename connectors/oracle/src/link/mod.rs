@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use chrono::NaiveDateTime;
 use longshore_database::driver::ConnectFailure;
-use longshore_model::Error;
 use longshore_model::text::format::write_padded;
+use longshore_model::{DatabaseError, Error};
 
 use crate::url::Login;
 
@@ -135,7 +135,8 @@ impl From<Failure> for Error {
             1882 => Some("the server does not know the job's `time_zone`: use an older name of that zone"),
             _ => None,
         };
-        let error = help.into_iter().fold(Self::new(message), Self::help);
+        let error = Self::from_database(message, DatabaseError { state: None, number: Some(code.into()) });
+        let error = help.into_iter().fold(error, Self::help);
         if is_unanswered { error.unanswered() } else { error }
     }
 }

@@ -8,7 +8,8 @@ use super::{Site, URL};
 #[test]
 fn only_an_error_about_values_rejects_a_row() {
     // No partition, a date's format, and an interval; a deadlock, a full tablespace and undo, and a spent sequence.
-    let (of_values, others) = ([14300, 1830, 1873], [60, 1653, 30036, 8004]);
+    let of_values = [14300, 1830, 1873];
+    let others = [60, 1653, 30036, 8004];
     for code in of_values.into_iter().chain(others) {
         let site = Site::new();
         site.server.fail("INSERT INTO", code);

@@ -26,7 +26,8 @@ struct Site {
 
 impl Site {
     fn new() -> Self {
-        let (server, folder) = (Recorder::default(), TempDir::new().unwrap());
+        let server = Recorder::default();
+        let folder = TempDir::new().unwrap();
         server.answer("nls_database_parameters", &["ETL|AL32UTF8|AL16UTF16"]);
         server.answer("FROM all_tables", &["T|TABLE"]);
         server.answer("hidden_column", &["ID|NUMBER|9|0|0|Y||NO|NO|NO"]);
@@ -35,7 +36,8 @@ impl Site {
     }
 
     fn context(&self) -> Arc<Context> {
-        let (folder, home) = (self.folder.path().to_owned(), Some(self.folder.path().to_owned()));
+        let folder = self.folder.path().to_owned();
+        let home = Some(self.folder.path().to_owned());
         Arc::new(Context { folder, home, ..Context::new(Limits::new(1 << 28, 3, 2, None)) })
     }
 

@@ -89,7 +89,8 @@ impl Link for Recorder {
             ["ALTER", "TABLE", .., how, "CONSTRAINT", name] => (name, how != "VALIDATE"),
             _ => return Ok(()),
         };
-        let (off, name) = (&mut self.0.lock().off, name.to_uppercase());
+        let off = &mut self.0.lock().off;
+        let name = name.to_uppercase();
         _ = if is_off { off.insert(name) } else { off.remove(&name) };
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::error::Error as _;
 
 use longshore_database::driver::HIDDEN_ROWS;
-use longshore_model::Error;
+use longshore_model::{DatabaseError, Error};
 use tokio_postgres::error::{DbError, Severity, SqlState};
 
 pub enum Failure {
@@ -23,7 +23,9 @@ impl From<Failure> for Error {
         match failure {
             Failure::Other(error) => error,
             Failure::Statement(error) => {
-                let described = Self::new(format!("{} (SQLSTATE {})", reason(&error), error.code().code()));
+                let state = error.code().code();
+                let source = DatabaseError { state: Some(state.to_owned()), number: None };
+                let described = Self::from_database(format!("{} (SQLSTATE {state})", reason(&error)), source);
                 // Longshore never cascades.
                 match error.hint().filter(|hint| !hint.contains("CASCADE")) {
                     _ if error.routine() == Some("check_enable_rls") => described.help(HIDDEN_ROWS),

@@ -13,7 +13,7 @@ use tokio_postgres::error::SqlState;
 use super::failure::cause;
 use super::route::Route;
 use super::wire::{Negotiated, Seen, Wire};
-use super::{Connection, Pump, Runtime, probe};
+use super::{Connection, ConnectionDriver, Runtime, probe};
 
 const OLDEST_VERSION: u32 = 12;
 
@@ -93,7 +93,7 @@ impl Connection {
         let major_version = major_version.filter(|major| *major >= OLDEST_VERSION).ok_or_else(|| {
             Error::new(format!("the server is PostgreSQL {version}, and {OLDEST_VERSION} is the oldest supported"))
         })?;
-        let pump = Pump { connection: Some(connection), last_words: None };
+        let pump = ConnectionDriver { connection: Some(connection), last_words: None };
         let probe = probe::of_session(route.clone(), seen.process());
         let watchdog = Watchdog::new(route.name(), &route.timeouts, context, probe);
         let mut connection = Self {

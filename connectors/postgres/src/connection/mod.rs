@@ -42,7 +42,7 @@ pub type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
 pub struct Connection {
     // The fields drop in this order: without its client, the pump says goodbye to the server.
     client: Client,
-    pump: Pump,
+    pump: ConnectionDriver,
     runtime: Runtime,
     route: Route,
     watchdog: Watchdog,
@@ -179,12 +179,12 @@ async fn request_cancel(route: &Route, token: CancelToken) -> Option<()> {
 }
 
 /// The half of a tokio-postgres connection that moves the bytes.
-struct Pump {
+struct ConnectionDriver {
     connection: Option<tokio_postgres::Connection<Wire, Wire>>,
     last_words: Option<String>,
 }
 
-impl Pump {
+impl ConnectionDriver {
     async fn drive<T>(&mut self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         poll_fn(|cx| {
@@ -208,7 +208,7 @@ impl Pump {
     }
 }
 
-impl Drop for Pump {
+impl Drop for ConnectionDriver {
     fn drop(&mut self) {
         self.poll(&mut task::Context::from_waker(Waker::noop()));
     }

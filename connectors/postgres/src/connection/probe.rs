@@ -9,7 +9,7 @@ use tokio::time::timeout;
 use tokio_postgres::{Client, SimpleQueryMessage};
 
 use super::route::Route;
-use super::{Pump, Runtime};
+use super::{ConnectionDriver, Runtime};
 
 /// `process` is the number that the server gave the session at its login.
 pub fn of_session(route: Route, process: u32) -> Probe {
@@ -37,7 +37,7 @@ async fn ask(route: &Route, process: u32, request: ProbeRequest) -> Result<Activ
         }
         Some(Activity::named(activity)).filter(|activity| !is_pooled || *activity == Activity::Idle)
     };
-    let mut pump = Pump { connection: Some(connection), last_words: None };
+    let mut pump = ConnectionDriver { connection: Some(connection), last_words: None };
     let activity = pump.drive(question).await;
     // Without its client, the pump says goodbye to the server.
     drop(client);

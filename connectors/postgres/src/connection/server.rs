@@ -14,7 +14,7 @@ use super::route::{Endpoint, Route};
 use super::tls::{SslMode, Tls};
 use super::wal_waker::WalWaker;
 use super::{Connection, NoEntry};
-use crate::settings::{Host, Settings, Wanted};
+use crate::settings::{Host, SessionAttributes, Settings};
 
 pub struct Server {
     route: Route,
@@ -47,12 +47,12 @@ impl Profile {
         })
     }
 
-    fn is(&self, wanted: Wanted) -> bool {
+    fn is(&self, wanted: SessionAttributes) -> bool {
         match wanted {
-            Wanted::Any => true,
-            Wanted::ReadOnly(is_read_only) => self.is_read_only == is_read_only,
-            Wanted::Standby(is_standby) => self.is_standby == is_standby,
-            Wanted::PreferStandby => self.is_standby,
+            SessionAttributes::Any => true,
+            SessionAttributes::ReadOnly(is_read_only) => self.is_read_only == is_read_only,
+            SessionAttributes::Standby(is_standby) => self.is_standby == is_standby,
+            SessionAttributes::PreferStandby => self.is_standby,
         }
     }
 }
@@ -69,11 +69,12 @@ impl Server {
             let random = RandomState::new();
             hosts.sort_by_key(|host| random.hash_one((&host.name, host.port)));
         }
-        let (mut second_best, mut failures) = (None, Vec::new());
+        let mut second_best = None;
+        let mut failures = Vec::new();
         for host in hosts {
             let failure = match Self::at(settings, &host, tls, timeouts, context) {
                 Ok(server) if server.profile.is(settings.wanted) => return Ok(server),
-                Ok(server) if settings.wanted == Wanted::PreferStandby => {
+                Ok(server) if settings.wanted == SessionAttributes::PreferStandby => {
                     second_best = second_best.or(Some(server));
                     continue;
                 }
@@ -113,7 +114,8 @@ impl Server {
                     Ok(mut connection) => {
                         let profile = Profile::of(&mut connection)?;
                         route.identity.get_or_init(|| profile.identity.clone());
-                        let (spare, wal_waker) = (Some(connection).into(), WalWaker::default());
+                        let spare = Some(connection).into();
+                        let wal_waker = WalWaker::default();
                         return Ok(Self { route, context: context.clone(), profile, spare, wal_waker });
                     }
                     Err(failure) => {
@@ -183,7 +185,8 @@ impl Server {
 
     /// A connection of the caller's own, on which `statements` have begun a transaction.
     pub fn begin(&self, statements: &str) -> Result<Connection> {
-        let (spare, statements) = (self.spare.lock().take(), &format!("{statements}; {}", self.route.lock_timeout()));
+        let spare = self.spare.lock().take();
+        let statements = &format!("{statements}; {}", self.route.lock_timeout());
         if let Some(mut connection) = spare {
             let begun = connection.script(statements);
             // If it was closed while it stood idle, nothing is lost.

@@ -81,7 +81,8 @@ impl Headers {
             (bytes.get(body.clone()).is_some() && body.end - first <= self.row_bytes).then_some(body)
         };
         let Some(body) = body_at(bytes, first).filter(|_| self.partial.is_empty()) else { return bytes.len() };
-        let (mut read, mut written) = (body.end, body.end);
+        let mut read = body.end;
+        let mut written = body.end;
         while let Some(body) = body_at(bytes, read) {
             bytes.copy_within(body.clone(), written);
             (read, written) = (body.end, written + body.len());
@@ -113,7 +114,8 @@ impl Headers {
                 self.partial.extend_from_slice(end);
                 &self.partial
             };
-            let (kind, length) = (header[0], u32::from_be_bytes([header[1], header[2], header[3], header[4]]));
+            let kind = header[0];
+            let length = u32::from_be_bytes([header[1], header[2], header[3], header[4]]);
             self.partial.clear();
             self.body_left = (length as usize).saturating_sub(4);
             if kind == b'E' {
@@ -203,13 +205,15 @@ mod tests {
     fn rows_are_joined_whole_wherever_the_reads_end() {
         let sent = b"d\0\0\0\x06a.d\0\0\0\x0ad\0\0\0\x04.N\0\0\0\x06n.d\0\0\0\x06b.d\0\0\0\x07cc.d\0\0\0\x06e.";
         let received = |size: usize, row_bytes: usize| {
-            let (mut headers, mut stream) = (Headers { row_bytes, ..Headers::default() }, Vec::new());
+            let mut headers = Headers { row_bytes, ..Headers::default() };
+            let mut stream = Vec::new();
             for read in sent.to_vec().chunks_mut(size) {
                 let length = headers.join_rows(read);
                 headers.scan(&read[..length]).unwrap();
                 stream.extend_from_slice(&read[..length]);
             }
-            let (mut rest, mut messages) = (&stream[..], Vec::new());
+            let mut rest = &stream[..];
+            let mut messages = Vec::new();
             while let [kind, 0, 0, 0, length, after @ ..] = rest {
                 let body;
                 (body, rest) = after.split_at(usize::from(length - 4));

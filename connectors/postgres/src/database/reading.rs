@@ -8,7 +8,7 @@ use longshore_database::{Query, Select, Table, TableColumn, TableId};
 use longshore_model::Result;
 
 use super::PostgresDatabase;
-use crate::bound::OneOff;
+use crate::bound::UnpreparedReader;
 use crate::extract;
 use crate::session::PostgresSession;
 
@@ -26,18 +26,23 @@ impl Reading for PostgresDatabase {
     }
 
     fn inheritance(&self) -> Result<Vec<[TableId; 2]>> {
-        self.server.ask(|connection| postgres_catalog::inheritance(&mut OneOff(connection, &self.server.context)))
+        self.server
+            .ask(|connection| postgres_catalog::inheritance(&mut UnpreparedReader(connection, &self.server.context)))
     }
 
     fn relatives(&self, table: &TableId) -> Result<Relatives> {
         self.server.ask(|connection| {
-            postgres_catalog::relatives(&mut OneOff(connection, &self.server.context), table, &*self.dialect)
+            postgres_catalog::relatives(&mut UnpreparedReader(connection, &self.server.context), table, &*self.dialect)
         })
     }
 
     fn rounding_columns(&self, table: &Table) -> Result<Vec<RoundingColumn>> {
         self.server.ask(|connection| {
-            postgres_catalog::rounding_columns(&mut OneOff(connection, &self.server.context), table, &*self.dialect)
+            postgres_catalog::rounding_columns(
+                &mut UnpreparedReader(connection, &self.server.context),
+                table,
+                &*self.dialect,
+            )
         })
     }
 }

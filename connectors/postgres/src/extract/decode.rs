@@ -10,7 +10,7 @@ use super::builder::Builder;
 use crate::types::{COPY_HEADER, COPY_TRAILER};
 
 /// What makes batches of rows.
-pub trait Gathering {
+pub trait BatchBuilder {
     fn is_full(&self) -> bool;
 
     /// Takes one off the start of `rest`.
@@ -26,7 +26,7 @@ pub struct Framing {
 
 impl Framing {
     /// Takes rows until the batch is full, and gives what is left of the message.
-    pub fn take<'a>(&mut self, mut rest: &'a [u8], batch: &mut impl Gathering) -> Result<&'a [u8]> {
+    pub fn take<'a>(&mut self, mut rest: &'a [u8], batch: &mut impl BatchBuilder) -> Result<&'a [u8]> {
         if !self.has_header {
             rest = rest.strip_prefix(COPY_HEADER).ok_or_else(malformed)?;
             self.has_header = true;
@@ -64,7 +64,7 @@ pub struct Decoder {
     bytes: usize,
 }
 
-impl Gathering for Decoder {
+impl BatchBuilder for Decoder {
     fn is_full(&self) -> bool {
         self.rows >= self.limits.batch_rows || self.bytes >= self.limits.batch_bytes
     }

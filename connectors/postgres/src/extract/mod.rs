@@ -8,12 +8,12 @@ mod split;
 
 use std::sync::Arc;
 
-pub use decode::{Decoder, Gathering};
+pub use decode::{BatchBuilder, Decoder};
 use longshore_database::driver::postgres_catalog::REFUSE_HIDDEN_ROWS;
 use longshore_database::driver::{Database, Dialect};
 use longshore_database::split::{ColumnSplit, SplitBy};
 use longshore_database::{Query, Readers, Relation, Select, TableColumn};
-use longshore_model::connector::{Fact, Loan, Progress, Reach, Source, Split, Splits, Ticket};
+use longshore_model::connector::{Distribution, Fact, Progress, SnapshotLease, SnapshotTicket, Source, Split, Splits};
 use longshore_model::raw::RawTaker;
 use longshore_model::rejects::reject_schema;
 use longshore_model::{Column, Error, Result, SchemaRef};
@@ -34,7 +34,8 @@ const RANGE_SCAN_VERSION: u32 = 14;
 
 /// Checks the SQL and the privileges, and makes it one of the snapshot's reads.
 pub fn plan(database: Arc<dyn Database>, select: Select, snapshot: &Snapshot, may_hide_rows: bool) -> Result<Query> {
-    let (server, option) = (&snapshot.server, select.option());
+    let server = &snapshot.server;
+    let option = select.option();
     let columns = match &select.from {
         Relation::Table(table) => table.columns.clone(),
         Relation::Query(_) => {
@@ -88,7 +89,8 @@ impl TableSource {
     }
 
     fn most_readers(&self, partitions: usize) -> usize {
-        let (server, select) = (&self.snapshot.server, &self.query.select);
+        let server = &self.snapshot.server;
+        let select = &self.query.select;
         let has_ranges = matches!(&select.from, Relation::Table(table) if !table.is_view)
             && select.order_by.is_empty()
             && server.profile.major_version >= RANGE_SCAN_VERSION;
@@ -116,7 +118,8 @@ impl TableSource {
     }
 
     fn splits(self, selects: Vec<String>, progress: Progress) -> Splits {
-        let (source, readers) = (Arc::new(self), selects.len());
+        let source = Arc::new(self);
+        let readers = selects.len();
         Box::new(selects.into_iter().map(move |select| {
             let split =
                 CopySplit { source: source.clone(), sql: copy_statement(&select), readers, progress: progress.clone() };
@@ -178,18 +181,22 @@ impl Source for TableSource {
         Ok(self.splits(selects, progress))
     }
 
-    fn reach(&self) -> Reach {
-        if self.most_readers(2) > 1 { Reach::EveryWorker } else { Reach::OneWorker("it is read in one stream") }
+    fn distribution(&self) -> Distribution {
+        if self.most_readers(2) > 1 {
+            Distribution::EveryWorker
+        } else {
+            Distribution::OneWorker("it is read in one stream")
+        }
     }
 
     /// The ticket has the statement of each split, and then the snapshot's id.
-    fn lend(self: Box<Self>, partitions: usize, progress: Progress) -> Result<Loan> {
+    fn lend(self: Box<Self>, partitions: usize, progress: Progress) -> Result<SnapshotLease> {
         let mut ticket = self.divide(partitions, &progress)?;
         ticket.push(self.snapshot.id());
         Ok((ticket, Some(Box::new(self.snapshot))))
     }
 
-    fn open_lent(self: Box<Self>, mut ticket: Ticket, progress: Progress) -> Result<Splits> {
+    fn open_lent(self: Box<Self>, mut ticket: SnapshotTicket, progress: Progress) -> Result<Splits> {
         self.snapshot.adopt(ticket.pop().ok_or_else(|| Error::internal("a ticket names no snapshot"))?);
         Ok(self.splits(ticket, progress))
     }

@@ -12,7 +12,7 @@ use longshore_model::rejects::Faults;
 use longshore_model::text::calendar::{DATES, TIMES, TIMESTAMPS};
 use longshore_model::{Column, DataType, Error, Result, SchemaRef};
 
-use super::decode::{Decoder, Gathering, fields, malformed};
+use super::decode::{BatchBuilder, Decoder, fields, malformed};
 use crate::numeric::Numeric;
 use crate::types::{EPOCH_DAYS, EPOCH_MICROS};
 
@@ -73,14 +73,15 @@ impl<'a> RawRows<'a> {
     }
 }
 
-impl Gathering for RawRows<'_> {
+impl BatchBuilder for RawRows<'_> {
     fn is_full(&self) -> bool {
         self.offsets.len() > self.format.limits.batch_rows || self.bytes.len() >= self.format.limits.batch_bytes
     }
 
     #[inline]
     fn take_row(&mut self, rest: &mut &[u8]) -> Result<()> {
-        let (start, columns) = (*rest, self.format.schema.columns());
+        let start = *rest;
+        let columns = self.format.schema.columns();
         let mut values = fields(rest, columns.len())?;
         for column in columns {
             self.may_have_faults |= !is_plain(values.next().flatten().ok_or_else(malformed)?, column);

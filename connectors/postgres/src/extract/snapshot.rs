@@ -122,7 +122,8 @@ impl Readers for Snapshot {
     }
 
     fn reader(&self) -> Result<Box<dyn Reader>> {
-        let (connection, context) = (self.join(1)?, self.server.context.clone());
+        let connection = self.join(1)?;
+        let context = self.server.context.clone();
         Ok(Box::new(SnapshotReader { connection: Some(connection), context, prepared: Prepared::default() }))
     }
 }

@@ -10,7 +10,7 @@ use longshore_model::{Error, Result};
 use tokio_postgres::error::SqlState;
 
 use super::TableSource;
-use super::decode::{Decoder, Framing, Gathering};
+use super::decode::{BatchBuilder, Decoder, Framing};
 use super::raw::RawRows;
 use crate::connection::{Connection, Failure};
 
@@ -46,14 +46,15 @@ impl CopySplit {
     }
 
     /// Calls `finish` whenever `batch` is full, and at the end.
-    fn each_batch<G: Gathering>(
+    fn each_batch<G: BatchBuilder>(
         &self,
         connection: &mut Connection,
         mut batch: G,
         mut finish: impl FnMut(&mut G) -> Result<()>,
     ) -> Result<(), Failure> {
         let mut messages = Box::pin(connection.run(async |client| client.copy_out(&self.sql).await)?);
-        let (mut framing, mut message) = (Framing::default(), Bytes::new());
+        let mut framing = Framing::default();
+        let mut message = Bytes::new();
         loop {
             let has_ended = connection.run(async |_| {
                 while !batch.is_full() {

@@ -56,7 +56,9 @@ impl Arrays {
 
 impl ToSql for ColumnArray {
     fn to_sql(&self, _: &Type, out: &mut BytesMut) -> Result<IsNull, Box<dyn StdError + Sync + Send>> {
-        let (dimensions, may_have_nulls, first_index) = (1, 1, 1);
+        let dimensions = 1;
+        let may_have_nulls = 1;
+        let first_index = 1;
         for word in [dimensions, may_have_nulls, self.element_type.cast_signed(), self.count, first_index] {
             out.put_i32(word);
         }

@@ -122,7 +122,8 @@ fn fixed<const N: usize>(value: [u8; N], out: &mut [u8]) -> usize {
 #[inline(always)]
 fn varying<T: ByteArrayType<Offset = i32>>(values: &GenericByteArray<T>, row: usize, out: &mut [u8]) -> usize {
     let [start, end] = [row, row + 1].map(|at| values.value_offsets()[at] as usize);
-    let (rest, length) = (&values.value_data()[start..], end - start);
+    let rest = &values.value_data()[start..];
+    let length = end - start;
     out[..4].copy_from_slice(&(length as u32).to_be_bytes());
     match rest.first_chunk::<FIELD_BYTES>() {
         Some(block) if length <= FIELD_BYTES => out[4..4 + FIELD_BYTES].copy_from_slice(block),

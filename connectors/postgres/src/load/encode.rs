@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, RecordBatch};
 use longshore_database::TableColumn;
 use longshore_model::rejects::{Fault, Faults, code};
-use longshore_model::text::{ColumnText, Spelling};
+use longshore_model::text::{ColumnText, TextFormat};
 use longshore_model::{DataType, Result};
 
 use crate::numeric::{self, MAX_PLACES, MAX_WHOLE_DIGITS};
@@ -69,9 +69,9 @@ pub fn numbered(rows: &BinaryArray, numbers: Range<u64>, fields: usize) -> Rows 
 }
 
 /// Each row is one line, so the line that the server names in a refusal is the row.
-pub fn text(columns: &[TableColumn], batch: &RecordBatch, spelling: &Spelling) -> Result<Rows> {
+pub fn text(columns: &[TableColumn], batch: &RecordBatch, text_format: &TextFormat) -> Result<Rows> {
     let fields: Vec<_> = (columns.iter().zip(batch.columns()))
-        .map(|(column, array)| ColumnText::new(array, column.column.data_type, spelling))
+        .map(|(column, array)| ColumnText::new(array, column.column.data_type, text_format))
         .collect::<Result<_>>()?;
     let mut value = Vec::new();
     let mut rows = Rows::with_room_for(batch);

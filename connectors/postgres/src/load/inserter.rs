@@ -76,7 +76,8 @@ impl<'a> TableInserter<'a> {
     fn copy(&mut self, runs: &mut Runs<'_>) -> Result<u64, Failure> {
         let is_binary = self.load.path == Path::BinaryCopy;
         let emptying = if self.load.staging.is_some() { Staging::EMPTY } else { "" };
-        let (start, statement) = (&format!("{}; {emptying}", self.savepoint.renew()), &self.statement);
+        let start = &format!("{}; {emptying}", self.savepoint.renew());
+        let statement = &self.statement;
         let mut sink = self.connection.run(async |client| {
             let mut sink = Box::pin(try_join(client.batch_execute(start), client.copy_in(statement)).await?.1);
             if is_binary {
@@ -116,7 +117,9 @@ impl<'a> TableInserter<'a> {
     }
 
     fn insert_arrays(&mut self, runs: &mut Runs<'_>) -> Result<u64, Failure> {
-        let (mut start, mut stored, mut runs) = (Some(self.savepoint.renew()), 0, runs.fuse());
+        let mut start = Some(self.savepoint.renew());
+        let mut stored = 0;
+        let mut runs = runs.fuse();
         loop {
             let mut arrays = Arrays::new(&self.load.columns);
             while arrays.bytes < STATEMENT_BYTES
@@ -145,7 +148,8 @@ impl Inserter for TableInserter<'_> {
             routed.start(&mut |sql| first_value(self.connection, sql))?;
         }
         let mut drawn = 0;
-        let (keys, context) = (std::mem::take(&mut self.keys), self.load.context.clone());
+        let keys = std::mem::take(&mut self.keys);
+        let context = self.load.context.clone();
         let mut furthest = vec![None; keys.len()];
         let mut runs = runs.map(|run| {
             let Run { batch, rows } = run?;

@@ -23,7 +23,7 @@ use longshore_model::Result;
 use longshore_model::connector::Fact;
 use longshore_model::context::Context;
 use longshore_model::rejects::Faults;
-use longshore_model::text::Spelling;
+use longshore_model::text::TextFormat;
 pub use savepoint::Savepoint;
 pub use sequences::Sequences;
 use staged::Staging;
@@ -101,7 +101,7 @@ impl Loader for Load {
     fn pack(&self, values: RecordBatch, faults: &mut Faults) -> Result<Packed> {
         encode::check(&self.columns, &values, faults);
         let rows = match self.path {
-            Path::TextCopy => encode::text(&self.columns, &values, &Spelling::standard(self.context.zone))?,
+            Path::TextCopy => encode::text(&self.columns, &values, &TextFormat::standard(self.context.zone))?,
             Path::BinaryCopy | Path::Arrays => binary::rows(&self.columns, &values)?,
         };
         Ok(Packed { values, wire: rows.bytes.into(), row_starts: rows.starts })

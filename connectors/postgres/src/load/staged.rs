@@ -87,7 +87,8 @@ impl Staging {
     pub const EMPTY: &str = "TRUNCATE pg_temp.longshore_stage RESTART IDENTITY";
 
     pub fn new(keyed: &Keyed, dialect: &dyn Dialect) -> Self {
-        let (target, stage) = (dialect.table(&keyed.table.id), dialect.table(&table()));
+        let target = dialect.table(&keyed.table.id);
+        let stage = dialect.table(&table());
         let keys = column_list(dialect, keyed.keys.iter().map(|key| &keyed.columns[*key]));
         let mut create = format!(
             "DROP TABLE IF EXISTS {stage}; CREATE TEMPORARY TABLE {STAGE} AS SELECT {} FROM {target} WITH NO DATA",
@@ -132,10 +133,13 @@ impl Staging {
         }
         let row = row.ok_or_else(|| longshore_model::Error::internal("a keyed write has no counts"))?;
         let count = |name| row.get::<i64>(name).map(i64::unsigned_abs);
-        let (inserted, updated, deleted) = (count("inserted")?, count("updated")?, count("deleted")?);
+        let inserted = count("inserted")?;
+        let updated = count("updated")?;
+        let deleted = count("deleted")?;
         let absent: Vec<_> =
             row.get::<Vec<i64>>("absent")?.into_iter().map(|row| row.unsigned_abs() as usize).collect();
-        let (new, missed) = (count("new")?, count("missed")?);
+        let new = count("new")?;
+        let missed = count("missed")?;
         // The rest were found with the values that they bring, but for those that the statement missed.
         let rest = rows.saturating_sub(new + updated + absent.len() as u64);
         let skipped = missed.min(rest);

@@ -63,7 +63,8 @@ impl PasswordFile {
 
 /// A field without its backslashes, and what follows its colon.
 fn split_field(text: &str) -> (String, Option<&str>) {
-    let (mut field, mut rest) = (String::new(), text.chars());
+    let mut field = String::new();
+    let mut rest = text.chars();
     while let Some(character) = rest.next() {
         match character {
             ':' => return (field, Some(rest.as_str())),

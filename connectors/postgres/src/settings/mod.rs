@@ -32,7 +32,7 @@ pub struct Settings {
     pub application_name: String,
     pub options: Option<String>,
     pub channel_binding: ChannelBinding,
-    pub wanted: Wanted,
+    pub wanted: SessionAttributes,
     pub is_balanced: bool,
     pub connect_timeout: Option<Duration>,
     pub keepalive: Option<TcpKeepalive>,
@@ -60,7 +60,7 @@ fn socket_in(folder: &str, port: u16) -> PathBuf {
 
 /// The kind of server that `target_session_attrs` asks for.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Wanted {
+pub enum SessionAttributes {
     Any,
     ReadOnly(bool),
     Standby(bool),
@@ -117,12 +117,12 @@ impl Settings {
             ("require", ChannelBinding::Require),
         ];
         let kinds = [
-            ("any", Wanted::Any),
-            ("read-write", Wanted::ReadOnly(false)),
-            ("read-only", Wanted::ReadOnly(true)),
-            ("primary", Wanted::Standby(false)),
-            ("standby", Wanted::Standby(true)),
-            ("prefer-standby", Wanted::PreferStandby),
+            ("any", SessionAttributes::Any),
+            ("read-write", SessionAttributes::ReadOnly(false)),
+            ("read-only", SessionAttributes::ReadOnly(true)),
+            ("primary", SessionAttributes::Standby(false)),
+            ("standby", SessionAttributes::Standby(true)),
+            ("prefer-standby", SessionAttributes::PreferStandby),
         ];
         let application_name = values.get("application_name").or(values.get("fallback_application_name"));
         Ok(Self {
@@ -132,7 +132,7 @@ impl Settings {
             application_name: application_name.unwrap_or("longshore").to_owned(),
             options: values.get("options").map(str::to_owned),
             channel_binding: values.choice("channel_binding", &bindings)?.unwrap_or(ChannelBinding::Prefer),
-            wanted: values.choice("target_session_attrs", &kinds)?.unwrap_or(Wanted::Any),
+            wanted: values.choice("target_session_attrs", &kinds)?.unwrap_or(SessionAttributes::Any),
             is_balanced: values.choice("load_balance_hosts", &[("disable", false), ("random", true)])? == Some(true),
             connect_timeout: duration(values, "connect_timeout", Duration::from_secs)?,
             keepalive: keepalive(values)?,
@@ -149,7 +149,9 @@ impl Settings {
 }
 
 fn hosts(values: &Values) -> Result<Vec<Host>> {
-    let (names, addresses, ports) = (values.list("host"), values.list("hostaddr"), values.list("port"));
+    let names = values.list("host");
+    let addresses = values.list("hostaddr");
+    let ports = values.list("port");
     let count = names.len().max(addresses.len()).max(1);
     if [names.len(), addresses.len()].iter().any(|given| ![0, count].contains(given))
         || ![0, 1, count].contains(&ports.len())

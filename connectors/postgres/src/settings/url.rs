@@ -16,7 +16,8 @@ pub fn parse(url: &str) -> Result<Values> {
     }
 
     let (hosts, ports): (Vec<_>, Vec<_>) = hosts.split(',').map(split_port).collect::<Result<_>>()?;
-    let (hosts, ports) = (hosts.join(","), ports.join(","));
+    let hosts = hosts.join(",");
+    let ports = ports.join(",");
     let parts = [("user", user), ("password", password), ("host", &hosts), ("port", &ports), ("dbname", database)];
     let mut values = Values::default();
     for (keyword, value) in parts.into_iter().filter(|(_, value)| !value.is_empty()) {

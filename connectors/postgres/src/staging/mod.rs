@@ -98,7 +98,9 @@ impl Staging for StagingTables {
 
     fn insert_select(&self, table: &TableId, staging: &TableId, columns: &[TableColumn], how: Copying) -> String {
         let dialect = &*self.dialect;
-        let (table, staging, list) = (dialect.table(table), dialect.table(staging), column_list(dialect, columns));
+        let table = dialect.table(table);
+        let staging = dialect.table(staging);
+        let list = column_list(dialect, columns);
         let order = if how.is_in_order { format!(" ORDER BY {}", dialect.quote(ROW_NUMBER)) } else { String::new() };
         format!("INSERT INTO {table} ({list}) OVERRIDING SYSTEM VALUE SELECT {list} FROM {staging}{order}")
     }

@@ -99,7 +99,8 @@ impl Layout {
             Err(obstacle) => return Ok(Err(obstacle)),
         };
         let replaced = replaced(partition.as_ref(), request);
-        let (name, staging) = (dialect.table(replaced), dialect.table(request.staging));
+        let name = dialect.table(replaced);
+        let staging = dialect.table(request.staging);
         let table = [(&name as _, Type::TEXT)];
         let both = [(&name as _, Type::TEXT), (&staging as _, Type::TEXT), (&partition.is_some() as _, Type::BOOL)];
         if let Some(row) = connection.query(sql!("staging/swap_obstacles"), &both)?.first() {

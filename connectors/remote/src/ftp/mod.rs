@@ -12,7 +12,7 @@ use suppaftp::types::FileType;
 use suppaftp::{FtpError, Mode, RustlsConnector, RustlsFtpStream, Status};
 
 use crate::location::{Account, Protocol};
-use crate::server::{Heeding, Session, Stamp, Unpublished, is_time_out, silence, socket};
+use crate::server::{Cancellable, Session, Stamp, Unpublished, is_time_out, silence, socket};
 use crate::staged::{folders_above, hidden_beside, swap};
 use crate::trust;
 
@@ -143,7 +143,7 @@ impl Session for Ftp {
         self.0.retr(path, |from| io::copy(from, to).map(drop).map_err(FtpError::ConnectionError)).map_err(failure)
     }
 
-    fn upload(&mut self, path: &str, from: &mut Heeding<&File>, aside: &OnceLock<String>) -> Result<Vec<String>> {
+    fn upload(&mut self, path: &str, from: &mut Cancellable<&File>, aside: &OnceLock<String>) -> Result<Vec<String>> {
         // Those that exist refuse, and any other failure shows at the upload.
         folders_above(path).for_each(|folder| _ = self.0.mkdir(folder));
         let aside = aside.get_or_init(|| hidden_beside(path));

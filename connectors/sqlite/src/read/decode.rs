@@ -8,7 +8,7 @@ use longshore_model::context::Context;
 use longshore_model::convert::convert;
 use longshore_model::rejects::{Fault, Faults, code};
 use longshore_model::text::number::{POWERS_OF_TEN, parse_decimal, parse_float, parse_integer, rescale};
-use longshore_model::text::{Misfit, Spelling};
+use longshore_model::text::{ParseFailure, TextFormat};
 use longshore_model::{Column, DataType, Result};
 use rusqlite::types::ValueRef;
 
@@ -40,7 +40,7 @@ impl<'a> Decoder<'a> {
             DataType::Binary => Values::Bytes(BinaryBuilder::with_capacity(0, 0)),
             _ => Values::Texts(StringBuilder::with_capacity(0, 0)),
         };
-        Self { reader: Reader { column, spelling: Spelling::unknown(context.zone) }, values }
+        Self { reader: Reader { column, text_format: TextFormat::unknown(context.zone) }, values }
     }
 
     #[inline]
@@ -62,7 +62,7 @@ impl<'a> Decoder<'a> {
                 })),
             Values::Bytes(values) => values.append_option(match value {
                 ValueRef::Blob(bytes) | ValueRef::Text(bytes) => Some(bytes),
-                _ => reader.parse(value, row, faults, |_| Err(Misfit::Invalid)),
+                _ => reader.parse(value, row, faults, |_| Err(ParseFailure::Invalid)),
             }),
             Values::Texts(values) => values.append_option(reader.text(value, row, faults)),
         }
@@ -70,7 +70,7 @@ impl<'a> Decoder<'a> {
 
     /// The values pushed since the last call.
     pub fn finish(&mut self, faults: &mut Faults) -> Result<ArrayRef> {
-        let Reader { column, spelling } = &self.reader;
+        let Reader { column, text_format } = &self.reader;
         let (array, data_type): (ArrayRef, _) = match &mut self.values {
             Values::Integers(values) => (Arc::new(values.finish()), column.data_type),
             Values::Doubles(values) => (Arc::new(values.finish()), column.data_type),
@@ -78,7 +78,7 @@ impl<'a> Decoder<'a> {
             Values::Bytes(values) => (Arc::new(values.finish()), column.data_type),
             Values::Texts(values) => (Arc::new(values.finish()), DataType::Text),
         };
-        convert(&array, data_type, column, spelling.zone, faults)
+        convert(&array, data_type, column, text_format.zone, faults)
     }
 }
 
@@ -100,7 +100,7 @@ fn plain_decimal(value: ValueRef<'_>, precision: u8, scale: u8) -> Option<i128> 
 /// Reads a value by way of its text. `None` is NULL, with a fault if the value was not.
 struct Reader<'a> {
     column: &'a Column,
-    spelling: Spelling,
+    text_format: TextFormat,
 }
 
 impl Reader<'_> {
@@ -128,10 +128,12 @@ impl Reader<'_> {
         value: ValueRef<'_>,
         row: usize,
         faults: &mut Faults,
-        parse: impl FnOnce(&str) -> Result<T, Misfit>,
+        parse: impl FnOnce(&str) -> Result<T, ParseFailure>,
     ) -> Option<T> {
         let text = self.text(value, row, faults)?;
-        let fault = |misfit: Misfit| misfit.fault(&self.column.name, self.column.data_type, &text, &self.spelling);
-        parse(&text).map_err(|misfit| faults.add(row, fault(misfit))).ok()
+        let fault = |parse_failure: ParseFailure| {
+            parse_failure.fault(&self.column.name, self.column.data_type, &text, &self.text_format)
+        };
+        parse(&text).map_err(|parse_failure| faults.add(row, fault(parse_failure))).ok()
     }
 }

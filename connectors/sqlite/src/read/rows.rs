@@ -25,10 +25,13 @@ pub fn query(
     let mut statement = connection.prepare_cached(&statement.sql).map_err(failed)?;
     bind(&mut statement, &keys.bytes).map_err(failed)?;
     let mut rows = statement.raw_query();
-    let mut decoders: Vec<_> = columns.iter().map(|own| Decoder::new(&own.column, &file.context)).collect();
-    let (mut earlier_rows, mut has_ended) = (0, false);
+    let mut decoders: Vec<_> = columns.iter().map(|column| Decoder::new(&column.column, &file.context)).collect();
+    let mut earlier_rows = 0;
+    let mut has_ended = false;
     while !has_ended {
-        let (mut faults, mut count, mut bytes) = (Faults::default(), 0, 0);
+        let mut faults = Faults::default();
+        let mut count = 0;
+        let mut bytes = 0;
         while count < limits.batch_rows && bytes < limits.batch_bytes {
             let Some(row) = rows.next().map_err(failed)? else {
                 has_ended = true;

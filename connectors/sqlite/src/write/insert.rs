@@ -56,7 +56,8 @@ impl<'a> SqliteInserter<'a> {
     pub fn new(file: &'a File, connection: &'a Connection, table: &Table, columns: &[TableColumn]) -> Result<Self> {
         let statements = Statements::new(table, columns);
         let prepare = |rows| connection.prepare(&statements.sql(rows)).map_err(|error| file.error(error));
-        let (one, many) = (prepare(1)?, prepare(statements.rows)?);
+        let one = prepare(1)?;
+        let many = prepare(statements.rows)?;
         Ok(Self { file, connection, one, many, rows_in_many: statements.rows, is_view: table.is_view })
     }
 
@@ -92,7 +93,8 @@ impl<'a> SqliteInserter<'a> {
 impl Inserter for SqliteInserter<'_> {
     fn insert(&mut self, runs: &mut dyn Iterator<Item = Result<Run>>) -> Result<Attempt> {
         self.run("SAVEPOINT attempt")?;
-        let (mut sent, mut stored) = (0, 0);
+        let mut sent = 0;
+        let mut stored = 0;
         for run in runs {
             let run = run?;
             match self.insert_run(&run) {

@@ -11,13 +11,13 @@ use rusqlite::Connection;
 use crate::file::File;
 
 /// What a job has added to the file system. Dropping this removes it, unless a job has committed to the file.
-pub struct Made {
+pub struct CreatedFiles {
     file: Option<File>,
     /// Deepest first.
     folders: Vec<PathBuf>,
 }
 
-impl Made {
+impl CreatedFiles {
     pub fn nothing() -> Self {
         Self { file: None, folders: Vec::new() }
     }
@@ -39,7 +39,7 @@ impl Made {
     }
 }
 
-impl Drop for Made {
+impl Drop for CreatedFiles {
     fn drop(&mut self) {
         // Whatever cannot be removed is empty, and does no harm.
         if let Some(file) = &self.file {
@@ -64,7 +64,7 @@ fn remove_if_empty(file: &File) -> rusqlite::Result<()> {
 ///
 /// The lock is exclusive from the start. A load needs that as soon as it outgrows the page cache, and if a reader were
 /// in the way then, SQLite would let the cache grow without bound.
-pub fn lock(file: &File, made: &mut Made) -> Result<Connection> {
+pub fn lock(file: &File, made: &mut CreatedFiles) -> Result<Connection> {
     loop {
         made.create_if_missing(file).map_err(|error| Error::new(format!("cannot create {}: {error}", file.name)))?;
         let opened = identity(&file.path);

@@ -9,7 +9,7 @@ use longshore_model::connector::Fact;
 use longshore_model::convert::convert;
 use longshore_model::rejects::{Fault, Faults, code};
 use longshore_model::text::number::POWERS_OF_TEN;
-use longshore_model::text::{ColumnText, Spelling};
+use longshore_model::text::{ColumnText, TextFormat};
 use longshore_model::{Column, DataType, Error, Result, names};
 use rusqlite::MAIN_DB;
 use rusqlite::types::ValueRef;
@@ -61,16 +61,19 @@ pub struct Wire {
 impl Wire {
     /// A value that has a fault is packed as NULL.
     pub fn pack(columns: &[TableColumn], arrays: &[ArrayRef], faults: &mut Faults) -> Result<Self> {
-        let (spelling, rows) = (stored_spelling(), arrays.first().map_or(0, |array| array.len()));
-        let widened = arrays.iter().zip(columns).map(|(array, own)| widen(array, &own.column, &spelling, faults));
+        let text_format = stored_spelling();
+        let rows = arrays.first().map_or(0, |array| array.len());
+        let widened = arrays.iter().zip(columns).map(|(array, own)| widen(array, &own.column, &text_format, faults));
         let widened = widened.collect::<Result<Vec<_>>>()?;
         let packers = (widened.iter().zip(columns))
             .map(|((array, data_type), TableColumn { column, sql_type, .. })| {
-                let (text, cells) = (ColumnText::new(array, *data_type, &spelling)?, Cells::of(array, *data_type));
+                let text = ColumnText::new(array, *data_type, &text_format)?;
+                let cells = Cells::of(array, *data_type);
                 Ok(Packer { name: &column.name, affinity: types::affinity(sql_type), cells, text })
             })
             .collect::<Result<Vec<_>>>()?;
-        let (mut bytes, mut row_starts) = (Vec::new(), Vec::with_capacity(rows + 1));
+        let mut bytes = Vec::new();
+        let mut row_starts = Vec::with_capacity(rows + 1);
         for row in 0..rows {
             row_starts.push(bytes.len());
             for packer in &packers {
@@ -87,14 +90,19 @@ impl Wire {
 }
 
 /// SQLite has one size of integer and one of float.
-fn widen(array: &ArrayRef, column: &Column, spelling: &Spelling, faults: &mut Faults) -> Result<(ArrayRef, DataType)> {
+fn widen(
+    array: &ArrayRef,
+    column: &Column,
+    text_format: &TextFormat,
+    faults: &mut Faults,
+) -> Result<(ArrayRef, DataType)> {
     Ok(match column.data_type {
         DataType::Boolean | DataType::SmallInt | DataType::Integer => {
             (cast(array, &DataType::BigInt.arrow())?, DataType::BigInt)
         }
         DataType::Real => {
             let double = Column::new(&column.name, DataType::Double);
-            (convert(array, DataType::Real, &double, spelling.zone, faults)?, DataType::Double)
+            (convert(array, DataType::Real, &double, text_format.zone, faults)?, DataType::Double)
         }
         other => (array.clone(), other),
     })
@@ -188,6 +196,7 @@ fn short_decimal(value: i128, scale: usize) -> Option<ValueRef<'static>> {
     if scale > REAL_DIGITS || value.abs() >= POWERS_OF_TEN[REAL_DIGITS] {
         return None;
     }
-    let (value, unit) = (value as i64, POWERS_OF_TEN[scale] as i64);
+    let value = value as i64;
+    let unit = POWERS_OF_TEN[scale] as i64;
     Some(if value % unit == 0 { ValueRef::Integer(value / unit) } else { ValueRef::Real(value as f64 / unit as f64) })
 }

@@ -14,7 +14,7 @@ use longshore_model::{Error, Result, names};
 use rusqlite::{Connection, Statement, ffi};
 
 use super::insert::{SqliteInserter, refusal};
-use super::lock::{Made, lock};
+use super::lock::{CreatedFiles, lock};
 use super::{Wire, bind};
 use crate::dialect::SqliteDialect;
 use crate::file::{File, read_schema};
@@ -24,14 +24,14 @@ pub struct SqliteSession {
     file: File,
     /// Closing it rolls back, and comes before `made` is dropped.
     connection: Connection,
-    made: Made,
+    made: CreatedFiles,
     /// What begins its next transaction.
     begin: &'static str,
 }
 
 impl SqliteSession {
     pub fn begin(file: File) -> Result<Self> {
-        let mut made = Made::nothing();
+        let mut made = CreatedFiles::nothing();
         Ok(Self { connection: lock(&file, &mut made)?, file, made, begin: "BEGIN EXCLUSIVE" })
     }
 
@@ -73,7 +73,8 @@ impl SqliteSession {
 /// SQLite reports this only at the COMMIT, by when another database of the job may have committed.
 #[allow(unsafe_code, reason = "rusqlite does not wrap sqlite3_db_status")]
 fn has_deferred_violations(connection: &Connection) -> bool {
-    let (mut current, mut highest) = (0, 0);
+    let mut current = 0;
+    let mut highest = 0;
     // SAFETY: the handle is open while `connection` is borrowed, and the call only writes the two integers.
     unsafe {
         ffi::sqlite3_db_status(connection.handle(), ffi::SQLITE_DBSTATUS_DEFERRED_FKS, &mut current, &mut highest, 0);

@@ -50,8 +50,8 @@ impl Activity for RunCommand {
         let (context, (name, arguments)) =
             (&task.context, self.run.split_first().ok_or_else(|| Error::internal("no program"))?);
         let run = || -> io::Result<_> {
-            let (output, messages) =
-                (tempfile::tempfile_in(&context.spill_folder)?, tempfile::tempfile_in(&context.spill_folder)?);
+            let output = tempfile::tempfile_in(&context.spill_folder)?;
+            let messages = tempfile::tempfile_in(&context.spill_folder)?;
             let mut command = process::command(if name.contains('/') {
                 std::path::absolute(context.path(name))?
             } else {
@@ -70,10 +70,8 @@ impl Activity for RunCommand {
         for said in [&output, &messages].into_iter().filter(|said| !said.is_empty()) {
             task.tell(Level::Info, &said.replace(|c: char| c.is_control() && c != '\n' && c != '\t', " "));
         }
-        let (exit_status, words) = (
-            status.code().or(status.signal().map(|own| 128 + own)).unwrap_or(1),
-            format!("{name} ended with {status}"),
-        );
+        let exit_status = status.code().or(status.signal().map(|own| 128 + own)).unwrap_or(1);
+        let words = format!("{name} ended with {status}");
         let outcome = match exit_status {
             // It may have ended well in answer to the signal, with its work half done.
             _ if was_signalled => Outcome::failed(exit_status, words),

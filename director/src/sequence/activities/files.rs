@@ -58,7 +58,9 @@ impl Activity for WaitForFile {
     }
 
     fn run(self, task: &Task) -> Result<Outcome> {
-        let (started, mut since, mut before) = (Instant::now(), Instant::now(), Vec::new());
+        let started = Instant::now();
+        let mut since = Instant::now();
+        let mut before = Vec::new();
         loop {
             let described = |path: PathBuf| (path.metadata().ok().map(|own| (own.len(), own.modified().ok())), path);
             let found = Vec::from_iter(matching(&self.path, &task.context)?.into_iter().map(described));

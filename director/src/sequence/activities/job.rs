@@ -38,11 +38,11 @@ pub fn outcome_of_run(report: &Report) -> Outcome {
     };
     let totals =
         [report.totals.rows_read, report.totals.rows_written, report.totals.rejected, report.warnings.len() as u64];
-    let of_stages = report.stages.iter().flat_map(|own| {
-        let usual = STAGE_COUNTS.into_iter().zip([own.rows_in, own.rows_out, own.filtered, own.rejected]);
+    let of_stages = report.stages.iter().flat_map(|stage| {
+        let usual = STAGE_COUNTS.into_iter().zip([stage.rows_in, stage.rows_out, stage.filtered, stage.rejected]);
         usual
-            .chain(own.counts.iter().map(|(name, count)| (name.as_str(), *count)))
-            .map(|(name, count)| (format!("{}.{name}", own.name), count))
+            .chain(stage.counts.iter().map(|(name, count)| (name.as_str(), *count)))
+            .map(|(name, count)| (format!("{}.{name}", stage.name), count))
     });
     // One that is missing is 0.
     let counts = JOB_COUNTS.map(str::to_owned).into_iter().zip(totals).chain(of_stages).filter(|(_, count)| *count > 0);
@@ -54,7 +54,8 @@ pub fn outcome_of_run(report: &Report) -> Outcome {
 impl RunJob {
     /// Gives the names of its stages.
     fn check_file(&self, document: &Document, file: &Path, checking: &Checking) -> Result<Vec<String>> {
-        let (outline, mut arguments) = (Outline::of(document)?, self.params.clone());
+        let outline = Outline::of(document)?;
+        let mut arguments = self.params.clone();
         if !checking.knows("params") {
             arguments.extend(sample_arguments(&outline, |name, _| self.params.contains_key(name))?);
         }
@@ -63,7 +64,8 @@ impl RunJob {
             longshore_runtime::check_options(&job, &checking.host.registry())?;
             return Ok(job.stages.into_iter().map(|stage| stage.name).collect());
         }
-        let (sequence, folder) = (Sequence::read(document, "", &arguments)?, file.parent().unwrap_or(file));
+        let sequence = Sequence::read(document, "", &arguments)?;
+        let folder = file.parent().unwrap_or(file);
         let context = Arc::new(Context {
             folder: folder.to_owned(),
             zone: sequence.zone,
@@ -78,7 +80,8 @@ impl RunJob {
 
     /// A sequence that this step has begun before goes on where it was.
     fn resume(&self, task: &Task) -> Option<Resume> {
-        let (setting, file) = (&task.run.setting, task.context.path(&self.path).canonicalize().ok()?);
+        let setting = &task.run.setting;
+        let file = task.context.path(&self.path).canonicalize().ok()?;
         let last =
             setting.recording.with(|history, own| history.last_child(setting.origin.unwrap_or(own), &task.key))??;
         let is_the_same =
@@ -146,7 +149,9 @@ impl Activity for RunJob {
     }
 
     fn run(self, task: &Task) -> Result<Outcome> {
-        let (setting, context, token) = (&task.run.setting, &task.context, new_token());
+        let setting = &task.run.setting;
+        let context = &task.context;
+        let token = new_token();
         if setting.launch.depth >= MOST_DEPTH {
             return Err(Error::new(format!("sequences nest deeper than {MOST_DEPTH}")));
         }
@@ -164,8 +169,8 @@ impl Activity for RunJob {
             let report = tempfile::Builder::new()
                 .prefix(&spill_prefix(std::process::id()))
                 .tempfile_in(&context.spill_folder)?;
-            let (messages, mut command) =
-                (tempfile::tempfile_in(&context.spill_folder)?, Launch::command(&context.path(&self.path))?);
+            let messages = tempfile::tempfile_in(&context.spill_folder)?;
+            let mut command = Launch::command(&context.path(&self.path))?;
             command.args(&setting.flags).arg("--report").arg(report.path()).stderr(messages.try_clone()?);
             let group = Group::around(&mut command)?;
             // Never SIGKILL, which could fall into its commit.
@@ -182,8 +187,8 @@ impl Activity for RunJob {
         let outcome = match run().map_err(|error| Error::new(format!("cannot run {}: {error}", self.path)))? {
             Ok(report) => {
                 report.warnings.iter().for_each(|warning| task.tell(Level::Warning, warning));
-                let (outcome, own) =
-                    (outcome_of_run(&report), setting.recording.with(|history, _| history.run_with_token(&token)));
+                let outcome = outcome_of_run(&report);
+                let own = setting.recording.with(|history, _| history.run_with_token(&token));
                 task.run.count(&outcome);
                 let was_stopped =
                     own.flatten().is_some_and(|own| own.status == RunStatus::Stopped) && !context.cancel.is_cancelled();

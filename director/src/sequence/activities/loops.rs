@@ -79,7 +79,8 @@ impl Loop {
 
     /// Those of its first attempt, since its steps may have moved the files that a glob matched.
     fn lasting_items(&self, task: &Task) -> Result<Vec<String>> {
-        let (key, run) = (format!("{}[]", task.key), task.run);
+        let key = format!("{}[]", task.key);
+        let run = task.run;
         match run.earlier.lock().get(&key).map(|(own, _)| own.outcome.text_of(ITEMS)) {
             Some(Some(items)) => return serde_json::from_str(items).map_err(Error::internal),
             Some(None) if self.glob.is_some() => {
@@ -91,7 +92,8 @@ impl Loop {
         refuse_cut_output(task)?;
         let items = self.items(&task.context)?;
         let outcome = Outcome::default().with(ITEMS, DataType::Text, serde_json::json!(items));
-        let (name, kind) = (task.step.spec.name.clone(), ITEMS.to_owned());
+        let name = task.step.spec.name.clone();
+        let kind = ITEMS.to_owned();
         run.try_to_record(
             StepRecord { key, name, kind, outcome, attempts: 0, seconds: 0.0, is_restored: false },
             true,
@@ -153,9 +155,11 @@ impl Activity for Loop {
     }
 
     fn run(self, task: &Task) -> Result<Outcome> {
-        let (items, mut whole) = (self.lasting_items(task)?, Outcome::default());
+        let items = self.lasting_items(task)?;
+        let mut whole = Outcome::default();
         for (index, item) in (1..).zip(&items) {
-            let (mut known, prefix) = (task.known.clone(), format!("{}[{index}].", task.key));
+            let mut known = task.known.clone();
+            let prefix = format!("{}[{index}].", task.key);
             known.insert(task.step.spec.name.clone(), Arc::new(self.pass(index, item)));
             let pass = task.run.block(&task.step.inside, &prefix, known, task.is_astray, &task.context.cancel);
             if pass.status != StepStatus::Ok {

@@ -47,7 +47,8 @@ impl Routine {
     }
 
     fn ask(&self, db: &str, query: &Sql, task: &Task) -> Result<Outcome> {
-        let (data_type, value) = (self.result_type(), task.run.setting.host.query(db, query, &task.context)?);
+        let data_type = self.result_type();
+        let value = task.run.setting.host.query(db, query, &task.context)?;
         let nothing = || Error::new("the query gives NULL, or no row").help("make it give a value, as with COALESCE");
         let text = value.or_else(|| data_type.is_text().then(String::new)).ok_or_else(nothing)?;
         let value = Parameter::new(OUTPUT, ParameterType::Value(data_type), &text, task.context.zone)?;
@@ -76,7 +77,8 @@ impl Activity for Routine {
     }
 
     fn run(self, task: &Task) -> Result<Outcome> {
-        let (context, db) = (&task.context, self.db.as_deref().unwrap_or_default());
+        let context = &task.context;
+        let db = self.db.as_deref().unwrap_or_default();
         let outcome = match (&self.expression, &self.query) {
             (Some(expression), _) => {
                 computed(Outcome::default(), OUTPUT, &Scope::new(context, &[]).value(expression)?, context)?
@@ -121,7 +123,8 @@ impl Activity for Variables {
     }
 
     fn run(self, task: &Task) -> Result<Outcome> {
-        let (scope, context) = (Scope::new(&task.context, &[]), &task.context);
+        let scope = Scope::new(&task.context, &[]);
+        let context = &task.context;
         let mut outcome = Outcome::default();
         for (name, expression) in &self.set {
             outcome = computed(outcome, name, &scope.value(expression)?, context)?;

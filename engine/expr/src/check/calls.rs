@@ -39,7 +39,8 @@ impl<'a> Checker<'a> {
             );
         }
         if values.len() != function.params.len() {
-            let (wanted, given) = (names::counted(function.params.len() as u64, "argument"), values.len());
+            let wanted = names::counted(function.params.len() as u64, "argument");
+            let given = values.len();
             return Err(Error::new(format!("{name} takes {wanted}, not {given}"))
                 .help(format!("write {name}({})", names::list(function.params.keys()))));
         }

@@ -182,7 +182,8 @@ impl<'a> Checker<'a> {
         let mut parts = trees.iter().enumerate().map(check).collect::<Result<Vec<_>>>()?;
         let places: Vec<_> = (0..parts.len()).filter(|at| !is_condition(*at)).collect();
         let results = self.alike(places.iter().map(|at| parts[*at].clone()).collect(), target)?;
-        let (data_type, nullable) = (results[0].data_type, results.iter().any(|result| result.nullable));
+        let data_type = results[0].data_type;
+        let nullable = results.iter().any(|result| result.nullable);
         places.into_iter().zip(results).for_each(|(at, result)| parts[at] = result);
         Ok(folded(Node::new(Action::If, parts, data_type, nullable)))
     }

@@ -70,7 +70,9 @@ impl Writer<'_> {
             });
         let mut marks: Vec<_> = marks.collect();
         marks.sort();
-        let (source, mut text, mut done) = (&self.checker.expression.text, String::new(), 0);
+        let source = &self.checker.expression.text;
+        let mut text = String::new();
+        let mut done = 0;
         for (at, _, _, mark) in marks {
             text.extend([&source[done..at], mark]);
             done = at;
@@ -79,7 +81,8 @@ impl Writer<'_> {
     }
 
     fn wrap(&mut self, tree: &mut Tree, function: &str, option: Option<&str>) {
-        let (span, after) = (tree.span.clone(), option.map_or(")".to_owned(), |option| format!(", '{option}')")));
+        let span = tree.span.clone();
+        let after = option.map_or(")".to_owned(), |option| format!(", '{option}')"));
         self.around.push((span.start, span.end, format!("{function}("), after));
         let inner = Tree { form: std::mem::replace(&mut tree.form, Form::Null), span: span.clone() };
         let option = option.map(|option| Tree { form: Form::Text(option.to_owned()), span: span.clone() });
@@ -120,13 +123,15 @@ impl Writer<'_> {
     }
 
     fn parts(&mut self, tree: &mut Tree) -> Result<()> {
-        let (wanted, brackets) = (self.wanted(tree)?, left_to_right(tree));
+        let wanted = self.wanted(tree)?;
+        let brackets = left_to_right(tree);
         let is_compared = matches!(tree.form, Form::Compare(..) | Form::Between(_) | Form::In(_));
         for (part, wanted) in tree.parts_mut().iter_mut().zip(wanted.into_iter().chain(std::iter::repeat(None))) {
             self.value(part, None)?;
             wanted.map_or(Ok(()), |wanted| self.operand(part, wanted))?;
         }
-        self.around.extend(brackets.into_iter().map(|own| (own.start, own.end, "(".to_owned(), ")".to_owned())));
+        self.around
+            .extend(brackets.into_iter().map(|bracket| (bracket.start, bracket.end, "(".to_owned(), ")".to_owned())));
         if is_compared {
             let types = tree.parts().iter().map(|part| Ok(self.checked(part, None)?.data_type));
             if let Some(to) = types.collect::<Result<Vec<_>>>()?.into_iter().flatten().find(|own| !own.is_text()) {
@@ -138,7 +143,8 @@ impl Writer<'_> {
 
     /// The kind of value that each part must be.
     fn wanted(&self, tree: &Tree) -> Result<Vec<Option<DataType>>> {
-        let (count, number) = (tree.parts().len(), Some(DataType::AnyDecimal));
+        let count = tree.parts().len();
+        let number = Some(DataType::AnyDecimal);
         Ok(match &tree.form {
             Form::Arithmetic(..) | Form::Negate(_) | Form::Not(_) | Form::All(_) | Form::Any(_) => vec![number; count],
             Form::Concatenate(_) => vec![Some(DataType::Text); count],

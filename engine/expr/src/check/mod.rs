@@ -12,7 +12,7 @@ use checker::Checker;
 pub use implicit::Narrowing;
 use longshore_model::context::Context;
 use longshore_model::expression::Expression;
-use longshore_model::names::{self as spelling, NameIndex};
+use longshore_model::names::{self as text_format, NameIndex};
 use longshore_model::{Column, Error, Result};
 
 use crate::node::{Node, Part};
@@ -86,7 +86,7 @@ impl Scope {
     }
 
     fn variable(&self, name: &str) -> Option<usize> {
-        self.variables.iter().position(|variable| spelling::fold(&variable.name) == spelling::fold(name))
+        self.variables.iter().position(|variable| text_format::fold(&variable.name) == text_format::fold(name))
     }
 
     /// A scope in which expressions may use these as well. `LastRowInGroup` with any position allows it for every
@@ -141,17 +141,18 @@ impl Scope {
 
     /// Splits an expression that must be a call of one of `functions`, whose names ignore case.
     pub fn call(&self, expression: &Expression, functions: &[&str]) -> Result<Call> {
-        let (tree, checker) = (parse(expression)?, Checker::new(self, expression));
+        let tree = parse(expression)?;
+        let checker = Checker::new(self, expression);
         let Form::Call { name, name_span, distinct, arguments } = &tree.form else {
             let help = format!(
                 "write one of {}, as in sum(amount); compute with the results in a transform",
-                spelling::list(functions)
+                text_format::list(functions)
             );
             return Err(checker.at(&tree, Error::new("this must be one call of a function").help(help)));
         };
         let function = NameIndex::new(functions).find(name).ok_or_else(|| {
-            let error =
-                Error::new(format!("there is no such function here: {name}")).help(spelling::suggest(name, functions));
+            let error = Error::new(format!("there is no such function here: {name}"))
+                .help(text_format::suggest(name, functions));
             expression.locate(error, name_span.clone())
         })?;
         let arguments =

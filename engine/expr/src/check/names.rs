@@ -1,7 +1,7 @@
 //! Constants, and what names stand for.
 
 use longshore_model::parameters::ParameterType;
-use longshore_model::text::{DecimalMark, Spelling, number};
+use longshore_model::text::{DecimalMark, TextFormat, number};
 use longshore_model::{Column, DataType, Error, Result, names};
 
 use super::checker::Checker;
@@ -46,7 +46,7 @@ impl Checker<'_> {
     pub fn parameter(&self, reference: &str) -> Result<Part> {
         let parameter = self.scope.context.parameters.resolve(reference)?;
         let data_type = if let ParameterType::Value(data_type) = parameter.kind { data_type } else { DataType::Text };
-        let value = parse(parameter.text.into(), data_type, false, &Spelling::standard(self.zone()));
+        let value = parse(parameter.text.into(), data_type, false, &TextFormat::standard(self.zone()));
         Ok(Node::constant(value.map_err(|_| Error::internal("a parameter does not fit its type"))?, Some(data_type)))
     }
 

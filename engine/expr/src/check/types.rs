@@ -140,7 +140,8 @@ impl Checker<'_> {
     }
 
     pub fn assign(&self, part: Part, target: &Column) -> Result<Part> {
-        let (to, is_bare) = (target.data_type, matches!(part.action, Action::Input(crate::Input::Column(_))));
+        let to = target.data_type;
+        let is_bare = matches!(part.action, Action::Input(crate::Input::Column(_)));
         if let Some(from) = part.data_type.filter(|from| !is_convertible(*from, to)) {
             return Err(
                 Error::new(format!("{from} cannot become {to}")).help("use a conversion function, or another type")

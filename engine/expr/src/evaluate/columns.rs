@@ -118,7 +118,8 @@ impl Evaluator<'_> {
     ) -> Result<ArrayRef> {
         let cells: Vec<_> =
             columns.iter().zip(&node.parts).map(|(column, part)| column.cells(part.held_as())).collect();
-        let (mut results, mut values) = (Values::new(node.held_as()), vec![Value::Null; cells.len()]);
+        let mut results = Values::new(node.held_as());
+        let mut values = vec![Value::Null; cells.len()];
         let (constant, varying): (Vec<_>, Vec<_>) =
             (0..columns.len()).partition(|at| matches!(columns[*at], Column::Same(_)));
         constant.into_iter().for_each(|at| values[at] = cells[at].get(0));
@@ -173,7 +174,8 @@ impl Evaluator<'_> {
 
     /// One `decisive` part settles a row: true for `or`, and false for `and`.
     fn logical(&mut self, decisive: bool, parts: &[Part], mask: &BooleanBuffer) -> Result<ArrayRef> {
-        let (mut open, mut known) = (mask.clone(), BooleanBuffer::new_set(mask.len()));
+        let mut open = mask.clone();
+        let mut known = BooleanBuffer::new_set(mask.len());
         for part in parts {
             let values = self.array(part, &open)?;
             open = &open & &!&rows_with(decisive, values.as_boolean());

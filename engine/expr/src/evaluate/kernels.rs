@@ -41,14 +41,16 @@ pub fn apply(operation: &Operation, node: &Node, columns: &[Column<'_>], rows: u
             Some(array.clone())
         }
         (Operation::Cast(loss, _) | Operation::Assign(_, loss, _), [column]) if keeps_nulls && are_exact => {
-            let (cells, rounding) = (column.cells(types[0]), (*loss != Loss::None).then_some(Rounding::Nearest));
+            let cells = column.cells(types[0]);
+            let rounding = (*loss != Loss::None).then_some(Rounding::Nearest);
             exact_numbers(rows, result, nulls, |row| match result {
                 DataType::Decimal(precision, scale) => cells.exact(row)?.fitted(precision, scale, rounding).ok(),
                 _ => cells.exact(row)?.as_integer(result).ok(),
             })
         }
         (Operation::Arithmetic(operator), [a, b]) if are_exact => {
-            let (a, b) = (a.cells(types[0]), b.cells(types[1]));
+            let a = a.cells(types[0]);
+            let b = b.cells(types[1]);
             exact_numbers(rows, result, nulls, |row| operator.of_exact(a.exact(row)?, b.exact(row)?, result))
         }
         (Operation::Compare(comparison), [Column::Array(array), Column::Same(Value::Exact(constant))])
@@ -57,7 +59,8 @@ pub fn apply(operation: &Operation, node: &Node, columns: &[Column<'_>], rows: u
             Some(Arc::new(BooleanArray::new(holds, nulls)))
         }
         (Operation::Compare(comparison), [a, b]) if are_exact => {
-            let (a, b) = (a.cells(types[0]), b.cells(types[1]));
+            let a = a.cells(types[0]);
+            let b = b.cells(types[1]);
             let holds = |row| a.exact(row).zip(b.exact(row)).is_some_and(|(a, b)| comparison.holds(a.compare(b)));
             Some(Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(rows, holds), nulls)))
         }
@@ -122,7 +125,8 @@ enum Piece<'a> {
 }
 
 fn concatenated(columns: &[Column<'_>], rows: usize, nulls: Option<NullBuffer>) -> Option<ArrayRef> {
-    let (mut parts, mut size) = (Vec::new(), 0_usize);
+    let mut parts = Vec::new();
+    let mut size = 0_usize;
     for column in columns {
         let (part, bytes) = match column {
             Column::Array(array) => array.as_string_opt().map(|texts| (Piece::Each(texts), all_bytes(texts).len()))?,
@@ -132,7 +136,8 @@ fn concatenated(columns: &[Column<'_>], rows: usize, nulls: Option<NullBuffer>) 
         size = size.checked_add(bytes).filter(|size| *size <= MOST_JOINED_BYTES)?;
         parts.push(part);
     }
-    let (mut bytes, mut ends) = (Vec::with_capacity(size + SPARE_ROOM), Vec::with_capacity(rows + 1));
+    let mut bytes = Vec::with_capacity(size + SPARE_ROOM);
+    let mut ends = Vec::with_capacity(rows + 1);
     ends.push(0);
     for row in 0..rows {
         for part in parts.iter().filter(|_| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))) {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use longshore_model::text::calendar::MICROS_PER_DAY;
 use longshore_model::text::format::written_offset;
-use longshore_model::text::{Misfit, Pattern, Spelling};
+use longshore_model::text::{ParseFailure, Pattern, TextFormat};
 use longshore_model::{DataType, MAX_DECIMAL_DIGITS};
 
 use super::arguments::{Arguments, Fallible, flag, size};
@@ -68,21 +68,21 @@ pub const FUNCTIONS: &[Function] = &[
         |a| size(usize::try_from(a.whole(1)).ok().and_then(|at| a.bytes(0).get(at)).map_or(0, |byte| usize::from(*byte)))),
 ];
 
-fn spelling(a: Arguments<'_>, format: Option<Cow<'_, Pattern>>) -> Spelling {
+fn text_format(a: Arguments<'_>, format: Option<Cow<'_, Pattern>>) -> TextFormat {
     let format = format.map(Cow::into_owned);
-    Spelling {
+    TextFormat {
         date_format: format.clone(),
         time_format: format.clone(),
         timestamp_format: format,
-        ..Spelling::standard(a.zone())
+        ..TextFormat::standard(a.zone())
     }
 }
 
 fn read(a: Arguments<'_>, text: &str, format: Option<Cow<'_, Pattern>>) -> Outcome<'static> {
-    let spelling = spelling(a, format);
-    parse(text.into(), a.result, false, &spelling)
+    let text_format = text_format(a, format);
+    parse(text.into(), a.result, false, &text_format)
         .map(Value::into_owned)
-        .map_err(|misfit| misfit_of(misfit, text, a.result, &spelling))
+        .map_err(|parse_failure| misfit_of(parse_failure, text, a.result, &text_format))
 }
 
 fn read_text(a: Arguments<'_>) -> Outcome<'_> {
@@ -143,14 +143,19 @@ pub fn rounded(value: &Value<'_>, precision: u8, scale: u8, rounding: Rounding, 
         Value::Text(text) => Exact::rounded_from(text, None, precision, scale, rounding),
         _ => Exact::rounded_from(
             &value.spelled(a.zone()),
-            Spelling::standard(a.zone()).decimal_mark,
+            TextFormat::standard(a.zone()).decimal_mark,
             precision,
             scale,
             rounding,
         ),
     };
-    outcome.map_err(|misfit| {
-        misfit_of(misfit, &value.spelled(a.zone()), DataType::Decimal(precision, scale), &Spelling::standard(a.zone()))
+    outcome.map_err(|parse_failure| {
+        misfit_of(
+            parse_failure,
+            &value.spelled(a.zone()),
+            DataType::Decimal(precision, scale),
+            &TextFormat::standard(a.zone()),
+        )
     })
 }
 
@@ -171,7 +176,8 @@ fn with_places(a: Arguments<'_>) -> Fallible<Exact> {
 }
 
 fn decimal_text(a: Arguments<'_>) -> Outcome<'_> {
-    let (number, option) = (a.exact(0)?, a.text(1).to_ascii_lowercase());
+    let number = a.exact(0)?;
+    let option = a.text(1).to_ascii_lowercase();
     if let Some(other) = option.split(',').map(str::trim).find(|own| !["", "fix_zero", "suppress_zero"].contains(own)) {
         return Err(Problem::invalid(other, "is neither fix_zero nor suppress_zero"));
     }
@@ -184,7 +190,7 @@ fn decimal_text(a: Arguments<'_>) -> Outcome<'_> {
 }
 
 fn number_in(a: Arguments<'_>) -> Option<Value<'_>> {
-    let number = parse(a.text(0).into(), DataType::AnyDecimal, false, &Spelling::standard(a.zone())).ok();
+    let number = parse(a.text(0).into(), DataType::AnyDecimal, false, &TextFormat::standard(a.zone())).ok();
     number.filter(|_| a.text(0).contains(|c: char| c.is_ascii_digit()))
 }
 
@@ -198,10 +204,10 @@ fn nearest_integer(a: Arguments<'_>) -> Outcome<'_> {
     Ok(i64::from(whole).into())
 }
 
-fn converted<'a>(a: Arguments<'a>, at: usize, to: DataType) -> Fallible<Result<Value<'a>, Misfit>> {
+fn converted<'a>(a: Arguments<'a>, at: usize, to: DataType) -> Fallible<Result<Value<'a>, ParseFailure>> {
     Ok(match (&a.values[at], a.format(at + 1)?) {
-        (Value::Null, _) => Err(Misfit::Invalid),
-        (Value::Text(text), format @ Some(_)) => parse(Cow::Borrowed(text), to, false, &spelling(a, format)),
+        (Value::Null, _) => Err(ParseFailure::Invalid),
+        (Value::Text(text), format @ Some(_)) => parse(Cow::Borrowed(text), to, false, &text_format(a, format)),
         (value, _) => try_cast(
             value,
             to,

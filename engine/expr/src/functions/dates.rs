@@ -93,7 +93,8 @@ fn weekday(name: &str) -> Fallible<Weekday> {
 }
 
 fn nth_weekday(a: Arguments<'_>, count: i64) -> Outcome<'static> {
-    let (own, wanted) = (day(a).weekday(), weekday(a.text(1))?);
+    let own = day(a).weekday();
+    let wanted = weekday(a.text(1))?;
     let nearest = if count < 0 { -i64::from(own.days_since(wanted)) } else { i64::from(wanted.days_since(own)) };
     date((a.whole(0) + nearest).saturating_add((count - count.signum()).saturating_mul(7)))
 }

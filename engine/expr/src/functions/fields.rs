@@ -27,7 +27,9 @@ pub const FUNCTIONS: &[Function] = &[
         "Replaces one occurrence, or all for 0. With 0 for `exact_case`, ASCII letters match in either case.", "SubstituteString('a.b.c', '.', '/', 1, 1) = a.b/c", substitute),
     plain("Convert(old, new, text) -> text", "Replaces each character of `old` by the one at its place in `new`, or removes it if there is none.",
         "Convert(',.', '.', '1.234,5') = 1234.5", |a| {
-            let (old, new, mut result) = (a.text(0), a.text(1), String::with_capacity(a.text(2).len()));
+            let old = a.text(0);
+            let new = a.text(1);
+            let mut result = String::with_capacity(a.text(2).len());
             let converted = |c| old.chars().position(|old| old == c).map_or(Some(c), |at| new.chars().nth(at));
             result.extend(a.text(2).chars().filter_map(converted));
             Ok(result.into())
@@ -45,18 +47,22 @@ fn ends(a: Arguments<'_>) -> impl Iterator<Item = usize> {
 }
 
 fn field(a: Arguments<'_>) -> Outcome<'_> {
-    let (text, mut ends) = (a.text(0), ends(a));
+    let text = a.text(0);
+    let mut ends = ends(a);
     let start = a.count(2).checked_sub(2).map_or(Some(0), |earlier| Some(ends.nth(earlier)? + delimiter(a).len()));
     let end = ends.take(a.count(3).max(1)).last();
     Ok(start.zip(end).map_or("", |(start, end)| &text[start..end]).into())
 }
 
 fn store(a: Arguments<'_>) -> Outcome<'_> {
-    let (delimiter, start, count) = (delimiter(a), a.count(2).max(1) - 1, a.whole(3));
+    let delimiter = delimiter(a);
+    let start = a.count(2).max(1) - 1;
+    let count = a.whole(3);
     let replaced = usize::try_from(count.unsigned_abs()).unwrap_or(usize::MAX);
     a.check_size(start.saturating_add(a.count(3)).saturating_mul(size_of::<String>()))?;
     let fields = |text: &'_ str| text.split(|c| delimiter.starts_with(c)).map(str::to_owned).collect::<Vec<_>>();
-    let (mut all, mut new) = (fields(a.text(0)), fields(a.text(4)));
+    let mut all = fields(a.text(0));
+    let mut new = fields(a.text(4));
     if count > 0 {
         new.resize(replaced, String::new());
     }
@@ -67,7 +73,9 @@ fn store(a: Arguments<'_>) -> Outcome<'_> {
 
 /// Puts the third argument in place of the second at each of `starts`.
 fn replaced(a: Arguments<'_>, starts: impl Iterator<Item = usize>) -> Fallible<String> {
-    let (text, mut result, mut done) = (a.text(0), String::new(), 0);
+    let text = a.text(0);
+    let mut result = String::new();
+    let mut done = 0;
     for start in starts {
         result.extend([&text[done..start], a.text(2)]);
         done = start + a.text(1).len();

@@ -89,12 +89,10 @@ pub(crate) struct Invocation {
 
 impl Invocation {
     pub fn new(function: &'static Function, parts: &[Part], context: &Arc<Context>) -> Self {
-        let (first_type, is_padded) =
-            (parts.first().and_then(|part| part.data_type), parts.iter().any(|part| part.is_padded()));
-        let (passes_null, is_volatile) = (
-            !matches!(function.body, Body::SeesNull(_) | Body::Volatile(_)),
-            matches!(function.body, Body::Volatile(_)),
-        );
+        let first_type = parts.first().and_then(|part| part.data_type);
+        let is_padded = parts.iter().any(|part| part.is_padded());
+        let passes_null = !matches!(function.body, Body::SeesNull(_) | Body::Volatile(_));
+        let is_volatile = matches!(function.body, Body::Volatile(_));
         Self { function, first_type, is_padded, context: context.clone(), passes_null, is_volatile }
     }
 

@@ -32,7 +32,9 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 fn replace_matches(a: Arguments<'_>) -> Outcome<'_> {
-    let (text, regex, new) = (a.text(0), a.regex(1, regex)?, a.text(2));
+    let text = a.text(0);
+    let regex = a.regex(1, regex)?;
+    let new = a.text(2);
     let mut result = String::with_capacity(text.len() + new.len());
     let mut done = 0;
     if new.contains('$') {
@@ -56,7 +58,8 @@ fn replace_matches(a: Arguments<'_>) -> Outcome<'_> {
 /// `new` with braces around each group. Left to itself, the library reads `$1_` as a group of that name, and gives
 /// empty text for one that does not exist.
 fn replacement(new: &str, regex: &Regex) -> Fallible<String> {
-    let (mut text, mut rest) = (String::new(), new);
+    let mut text = String::new();
+    let mut rest = new;
     while let Some((before, after)) = rest.split_once('$') {
         let is_number = after.starts_with(|c: char| c.is_ascii_digit());
         let is_of_name = |c: char| c.is_ascii_digit() || (!is_number && (c.is_ascii_alphabetic() || c == '_'));
@@ -103,7 +106,8 @@ pub fn whole_regex(text: &str) -> Outcome<'static> {
 
 /// `%` is any text and `_` any character, unless a backslash comes before.
 pub fn like(pattern: &str) -> Outcome<'static> {
-    let (mut characters, mut text) = (pattern.chars(), "(?s)".to_owned());
+    let mut characters = pattern.chars();
+    let mut text = "(?s)".to_owned();
     while let Some(character) = characters.next() {
         text += &match character {
             '%' => ".*".to_owned(),
@@ -116,7 +120,8 @@ pub fn like(pattern: &str) -> Outcome<'static> {
 }
 
 pub fn fields(pattern: &str) -> Outcome<'static> {
-    let (mut rest, mut text) = (pattern, "(?s)".to_owned());
+    let mut rest = pattern;
+    let mut text = "(?s)".to_owned();
     while let Some(first) = rest.chars().next() {
         let (count, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '-').unwrap_or(rest.len()));
         let class = [('N', "[0-9]"), ('A', r"\p{Alphabetic}"), ('X', ".")]

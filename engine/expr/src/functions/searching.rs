@@ -55,7 +55,8 @@ fn occurrences<'a>(text: &'a str, part: &'a str) -> impl Iterator<Item = usize> 
 }
 
 fn position(a: Arguments<'_>) -> i64 {
-    let (text, earlier) = (a.text(0), usize::try_from(a.whole_or(2, 1).saturating_sub(1)));
+    let text = a.text(0);
+    let earlier = usize::try_from(a.whole_or(2, 1).saturating_sub(1));
     earlier
         .ok()
         .and_then(|earlier| occurrences(text, a.text(1)).nth(earlier))

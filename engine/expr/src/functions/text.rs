@@ -100,7 +100,8 @@ fn recoded(text: &str, code: impl Fn(usize) -> Option<u8>) -> Outcome<'static> {
 }
 
 fn trim(a: Arguments<'_>) -> Outcome<'_> {
-    let (text, option) = (a.text(0), a.text_or(2, "R"));
+    let text = a.text(0);
+    let option = a.text_or(2, "R");
     let letter = option.parse().map_or(' ', |letter: char| letter.to_ascii_uppercase());
     let own = a.text(1).chars().next().filter(|_| !matches!(letter, 'D' | 'E' | 'F'));
     let is_trimmed = |character: char| own.map_or(BLANKS.contains(&character), |own| character == own);

@@ -3,7 +3,7 @@
 
 use chrono_tz::Tz;
 use longshore_model::DataType;
-use longshore_model::text::Spelling;
+use longshore_model::text::TextFormat;
 use longshore_model::text::calendar::{self, MICROS_PER_DAY, MICROS_PER_SECOND};
 
 use super::arguments::{Arguments, Fallible};
@@ -132,10 +132,16 @@ fn zone(name: &str) -> Fallible<Tz> {
 }
 
 fn convert_zone(a: Arguments<'_>) -> Outcome<'_> {
-    let (from, to) = (zone(a.text(6))?, zone(a.text(7))?);
+    let from = zone(a.text(6))?;
+    let to = zone(a.text(7))?;
     let clocks = dates::components(a)? * MICROS_PER_DAY + clock(a, 3, 0)? as i64;
-    let skipped = |misfit| {
-        misfit_of(misfit, &Value::Timestamp(clocks).spelled(from), DataType::Timestamp, &Spelling::standard(from))
+    let skipped = |parse_failure| {
+        misfit_of(
+            parse_failure,
+            &Value::Timestamp(clocks).spelled(from),
+            DataType::Timestamp,
+            &TextFormat::standard(from),
+        )
     };
     Ok(timestamp(clocks_of(to, calendar::instant_of(clocks, from).map_err(skipped)?).into())?.spelled(to).into())
 }

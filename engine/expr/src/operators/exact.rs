@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use arrow::datatypes::i256;
 use longshore_model::text::number::{self, POWERS_OF_TEN};
-use longshore_model::text::{DecimalMark, Misfit};
+use longshore_model::text::{DecimalMark, ParseFailure};
 use longshore_model::{DataType, MAX_DECIMAL_DIGITS};
 
 /// The least that a quotient has.
@@ -32,7 +32,8 @@ fn power(places: u8) -> Option<i256> {
 }
 
 fn quotient(a: i256, b: i256, rounding: Rounding) -> Option<i128> {
-    let (whole, rest) = (a.checked_div(b)?, a.checked_rem(b)?);
+    let whole = a.checked_div(b)?;
+    let rest = a.checked_rem(b)?;
     let is_negative = a.is_negative() != b.is_negative();
     let goes_outward = rest != i256::ZERO
         && match rounding {
@@ -70,7 +71,7 @@ impl Exact {
         precision: u8,
         scale: u8,
         rounding: Rounding,
-    ) -> Result<Self, Misfit> {
+    ) -> Result<Self, ParseFailure> {
         let plain = number::parse_any_decimal(text, mark)?;
         let (whole, places) = plain.split_once('.').unwrap_or((&plain, ""));
         let (kept, rest) = places.split_at(places.len().min(scale.into()));
@@ -78,8 +79,8 @@ impl Exact {
         let next = rest.chars().next().unwrap_or('0');
         let more = u8::from(rest.bytes().skip(1).any(|digit| digit != b'0'));
         let digits = i256::from_string(&format!("{whole}{kept:0<width$}{next}{more}", width = scale.into()));
-        let digits = quotient(digits.ok_or(Misfit::OutOfRange)?, i256::from_i128(100), rounding);
-        Self { digits: digits.ok_or(Misfit::OutOfRange)?, scale }.fitted(precision, scale, None)
+        let digits = quotient(digits.ok_or(ParseFailure::OutOfRange)?, i256::from_i128(100), rounding);
+        Self { digits: digits.ok_or(ParseFailure::OutOfRange)?, scale }.fitted(precision, scale, None)
     }
 
     #[inline]
@@ -136,14 +137,16 @@ impl Exact {
         let shifted =
             |own: Self, up: u8, down| i256::from_i128(own.digits).checked_mul(power(up.saturating_sub(down))?);
         let places = scale + other.scale;
-        let (dividend, divisor) = (shifted(self, places, self.scale)?, shifted(other, self.scale, places)?);
+        let dividend = shifted(self, places, self.scale)?;
+        let divisor = shifted(other, self.scale, places)?;
         Self::new(quotient(dividend, divisor, Rounding::Nearest)?, scale)
     }
 
     /// The whole times that `other` goes into this, and what is left, with this one's sign.
     pub fn divided(self, other: Self) -> Option<(Self, Self)> {
         let scale = self.scale.max(other.scale);
-        let (a, b) = (self.scaled(scale)?, other.scaled(scale)?);
+        let a = self.scaled(scale)?;
+        let b = other.scaled(scale)?;
         Some((Self::new(a.checked_div(b)?, 0)?, Self { digits: a.checked_rem(b)?, scale }))
     }
 
@@ -157,7 +160,7 @@ impl Exact {
 
     /// As a `decimal(precision, scale)`. Without a `rounding`, no digit may be lost.
     #[inline]
-    pub fn fitted(self, precision: u8, scale: u8, rounding: Option<Rounding>) -> Result<Self, Misfit> {
+    pub fn fitted(self, precision: u8, scale: u8, rounding: Option<Rounding>) -> Result<Self, ParseFailure> {
         let rounded = match rounding.filter(|_| scale < self.scale) {
             None => self,
             Some(rounding) => {
@@ -169,21 +172,21 @@ impl Exact {
                     }
                     _ => quotient(i256::from_i128(self.digits), i256::from_i128(unit), rounding),
                 };
-                Self { digits: digits.ok_or(Misfit::OutOfRange)?, scale }
+                Self { digits: digits.ok_or(ParseFailure::OutOfRange)?, scale }
             }
         };
         Ok(Self { digits: number::rescale(rounded.digits, rounded.scale, precision, scale)?, scale })
     }
 
     #[inline]
-    pub fn as_integer(self, of: DataType) -> Result<Self, Misfit> {
+    pub fn as_integer(self, of: DataType) -> Result<Self, ParseFailure> {
         let whole = if self.scale == 0 { self } else { self.fitted(MAX_DECIMAL_DIGITS, 0, None)? };
         let fits = match of {
             DataType::SmallInt => i16::try_from(whole.digits).is_ok(),
             DataType::Integer => i32::try_from(whole.digits).is_ok(),
             _ => i64::try_from(whole.digits).is_ok(),
         };
-        if fits { Ok(whole) } else { Err(Misfit::OutOfRange) }
+        if fits { Ok(whole) } else { Err(ParseFailure::OutOfRange) }
     }
 
     /// The nearest double.

@@ -29,7 +29,9 @@ const LONG_SIGNS: [&str; 9] = ["||", "<=", ">=", "<>", "!=", "><", "=<", "=>", "
 
 /// The last is [`Kind::End`].
 pub fn tokens(expression: &Expression) -> Result<Vec<Token<'_>>> {
-    let (text, mut tokens, mut start) = (expression.text.as_str(), Vec::new(), 0);
+    let text = expression.text.as_str();
+    let mut tokens = Vec::new();
+    let mut start = 0;
     loop {
         let rest = text[start..].trim_start();
         start = text.len() - rest.len();

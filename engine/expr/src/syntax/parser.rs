@@ -54,7 +54,8 @@ impl<'a> Parser<'a> {
             Kind::End => "the expression ends".to_owned(),
             _ => format!("{} stands", names::quote_value(&self.expression.text[span.clone()])),
         };
-        let (text, error) = (&self.expression.text, Error::new(format!("{found} where {wanted} should be")));
+        let text = &self.expression.text;
+        let error = Error::new(format!("{found} where {wanted} should be"));
         let help = crate::habits::for_syntax(&text[..span.start], &text[span.clone()]);
         self.expression.locate(help.into_iter().fold(error, Error::help), span.clone())
     }
@@ -84,7 +85,8 @@ impl<'a> Parser<'a> {
         if !self.take(signs) {
             return Ok(first);
         }
-        let (start, mut parts) = (first.span.start, vec![first, rule(self)?]);
+        let start = first.span.start;
+        let mut parts = vec![first, rule(self)?];
         while self.take(signs) {
             parts.push(rule(self)?);
         }
@@ -115,7 +117,8 @@ impl<'a> Parser<'a> {
         let left = self.concatenation()?;
         match SIGNS.iter().find(|(signs, _)| self.take(signs)) {
             Some((_, comparison)) => {
-                let (start, right) = (left.span.start, self.concatenation()?);
+                let start = left.span.start;
+                let right = self.concatenation()?;
                 Ok(self.tree(start, Form::Compare(*comparison, [left, right].into())))
             }
             None => self.predicate(left),
@@ -123,7 +126,8 @@ impl<'a> Parser<'a> {
     }
 
     fn predicate(&mut self, left: Tree) -> Result<Tree> {
-        let (start, is) = (left.span.start, self.take(&["is"]));
+        let start = left.span.start;
+        let is = self.take(&["is"]);
         let is_negated = self.take(&["not"]);
         let form = if is {
             self.expect("null").map(|()| Form::IsNull(left.into()))?
@@ -154,10 +158,12 @@ impl<'a> Parser<'a> {
     }
 
     fn arithmetic(&mut self, signs: [(&str, Arithmetic); 2], rule: Rule<'a>) -> Result<Tree> {
-        let (depth, mut left) = (self.depth, rule(self)?);
+        let depth = self.depth;
+        let mut left = rule(self)?;
         while let Some((_, operator)) = signs.iter().find(|(sign, _)| self.take(&[sign])) {
             self.descend()?;
-            let (start, right) = (left.span.start, rule(self)?);
+            let start = left.span.start;
+            let right = rule(self)?;
             left = self.tree(start, Form::Arithmetic(*operator, [left, right].into()));
         }
         self.depth = depth;
@@ -165,7 +171,8 @@ impl<'a> Parser<'a> {
     }
 
     fn signed(&mut self) -> Result<Tree> {
-        let (start, depth) = (self.peek().span.start, self.depth);
+        let start = self.peek().span.start;
+        let depth = self.depth;
         if self.take(&["-"]) {
             return self.nested(Self::signed).map(|inner| self.tree(start, Form::Negate(inner.into())));
         }

@@ -108,7 +108,8 @@ fn operators_bind_as_the_manual_says() {
         prop_oneof![
             4 => (inner.clone(), select(OPERATORS), inner.clone()).prop_map(move |(a, (sign, binding, apply), b)| {
                 // Comparisons do not chain.
-                let (left, right) = (within(&a, binding + u8::from(binding == 3)), within(&b, binding + 1));
+                let left = within(&a, binding + u8::from(binding == 3));
+                let right = within(&b, binding + 1);
                 (format!("{left} {sign} {right}"), binding, apply(a.2, b.2))
             }),
             1 => inner.clone().prop_map(move |a| (format!("-{}", within(&a, 6)), 6, -a.2)),

@@ -9,7 +9,7 @@ use chrono_tz::Tz;
 use longshore_model::context::{Context, Limits};
 use longshore_model::expression::{Expression, UserFunction};
 use longshore_model::rejects::Faults;
-use longshore_model::text::{ColumnText, Spelling, parse_column};
+use longshore_model::text::{ColumnText, TextFormat, parse_column};
 use longshore_model::{Column, DataType, Error, Result, Schema};
 
 use crate::{Cells, Compiled, Input, RowInputs, Scope, Value, functions};
@@ -41,7 +41,7 @@ fn input() -> (Scope, Vec<Column>, RecordBatch) {
     let context = Arc::new(Context { functions, ..Context::new(Limits::new(1 << 24, 1, 1, None)) });
     let columns = COLUMNS.map(|(name, data_type, _)| Column::new(name, data_type.parse().unwrap())).to_vec();
     let array = |(column, (.., cells)): (&Column, (_, _, [_; 4]))| {
-        parse_column(column, &Spelling::standard(Tz::UTC), cells.into_iter(), &mut Faults::default())
+        parse_column(column, &TextFormat::standard(Tz::UTC), cells.into_iter(), &mut Faults::default())
     };
     let batch = Schema::new(columns.clone()).unwrap().batch(columns.iter().zip(COLUMNS).map(array).collect()).unwrap();
     (Scope::new(&context, &columns), columns, batch)
@@ -66,9 +66,9 @@ fn compile(text: &str, target: Option<&str>) -> Result<Compiled> {
 
 /// For each row its value, or the code of its fault after a `!`. Both evaluators must agree.
 fn outcomes(compiled: &Compiled) -> Result<Vec<String>> {
-    let ((_, columns, batch), mut faults, spelling) = (input(), Faults::default(), Spelling::standard(Tz::UTC));
+    let ((_, columns, batch), mut faults, text_format) = (input(), Faults::default(), TextFormat::standard(Tz::UTC));
     let array = compiled.evaluate(&batch, &mut faults)?;
-    let text = ColumnText::new(&array, compiled.data_type(), &spelling)?;
+    let text = ColumnText::new(&array, compiled.data_type(), &text_format)?;
     let outcome = |row| {
         let fault = faults.iter().find(|(at, _)| *at == row).map(|(_, fault)| format!("!{}", fault.code));
         let by_column = fault.unwrap_or_else(|| text.to_text(row));
@@ -94,7 +94,8 @@ fn first(text: &str, target: Option<&str>) -> String {
 fn datastage_gives_the_same() {
     for line in include_str!("../datastage_examples.tsv").lines().filter(|line| !line.starts_with('#')) {
         let fields: Vec<_> = line.split('\t').collect();
-        let (expected, digits) = (fields[1], fields.get(2).and_then(|digits| digits.parse::<usize>().ok()));
+        let expected = fields[1];
+        let digits = fields.get(2).and_then(|digits| digits.parse::<usize>().ok());
         let value = first(fields[0], fields.get(2).copied().filter(|_| digits.is_none()));
         let rounded = |text: &str, digits: usize| format!("{:.*e}", digits - 1, text.parse::<f64>().unwrap());
         match (digits, expected.starts_with(['"', '\''])) {

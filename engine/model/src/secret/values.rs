@@ -32,7 +32,7 @@ impl Secrets {
         spellings.extend(value.contains(['\\', '\0']).then(|| hex::encode(value)));
         spellings.extend(address::encodings(value));
         spellings.push(value.replace(|c: char| c.is_control() && c != '\n', " "));
-        let mut all_quoted: Vec<_> = spellings.iter().map(|spelling| format!("{spelling:?}")).collect();
+        let mut all_quoted: Vec<_> = spellings.iter().map(|text_format| format!("{text_format:?}")).collect();
         let json = Value::from(value).to_string();
         let in_ascii = |unit: u16| match u8::try_from(unit) {
             Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
@@ -48,8 +48,8 @@ impl Secrets {
     }
 
     pub fn extend(&mut self, other: Self) {
-        self.spellings.extend(other.spellings.into_iter().filter(|spelling| !spelling.is_empty()));
-        self.spellings.sort_by_cached_key(|spelling| (Reverse(spelling.len()), spelling.clone()));
+        self.spellings.extend(other.spellings.into_iter().filter(|text_format| !text_format.is_empty()));
+        self.spellings.sort_by_cached_key(|text_format| (Reverse(text_format.len()), text_format.clone()));
         self.spellings.dedup();
     }
 
@@ -71,7 +71,7 @@ impl Secrets {
         let starts = self
             .spellings
             .iter()
-            .flat_map(|spelling| (1..=spelling.len()).filter_map(move |length| spelling.get(..length)));
+            .flat_map(|text_format| (1..=text_format.len()).filter_map(move |length| text_format.get(..length)));
         starts.filter(is_at_end).map(str::len).max()
     }
 
@@ -94,14 +94,14 @@ impl Secrets {
     /// `text` with each of these values replaced by `cover(value)`.
     pub fn mask_values(&self, text: &str, cover: impl Fn(&str) -> String) -> String {
         let mut masked = self.mask_cut_values(text, &cover);
-        for spelling in self.spellings.iter().filter(|spelling| text.contains(*spelling)) {
-            if spelling.len() >= SHORTEST {
-                masked = masked.replace(spelling, &cover(spelling));
+        for text_format in self.spellings.iter().filter(|text_format| text.contains(*text_format)) {
+            if text_format.len() >= SHORTEST {
+                masked = masked.replace(text_format, &cover(text_format));
                 continue;
             }
             for quote in ['\'', '"'] {
-                masked =
-                    masked.replace(&format!("{quote}{spelling}{quote}"), &format!("{quote}{}{quote}", cover(spelling)));
+                masked = masked
+                    .replace(&format!("{quote}{text_format}{quote}"), &format!("{quote}{}{quote}", cover(text_format)));
             }
         }
         masked

@@ -36,7 +36,8 @@ impl Entry {
     pub fn open(blank: Record, former_ids: &[String], context: &Arc<Context>) -> Result<Self> {
         lock(&blank, context)?;
         context.state.opened.lock().push(blank.clone());
-        let (store, has_written) = (store(context), AtomicBool::new(false));
+        let store = store(context);
+        let has_written = AtomicBool::new(false);
         let mut entry = Self { record: blank, found: Found::Nowhere, store, context: context.clone(), has_written };
         if context.state.purpose != Purpose::Change
             && let Some((stored, found)) = entry.find(former_ids)?
@@ -67,7 +68,8 @@ impl Entry {
     }
 
     fn check(&self, stored: &Record) -> Result<()> {
-        let (state, own) = (&self.context.state, &self.record);
+        let state = &self.context.state;
+        let own = &self.record;
         if let Some(table) = &stored.moved_to {
             return Err(Error::new(format!("{} has moved to {table}, and may have gone on there", own.describe())).help(format!(
                 "give all jobs that share it the same `state`; for a counter of this job's own, run {} VALUE with the last \
@@ -81,7 +83,8 @@ impl Entry {
             && !state.has_text_of(stored)
             && let Some(owner) = &stored.file
         {
-            let (what, carry) = (own.describe(), state.command("move", &own.stage));
+            let what = own.describe();
+            let carry = state.command("move", &own.stage);
             return Err(Error::new(format!("{what} belongs to the job {}, which has this name too", owner.path)).help(
                 format!(
                     "if that is another job, give this one its own `name`; \
@@ -103,7 +106,9 @@ impl Entry {
     /// Whether a record that is written with the load commits together with all rows of `destinations`.
     pub fn commits_with(&self, destinations: &[Arc<Destination>]) -> bool {
         let database = self.store.database();
-        database.is_some() && !destinations.is_empty() && destinations.iter().all(|own| own.database == database)
+        database.is_some()
+            && !destinations.is_empty()
+            && destinations.iter().all(|destination| destination.database == database)
     }
 
     pub fn is_locked_by_load(&self) -> bool {

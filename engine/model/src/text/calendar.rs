@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use chrono::{DateTime, LocalResult, NaiveDate, NaiveDateTime, Offset, TimeZone};
 use chrono_tz::Tz;
 
-use super::Misfit;
+use super::ParseFailure;
 
 pub const MICROS_PER_SECOND: i64 = 1_000_000;
 pub const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
@@ -21,14 +21,14 @@ pub const TIMES: RangeInclusive<i64> = 0..=MICROS_PER_DAY - 1;
 const DAYS_BEFORE_1970: i32 = 719_468;
 
 #[inline]
-pub fn days_of(year: u32, month: u32, day: u32) -> Result<i32, Misfit> {
+pub fn days_of(year: u32, month: u32, day: u32) -> Result<i32, ParseFailure> {
     if !(1..=9999).contains(&year) {
-        return Err(if (1..=12).contains(&month) { Misfit::OutOfRange } else { Misfit::Invalid });
+        return Err(if (1..=12).contains(&month) { ParseFailure::OutOfRange } else { ParseFailure::Invalid });
     }
     const DAYS_IN_MONTH: [u8; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
     let is_in_every_year = DAYS_IN_MONTH.get(month as usize).is_some_and(|days| day.wrapping_sub(1) < u32::from(*days));
     if !is_in_every_year && NaiveDate::from_ymd_opt(year.cast_signed(), month, day).is_none() {
-        return Err(Misfit::Invalid);
+        return Err(ParseFailure::Invalid);
     }
     let (year, month) = if month < 3 { (year - 1, month + 9) } else { (year, month - 3) };
     let days = year * 365 + year / 4 - year / 100 + year / 400 + (month * 153 + 2) / 5 + day - 1;
@@ -41,8 +41,10 @@ pub fn fields_of(days: i32) -> (u32, u32, u32) {
     // In quarter days, every century and every year in one has the same length.
     let quarters = (days.clamp(*DATES.start(), *DATES.end()) + DAYS_BEFORE_1970).cast_unsigned() * 4 + 3;
     let in_century = (quarters % 146_097) | 3;
-    let (year, in_year) = (quarters / 146_097 * 100 + in_century / 1461, in_century % 1461 / 4);
-    let (month, day) = ((in_year * 5 + 2) / 153, (in_year * 5 + 2) % 153 / 5 + 1);
+    let year = quarters / 146_097 * 100 + in_century / 1461;
+    let in_year = in_century % 1461 / 4;
+    let month = (in_year * 5 + 2) / 153;
+    let day = (in_year * 5 + 2) % 153 / 5 + 1;
     if month < 10 { (year, month + 3, day) } else { (year + 1, month - 9, day) }
 }
 
@@ -67,14 +69,14 @@ pub fn offset_of_clocks(wall_clock: i64, zone: Tz) -> i32 {
 }
 
 /// The instant at which the clocks of `zone` show `wall_clock`.
-pub fn instant_of(wall_clock: i64, zone: Tz) -> Result<i64, Misfit> {
+pub fn instant_of(wall_clock: i64, zone: Tz) -> Result<i64, ParseFailure> {
     if zone == Tz::UTC {
         return Ok(wall_clock);
     }
     match zone.offset_from_local_datetime(&date_time_of(wall_clock)) {
         LocalResult::Single(offset) => Ok(wall_clock - i64::from(offset.fix().local_minus_utc()) * MICROS_PER_SECOND),
-        LocalResult::Ambiguous(..) => Err(Misfit::RepeatedTime),
-        LocalResult::None => Err(Misfit::SkippedTime),
+        LocalResult::Ambiguous(..) => Err(ParseFailure::RepeatedTime),
+        LocalResult::None => Err(ParseFailure::SkippedTime),
     }
 }
 
@@ -88,11 +90,13 @@ mod tests {
     fn every_date_agrees_with_chrono() {
         for days in DATES {
             let date = date_of(days);
-            let (year, month, day) = (date.year().cast_unsigned(), date.month(), date.day());
+            let year = date.year().cast_unsigned();
+            let month = date.month();
+            let day = date.day();
             assert_eq!((fields_of(days), days_of(year, month, day)), ((year, month, day), Ok(days)));
         }
         for (year, month, day) in [(1900, 2, 29), (2026, 4, 31), (2026, 0, 1), (2026, 13, 1), (2026, 1, 0)] {
-            assert_eq!(days_of(year, month, day), Err(Misfit::Invalid));
+            assert_eq!(days_of(year, month, day), Err(ParseFailure::Invalid));
         }
     }
 

@@ -103,7 +103,9 @@ mod tests {
         let around = |power: i128| [power - 1, power, power / 7 * 5, -power, 1 - power];
         for value in POWERS_OF_TEN.into_iter().flat_map(around).chain([i128::MIN, i64::MIN.into()]) {
             for (scale, unit) in POWERS_OF_TEN.into_iter().enumerate() {
-                let (sign, magnitude, unit) = (if value < 0 { "-" } else { "" }, value.unsigned_abs(), unit as u128);
+                let sign = if value < 0 { "-" } else { "" };
+                let magnitude = value.unsigned_abs();
+                let unit = unit as u128;
                 let fraction = if scale > 0 { format!(",{:0scale$}", magnitude % unit) } else { String::new() };
                 let expected = format!("|{sign}{}{fraction}", magnitude / unit);
                 assert_eq!(written(|out| write_decimal(value, scale, b',', out)), expected);

@@ -8,21 +8,26 @@ use chrono_tz::Tz;
 
 use super::calendar::{self, MICROS_PER_DAY, MICROS_PER_SECOND, TIMESTAMPS};
 pub use super::digits::{write_decimal, write_padded};
-use super::{DecimalMark, Spelling};
+use super::{DecimalMark, TextFormat};
 use crate::{DataType, Result, Typed};
 
 /// Writes the values of one column without allocating. In the standard spelling, reading the text gives the value back.
 pub struct ColumnText<'a> {
     values: Typed<'a>,
     nulls: Option<&'a NullBuffer>,
-    spelling: &'a Spelling,
+    text_format: &'a TextFormat,
     mark: u8,
 }
 
 impl<'a> ColumnText<'a> {
-    pub fn new(array: &'a ArrayRef, data_type: DataType, spelling: &'a Spelling) -> Result<Self> {
+    pub fn new(array: &'a ArrayRef, data_type: DataType, text_format: &'a TextFormat) -> Result<Self> {
         let values = Typed::checked(array, data_type)?;
-        Ok(Self { values, nulls: array.nulls(), spelling, mark: spelling.decimal_mark.map_or(b'.', DecimalMark::byte) })
+        Ok(Self {
+            values,
+            nulls: array.nulls(),
+            text_format,
+            mark: text_format.decimal_mark.map_or(b'.', DecimalMark::byte),
+        })
     }
 
     #[inline]
@@ -44,17 +49,22 @@ impl<'a> ColumnText<'a> {
             Typed::Double(values) => write_float(values[row], self.mark, out),
             Typed::Text(values) => write_text(values, row, out),
             Typed::Binary(values) => write_hex(values.value(row), out),
-            Typed::Date(values) => match &self.spelling.date_format {
+            Typed::Date(values) => match &self.text_format.date_format {
                 None => write_date(values[row], out),
                 Some(format) => format.write(i64::from(values[row]) * MICROS_PER_DAY, 0, out),
             },
-            Typed::Time(values) => match &self.spelling.time_format {
+            Typed::Time(values) => match &self.text_format.time_format {
                 None => write_time(values[row], out),
                 Some(format) => format.write(values[row], 0, out),
             },
-            Typed::Timestamp(values) => write_timestamp(values[row], None, self.spelling, out),
+            Typed::Timestamp(values) => write_timestamp(values[row], None, self.text_format, out),
             Typed::TimestampTz(values) => {
-                write_timestamp(values[row], Some(written_offset(values[row], self.spelling.zone)), self.spelling, out);
+                write_timestamp(
+                    values[row],
+                    Some(written_offset(values[row], self.text_format.zone)),
+                    self.text_format,
+                    out,
+                );
             }
         }
     }
@@ -90,16 +100,16 @@ pub fn written_offset(instant: i64, zone: Tz) -> i32 {
     if TIMESTAMPS.contains(&(instant + i64::from(offset) * MICROS_PER_SECOND)) { offset } else { 0 }
 }
 
-pub fn write_timestamp(micros: i64, offset: Option<i32>, spelling: &Spelling, out: &mut Vec<u8>) {
+pub fn write_timestamp(micros: i64, offset: Option<i32>, text_format: &TextFormat, out: &mut Vec<u8>) {
     let wall_clock = micros + i64::from(offset.unwrap_or(0)) * MICROS_PER_SECOND;
-    match spelling.timestamp_pattern() {
+    match text_format.timestamp_pattern() {
         None => write_date(wall_clock.div_euclid(MICROS_PER_DAY) as i32, out),
         Some(format) => {
             match offset {
                 Some(offset) => format.write(micros, offset, out),
-                None => format.write_wall_clock(micros, spelling.zone, out),
+                None => format.write_wall_clock(micros, text_format.zone, out),
             }
-            if format.has_time() || spelling.timestamp_format.is_some() {
+            if format.has_time() || text_format.timestamp_format.is_some() {
                 return;
             }
         }
@@ -151,7 +161,8 @@ pub fn write_hex(bytes: &[u8], out: &mut Vec<u8>) {
 #[inline]
 fn two_digits(value: u32) -> [u8; 2] {
     const PAIRS: [[u8; 2]; 128] = {
-        let (mut pairs, mut at) = ([[0; 2]; 128], 0);
+        let mut pairs = [[0; 2]; 128];
+        let mut at = 0;
         while at < pairs.len() {
             pairs[at] = [b'0' + (at / 10 % 10) as u8, b'0' + (at % 10) as u8];
             at += 1;
@@ -169,7 +180,8 @@ pub fn write_date(days: i32, out: &mut Vec<u8>) {
 }
 
 pub fn write_time(micros: i64, out: &mut Vec<u8>) {
-    let (seconds, fraction) = ((micros / MICROS_PER_SECOND) as u32, (micros % MICROS_PER_SECOND) as u32);
+    let seconds = (micros / MICROS_PER_SECOND) as u32;
+    let fraction = (micros % MICROS_PER_SECOND) as u32;
     let [[h1, h2], [m1, m2], [s1, s2]] = [seconds / 3600, seconds / 60 % 60, seconds % 60].map(two_digits);
     out.extend_from_slice(&[h1, h2, b':', m1, m2, b':', s1, s2]);
     if fraction > 0 {
@@ -195,11 +207,11 @@ mod tests {
     use crate::rejects::Faults;
     use crate::text::parse_column;
 
-    fn respelled(data_type: &str, text: &str, spelling: &Spelling) -> String {
+    fn respelled(data_type: &str, text: &str, text_format: &TextFormat) -> String {
         let column = Column::new("c", data_type.parse().unwrap());
         let array =
-            parse_column(&column, &Spelling::standard(Tz::UTC), [Some(text)].into_iter(), &mut Faults::default());
-        ColumnText::new(&array, column.data_type, spelling).unwrap().to_text(0)
+            parse_column(&column, &TextFormat::standard(Tz::UTC), [Some(text)].into_iter(), &mut Faults::default());
+        ColumnText::new(&array, column.data_type, text_format).unwrap().to_text(0)
     }
 
     #[test]
@@ -219,7 +231,7 @@ mod tests {
             ("timestamptz", &["0001-01-01 00:00:00+00:00"]),
         ] {
             for text in texts {
-                assert_eq!(respelled(data_type, text, &Spelling::standard(Tz::UTC)), *text);
+                assert_eq!(respelled(data_type, text, &TextFormat::standard(Tz::UTC)), *text);
             }
         }
     }
@@ -227,14 +239,15 @@ mod tests {
     #[test]
     fn a_text_of_any_length_is_written_without_its_neighbours() {
         let texts: Vec<_> = (0..60).chain((0..60).rev()).map(|length| "xyz".repeat(20)[..length].to_owned()).collect();
-        let (array, mut out) = (StringArray::from(texts.clone()).slice(1, 119), Vec::new());
+        let array = StringArray::from(texts.clone()).slice(1, 119);
+        let mut out = Vec::new();
         (0..array.len()).for_each(|row| write_text(&array, row, &mut out));
         assert_eq!(out, texts.concat().as_bytes());
     }
 
     #[test]
     fn zoned_timestamps_are_written_in_the_zone_of_the_job() {
-        let berlin = Spelling::standard(Tz::Europe__Berlin);
+        let berlin = TextFormat::standard(Tz::Europe__Berlin);
         assert_eq!(respelled("timestamptz", "2026-07-01 00:00Z", &berlin), "2026-07-01 02:00:00+02:00");
         assert_eq!(respelled("timestamptz", "1800-01-01 00:00Z", &berlin), "1800-01-01 00:53:28+00:53:28");
         assert_eq!(respelled("timestamptz", "9999-12-31 23:59Z", &berlin), "9999-12-31 23:59:00+00:00");
@@ -243,7 +256,8 @@ mod tests {
     #[test]
     fn a_date_format_does_not_cost_a_timestamp_its_time() {
         let date_format = Some("%dd.%mm.%yyyy".parse().unwrap());
-        let german = Spelling { date_format, decimal_mark: Some(DecimalMark::Comma), ..Spelling::standard(Tz::UTC) };
+        let german =
+            TextFormat { date_format, decimal_mark: Some(DecimalMark::Comma), ..TextFormat::standard(Tz::UTC) };
         assert_eq!(respelled("timestamp", "2026-01-31 08:05:00.25", &german), "31.01.2026 08:05:00.25");
         assert_eq!(respelled("decimal(6,2)", "1234.5", &german), "1234,50");
     }

@@ -24,7 +24,7 @@ use crate::rejects::{Fault, code};
 
 /// How numbers, dates and times are spelled. What is not known is taken from each value, if it can be read only one way.
 #[derive(Debug, Clone)]
-pub struct Spelling {
+pub struct TextFormat {
     /// The zone of a timestamp that names none, and the one that zoned timestamps are written in.
     pub zone: Tz,
     pub decimal_mark: Option<DecimalMark>,
@@ -35,7 +35,7 @@ pub struct Spelling {
     pub timestamp_format: Option<Pattern>,
 }
 
-impl Spelling {
+impl TextFormat {
     pub fn unknown(zone: Tz) -> Self {
         Self {
             zone,
@@ -79,7 +79,7 @@ pub enum DateOrder {
 
 /// Why text is not a value of a type. It is small and allocates nothing, because inference meets it often.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Misfit {
+pub enum ParseFailure {
     Invalid,
     OutOfRange,
     /// The type would have to round it.
@@ -93,17 +93,17 @@ pub enum Misfit {
     RepeatedTime,
 }
 
-impl Misfit {
-    pub fn fault(self, column: &str, data_type: DataType, value: &str, spelling: &Spelling) -> Fault {
-        let (code, complaint) = self.complaint(data_type, value, spelling);
+impl ParseFailure {
+    pub fn fault(self, column: &str, data_type: DataType, value: &str, text_format: &TextFormat) -> Fault {
+        let (code, complaint) = self.complaint(data_type, value, text_format);
         Fault::of_value(code, column, value, complaint)
     }
 
     /// The reject code, and words that go on from the value.
-    pub fn complaint(self, data_type: DataType, value: &str, spelling: &Spelling) -> (&'static str, String) {
-        let zone = spelling.zone;
+    pub fn complaint(self, data_type: DataType, value: &str, text_format: &TextFormat) -> (&'static str, String) {
+        let zone = text_format.zone;
         match self {
-            Self::Invalid => (code::INVALID_VALUE, invalid(data_type, value, spelling)),
+            Self::Invalid => (code::INVALID_VALUE, invalid(data_type, value, text_format)),
             Self::OutOfRange if data_type.has_date() => {
                 (code::OUT_OF_RANGE, "is outside the years 0001 to 9999".into())
             }
@@ -140,18 +140,18 @@ pub fn stands_for_null(value: &str) -> bool {
     ["null", "na", "n/a", "#n/a", "nan", "\\n", "none", "-", "."].iter().any(|word| value.eq_ignore_ascii_case(word))
 }
 
-fn invalid(data_type: DataType, value: &str, spelling: &Spelling) -> String {
+fn invalid(data_type: DataType, value: &str, text_format: &TextFormat) -> String {
     let format = match data_type {
-        DataType::Date => spelling.date_format.as_ref(),
-        DataType::Time => spelling.time_format.as_ref(),
-        _ if data_type.has_date() => spelling.timestamp_format.as_ref().or(spelling.date_format.as_ref()),
+        DataType::Date => text_format.date_format.as_ref(),
+        DataType::Time => text_format.time_format.as_ref(),
+        _ if data_type.has_date() => text_format.timestamp_format.as_ref().or(text_format.date_format.as_ref()),
         _ => None,
     };
     let hint = match (data_type, format) {
         _ if stands_for_null(value) => "; if it means NULL, set null_text".to_owned(),
         (_, Some(format)) => format!(" in the format {format}"),
         (DataType::Binary, _) => "; write it in hexadecimal, as in \\x00ff".to_owned(),
-        _ if data_type.is_number() && spelling.decimal_mark == Some(DecimalMark::Comma) => {
+        _ if data_type.is_number() && text_format.decimal_mark == Some(DecimalMark::Comma) => {
             " with a decimal comma".into()
         }
         _ => String::new(),

@@ -5,7 +5,7 @@
 use std::fmt::LowerExp;
 use std::str::FromStr;
 
-use super::{DecimalMark, Misfit};
+use super::{DecimalMark, ParseFailure};
 
 /// Bounds the digits that an exponent can ask for.
 const MAX_EXPONENT: u32 = 16_383;
@@ -32,7 +32,8 @@ pub(super) fn short_plain(text: &[u8], mark: Option<DecimalMark>) -> Option<(i64
         return None;
     }
     let mark = mark.map_or(b'.', DecimalMark::byte);
-    let (mut value, mut places) = (0i64, 0);
+    let mut value = 0i64;
+    let mut places = 0;
     for (position, &byte) in digits.iter().enumerate() {
         if byte.is_ascii_digit() {
             value = value * 10 + i64::from(byte - b'0');
@@ -46,17 +47,17 @@ pub(super) fn short_plain(text: &[u8], mark: Option<DecimalMark>) -> Option<(i64
 }
 
 #[inline(always)]
-pub fn parse_integer<T: TryFrom<i64>>(text: &str, mark: Option<DecimalMark>) -> Result<T, Misfit> {
+pub fn parse_integer<T: TryFrom<i64>>(text: &str, mark: Option<DecimalMark>) -> Result<T, ParseFailure> {
     let value = match short_plain(text.as_bytes(), mark) {
         Some((value, 0)) => value,
-        _ => i64::try_from(any_spelling(text, mark, 38, 0)?).map_err(|_| Misfit::OutOfRange)?,
+        _ => i64::try_from(any_spelling(text, mark, 38, 0)?).map_err(|_| ParseFailure::OutOfRange)?,
     };
-    T::try_from(value).map_err(|_| Misfit::OutOfRange)
+    T::try_from(value).map_err(|_| ParseFailure::OutOfRange)
 }
 
 /// The value times ten to the power of `scale`.
 #[inline(always)]
-pub fn parse_decimal(text: &str, mark: Option<DecimalMark>, precision: u8, scale: u8) -> Result<i128, Misfit> {
+pub fn parse_decimal(text: &str, mark: Option<DecimalMark>, precision: u8, scale: u8) -> Result<i128, ParseFailure> {
     match short_plain(text.as_bytes(), mark) {
         Some((value, places)) if (places..=places + 18).contains(&scale.into()) => {
             within(i128::from(value) * POWERS_OF_TEN[usize::from(scale) - places], precision)
@@ -66,34 +67,34 @@ pub fn parse_decimal(text: &str, mark: Option<DecimalMark>, precision: u8, scale
 }
 
 #[inline(never)]
-fn any_spelling(text: &str, mark: Option<DecimalMark>, precision: u8, scale: u8) -> Result<i128, Misfit> {
+fn any_spelling(text: &str, mark: Option<DecimalMark>, precision: u8, scale: u8) -> Result<i128, ParseFailure> {
     Digits::read(text, mark)?.scaled(precision, scale)
 }
 
 #[inline]
-fn within(value: i128, precision: u8) -> Result<i128, Misfit> {
+fn within(value: i128, precision: u8) -> Result<i128, ParseFailure> {
     if value.unsigned_abs() < POWERS_OF_TEN[usize::from(precision)].unsigned_abs() {
         Ok(value)
     } else {
-        Err(Misfit::OutOfRange)
+        Err(ParseFailure::OutOfRange)
     }
 }
 
 /// Moves a decimal to another scale and precision.
 #[inline]
-pub fn rescale(value: i128, from_scale: u8, precision: u8, scale: u8) -> Result<i128, Misfit> {
+pub fn rescale(value: i128, from_scale: u8, precision: u8, scale: u8) -> Result<i128, ParseFailure> {
     let factor = POWERS_OF_TEN[usize::from(scale.abs_diff(from_scale))];
     if scale >= from_scale {
-        within(value.checked_mul(factor).ok_or(Misfit::OutOfRange)?, precision)
+        within(value.checked_mul(factor).ok_or(ParseFailure::OutOfRange)?, precision)
     } else if value % factor == 0 {
         within(value / factor, precision)
     } else {
-        Err(Misfit::Inexact)
+        Err(ParseFailure::Inexact)
     }
 }
 
 /// A decimal of any size in its standard spelling, with the places that it was given.
-pub fn parse_any_decimal(text: &str, mark: Option<DecimalMark>) -> Result<String, Misfit> {
+pub fn parse_any_decimal(text: &str, mark: Option<DecimalMark>) -> Result<String, ParseFailure> {
     match not_finite(text) {
         Some(name) => Ok(name.to_owned()),
         None => Ok(Digits::read(text, mark)?.plain()),
@@ -125,8 +126,8 @@ impl Float for f64 {
 
 /// A float fits if it agrees with the text in every significant digit given: 0.1 does, 16777217 as a `real` does not.
 #[inline]
-pub fn parse_float<T: Float>(text: &str, mark: Option<DecimalMark>) -> Result<T, Misfit> {
-    let read = |text: &str| text.parse::<T>().map_err(|_| Misfit::Invalid);
+pub fn parse_float<T: Float>(text: &str, mark: Option<DecimalMark>) -> Result<T, ParseFailure> {
+    let read = |text: &str| text.parse::<T>().map_err(|_| ParseFailure::Invalid);
     if mark != Some(DecimalMark::Comma) && text.len() <= T::SAFE_DIGITS && short_plain(text.as_bytes(), mark).is_some()
     {
         return read(text);
@@ -139,11 +140,11 @@ pub fn parse_float<T: Float>(text: &str, mark: Option<DecimalMark>) -> Result<T,
     let value = read(&format!("{}0{}e{}", if digits.negative { "-" } else { "" }, digits.digits, -digits.scale))?;
     let agrees = |printed: String| Digits::read(&printed, None).is_ok_and(|kept| kept.significant() == wanted);
     if value.into().is_infinite() {
-        Err(Misfit::OutOfRange)
+        Err(ParseFailure::OutOfRange)
     } else if agrees(format!("{value:e}")) || agrees(format!("{value:.*e}", wanted.0.len().clamp(1, 800) - 1)) {
         Ok(value)
     } else {
-        Err(Misfit::Inexact)
+        Err(ParseFailure::Inexact)
     }
 }
 
@@ -169,7 +170,7 @@ pub struct Digits {
 impl Digits {
     /// Takes blanks around it, a sign before or a minus after it, brackets for a minus, thousands separators and an
     /// exponent.
-    pub fn read(text: &str, mark: Option<DecimalMark>) -> Result<Self, Misfit> {
+    pub fn read(text: &str, mark: Option<DecimalMark>) -> Result<Self, ParseFailure> {
         let text = text.trim();
         let negated = text
             .strip_prefix(['-', '\u{2212}'])
@@ -177,7 +178,7 @@ impl Digits {
             .or_else(|| text.strip_prefix('(')?.strip_suffix(')'));
         let unsigned = negated.or(text.strip_prefix('+')).unwrap_or(text);
         let (mantissa, exponent) = match unsigned.split_once(['e', 'E']) {
-            Some((mantissa, exponent)) => (mantissa, exponent.parse::<i32>().map_err(|_| Misfit::Invalid)?),
+            Some((mantissa, exponent)) => (mantissa, exponent.parse::<i32>().map_err(|_| ParseFailure::Invalid)?),
             None => (unsigned, 0),
         };
         let read = |mark| split_at_mark(mantissa, mark);
@@ -185,13 +186,13 @@ impl Digits {
             (Some(mark), _) => read(mark),
             (None, false) => read(DecimalMark::Point),
             (None, true) => match (read(DecimalMark::Point), read(DecimalMark::Comma)) {
-                (Some(_), Some(_)) => return Err(Misfit::AmbiguousMark),
+                (Some(_), Some(_)) => return Err(ParseFailure::AmbiguousMark),
                 (point, comma) => point.or(comma),
             },
         }
-        .ok_or(Misfit::Invalid)?;
+        .ok_or(ParseFailure::Invalid)?;
         if exponent.unsigned_abs() > MAX_EXPONENT {
-            return Err(Misfit::OutOfRange);
+            return Err(ParseFailure::OutOfRange);
         }
         let digits = whole.chars().chain(fraction.chars()).filter(char::is_ascii_digit).skip_while(|c| *c == '0');
         Ok(Self {
@@ -207,16 +208,16 @@ impl Digits {
         (digits, if digits.is_empty() { 0 } else { self.scale - (self.digits.len() - digits.len()) as i64 })
     }
 
-    fn scaled(&self, precision: u8, scale: u8) -> Result<i128, Misfit> {
+    fn scaled(&self, precision: u8, scale: u8) -> Result<i128, ParseFailure> {
         let (digits, own_scale) = self.significant();
         let zeros = i64::from(scale) - own_scale;
         if digits.is_empty() {
             Ok(0)
         } else if digits.len() as i64 + zeros > precision.into() {
-            Err(Misfit::OutOfRange)
+            Err(ParseFailure::OutOfRange)
         } else {
-            let zeros = usize::try_from(zeros).map_err(|_| Misfit::Inexact)?;
-            let value = digits.parse::<i128>().map_err(|_| Misfit::OutOfRange)? * POWERS_OF_TEN[zeros];
+            let zeros = usize::try_from(zeros).map_err(|_| ParseFailure::Inexact)?;
+            let value = digits.parse::<i128>().map_err(|_| ParseFailure::OutOfRange)? * POWERS_OF_TEN[zeros];
             Ok(if self.negative { -value } else { value })
         }
     }
@@ -269,7 +270,7 @@ mod tests {
 
     #[test]
     fn a_comma_before_three_digits_needs_the_mark() {
-        assert_eq!(parse_decimal("1,234", None, 8, 3), Err(Misfit::AmbiguousMark));
+        assert_eq!(parse_decimal("1,234", None, 8, 3), Err(ParseFailure::AmbiguousMark));
         assert_eq!(parse_decimal("1,234", Some(Point), 8, 3), Ok(1_234_000));
         assert_eq!(parse_decimal("1,234", Some(Comma), 8, 3), Ok(1_234));
         assert_eq!(parse_decimal("1.234", Some(Comma), 8, 3), Ok(1_234_000));
@@ -280,22 +281,22 @@ mod tests {
     fn what_is_not_a_number_is_refused() {
         for text in ["", "-", ".", "1..2", "1.2.3", "12,34,56", "1e", "e5", "--1", "-1-", "0x10", "1 2", "١٢", "NaN"]
         {
-            assert_eq!(parse_decimal(text, None, 10, 2), Err(Misfit::Invalid), "{text:?}");
+            assert_eq!(parse_decimal(text, None, 10, 2), Err(ParseFailure::Invalid), "{text:?}");
         }
     }
 
     #[test]
     fn nothing_is_rounded_or_wrapped() {
-        assert_eq!(parse_decimal("1.005", None, 8, 2), Err(Misfit::Inexact));
-        assert_eq!(parse_decimal("1000000.00", None, 8, 2), Err(Misfit::OutOfRange));
+        assert_eq!(parse_decimal("1.005", None, 8, 2), Err(ParseFailure::Inexact));
+        assert_eq!(parse_decimal("1000000.00", None, 8, 2), Err(ParseFailure::OutOfRange));
         assert_eq!(parse_decimal(&"9".repeat(38), None, 38, 0), Ok(POWERS_OF_TEN[38] - 1));
-        assert_eq!(parse_decimal(&"9".repeat(39), None, 38, 0), Err(Misfit::OutOfRange));
+        assert_eq!(parse_decimal(&"9".repeat(39), None, 38, 0), Err(ParseFailure::OutOfRange));
         assert_eq!(parse_decimal("0", None, 38, 38), Ok(0));
         assert_eq!(parse_integer::<i64>("-9223372036854775808", None), Ok(i64::MIN));
-        assert_eq!(parse_integer::<i64>("9223372036854775808", None), Err(Misfit::OutOfRange));
-        assert_eq!(parse_integer::<i16>("32768", None), Err(Misfit::OutOfRange));
-        assert_eq!(["12.0", "12.5"].map(|text| parse_integer::<i32>(text, None)), [Ok(12), Err(Misfit::Inexact)]);
-        assert_eq!(parse_integer::<i32>("1e999999999", None), Err(Misfit::OutOfRange));
+        assert_eq!(parse_integer::<i64>("9223372036854775808", None), Err(ParseFailure::OutOfRange));
+        assert_eq!(parse_integer::<i16>("32768", None), Err(ParseFailure::OutOfRange));
+        assert_eq!(["12.0", "12.5"].map(|text| parse_integer::<i32>(text, None)), [Ok(12), Err(ParseFailure::Inexact)]);
+        assert_eq!(parse_integer::<i32>("1e999999999", None), Err(ParseFailure::OutOfRange));
     }
 
     #[test]
@@ -303,10 +304,10 @@ mod tests {
         assert_eq!(parse_float::<f32>("0.1", None), Ok(0.1));
         assert_eq!(parse_float::<f64>("0.10000000000000001", None), Ok(0.1));
         assert_eq!(parse_float::<f64>("5e-324", None), Ok(5e-324));
-        assert_eq!(parse_float::<f32>("16777217", None), Err(Misfit::Inexact));
-        assert_eq!(parse_float::<f64>("9007199254740993", None), Err(Misfit::Inexact));
-        assert_eq!(parse_float::<f64>("1e-400", None), Err(Misfit::Inexact));
-        assert_eq!(parse_float::<f32>("1e39", None), Err(Misfit::OutOfRange));
+        assert_eq!(parse_float::<f32>("16777217", None), Err(ParseFailure::Inexact));
+        assert_eq!(parse_float::<f64>("9007199254740993", None), Err(ParseFailure::Inexact));
+        assert_eq!(parse_float::<f64>("1e-400", None), Err(ParseFailure::Inexact));
+        assert_eq!(parse_float::<f32>("1e39", None), Err(ParseFailure::OutOfRange));
     }
 
     #[test]

@@ -12,29 +12,30 @@ use arrow::datatypes::{
 };
 use chrono_tz::Tz;
 
-use super::{Misfit, Spelling, number, temporal};
+use super::{ParseFailure, TextFormat, number, temporal};
 use crate::rejects::{Fault, Faults};
 use crate::{Column, DataType};
 
 /// An array of one value, which a job or a command gives in the standard spelling.
 pub fn parse_value(column: &Column, zone: Tz, text: &str) -> crate::Result<ArrayRef> {
     let mut faults = Faults::default();
-    let value = parse_column(column, &Spelling::standard(zone), [Some(text)].into_iter(), &mut faults);
+    let value = parse_column(column, &TextFormat::standard(zone), [Some(text)].into_iter(), &mut faults);
     faults.into_result().map(|()| value)
 }
 
 /// One value for each of `cells`, where `None` is NULL. A cell that does not fit `column` gives NULL and a fault.
 pub fn parse_column<'a>(
     column: &Column,
-    spelling: &Spelling,
+    text_format: &TextFormat,
     cells: impl Iterator<Item = Option<&'a str>>,
     faults: &mut Faults,
 ) -> ArrayRef {
-    let mark = spelling.decimal_mark;
-    let cells = Cells { column, spelling, cells, faults };
+    let mark = text_format.decimal_mark;
+    let cells = Cells { column, text_format, cells, faults };
     match column.data_type {
         DataType::SmallInt if column.takes_booleans => cells.primitive::<Int16Type>(|text| {
-            number::parse_integer(text, mark).or_else(|misfit| parse_boolean(text).map(i16::from).map_err(|_| misfit))
+            number::parse_integer(text, mark)
+                .or_else(|parse_failure| parse_boolean(text).map(i16::from).map_err(|_| parse_failure))
         }),
         DataType::SmallInt => cells.primitive::<Int16Type>(|text| number::parse_integer(text, mark)),
         DataType::Integer => cells.primitive::<Int32Type>(|text| number::parse_integer(text, mark)),
@@ -44,13 +45,13 @@ pub fn parse_column<'a>(
         }
         DataType::Real => cells.primitive::<Float32Type>(|text| number::parse_float(text, mark)),
         DataType::Double => cells.primitive::<Float64Type>(|text| number::parse_float(text, mark)),
-        DataType::Date => cells.primitive::<Date32Type>(|text| temporal::parse_date(text, spelling)),
-        DataType::Time => cells.primitive::<Time64MicrosecondType>(|text| temporal::parse_time(text, spelling)),
+        DataType::Date => cells.primitive::<Date32Type>(|text| temporal::parse_date(text, text_format)),
+        DataType::Time => cells.primitive::<Time64MicrosecondType>(|text| temporal::parse_time(text, text_format)),
         DataType::Timestamp => {
-            cells.primitive::<TimestampMicrosecondType>(|text| temporal::parse_timestamp(text, spelling))
+            cells.primitive::<TimestampMicrosecondType>(|text| temporal::parse_timestamp(text, text_format))
         }
         DataType::TimestampTz => {
-            cells.primitive::<TimestampMicrosecondType>(|text| temporal::parse_timestamp_tz(text, spelling))
+            cells.primitive::<TimestampMicrosecondType>(|text| temporal::parse_timestamp_tz(text, text_format))
         }
         DataType::AnyDecimal => cells.strings(|text| number::parse_any_decimal(text, mark).map(Cow::Owned)),
         DataType::Char(length) => cells.strings(|text| parse_char(text, length).map(Cow::Borrowed)),
@@ -69,37 +70,37 @@ pub fn parse_column<'a>(
     }
 }
 
-pub fn parse_boolean(text: &str) -> Result<bool, Misfit> {
+pub fn parse_boolean(text: &str) -> Result<bool, ParseFailure> {
     let is_one_of = |words: [&str; 6]| words.iter().any(|word| text.trim().eq_ignore_ascii_case(word));
     if is_one_of(["true", "t", "yes", "y", "on", "1"]) {
         Ok(true)
     } else if is_one_of(["false", "f", "no", "n", "off", "0"]) {
         Ok(false)
     } else {
-        Err(Misfit::Invalid)
+        Err(ParseFailure::Invalid)
     }
 }
 
-pub fn parse_binary(text: &str) -> Result<Vec<u8>, Misfit> {
+pub fn parse_binary(text: &str) -> Result<Vec<u8>, ParseFailure> {
     let text = text.trim();
-    hex::decode(text.strip_prefix("\\x").or(text.strip_prefix("0x")).unwrap_or(text)).map_err(|_| Misfit::Invalid)
+    hex::decode(text.strip_prefix("\\x").or(text.strip_prefix("0x")).unwrap_or(text)).map_err(|_| ParseFailure::Invalid)
 }
 
 /// Blanks at the end of a char(n) are padding.
 #[inline]
-pub fn parse_char(text: &str, length: u32) -> Result<&str, Misfit> {
+pub fn parse_char(text: &str, length: u32) -> Result<&str, ParseFailure> {
     parse_varchar(text, length).or_else(|_| parse_varchar(text.trim_end_matches(' '), length))
 }
 
 #[inline]
-pub fn parse_varchar(text: &str, length: u32) -> Result<&str, Misfit> {
+pub fn parse_varchar(text: &str, length: u32) -> Result<&str, ParseFailure> {
     let length = length as usize;
-    if text.len() <= length || text.chars().count() <= length { Ok(text) } else { Err(Misfit::TooLong) }
+    if text.len() <= length || text.chars().count() <= length { Ok(text) } else { Err(ParseFailure::TooLong) }
 }
 
 struct Cells<'b, I> {
     column: &'b Column,
-    spelling: &'b Spelling,
+    text_format: &'b TextFormat,
     cells: I,
     faults: &'b mut Faults,
 }
@@ -110,12 +111,14 @@ impl<'a, I: Iterator<Item = Option<&'a str>>> Cells<'_, I> {
     }
 
     #[inline]
-    fn each<T>(self, parse: impl Fn(&'a str) -> Result<T, Misfit>, mut append: impl FnMut(Option<T>)) {
-        let Self { column, spelling, cells, faults } = self;
+    fn each<T>(self, parse: impl Fn(&'a str) -> Result<T, ParseFailure>, mut append: impl FnMut(Option<T>)) {
+        let Self { column, text_format, cells, faults } = self;
         // Unlike a loop, this is compiled as one piece with the iterator.
         cells.enumerate().for_each(|(row, cell)| {
             append(match cell {
-                Some(text) => parse(text).map_err(|misfit| note(faults, row, column, spelling, text, misfit)).ok(),
+                Some(text) => parse(text)
+                    .map_err(|parse_failure| note(faults, row, column, text_format, text, parse_failure))
+                    .ok(),
                 None if column.nullable => None,
                 None => {
                     faults.add(row, Fault::null(&column.name));
@@ -125,7 +128,7 @@ impl<'a, I: Iterator<Item = Option<&'a str>>> Cells<'_, I> {
         });
     }
 
-    fn primitive<T: ArrowPrimitiveType>(self, parse: impl Fn(&str) -> Result<T::Native, Misfit>) -> ArrayRef {
+    fn primitive<T: ArrowPrimitiveType>(self, parse: impl Fn(&str) -> Result<T::Native, ParseFailure>) -> ArrayRef {
         let arrow_type = self.column.data_type.arrow();
         let mut values = Vec::with_capacity(self.count());
         let mut nulls = NullBufferBuilder::new(self.count());
@@ -140,7 +143,7 @@ impl<'a, I: Iterator<Item = Option<&'a str>>> Cells<'_, I> {
         Arc::new(PrimitiveArray::<T>::new(values.into(), nulls.finish()).with_data_type(arrow_type))
     }
 
-    fn strings(self, parse: impl Fn(&'a str) -> Result<Cow<'a, str>, Misfit>) -> ArrayRef {
+    fn strings(self, parse: impl Fn(&'a str) -> Result<Cow<'a, str>, ParseFailure>) -> ArrayRef {
         let mut values = StringBuilder::with_capacity(self.count(), self.count() * 8);
         self.each(parse, |value| values.append_option(value));
         Arc::new(values.finish())
@@ -148,8 +151,15 @@ impl<'a, I: Iterator<Item = Option<&'a str>>> Cells<'_, I> {
 }
 
 #[cold]
-fn note(faults: &mut Faults, row: usize, column: &Column, spelling: &Spelling, text: &str, misfit: Misfit) {
+fn note(
+    faults: &mut Faults,
+    row: usize,
+    column: &Column,
+    text_format: &TextFormat,
+    text: &str,
+    parse_failure: ParseFailure,
+) {
     if !faults.contains(row) {
-        faults.add(row, misfit.fault(&column.name, column.data_type, text, spelling));
+        faults.add(row, parse_failure.fault(&column.name, column.data_type, text, text_format));
     }
 }

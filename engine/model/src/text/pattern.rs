@@ -11,7 +11,7 @@ use chrono_tz::Tz;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Misfit;
+use super::ParseFailure;
 use super::calendar::{self, MICROS_PER_SECOND};
 use super::digits::write_padded;
 use super::tags::{Step, confusion, datastage_steps, is_name, strftime_steps};
@@ -81,14 +81,14 @@ impl Pattern {
         matches!(self.steps.first(), Some(Step::Year))
     }
 
-    fn read<'a>(&self, mut text: &'a str) -> Result<(Parsed, &'a str), Misfit> {
+    fn read<'a>(&self, mut text: &'a str) -> Result<(Parsed, &'a str), ParseFailure> {
         let mut fields = Parsed::new();
         for (at, step) in self.steps.iter().enumerate() {
             let mut cursor = Cursor(text.as_bytes());
             let stored = match step {
                 // Chrono would pass over any name, and so lose the zone.
                 Step::Chrono(Item::Fixed(Fixed::TimezoneName)) => {
-                    fields.set_offset(cursor.offset()?.ok_or(Misfit::Invalid)?.into())
+                    fields.set_offset(cursor.offset()?.ok_or(ParseFailure::Invalid)?.into())
                 }
 
                 Step::Chrono(item) => format::parse_and_remainder(&mut fields, text, [item].into_iter())
@@ -99,7 +99,7 @@ impl Pattern {
                 }
                 Step::WeekdayFromSunday => match cursor.number(1, 1)? {
                     day @ 1..=7 => fields.set_weekday((1..day).fold(Weekday::Sun, |weekday, _| weekday.succ())),
-                    _ => return Err(Misfit::Invalid),
+                    _ => return Err(ParseFailure::Invalid),
                 },
                 Step::Year => fields.set_year(cursor.number(4, 4)?.into()),
                 Step::ShortYear(first) => {
@@ -107,13 +107,13 @@ impl Pattern {
                 }
                 Step::Fraction(_) => fields.set_nanosecond(i64::from(cursor.fraction()?) * 1000),
             };
-            stored.map_err(|_| Misfit::Invalid)?;
+            stored.map_err(|_| ParseFailure::Invalid)?;
             // With no sign between the fields, 130 could be 01:30 as well as 13:00.
             let is_short = step.padded_width().is_some_and(|width| text.len() - cursor.0.len() < width);
             if is_short
                 && [at.wrapping_sub(1), at + 1].iter().any(|next| self.steps.get(*next).is_some_and(Step::is_number))
             {
-                return Err(Misfit::Invalid);
+                return Err(ParseFailure::Invalid);
             }
             text = &text[text.len() - cursor.0.len()..];
         }
@@ -121,9 +121,9 @@ impl Pattern {
     }
 
     /// Reads as far as the format goes, and returns the rest of the text too.
-    pub fn read_moment<'a>(&self, text: &'a str) -> Result<(Moment, &'a str), Misfit> {
+    pub fn read_moment<'a>(&self, text: &'a str) -> Result<(Moment, &'a str), ParseFailure> {
         let (fields, rest) = self.read(text)?;
-        let date = fields.to_naive_date().map_err(|_| Misfit::Invalid)?;
+        let date = fields.to_naive_date().map_err(|_| ParseFailure::Invalid)?;
         let days = calendar::days_of(date.year().cast_unsigned(), date.month(), date.day())?;
         let offset = fields.offset();
         let has_time = self.has_time() || fields.minute().or(fields.second()).or(fields.nanosecond()).is_some();
@@ -131,10 +131,10 @@ impl Pattern {
         Ok((Moment { days, time, offset }, rest))
     }
 
-    pub fn read_time(&self, text: &str) -> Result<i64, Misfit> {
+    pub fn read_time(&self, text: &str) -> Result<i64, ParseFailure> {
         match self.read(text)? {
             (fields, "") => micros_of(fields),
-            _ => Err(Misfit::Invalid),
+            _ => Err(ParseFailure::Invalid),
         }
     }
 
@@ -216,15 +216,15 @@ impl Write for Appender<'_> {
     }
 }
 
-fn micros_of(mut fields: Parsed) -> Result<i64, Misfit> {
+fn micros_of(mut fields: Parsed) -> Result<i64, ParseFailure> {
     if fields.minute().is_none() {
-        fields.set_minute(0).map_err(|_| Misfit::Invalid)?;
+        fields.set_minute(0).map_err(|_| ParseFailure::Invalid)?;
     }
-    let time: NaiveTime = fields.to_naive_time().map_err(|_| Misfit::Invalid)?;
+    let time: NaiveTime = fields.to_naive_time().map_err(|_| ParseFailure::Invalid)?;
     match time.nanosecond() {
         // Chrono's way to hold a leap second.
-        1_000_000_000.. => Err(Misfit::Invalid),
-        nanos if nanos % 1000 != 0 => Err(Misfit::Inexact),
+        1_000_000_000.. => Err(ParseFailure::Invalid),
+        nanos if nanos % 1000 != 0 => Err(ParseFailure::Inexact),
         nanos => Ok(i64::from(time.num_seconds_from_midnight()) * MICROS_PER_SECOND + i64::from(nanos / 1000)),
     }
 }

@@ -10,17 +10,17 @@ use super::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND, days_of};
 use super::digits::ZEROS;
 use super::number::{POWERS_OF_TEN, short_plain};
 use super::temporal::iso_date;
-use super::{DecimalMark, Spelling};
+use super::{DecimalMark, TextFormat};
 use crate::{Column, DataType};
 
 /// A value for each of `cells`, which are parts of `text`. An empty one is NULL. `None` unless all are plain.
 pub fn parse_plain(
     column: &Column,
-    spelling: &Spelling,
+    text_format: &TextFormat,
     text: &[u8],
     cells: impl ExactSizeIterator<Item = Range<usize>>,
 ) -> Option<ArrayRef> {
-    let mark = spelling.decimal_mark;
+    let mark = text_format.decimal_mark;
     match column.data_type {
         DataType::SmallInt => array::<Int16Type>(column, cells, |cell| whole(plain_number(text, cell, mark)?)),
         DataType::Integer => array::<Int32Type>(column, cells, |cell| whole(plain_number(text, cell, mark)?)),
@@ -36,10 +36,10 @@ pub fn parse_plain(
                 (value.unsigned_abs() < limit).then_some(value.into())
             })
         }
-        DataType::Date if spelling.date_format.is_none() => {
+        DataType::Date if text_format.date_format.is_none() => {
             array::<Date32Type>(column, cells, |cell| plain_date(text, cell))
         }
-        DataType::Timestamp if spelling.timestamp_pattern().is_none() => {
+        DataType::Timestamp if text_format.timestamp_pattern().is_none() => {
             array::<TimestampMicrosecondType>(column, cells, |cell| plain_timestamp(text, cell))
         }
         _ => None,
@@ -52,7 +52,8 @@ fn array<T: ArrowPrimitiveType>(
     cells: impl ExactSizeIterator<Item = Range<usize>>,
     parse: impl Fn(Range<usize>) -> Option<T::Native>,
 ) -> Option<ArrayRef> {
-    let (mut values, mut nulls) = (vec![T::default_value(); cells.len()], NullBufferBuilder::new(cells.len()));
+    let mut values = vec![T::default_value(); cells.len()];
+    let mut nulls = NullBufferBuilder::new(cells.len());
     for (row, (value, cell)) in values.iter_mut().zip(cells).enumerate() {
         if cell.is_empty() {
             column.nullable.then_some(())?;
@@ -110,7 +111,8 @@ pub fn plain_number(text: &[u8], cell: Range<usize>, mark: Option<DecimalMark>) 
         if strays == 0 {
             return Some((joined(digits), 0));
         }
-        let (bit, mark) = (strays.trailing_zeros() - 7, mark.map_or(b'.', DecimalMark::byte));
+        let bit = strays.trailing_zeros() - 7;
+        let mark = mark.map_or(b'.', DecimalMark::byte);
         if strays & (strays - 1) == 0 && (digits >> bit) as u8 == mark ^ b'0' && bit < 56 {
             let before = (1 << bit) - 1;
             return Some((joined((digits & before) << 8 | digits & !before << 8), 7 - bit as usize / 8));
@@ -141,10 +143,11 @@ mod tests {
     /// Whether the plain way takes `value`. If so, the general way gives the same.
     fn is_plain(data_type: &str, value: &str, decimal_mark: Option<DecimalMark>, after: &str) -> bool {
         let column = Column::new("c", data_type.parse().unwrap());
-        let (spelling, mut faults) = (Spelling { decimal_mark, ..Spelling::unknown(Tz::UTC) }, Faults::default());
+        let text_format = TextFormat { decimal_mark, ..TextFormat::unknown(Tz::UTC) };
+        let mut faults = Faults::default();
         let text = format!("9{value}{after}");
-        let plain = parse_plain(&column, &spelling, text.as_bytes(), [0..0, 1..1 + value.len()].into_iter());
-        let general = parse_column(&column, &spelling, [None, Some(value)].into_iter(), &mut faults);
+        let plain = parse_plain(&column, &text_format, text.as_bytes(), [0..0, 1..1 + value.len()].into_iter());
+        let general = parse_column(&column, &text_format, [None, Some(value)].into_iter(), &mut faults);
         assert!(plain.iter().all(|plain| faults.is_empty() && **plain == *general), "{value:?} as {data_type}");
         plain.is_some()
     }

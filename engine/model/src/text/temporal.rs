@@ -1,7 +1,7 @@
 //! Dates, times and timestamps from text.
 
 use super::calendar::{self, MICROS_PER_DAY, MICROS_PER_SECOND, TIMESTAMPS};
-use super::{DateOrder, Misfit, Pattern, Spelling};
+use super::{DateOrder, ParseFailure, Pattern, TextFormat};
 
 /// A date with whatever followed it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,20 +24,21 @@ impl Moment {
 }
 
 #[inline(always)]
-pub fn parse_date(text: &str, spelling: &Spelling) -> Result<i32, Misfit> {
-    if let (Some((year, month, day)), 10, None) = (iso_date(text.as_bytes()), text.len(), &spelling.date_format) {
+pub fn parse_date(text: &str, text_format: &TextFormat) -> Result<i32, ParseFailure> {
+    if let (Some((year, month, day)), 10, None) = (iso_date(text.as_bytes()), text.len(), &text_format.date_format) {
         return calendar::days_of(year, month, day);
     }
-    date_in_any_spelling(text, spelling)
+    date_in_any_spelling(text, text_format)
 }
 
-fn date_in_any_spelling(text: &str, spelling: &Spelling) -> Result<i32, Misfit> {
-    let micros = wall_clock(parse_moment(text, spelling.date_format.as_ref(), spelling.date_order)?, spelling)?;
-    if micros % MICROS_PER_DAY == 0 { Ok((micros / MICROS_PER_DAY) as i32) } else { Err(Misfit::Inexact) }
+fn date_in_any_spelling(text: &str, text_format: &TextFormat) -> Result<i32, ParseFailure> {
+    let micros =
+        wall_clock(parse_moment(text, text_format.date_format.as_ref(), text_format.date_order)?, text_format)?;
+    if micros % MICROS_PER_DAY == 0 { Ok((micros / MICROS_PER_DAY) as i32) } else { Err(ParseFailure::Inexact) }
 }
 
-pub fn parse_time(text: &str, spelling: &Spelling) -> Result<i64, Misfit> {
-    if let Some(format) = &spelling.time_format {
+pub fn parse_time(text: &str, text_format: &TextFormat) -> Result<i64, ParseFailure> {
+    if let Some(format) = &text_format.time_format {
         return format.read_time(text.trim());
     }
     let mut cursor = Cursor(text.trim().as_bytes());
@@ -46,27 +47,27 @@ pub fn parse_time(text: &str, spelling: &Spelling) -> Result<i64, Misfit> {
 }
 
 /// Text with an offset gives what the clocks of the job's zone showed at that instant.
-pub fn parse_timestamp(text: &str, spelling: &Spelling) -> Result<i64, Misfit> {
-    wall_clock(parse_moment(text, spelling.timestamp_pattern(), spelling.date_order)?, spelling)
+pub fn parse_timestamp(text: &str, text_format: &TextFormat) -> Result<i64, ParseFailure> {
+    wall_clock(parse_moment(text, text_format.timestamp_pattern(), text_format.date_order)?, text_format)
 }
 
 /// Text without an offset is in the job's zone.
-pub fn parse_timestamp_tz(text: &str, spelling: &Spelling) -> Result<i64, Misfit> {
-    let moment = parse_moment(text, spelling.timestamp_pattern(), spelling.date_order)?;
-    in_range(moment.instant().map_or_else(|| calendar::instant_of(moment.wall_clock(), spelling.zone), Ok)?)
+pub fn parse_timestamp_tz(text: &str, text_format: &TextFormat) -> Result<i64, ParseFailure> {
+    let moment = parse_moment(text, text_format.timestamp_pattern(), text_format.date_order)?;
+    in_range(moment.instant().map_or_else(|| calendar::instant_of(moment.wall_clock(), text_format.zone), Ok)?)
 }
 
-fn wall_clock(moment: Moment, spelling: &Spelling) -> Result<i64, Misfit> {
+fn wall_clock(moment: Moment, text_format: &TextFormat) -> Result<i64, ParseFailure> {
     in_range(moment.instant().map_or(moment.wall_clock(), |instant| {
-        instant + i64::from(calendar::offset_at(instant, spelling.zone)) * MICROS_PER_SECOND
+        instant + i64::from(calendar::offset_at(instant, text_format.zone)) * MICROS_PER_SECOND
     }))
 }
 
-fn in_range(micros: i64) -> Result<i64, Misfit> {
-    if TIMESTAMPS.contains(&micros) { Ok(micros) } else { Err(Misfit::OutOfRange) }
+fn in_range(micros: i64) -> Result<i64, ParseFailure> {
+    if TIMESTAMPS.contains(&micros) { Ok(micros) } else { Err(ParseFailure::OutOfRange) }
 }
 
-impl Spelling {
+impl TextFormat {
     pub fn timestamp_pattern(&self) -> Option<&Pattern> {
         self.timestamp_format.as_ref().or(self.date_format.as_ref())
     }
@@ -74,7 +75,7 @@ impl Spelling {
 
 /// Reads a date and an optional time and offset. Without a `format` the date may have its year first or last, `-`, `/`,
 /// `.` or blanks between its parts, and an English month name; or be eight digits, year first.
-pub fn parse_moment(text: &str, format: Option<&Pattern>, order: Option<DateOrder>) -> Result<Moment, Misfit> {
+pub fn parse_moment(text: &str, format: Option<&Pattern>, order: Option<DateOrder>) -> Result<Moment, ParseFailure> {
     let text = text.trim();
     if let Some(format) = format {
         let read = format.read_moment(text).and_then(|(moment, rest)| Cursor(rest.as_bytes()).rest_of(moment));
@@ -156,19 +157,19 @@ impl<'a> Cursor<'a> {
         while self.eat(" ") || self.eat("\u{202f}") {}
     }
 
-    fn end(&self) -> Result<(), Misfit> {
-        if self.0.is_empty() { Ok(()) } else { Err(Misfit::Invalid) }
+    fn end(&self) -> Result<(), ParseFailure> {
+        if self.0.is_empty() { Ok(()) } else { Err(ParseFailure::Invalid) }
     }
 
     /// Up to `most` digits, and at least `least`.
-    pub fn number(&mut self, least: usize, most: usize) -> Result<u32, Misfit> {
+    pub fn number(&mut self, least: usize, most: usize) -> Result<u32, ParseFailure> {
         let (digits, rest) = self.0.split_at(self.0.iter().take(most).take_while(|byte| byte.is_ascii_digit()).count());
         self.0 = rest;
         let value = digits.iter().fold(0, |value, digit| value * 10 + u32::from(digit - b'0'));
-        if digits.len() < least { Err(Misfit::Invalid) } else { Ok(value) }
+        if digits.len() < least { Err(ParseFailure::Invalid) } else { Ok(value) }
     }
 
-    fn date_part(&mut self) -> Result<DatePart, Misfit> {
+    fn date_part(&mut self) -> Result<DatePart, ParseFailure> {
         let name = self.take_while(u8::is_ascii_alphabetic);
         if name.is_empty() {
             let before = self.0.len();
@@ -177,15 +178,15 @@ impl<'a> Cursor<'a> {
         let is_named =
             |month: &str| month.get(..name.len()).is_some_and(|start| start.as_bytes().eq_ignore_ascii_case(name));
         let month = (1..).zip(MONTHS).find(|(_, month)| name.len() >= 3 && is_named(month));
-        month.map(|(number, _)| DatePart::Month(number)).ok_or(Misfit::Invalid)
+        month.map(|(number, _)| DatePart::Month(number)).ok_or(ParseFailure::Invalid)
     }
 
-    fn next_date_part(&mut self) -> Result<DatePart, Misfit> {
+    fn next_date_part(&mut self) -> Result<DatePart, ParseFailure> {
         let separator = self.take_while(|byte| b"-/., ".contains(byte));
-        if separator.len() > 2 { Err(Misfit::Invalid) } else { self.date_part() }
+        if separator.len() > 2 { Err(ParseFailure::Invalid) } else { self.date_part() }
     }
 
-    fn date(&mut self, order: Option<DateOrder>) -> Result<i32, Misfit> {
+    fn date(&mut self, order: Option<DateOrder>) -> Result<i32, ParseFailure> {
         use DatePart::{Month, Number};
         let first = self.date_part()?;
         if let Number(compact, 8) = first {
@@ -198,31 +199,31 @@ impl<'a> Cursor<'a> {
             (Number(a, 1..=2), Number(b, 1..=2), Number(year, 4)) => {
                 match (order, calendar::days_of(year, b, a), calendar::days_of(year, a, b)) {
                     (Some(DateOrder::DayFirst), days, _) | (Some(DateOrder::MonthFirst), _, days) => days,
-                    (None, Ok(one), Ok(other)) if one != other => Err(Misfit::AmbiguousOrder),
+                    (None, Ok(one), Ok(other)) if one != other => Err(ParseFailure::AmbiguousOrder),
                     (None, one, other) => one.or(other),
                 }
             }
-            (Number(_, 1..=2) | Month(_), Number(_, 1..=2) | Month(_), Number(_, 2)) => Err(Misfit::TwoDigitYear),
-            _ => Err(Misfit::Invalid),
+            (Number(_, 1..=2) | Month(_), Number(_, 1..=2) | Month(_), Number(_, 2)) => Err(ParseFailure::TwoDigitYear),
+            _ => Err(ParseFailure::Invalid),
         }
     }
 
     /// The digits after a decimal mark, as microseconds.
-    pub fn fraction(&mut self) -> Result<u32, Misfit> {
+    pub fn fraction(&mut self) -> Result<u32, ParseFailure> {
         let before = self.0.len();
         let value = self.number(1, 6)?;
         let micros = value * 10u32.pow((6 - (before - self.0.len())) as u32);
         if self.take_while(u8::is_ascii_digit).iter().all(|digit| *digit == b'0') {
             Ok(micros)
         } else {
-            Err(Misfit::Inexact)
+            Err(ParseFailure::Inexact)
         }
     }
 
     /// `sign` stands between its parts.
-    fn time(&mut self, sign: &str) -> Result<i64, Misfit> {
+    fn time(&mut self, sign: &str) -> Result<i64, ParseFailure> {
         let hour = self.number(1, 2)?;
-        let minute = if self.eat(sign) { self.number(2, 2)? } else { return Err(Misfit::Invalid) };
+        let minute = if self.eat(sign) { self.number(2, 2)? } else { return Err(ParseFailure::Invalid) };
         let has_seconds = self.eat(sign);
         let second = if has_seconds { self.number(2, 2)? } else { 0 };
         let micros = if has_seconds && (self.eat(".") || self.eat(",")) { self.fraction()? } else { 0 };
@@ -231,15 +232,15 @@ impl<'a> Cursor<'a> {
         let hour = match afternoon {
             Some(afternoon) if (1..=12).contains(&hour) => hour % 12 + 12 * u32::from(afternoon),
             None if hour < 24 => hour,
-            _ => return Err(Misfit::Invalid),
+            _ => return Err(ParseFailure::Invalid),
         };
         if minute > 59 || second > 59 {
-            return Err(Misfit::Invalid);
+            return Err(ParseFailure::Invalid);
         }
         Ok(i64::from(hour * 3600 + minute * 60 + second) * MICROS_PER_SECOND + i64::from(micros))
     }
 
-    pub fn offset(&mut self) -> Result<Option<i32>, Misfit> {
+    pub fn offset(&mut self) -> Result<Option<i32>, ParseFailure> {
         self.skip_blanks();
         let is_utc = self.eat("z") || self.eat("utc") || self.eat("gmt");
         let sign = if self.eat("+") {
@@ -255,12 +256,12 @@ impl<'a> Cursor<'a> {
                 *part = self.number(2, 2)?;
             }
         }
-        let [hours @ 0..24, minutes @ 0..60, seconds @ 0..60] = parts else { return Err(Misfit::Invalid) };
+        let [hours @ 0..24, minutes @ 0..60, seconds @ 0..60] = parts else { return Err(ParseFailure::Invalid) };
         Ok(Some(sign * (hours * 3600 + minutes * 60 + seconds).cast_signed()))
     }
 
     /// Reads the time and the offset that `moment` lacks, to the end of the text.
-    fn rest_of(&mut self, mut moment: Moment) -> Result<Moment, Misfit> {
+    fn rest_of(&mut self, mut moment: Moment) -> Result<Moment, ParseFailure> {
         if moment.time.is_none() {
             let rest = self.0;
             moment.time = match rest {
@@ -288,8 +289,8 @@ mod tests {
 
     use super::*;
 
-    fn timestamp(text: &str, spelling: &Spelling) -> Result<String, Misfit> {
-        parse_timestamp(text, spelling).map(|micros| calendar::date_time_of(micros).to_string())
+    fn timestamp(text: &str, text_format: &TextFormat) -> Result<String, ParseFailure> {
+        parse_timestamp(text, text_format).map(|micros| calendar::date_time_of(micros).to_string())
     }
 
     #[test]
@@ -310,24 +311,24 @@ mod tests {
             "2026-01-31T00:00:00Z",
         ];
         for text in spellings {
-            assert_eq!(parse_date(text, &Spelling::unknown(Tz::UTC)), calendar::days_of(2026, 1, 31), "{text}");
+            assert_eq!(parse_date(text, &TextFormat::unknown(Tz::UTC)), calendar::days_of(2026, 1, 31), "{text}");
         }
     }
 
     #[test]
     fn a_date_is_never_guessed() {
-        let unknown = Spelling::unknown(Tz::UTC);
-        assert_eq!(parse_date("03/04/2026", &unknown), Err(Misfit::AmbiguousOrder));
+        let unknown = TextFormat::unknown(Tz::UTC);
+        assert_eq!(parse_date("03/04/2026", &unknown), Err(ParseFailure::AmbiguousOrder));
         assert_eq!(parse_date("03/03/2026", &unknown), calendar::days_of(2026, 3, 3));
-        assert_eq!(parse_date("31/01/26", &unknown), Err(Misfit::TwoDigitYear));
-        assert_eq!(parse_date("2026-01-31 08:00", &unknown), Err(Misfit::Inexact));
-        assert_eq!(parse_date("0000-01-01", &unknown), Err(Misfit::OutOfRange));
+        assert_eq!(parse_date("31/01/26", &unknown), Err(ParseFailure::TwoDigitYear));
+        assert_eq!(parse_date("2026-01-31 08:00", &unknown), Err(ParseFailure::Inexact));
+        assert_eq!(parse_date("0000-01-01", &unknown), Err(ParseFailure::OutOfRange));
         for text in ["2026-02-30", "2026-13-01", "0000-00-00", "2026-01-311", "2026-01", "03/04/2026 x", "é", ""] {
-            assert_eq!(parse_date(text, &unknown), Err(Misfit::Invalid), "{text}");
+            assert_eq!(parse_date(text, &unknown), Err(ParseFailure::Invalid), "{text}");
         }
-        let day_first = Spelling { date_order: Some(DateOrder::DayFirst), ..unknown };
+        let day_first = TextFormat { date_order: Some(DateOrder::DayFirst), ..unknown };
         assert_eq!(parse_date("03/04/2026", &day_first), calendar::days_of(2026, 4, 3));
-        assert_eq!(parse_date("01/31/2026", &day_first), Err(Misfit::Invalid));
+        assert_eq!(parse_date("01/31/2026", &day_first), Err(ParseFailure::Invalid));
         assert_eq!(
             ["13/04/2026", "03/04/2026", "2026-04-13"].map(date_order_of),
             [Some(DateOrder::DayFirst), None, None]
@@ -336,30 +337,31 @@ mod tests {
 
     #[test]
     fn fractions_are_kept_or_refused() {
-        let utc = Spelling::unknown(Tz::UTC);
+        let utc = TextFormat::unknown(Tz::UTC);
         assert_eq!(timestamp("1955-06-07 08:09:10.25", &utc).unwrap(), "1955-06-07 08:09:10.250");
         assert_eq!(timestamp("2026-01-31T20:09:10,123456000", &utc).unwrap(), "2026-01-31 20:09:10.123456");
-        assert_eq!(timestamp("2026-01-31 20:09:10.1234567", &utc), Err(Misfit::Inexact));
+        assert_eq!(timestamp("2026-01-31 20:09:10.1234567", &utc), Err(ParseFailure::Inexact));
         assert_eq!(parse_time("8:05 pm", &utc), Ok((20 * 3600 + 300) * MICROS_PER_SECOND));
-        assert_eq!(["24:00:00", "23:59:60"].map(|text| parse_time(text, &utc)), [Err(Misfit::Invalid); 2]);
+        assert_eq!(["24:00:00", "23:59:60"].map(|text| parse_time(text, &utc)), [Err(ParseFailure::Invalid); 2]);
     }
 
     #[test]
     fn only_the_zone_of_the_job_is_applied() {
-        let new_york = Spelling::unknown(Tz::America__New_York);
+        let new_york = TextFormat::unknown(Tz::America__New_York);
         assert_eq!(timestamp("2025-03-09 02:30", &new_york).unwrap(), "2025-03-09 02:30:00");
         assert_eq!(timestamp("2025-01-01 00:00+05:45", &new_york).unwrap(), "2024-12-31 13:15:00");
         assert_eq!(parse_timestamp_tz("1970-01-01 00:00", &new_york), Ok(5 * 3600 * MICROS_PER_SECOND));
-        assert_eq!(parse_timestamp_tz("2025-03-09 02:30", &new_york), Err(Misfit::SkippedTime));
-        assert_eq!(parse_timestamp_tz("2025-11-02 01:30", &new_york), Err(Misfit::RepeatedTime));
-        assert_eq!(parse_timestamp_tz("0001-01-01 00:00+01", &new_york), Err(Misfit::OutOfRange));
+        assert_eq!(parse_timestamp_tz("2025-03-09 02:30", &new_york), Err(ParseFailure::SkippedTime));
+        assert_eq!(parse_timestamp_tz("2025-11-02 01:30", &new_york), Err(ParseFailure::RepeatedTime));
+        assert_eq!(parse_timestamp_tz("0001-01-01 00:00+01", &new_york), Err(ParseFailure::OutOfRange));
     }
 
     #[test]
     fn a_date_format_also_serves_timestamps_and_leaves_iso_alone() {
-        let spelling = Spelling { date_format: Some("%dd/%mm/%yyyy".parse().unwrap()), ..Spelling::unknown(Tz::UTC) };
-        assert_eq!(timestamp("03/04/2026 08:05", &spelling).unwrap(), "2026-04-03 08:05:00");
-        assert_eq!(timestamp("2026-03-04", &spelling).unwrap(), "2026-03-04 00:00:00");
-        assert_eq!(timestamp("03/04/26", &spelling), Err(Misfit::Invalid));
+        let text_format =
+            TextFormat { date_format: Some("%dd/%mm/%yyyy".parse().unwrap()), ..TextFormat::unknown(Tz::UTC) };
+        assert_eq!(timestamp("03/04/2026 08:05", &text_format).unwrap(), "2026-04-03 08:05:00");
+        assert_eq!(timestamp("2026-03-04", &text_format).unwrap(), "2026-03-04 00:00:00");
+        assert_eq!(timestamp("03/04/26", &text_format), Err(ParseFailure::Invalid));
     }
 }

@@ -15,7 +15,7 @@ use crate::connector::Stage;
 use crate::context::Context;
 use crate::destination::Destination;
 use crate::state::{Entry, Kind, Overlap, Record, id_of};
-use crate::text::{ColumnText, Spelling, parse_value};
+use crate::text::{ColumnText, TextFormat, parse_value};
 use crate::{Column, DataType, Error, Result};
 
 /// The least value to read.
@@ -74,7 +74,7 @@ pub struct Watermark {
 
 /// One value, as it is stored.
 pub fn spelled(value: &ArrayRef, row: usize, data_type: DataType) -> Result<String> {
-    Ok(ColumnText::new(value, data_type, &Spelling::standard(Tz::UTC))?.to_text(row))
+    Ok(ColumnText::new(value, data_type, &TextFormat::standard(Tz::UTC))?.to_text(row))
 }
 
 /// A value that a user or a record gives, as it is stored.
@@ -85,7 +85,8 @@ pub fn standard(text: &str, column: &Column, zone: Tz) -> Result<String> {
 impl Watermark {
     /// Errors point inside `options`.
     pub fn open(options: &Incremental, column: &Column, origin: Origin, stage: &Stage) -> Result<Self> {
-        let (context, data_type) = (&stage.context, column.data_type);
+        let context = &stage.context;
+        let data_type = column.data_type;
         if matches!(data_type, DataType::Boolean | DataType::Real | DataType::Double | DataType::Time)
             || (column.native.is_some() && data_type.is_text())
         {
@@ -128,7 +129,8 @@ impl Watermark {
     }
 
     fn find_floor(&self) -> Result<Option<Floor>> {
-        let (record, initial) = (&self.entry.record, self.initial()?);
+        let record = &self.entry.record;
+        let initial = self.initial()?;
         let distance = self.options.lookback.as_deref().map(|text| lookback::distance(text, self.column.data_type));
         let distance = distance.transpose()?;
         let (from, is_inclusive) = match self.overlap() {

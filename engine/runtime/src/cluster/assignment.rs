@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{Place, Seat};
 use crate::plan::{Node, Plan, PlannedLink, PortId};
 use crate::planner::seat;
-use crate::stages::{Port, Wanted};
+use crate::stages::{Port, Projection};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Assignment {
@@ -39,7 +39,7 @@ pub struct AssignedStage {
     /// As the operator makes them, and as other stages see them.
     pub ports: Vec<Port>,
     pub outputs: Vec<Port>,
-    pub wanted_of_ports: Vec<Wanted>,
+    pub wanted_of_ports: Vec<Projection>,
     pub expected: Vec<Column>,
     pub fingerprint: Vec<String>,
 }
@@ -58,7 +58,8 @@ impl Plan {
         seat(&mut self.nodes, job, workers);
         let away = self.nodes.iter().filter(|node| node.seat.place != Place::COORDINATOR);
         let away: Vec<_> = away.filter_map(|node| job.stage(&node.stage.name)).collect();
-        let (context, mentions) = (&self.context, Mentions::of(job, &away));
+        let context = &self.context;
+        let mentions = Mentions::of(job, &away);
         let absolute = |folder: &PathBuf| {
             std::path::absolute(folder.join("."))
                 .map_err(|error| Error::new(error).context("cannot find the job's folder"))

@@ -7,9 +7,9 @@ use longshore_model::{Error, Result, SchemaRef};
 
 use super::wire::Wire;
 use super::{Lane, Network, Place, Site};
-use crate::crew::Crew;
 use crate::flow::{Flow, Gate, Item, Stream, channel};
 use crate::stages::Port;
+use crate::task_group::TaskGroup;
 
 /// One machine of a run.
 #[derive(Clone)]
@@ -48,22 +48,23 @@ impl Member {
     }
 
     /// Every machine calls this for every edge. It has a `flow` where the rows are, and gets one where they go.
-    pub fn carry(&self, flow: Option<Flow>, edge: Edge, crew: &Crew) -> Result<Option<Flow>> {
+    pub fn carry(&self, flow: Option<Flow>, edge: Edge, task_group: &TaskGroup) -> Result<Option<Flow>> {
         let Edge { label, port, from, to, is_broadcast, awaited } = edge;
-        let (is_dealt, partitions) = (to == Place::EveryWorker && !is_broadcast, crew.context.limits.partitions);
-        let settled = |flow: Flow| if is_dealt { flow.turn_by_turn(partitions, crew) } else { flow };
+        let is_dealt = to == Place::EveryWorker && !is_broadcast;
+        let partitions = task_group.context.limits.partitions;
+        let settled = |flow: Flow| if is_dealt { flow.turn_by_turn(partitions, task_group) } else { flow };
         if from == to && (is_dealt || to != Place::EveryWorker) {
             return Ok(flow.map(settled));
         }
         let streams = flow.map_or_else(Vec::new, |flow| {
             if is_dealt {
-                return Flow::deal(flow.collect(), self.workers, crew).partitions;
+                return Flow::deal(flow.collect(), self.workers, task_group).partitions;
             }
             let whole = if from == Place::EveryWorker { flow.in_one_partition() } else { Flow::of(flow.collect()) };
-            whole.fan_out(self.sites(to).len(), crew).into_iter().flat_map(|copy| copy.partitions).collect()
+            whole.fan_out(self.sites(to).len(), task_group).into_iter().flat_map(|copy| copy.partitions).collect()
         });
-        let arrived = self.exchange(streams, (from, to), &label, &port.schema, crew)?;
-        let partitions = Vec::from_iter(arrived.into_iter().map(|items| ending_after(&awaited, items, crew)));
+        let arrived = self.exchange(streams, (from, to), &label, &port.schema, task_group)?;
+        let partitions = Vec::from_iter(arrived.into_iter().map(|items| ending_after(&awaited, items, task_group)));
         let in_turns = port.is_ordered || from != Place::EveryWorker;
         Ok(self.is_at(to).then(|| settled(Flow { partitions, in_turns })))
     }
@@ -75,21 +76,21 @@ impl Member {
         (senders, receivers): (Place, Place),
         label: &str,
         schema: &SchemaRef,
-        crew: &Crew,
+        task_group: &TaskGroup,
     ) -> Result<Vec<Stream<Item>>> {
         let network = self.network.as_ref().ok_or_else(|| Error::internal("a link leaves the only machine"))?;
         let (wire, lane, mut kept) = (Wire::new(schema), |from, to| Lane { label: label.to_owned(), from, to }, None);
         for (items, to) in streams.into_iter().zip(self.sites(receivers)) {
             match to == self.site {
                 true => kept = Some(items),
-                false => crew.spawn_stoppable(network.send(lane(self.site, to), wire.encode(items))),
+                false => task_group.spawn_stoppable(network.send(lane(self.site, to), wire.encode(items))),
             }
         }
         let receive = |from| {
             kept.take_if(|_| from == self.site).unwrap_or_else(|| {
-                let (outlet, items) = channel(&crew.context);
+                let (outlet, items) = channel(&task_group.context);
                 let batches = network.receive(lane(from, self.site), wire.schema.clone());
-                crew.spawn_stoppable(outlet.forward(wire.decode(batches)));
+                task_group.spawn_stoppable(outlet.forward(wire.decode(batches)));
                 items
             })
         };
@@ -97,8 +98,8 @@ impl Member {
     }
 }
 
-fn ending_after(gates: &[Gate], items: Stream<Item>, crew: &Crew) -> Stream<Item> {
-    let context = crew.context.clone();
+fn ending_after(gates: &[Gate], items: Stream<Item>, task_group: &TaskGroup) -> Stream<Item> {
+    let context = task_group.context.clone();
     let opened = move |gate: Gate| {
         let context = context.clone();
         async move { gate.opened(&context).await.map(|()| stream::empty()) }

@@ -11,16 +11,16 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use super::{Member, Place};
-use crate::crew::Crew;
 use crate::flow::Gate;
 use crate::plan::Node;
-use crate::tally::{Reading, Tally};
+use crate::tally::{Tally, TallySnapshot};
+use crate::task_group::TaskGroup;
 
 /// All that one worker has done so far.
 #[derive(Serialize, Deserialize)]
 pub struct Report {
     /// Each with its position in the plan, and whether it has ended.
-    stages: Vec<(usize, bool, Reading)>,
+    stages: Vec<(usize, bool, TallySnapshot)>,
     messages: Vec<Message>,
     /// Only the last report has one. It is a cancellation where the cause lies on another machine.
     pub outcome: Option<Result<()>>,
@@ -35,7 +35,9 @@ struct Watched {
 
 fn watched(nodes: &[Node], member: &Member, is_wanted: impl Fn(Place) -> bool) -> HashMap<usize, Watched> {
     let watch = |(position, node): (usize, &Node)| {
-        let (name, tally, ended) = (node.stage.name.clone(), node.stage.tally.clone(), node.ended.clone());
+        let name = node.stage.name.clone();
+        let tally = node.stage.tally.clone();
+        let ended = node.ended.clone();
         (position, Watched { name, tally, ended, machines: member.sites(node.seat.place).len() })
     };
     nodes.iter().enumerate().filter(|(_, node)| is_wanted(node.seat.place)).map(watch).collect()
@@ -64,7 +66,7 @@ impl Reporter {
 }
 
 /// By worker: whether the stage has ended there, and its counts.
-type Heard = HashMap<usize, (bool, Reading)>;
+type Heard = HashMap<usize, (bool, TallySnapshot)>;
 
 pub struct Ledger {
     context: Arc<Context>,
@@ -76,9 +78,9 @@ pub struct Ledger {
 
 impl Ledger {
     /// The run then lasts until every worker has given its outcome.
-    pub(crate) fn open(nodes: &[Node], member: &Member, crew: &Crew) -> Arc<Self> {
+    pub(crate) fn open(nodes: &[Node], member: &Member, task_group: &TaskGroup) -> Arc<Self> {
         let ((outcomes, mut arriving), workers) = (unbounded_channel::<Result<()>>(), member.workers);
-        crew.spawn_stoppable(async move {
+        task_group.spawn_stoppable(async move {
             let mut outcome = Ok(());
             for _ in 0..workers {
                 match arriving.recv().await.unwrap_or_else(|| Err(Error::internal("a worker gave no outcome"))) {
@@ -89,7 +91,7 @@ impl Ledger {
             outcome
         });
         let stages = watched(nodes, member, |place| place != Place::COORDINATOR);
-        Arc::new(Self { context: crew.context.clone(), stages, heard: Mutex::default(), outcomes })
+        Arc::new(Self { context: task_group.context.clone(), stages, heard: Mutex::default(), outcomes })
     }
 
     pub fn enter(&self, worker: usize, Report { mut stages, messages, outcome }: Report) {
@@ -97,7 +99,8 @@ impl Ledger {
             .into_iter()
             .for_each(|Message { stage, code, text, .. }| self.context.warnings.add(&stage, code, text));
         stages.sort_by_key(|(position, ..)| *position);
-        let (mut heard, mut verdict) = (self.heard.lock(), Ok(()));
+        let mut heard = self.heard.lock();
+        let mut verdict = Ok(());
         for (position, has_ended, reading) in stages {
             let Some(Watched { name, tally, ended, machines }) = self.stages.get(&position) else { continue };
             let heard = heard.entry(position).or_default();

@@ -22,7 +22,7 @@ use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 pub use ledger::{Ledger, Report};
 use longshore_model::Result;
-use longshore_model::connector::Ticket;
+use longshore_model::connector::SnapshotTicket;
 pub use part::Part;
 pub(crate) use regrouping::Spread;
 use serde::{Deserialize, Serialize};
@@ -69,7 +69,7 @@ pub struct Lane {
 pub type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 /// By the position of their sources in the plan.
-pub type Tickets = HashMap<usize, Ticket>;
+pub type Tickets = HashMap<usize, SnapshotTicket>;
 
 /// Both ends of a lane may be asked for in either order. A lane keeps its order, holds few batches, and never waits for
 /// another. None is ever sent twice.

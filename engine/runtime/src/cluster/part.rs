@@ -9,11 +9,11 @@ use longshore_model::{Error, Result};
 
 use super::ledger::Reporter;
 use super::{Assignment, Machine, Member, Network, Report, Site, Tickets};
-use crate::crew::supervise_part;
 use crate::plan::Node;
 use crate::planner::plan_part;
 use crate::registry::Registry;
 use crate::starting::Links;
+use crate::task_group::supervise_part;
 
 /// The coordinator may be waiting to hear that a stage has ended.
 const LOOK_EVERY: Duration = Duration::from_millis(5);
@@ -55,7 +55,8 @@ impl Part {
         let reporter = &Reporter::new(&nodes, &member, &context);
         let (running, has_ended) = mpsc::channel::<()>();
         let keep_reporting = move || {
-            let (mut ended, mut last) = (0, Instant::now());
+            let mut ended = 0;
+            let mut last = Instant::now();
             while has_ended.recv_timeout(LOOK_EVERY) == Err(RecvTimeoutError::Timeout) {
                 if reporter.ended() > ended || last.elapsed() > REPORT_EVERY {
                     (ended, last) = (reporter.ended(), Instant::now());
@@ -68,7 +69,7 @@ impl Part {
             let _running = running;
             let reporting = std::thread::Builder::new().name("reports".to_owned()).spawn_scoped(scope, keep_reporting);
             reporting.map_err(|error| Error::new(error).context("cannot start a thread"))?;
-            supervise_part(&context, Error::cancelled(), move |crew| links.start(nodes, 0, crew).map(drop))
+            supervise_part(&context, Error::cancelled(), move |task_group| links.start(nodes, 0, task_group).map(drop))
         });
         reporter.report(Some(outcome))
     }

@@ -7,12 +7,12 @@ use longshore_model::{Result, SchemaRef};
 
 use super::wire::Wire;
 use super::{Member, Place, Site};
-use crate::crew::Crew;
 use crate::exchange::{hashes, shares};
 use crate::flow::{Flow, Gate, Item, Outlet, spool};
 use crate::keys::Keys;
 use crate::sorting::merged;
 use crate::stages::{Narrowing, Port};
+use crate::task_group::TaskGroup;
 
 /// One worker's share of a stage.
 #[derive(Clone)]
@@ -38,16 +38,18 @@ impl Spread {
         flow: Flow,
         keys: &Keys,
         (port, wanted): (&Port, &[bool]),
-        crew: &Crew,
+        task_group: &TaskGroup,
     ) -> Result<Flow> {
-        let (narrowing, workers) = (Narrowing::new(&port.schema, wanted)?, self.workers);
+        let narrowing = Narrowing::new(&port.schema, wanted)?;
+        let workers = self.workers;
         let divide = || {
-            let (keys, narrowing) = (keys.clone(), narrowing.clone());
+            let keys = keys.clone();
+            let narrowing = narrowing.clone();
             move |rows: RecordBatch| shares(&narrowing.narrow(&rows)?, hashes(&keys, &rows)?, workers)
         };
-        let mut divided = flow.map(divide).in_parallel(crew).turns();
-        let (outlets, outgoing) = Flow::channels(workers, true, crew);
-        crew.spawn_task(async move {
+        let mut divided = flow.map(divide).in_parallel(task_group).turns();
+        let (outlets, outgoing) = Flow::channels(workers, true, task_group);
+        task_group.spawn_task(async move {
             while let Some(item) = divided.try_next().await? {
                 let items = match item {
                     Item::Rows(shares) => shares.into_iter().map(Item::Rows).collect(),
@@ -62,8 +64,9 @@ impl Spread {
             outlets.into_iter().for_each(Outlet::finish);
             Ok(())
         });
-        let (label, places) = (format!("{} regroups {side}", self.node), (Place::EveryWorker, Place::EveryWorker));
-        let partitions = self.member.exchange(outgoing.partitions, places, &label, narrowing.schema(), crew)?;
+        let label = format!("{} regroups {side}", self.node);
+        let places = (Place::EveryWorker, Place::EveryWorker);
+        let partitions = self.member.exchange(outgoing.partitions, places, &label, narrowing.schema(), task_group)?;
         Ok(Flow { partitions, in_turns: port.is_ordered }.map(|| {
             let mut narrowing = narrowing.clone();
             move |rows: RecordBatch| narrowing.widen(&rows)
@@ -71,23 +74,32 @@ impl Spread {
     }
 
     /// [`Flow::held_until`], but with the turns, by which the workers' rows fall back into one order.
-    pub fn held_until(flow: Flow, gate: Gate, schema: &SchemaRef, crew: &Crew) -> Flow {
-        let (wire, in_turns, partitions) = (Wire::new(schema), flow.in_turns, flow.partitions.len());
-        let items = wire.decode(spool(wire.encode(flow.turns()), gate, &wire.schema, crew));
-        Flow { partitions: vec![items], in_turns }.turn_by_turn(partitions, crew)
+    pub fn held_until(flow: Flow, gate: Gate, schema: &SchemaRef, task_group: &TaskGroup) -> Flow {
+        let wire = Wire::new(schema);
+        let in_turns = flow.in_turns;
+        let partitions = flow.partitions.len();
+        let items = wire.decode(spool(wire.encode(flow.turns()), gate, &wire.schema, task_group));
+        Flow { partitions: vec![items], in_turns }.turn_by_turn(partitions, task_group)
     }
 }
 
 impl Member {
     /// The rows of a port that is sorted on each worker, in key order at `home`. No key is on two workers.
-    pub fn merge(&self, flow: Option<Flow>, label: &str, port: &Port, home: Site, crew: &Crew) -> Result<Option<Flow>> {
+    pub fn merge(
+        &self,
+        flow: Option<Flow>,
+        label: &str,
+        port: &Port,
+        home: Site,
+        task_group: &TaskGroup,
+    ) -> Result<Option<Flow>> {
         let streams = flow.into_iter().map(|flow| flow.collect().map_ok(Item::Rows).boxed()).collect();
-        let runs = self.exchange(streams, (Place::EveryWorker, Place::At(home)), label, &port.schema, crew)?;
+        let runs = self.exchange(streams, (Place::EveryWorker, Place::At(home)), label, &port.schema, task_group)?;
         if runs.is_empty() {
             return Ok(None);
         }
-        let keys = Keys::new(&port.sorted_by, &port.schema, crew.context.zone)?;
+        let keys = Keys::new(&port.sorted_by, &port.schema, task_group.context.zone)?;
         let runs = runs.into_iter().map(|items| Flow { partitions: vec![items], in_turns: true });
-        merged(runs, &keys, &port.schema, crew).map(Flow::of).map(Some)
+        merged(runs, &keys, &port.schema, task_group).map(Flow::of).map(Some)
     }
 }

@@ -41,7 +41,9 @@ impl Wire {
     }
 
     pub fn encode(&self, items: Stream<Item>) -> Batches {
-        let (wire, end_of_turn, end) = (self.clone(), self.marker(END_OF_TURN), self.marker(END));
+        let wire = self.clone();
+        let end_of_turn = self.marker(END_OF_TURN);
+        let end = self.marker(END);
         let batches = items.map(move |item| match item? {
             Item::Rows(rows) => wire.batch(ROWS, &rows),
             Item::EndOfTurn => end_of_turn.clone(),

@@ -7,25 +7,25 @@ use arrow::compute::interleave_record_batch;
 use futures::TryStreamExt;
 use longshore_model::SchemaRef;
 
-use crate::crew::Crew;
 use crate::flow::{Flow, Stream, channel};
+use crate::task_group::TaskGroup;
 
 fn each_partition(flow: Flow) -> impl Iterator<Item = Flow> {
     flow.partitions.into_iter().map(|items| Flow { partitions: vec![items], in_turns: true })
 }
 
-pub fn ordered(flow: Flow, schema: &SchemaRef, crew: &Crew) -> Stream<RecordBatch> {
-    Flow::one_after_another(each_partition(flow), schema, crew)
+pub fn ordered(flow: Flow, schema: &SchemaRef, task_group: &TaskGroup) -> Stream<RecordBatch> {
+    Flow::one_after_another(each_partition(flow), schema, task_group)
 }
 
-pub fn round_robin(flow: Flow, schema: &SchemaRef, crew: &Crew) -> Stream<RecordBatch> {
+pub fn round_robin(flow: Flow, schema: &SchemaRef, task_group: &TaskGroup) -> Stream<RecordBatch> {
     let nothing = RecordBatch::new_empty(schema.arrow().clone());
     // One partition may be far behind another, and must not hold it up.
     let mut partitions: VecDeque<_> =
-        each_partition(flow).map(|flow| (flow.drained(schema, crew), nothing.clone())).collect();
-    let (outlet, rows) = channel(&crew.context);
-    let most = crew.context.limits.batch_rows;
-    crew.spawn_task(async move {
+        each_partition(flow).map(|flow| (flow.drained(schema, task_group), nothing.clone())).collect();
+    let (outlet, rows) = channel(&task_group.context);
+    let most = task_group.context.limits.batch_rows;
+    task_group.spawn_task(async move {
         loop {
             for _ in 0..partitions.len() {
                 let Some((mut rest, batch)) = partitions.pop_front() else { break };

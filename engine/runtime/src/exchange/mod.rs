@@ -11,12 +11,12 @@ use longshore_model::{Error, Result, SchemaRef, names};
 
 use self::route::Route;
 pub use self::route::{hashes, shares};
-use crate::crew::Crew;
 use crate::flow::Flow;
 use crate::keys::Keys;
 use crate::sorting::Sorting;
 use crate::stages::Port;
 use crate::stages::ordering::sorting_by;
+use crate::task_group::TaskGroup;
 
 /// What happens to one link: it is partitioned, and then collected.
 pub struct Exchange {
@@ -136,19 +136,19 @@ impl Exchange {
     }
 
     /// `partitions` are the stage's. A collector takes its rows from all of the job's.
-    pub fn apply(self, mut flow: Flow, partitions: usize, crew: &Crew) -> Result<Flow> {
+    pub fn apply(self, mut flow: Flow, partitions: usize, task_group: &TaskGroup) -> Result<Flow> {
         if let Some(route) = self.route {
-            let count = if self.collector.is_some() { crew.context.limits.partitions } else { partitions };
-            flow = route.apply(flow, count, &self.schema, crew);
+            let count = if self.collector.is_some() { task_group.context.limits.partitions } else { partitions };
+            flow = route.apply(flow, count, &self.schema, task_group);
         }
         let rows = match self.collector {
             None | Some(Collecting::SortMerge { sorting: None, .. }) => return Ok(flow),
             Some(Collecting::Any) => return Ok(Flow { in_turns: false, ..flow }),
-            Some(Collecting::Ordered) => collect::ordered(flow, &self.schema, crew),
-            Some(Collecting::RoundRobin) => collect::round_robin(flow, &self.schema, crew),
-            Some(Collecting::SortMerge { sorting: Some(sorting), .. }) => sorting.apply(flow, crew)?,
+            Some(Collecting::Ordered) => collect::ordered(flow, &self.schema, task_group),
+            Some(Collecting::RoundRobin) => collect::round_robin(flow, &self.schema, task_group),
+            Some(Collecting::SortMerge { sorting: Some(sorting), .. }) => sorting.apply(flow, task_group)?,
         };
-        Ok(Flow::deal(rows, partitions, crew))
+        Ok(Flow::deal(rows, partitions, task_group))
     }
 }
 

@@ -11,9 +11,9 @@ use longshore_model::{Error, Result, SchemaRef};
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::crew::Crew;
 use crate::flow::{Flow, Item, Outlet};
 use crate::keys::Keys;
+use crate::task_group::TaskGroup;
 
 pub enum Route {
     Hash(Keys),
@@ -47,22 +47,23 @@ impl Route {
     }
 
     /// Each batch gives every partition a turn, so the rows of a partition keep their order.
-    pub fn apply(self, flow: Flow, count: usize, schema: &SchemaRef, crew: &Crew) -> Flow {
+    pub fn apply(self, flow: Flow, count: usize, schema: &SchemaRef, task_group: &TaskGroup) -> Flow {
         let mut rows = match &self {
-            _ if count == 1 => return flow.in_partitions(1, crew),
+            _ if count == 1 => return flow.in_partitions(1, task_group),
             Self::Range(keys, sample) => {
-                let (keys, sample) = (keys.clone(), sample.clone());
+                let keys = keys.clone();
+                let sample = sample.clone();
                 let sampled = move |rows: RecordBatch| {
                     std::future::ready(
                         keys.encode(&rows).map(|keys| sample.lock().add(keys.iter().flatten())).map(|()| rows),
                     )
                 };
-                Flow::of(Box::pin(flow.collect().and_then(sampled))).drained(schema, crew)
+                Flow::of(Box::pin(flow.collect().and_then(sampled))).drained(schema, task_group)
             }
             _ => flow.collect(),
         };
-        let (outlets, flow) = Flow::channels(count, true, crew);
-        crew.spawn_task(async move {
+        let (outlets, flow) = Flow::channels(count, true, task_group);
+        task_group.spawn_task(async move {
             let mut rows_before = 0;
             while let Some(batch) = rows.try_next().await? {
                 for (outlet, share) in outlets.iter().zip(self.shares(&batch, rows_before, count)?) {

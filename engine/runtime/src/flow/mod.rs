@@ -16,7 +16,7 @@ use longshore_model::metrics::{Activity, Meter};
 use longshore_model::{Result, SchemaRef};
 pub use spool::{Gate, spool};
 
-use crate::crew::{Crew, wait};
+use crate::task_group::{TaskGroup, wait};
 
 #[derive(Clone)]
 pub enum Item<T = RecordBatch> {
@@ -37,8 +37,8 @@ pub struct Flow<T = RecordBatch> {
 }
 
 impl<T: Send + 'static> Flow<T> {
-    pub fn channels(count: usize, in_turns: bool, crew: &Crew) -> (Vec<Outlet<Item<T>>>, Self) {
-        let (outlets, partitions) = (0..count).map(|_| channel(&crew.context)).unzip();
+    pub fn channels(count: usize, in_turns: bool, task_group: &TaskGroup) -> (Vec<Outlet<Item<T>>>, Self) {
+        let (outlets, partitions) = (0..count).map(|_| channel(&task_group.context)).unzip();
         (outlets, Self { partitions, in_turns })
     }
 
@@ -51,16 +51,16 @@ impl<T: Send + 'static> Flow<T> {
     pub fn decided_later(
         count: usize,
         in_turns: bool,
-        crew: &Crew,
+        task_group: &TaskGroup,
         decide: impl FnOnce() -> Result<Self> + Send + 'static,
     ) -> Result<Self> {
         let partition = |_| {
-            let (outlet, decided) = channel_of::<Stream<Item<T>>>(1, &crew.context);
+            let (outlet, decided) = channel_of::<Stream<Item<T>>>(1, &task_group.context);
             (outlet, decided.try_flatten().boxed())
         };
         let (outlets, partitions): (Vec<_>, _) = (0..count).map(partition).unzip();
-        let own_crew = crew.clone();
-        crew.spawn_thread(move || {
+        let own_crew = task_group.clone();
+        task_group.spawn_thread(move || {
             for (outlet, items) in outlets.into_iter().zip(decide()?.in_partitions(count, &own_crew).partitions) {
                 wait(outlet.send(items))?;
                 outlet.finish();
@@ -99,12 +99,12 @@ impl<T: Send + 'static> Flow<T> {
     }
 
     /// [`Self::in_partitions`], but each turn stays one turn.
-    pub fn turn_by_turn(self, count: usize, crew: &Crew) -> Self {
+    pub fn turn_by_turn(self, count: usize, task_group: &TaskGroup) -> Self {
         if self.partitions.len() == count || !self.in_turns {
-            return self.in_partitions(count, crew);
+            return self.in_partitions(count, task_group);
         }
-        let ((mut outlets, flow), mut items) = (Self::channels(count, true, crew), self.turns());
-        crew.spawn_task(async move {
+        let ((mut outlets, flow), mut items) = (Self::channels(count, true, task_group), self.turns());
+        task_group.spawn_task(async move {
             while let Some(item) = items.try_next().await? {
                 let ends_turn = matches!(item, Item::EndOfTurn);
                 outlets[0].send(item).await?;
@@ -117,9 +117,9 @@ impl<T: Send + 'static> Flow<T> {
     }
 
     /// Gives each partition a batch in turn.
-    pub fn deal(mut rows: Stream<T>, count: usize, crew: &Crew) -> Self {
-        let (outlets, flow) = Self::channels(count, true, crew);
-        crew.spawn_task(async move {
+    pub fn deal(mut rows: Stream<T>, count: usize, task_group: &TaskGroup) -> Self {
+        let (outlets, flow) = Self::channels(count, true, task_group);
+        task_group.spawn_task(async move {
             for outlet in outlets.iter().cycle() {
                 let Some(batch) = rows.try_next().await? else { break };
                 outlet.send(Item::Rows(batch)).await?;
@@ -132,8 +132,8 @@ impl<T: Send + 'static> Flow<T> {
     }
 
     /// The same rows, in the same order, in `count` partitions.
-    pub fn in_partitions(self, count: usize, crew: &Crew) -> Self {
-        if self.partitions.len() == count { self } else { Self::deal(self.collect(), count, crew) }
+    pub fn in_partitions(self, count: usize, task_group: &TaskGroup) -> Self {
+        if self.partitions.len() == count { self } else { Self::deal(self.collect(), count, task_group) }
     }
 
     /// Applies a function of its own to each partition's batches, when they are asked for. Its time counts for the stage
@@ -158,9 +158,12 @@ impl<T: Send + 'static> Flow<T> {
     }
 
     /// Lets each partition do its pending work in a task of its own, a little ahead of the consumer.
-    pub fn in_parallel(self, crew: &Crew) -> Self {
-        let (outlets, flow) = Self::channels(self.partitions.len(), self.in_turns, crew);
-        outlets.into_iter().zip(self.partitions).for_each(|(outlet, items)| crew.spawn_task(outlet.forward(items)));
+    pub fn in_parallel(self, task_group: &TaskGroup) -> Self {
+        let (outlets, flow) = Self::channels(self.partitions.len(), self.in_turns, task_group);
+        outlets
+            .into_iter()
+            .zip(self.partitions)
+            .for_each(|(outlet, items)| task_group.spawn_task(outlet.forward(items)));
         flow
     }
 }
@@ -183,15 +186,15 @@ impl<T: Send + 'static> Flow<Box<dyn Iterator<Item = Result<T>> + Send>> {
 
 impl Flow {
     /// A copy for each of `readers`; with none, the rows are let go. No row changes its partition.
-    pub fn fan_out(self, readers: usize, crew: &Crew) -> Vec<Self> {
+    pub fn fan_out(self, readers: usize, task_group: &TaskGroup) -> Vec<Self> {
         if readers == 1 {
             return vec![self];
         }
         let (mut outlets, copies): (Vec<_>, Vec<_>) =
-            (0..readers).map(|_| Self::channels(self.partitions.len(), self.in_turns, crew)).unzip();
+            (0..readers).map(|_| Self::channels(self.partitions.len(), self.in_turns, task_group)).unzip();
         for mut items in self.partitions.into_iter().rev() {
             let outlets: Vec<_> = outlets.iter_mut().filter_map(Vec::pop).collect();
-            crew.spawn_task(async move {
+            task_group.spawn_task(async move {
                 while let Some(item) = items.try_next().await? {
                     for outlet in &outlets {
                         outlet.send(item.clone()).await?;
@@ -205,14 +208,15 @@ impl Flow {
     }
 
     /// Takes in rows without ever blocking their producer, and gives them out once `gate` opens.
-    pub fn held_until(self, gate: Gate, schema: &SchemaRef, crew: &Crew) -> Stream<RecordBatch> {
-        spool(self.collect(), gate, schema.arrow(), crew)
+    pub fn held_until(self, gate: Gate, schema: &SchemaRef, task_group: &TaskGroup) -> Stream<RecordBatch> {
+        spool(self.collect(), gate, schema.arrow(), task_group)
     }
 
     /// Takes no row until `gate` opens.
-    pub fn left_standing_until(self, gate: Gate, crew: &Crew) -> Self {
+    pub fn left_standing_until(self, gate: Gate, task_group: &TaskGroup) -> Self {
         let after_the_gate = |items: Stream<Item>| {
-            let (gate, context) = (gate.clone(), crew.context.clone());
+            let gate = gate.clone();
+            let context = task_group.context.clone();
             stream::once(async move { gate.opened(&context).await.map(|()| items) }).try_flatten().boxed()
         };
         Self { partitions: self.partitions.into_iter().map(after_the_gate).collect(), in_turns: self.in_turns }
@@ -222,11 +226,11 @@ impl Flow {
     pub fn one_after_another(
         flows: impl Iterator<Item = Self>,
         schema: &SchemaRef,
-        crew: &Crew,
+        task_group: &TaskGroup,
     ) -> Stream<RecordBatch> {
         let in_its_turn = |flow: Self| {
             let gate = Gate::default();
-            (flow.held_until(gate.clone(), schema, crew), gate)
+            (flow.held_until(gate.clone(), schema, task_group), gate)
         };
         let open = |(rows, gate): (_, Gate)| {
             gate.open();
@@ -236,14 +240,14 @@ impl Flow {
     }
 
     /// Takes in all rows without ever blocking their producer, and only then gives them out.
-    pub fn drained(self, schema: &SchemaRef, crew: &Crew) -> Stream<RecordBatch> {
+    pub fn drained(self, schema: &SchemaRef, task_group: &TaskGroup) -> Stream<RecordBatch> {
         let gate = Gate::default();
         let opener = gate.clone();
         let open = stream::poll_fn(move |_| {
             opener.open();
             Poll::Ready(None)
         });
-        spool(self.collect().chain(open).boxed(), gate, schema.arrow(), crew)
+        spool(self.collect().chain(open).boxed(), gate, schema.arrow(), task_group)
     }
 }
 
@@ -257,7 +261,7 @@ mod tests {
     use longshore_model::{Column, DataType, Schema};
 
     use super::*;
-    use crate::crew::supervise;
+    use crate::task_group::supervise;
 
     fn numbers(rows: Stream<RecordBatch>) -> Result<Vec<i64>> {
         wait(rows.map_ok(|batch| batch.column(0).as_primitive::<Int64Type>().values().to_vec()).try_concat())
@@ -269,14 +273,15 @@ mod tests {
         const ROWS: i64 = 100_000;
         for partitions in [1, 2, 7] {
             let context = Arc::new(Context::new(Limits::new(64 << 10, partitions, 1, None)));
-            let check = move |crew: &Crew| {
+            let check = move |task_group: &TaskGroup| {
                 let schema = Schema::new(vec![Column::new("n", DataType::BigInt)])?;
                 let batch = |start| schema.batch(vec![Arc::new(Int64Array::from_iter_values(start..start + 500))]);
                 let batches = stream::iter((0..ROWS).step_by(500).map(batch).collect::<Vec<_>>()).boxed();
-                let mut copies = Flow::deal(batches, partitions, crew).in_parallel(crew).fan_out(2, crew);
+                let mut copies =
+                    Flow::deal(batches, partitions, task_group).in_parallel(task_group).fan_out(2, task_group);
                 let gate = Gate::default();
-                let held = copies.remove(0).held_until(gate.clone(), &schema, crew);
-                assert_eq!(numbers(copies.remove(0).in_partitions(3, crew).collect())?, Vec::from_iter(0..ROWS));
+                let held = copies.remove(0).held_until(gate.clone(), &schema, task_group);
+                assert_eq!(numbers(copies.remove(0).in_partitions(3, task_group).collect())?, Vec::from_iter(0..ROWS));
                 gate.open();
                 assert_eq!(numbers(held)?, Vec::from_iter(0..ROWS));
                 Ok(())

@@ -10,9 +10,9 @@ use longshore_model::context::{CancellationToken, Context};
 use longshore_model::{Error, Result};
 
 use super::{Stream, channel};
-use crate::crew::Crew;
 use crate::memory::Reservation;
 use crate::sorting::slice_bytes;
+use crate::task_group::TaskGroup;
 
 /// Opens once, for good.
 #[derive(Clone, Default)]
@@ -20,10 +20,11 @@ pub struct Gate(CancellationToken);
 
 impl Gate {
     /// One that opens when all of `gates` have.
-    pub fn all(gates: Vec<Self>, crew: &Crew) -> Self {
-        let (all, context) = (Self::default(), crew.context.clone());
+    pub fn all(gates: Vec<Self>, task_group: &TaskGroup) -> Self {
+        let all = Self::default();
+        let context = task_group.context.clone();
         let opener = all.clone();
-        crew.spawn_task(async move {
+        task_group.spawn_task(async move {
             for gate in gates {
                 gate.opened(&context).await?;
             }
@@ -46,15 +47,21 @@ impl Gate {
     }
 }
 
-pub fn spool(mut input: Stream<RecordBatch>, gate: Gate, schema: &SchemaRef, crew: &Crew) -> Stream<RecordBatch> {
-    let (outlet, output) = channel(&crew.context);
-    let context = crew.context.clone();
-    let mut reservation = Reservation::greedy(crew);
+pub fn spool(
+    mut input: Stream<RecordBatch>,
+    gate: Gate,
+    schema: &SchemaRef,
+    task_group: &TaskGroup,
+) -> Stream<RecordBatch> {
+    let (outlet, output) = channel(&task_group.context);
+    let context = task_group.context.clone();
+    let mut reservation = Reservation::greedy(task_group);
     let metrics = SpillMetrics::new(&ExecutionPlanMetricsSet::new(), 0);
-    let spills = SpillManager::new(crew.task_context.runtime_env(), metrics, schema.clone());
-    crew.spawn_task(async move {
+    let spills = SpillManager::new(task_group.task_context.runtime_env(), metrics, schema.clone());
+    task_group.spawn_task(async move {
         let spill_error = |error| context.spill_error(error);
-        let (mut in_memory, mut on_disk) = (Vec::new(), None);
+        let mut in_memory = Vec::new();
+        let mut on_disk = None;
         while let Some(Some(batch)) = gate.0.run_until_cancelled(input.try_next()).await.transpose()? {
             let size = get_record_batch_memory_size(&batch);
             let is_small = reservation.bytes() + size <= context.limits.buffer_bytes();

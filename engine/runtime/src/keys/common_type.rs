@@ -18,7 +18,8 @@ pub fn common_column(a: &Column, b: &Column) -> Option<Column> {
 pub fn comparable_column<'a>(mut columns: impl Iterator<Item = &'a Column>) -> Result<Column> {
     let first = columns.next().ok_or_else(|| Error::internal("a key has no column"))?;
     columns.try_fold(first.clone().with_nullable(true), |shared, next| {
-        let (a, b) = (shared.data_type, next.data_type);
+        let a = shared.data_type;
+        let b = next.data_type;
         let data_type = match common_column(&shared, next) {
             Some(common) => return Ok(common),
             None if a.is_number() && b.is_number() => DataType::AnyDecimal,

@@ -16,7 +16,7 @@ pub use ids::{KeyIds, Probe};
 use longshore_model::convert::convert;
 use longshore_model::key::SortKey;
 use longshore_model::rejects::Faults;
-use longshore_model::text::{ColumnText, Spelling};
+use longshore_model::text::{ColumnText, TextFormat};
 use longshore_model::{Column, DataType, Error, Result, Schema, names};
 
 use self::normal_form::NormalForm;
@@ -24,12 +24,12 @@ use self::normal_form::NormalForm;
 /// The key columns of one link.
 #[derive(Clone)]
 pub struct Keys {
-    parts: Arc<[Part]>,
+    parts: Arc<[KeyColumn]>,
     converter: Arc<RowConverter>,
     zone: Tz,
 }
 
-struct Part {
+struct KeyColumn {
     /// With the column's exact name.
     key: SortKey,
     position: usize,
@@ -53,7 +53,8 @@ impl Keys {
         }
         let positions = sides.iter().map(|(keys, schema)| schema.positions(keys.iter().map(|key| &key.column)));
         let positions = positions.collect::<Result<Vec<_>>>()?;
-        let (mut parts, mut fields): (Vec<Vec<Part>>, _) = (sides.iter().map(|_| Vec::new()).collect(), Vec::new());
+        let (mut parts, mut fields): (Vec<Vec<KeyColumn>>, _) =
+            (sides.iter().map(|_| Vec::new()).collect(), Vec::new());
         for (index, key) in first.iter().enumerate() {
             let columns = sides.iter().zip(&positions).map(|((_, schema), at)| &schema.columns()[at[index]]);
             let shared = comparable_column(columns.clone())?;
@@ -63,7 +64,13 @@ impl Keys {
             fields.push(SortField::new_with_options(form.arrow(shared.data_type), order));
             for ((parts, column), at) in parts.iter_mut().zip(columns).zip(&positions) {
                 let key = SortKey { column: column.name.clone(), ..key.clone() };
-                parts.push(Part { key, position: at[index], own_type: column.data_type, shared: shared.clone(), form });
+                parts.push(KeyColumn {
+                    key,
+                    position: at[index],
+                    own_type: column.data_type,
+                    shared: shared.clone(),
+                    form,
+                });
             }
         }
         let converter = Arc::new(RowConverter::new(fields)?);
@@ -81,7 +88,7 @@ impl Keys {
 
     /// Whether the order is that of the columns by themselves. Beside a char(n), other text loses its trailing blanks.
     pub fn keep_their_order(&self) -> bool {
-        let is_changed = |part: &Part| {
+        let is_changed = |part: &KeyColumn| {
             matches!(part.form, NormalForm::Text { unpadded: true, .. }) && !matches!(part.own_type, DataType::Char(_))
         };
         !self.parts.iter().any(is_changed)
@@ -99,8 +106,9 @@ impl Keys {
     /// The keys' values in the types of [`Self::shared_columns`].
     pub fn values(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
         let mut faults = Faults::default();
-        let value =
-            |part: &Part| convert(batch.column(part.position), part.own_type, &part.shared, self.zone, &mut faults);
+        let value = |part: &KeyColumn| {
+            convert(batch.column(part.position), part.own_type, &part.shared, self.zone, &mut faults)
+        };
         let values = self.parts.iter().map(value).collect::<Result<_>>()?;
         let fault = faults.iter().next().map(|(_, fault)| Error::new(&fault.reason).context("cannot compare keys"));
         fault.map_or(Ok(values), Err)
@@ -115,9 +123,9 @@ impl Keys {
 
     /// One row's keys for a message, as in `id=7, land="DE"`.
     pub fn describe(&self, batch: &RecordBatch, row: usize) -> Result<String> {
-        let spelling = Spelling::standard(self.zone);
-        let part = |part: &Part| {
-            let text = ColumnText::new(batch.column(part.position), part.own_type, &spelling)?;
+        let text_format = TextFormat::standard(self.zone);
+        let part = |part: &KeyColumn| {
+            let text = ColumnText::new(batch.column(part.position), part.own_type, &text_format)?;
             Ok(format!(
                 "{}={}",
                 part.key.column,
@@ -168,7 +176,7 @@ mod tests {
         for ((keys, schema), (_, values)) in keys.unwrap().iter().zip(&schemas).zip(sides) {
             let values = values.iter().map(|value| Some(*value).filter(|value| *value != "NULL"));
             let array =
-                parse_column(&schema.columns()[0], &Spelling::standard(Tz::UTC), values, &mut Faults::default());
+                parse_column(&schema.columns()[0], &TextFormat::standard(Tz::UTC), values, &mut Faults::default());
             all.extend(keys.encode(&schema.batch(vec![array]).unwrap()).unwrap().iter().flatten().map(Vec::from));
         }
         all

@@ -56,7 +56,8 @@ impl NormalForm {
 }
 
 fn rewritten(texts: &StringArray, write: impl Fn(&str, &mut Vec<u8>)) -> ArrayRef {
-    let (mut values, mut bytes) = (BinaryBuilder::new(), Vec::new());
+    let mut values = BinaryBuilder::new();
+    let mut bytes = Vec::new();
     for text in texts {
         bytes.clear();
         values.append_option(text.map(|text| write(text, &mut bytes)).map(|()| &bytes));

@@ -75,7 +75,8 @@ fn no_stage<'a>(name: &str, others: impl Iterator<Item = &'a String>) -> Error {
 }
 
 fn check_inputs(spec: &StageSpec, kind: &StageType) -> Result<()> {
-    let (common, name) = (&spec.common, kind.name);
+    let common = &spec.common;
+    let name = kind.name;
     let (message, help) = match (kind.inputs, &common.input, common.inputs.as_slice()) {
         (Inputs::None | Inputs::Named, None, []) | (Inputs::One, Some(_), []) | (Inputs::Optional, _, []) => {
             return Ok(());

@@ -33,7 +33,7 @@ use crate::exchange::Exchange;
 use crate::plan::{Node, Plan, PlannedLink, PlannedStage, PortId};
 use crate::registry::{Registry, Role};
 use crate::stages::reshape::{Reshape, before_renaming};
-use crate::stages::{Carries, Design, OwnTarget, Planning, Port};
+use crate::stages::{Design, OwnTarget, Planning, Port, PortRole};
 use crate::tally::Tally;
 
 pub fn plan(job: &Job, registry: Registry, context: &Arc<Context>) -> Result<Plan> {
@@ -58,7 +58,9 @@ fn plan_for(job: &Job, registry: Registry, context: &Arc<Context>, shown: Option
     for vertex in &vertices {
         vertex.links.iter().for_each(|named| readers.entry(&named.link).or_default().push(vertex));
     }
-    let (read, expected, nodes) = (readers.keys().copied().cloned().collect(), HashMap::new(), IndexMap::new());
+    let read = readers.keys().copied().cloned().collect();
+    let expected = HashMap::new();
+    let nodes = IndexMap::new();
     let planner = Planner {
         job,
         registry,
@@ -143,7 +145,7 @@ impl<'a> Planner<'a> {
         let (node, _, upstream) =
             self.nodes.get_full(link.stage.as_str()).ok_or_else(|| Error::internal("a link leads downstream"))?;
         let ports =
-            || upstream.ports.iter().enumerate().filter(|(port, _)| upstream.carries(*port) != Carries::Changes);
+            || upstream.ports.iter().enumerate().filter(|(port, _)| upstream.carries(*port) != PortRole::Changes);
         let (port, _) = ports().find(|(_, port)| port.name == link.port).ok_or_else(|| {
             let links = ports().map(|(_, port)| Link { port: port.name.clone(), ..link.clone() }.to_string());
             Error::new(format!("there is no output {link}")).help(names::suggest(&link.to_string(), links))
@@ -159,7 +161,8 @@ impl<'a> Planner<'a> {
 
     fn node(&mut self, vertex: &Vertex) -> Result<(Node, Vec<OwnTarget>)> {
         let Vertex { spec, kind, links } = vertex;
-        let (common, zone) = (&spec.common, self.context.zone);
+        let common = &spec.common;
+        let zone = self.context.zone;
         let meter = self.context.meters.of(&spec.name);
         let _entered = meter.enter(Activity::Busy);
         let inputs = links.iter().map(|named| self.port(&named.link).map_err(|error| named.locate(error)));
@@ -203,7 +206,7 @@ impl<'a> Planner<'a> {
         let expected = self.expected.remove(&spec.name).unwrap_or_default();
         let mut node = Node { exchanges, reshape, expected, ..Node::new(stage, inputs, kind.role, partitions, design) };
         node.source_bytes = node.source_bytes.or(source_bytes);
-        let outputs = (0..node.ports.len()).filter(|port| node.carries(*port) != Carries::Changes);
+        let outputs = (0..node.ports.len()).filter(|port| node.carries(*port) != PortRole::Changes);
         let outputs = outputs.map(|port| node.output(port)).filter(|port| !port.is_rejects());
         let described: Vec<_> = outputs.flat_map(|port| describe(&port)).collect();
         node.stage.facts.extend(described);
@@ -211,7 +214,8 @@ impl<'a> Planner<'a> {
     }
 
     fn add_own_target(&mut self, OwnTarget { name, port, connector, design }: OwnTarget, owner: usize) {
-        let (role, owner_name) = (Role::Target(connector), self.nodes[owner].stage.name.clone());
+        let role = Role::Target(connector);
+        let owner_name = self.nodes[owner].stage.name.clone();
         let stage = PlannedStage {
             name: name.clone(),
             kind: self.registry.name_of_target(connector),
@@ -227,7 +231,8 @@ impl<'a> Planner<'a> {
     }
 
     fn planning<'b>(&'b mut self, stage: &'b Stage, links: &'b [PortId], inputs: &'b [Port]) -> Planning<'b> {
-        let (is_preview, is_sequential) = (self.shown.is_some(), false);
+        let is_preview = self.shown.is_some();
+        let is_sequential = false;
         Planning {
             stage,
             inputs,
@@ -247,7 +252,8 @@ impl<'a> Planner<'a> {
         links: &[PortId],
         inputs: &mut [Port],
     ) -> Result<(Design, Option<Reshape>)> {
-        let (options, mut reshape) = (vertex.spec.options(&self.job.parameters), None);
+        let options = vertex.spec.options(&self.job.parameters);
+        let mut reshape = None;
         let design = match vertex.kind.role {
             Role::Source(connector) => {
                 let mut stage = stage.clone();
@@ -294,7 +300,8 @@ impl<'a> Planner<'a> {
         for Vertex { spec: reader, kind, .. } in
             self.readers.get(&Link::from(source.name.clone())).cloned().unwrap_or_default()
         {
-            let (options, stage) = (reader.options(&self.job.parameters), self.stage(reader));
+            let options = reader.options(&self.job.parameters);
+            let stage = self.stage(reader);
             let columns = match kind.role {
                 Role::Target(connector) => (self.registry.connectors[connector].existing_columns(options, &stage))
                     .map(|columns| before_renaming(columns, &reader.common)),

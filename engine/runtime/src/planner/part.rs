@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use longshore_job::Job;
-use longshore_model::connector::Reach;
+use longshore_model::connector::Distribution;
 use longshore_model::context::Context;
 use longshore_model::{Error, Result};
 
@@ -56,12 +56,13 @@ pub fn plan_part(
 }
 
 fn checked(mut node: Node, assigned: &AssignedStage) -> Result<Node> {
-    let (own, theirs) = (&node.fingerprint, &assigned.fingerprint);
+    let own = &node.fingerprint;
+    let theirs = &assigned.fingerprint;
     if let Some(at) = (0..own.len().max(theirs.len())).find(|at| own.get(*at) != theirs.get(*at)) {
         let [own, theirs] = [own, theirs].map(|lines| lines.get(at).map_or("no further file", String::as_str));
         return Err(Error::new(format!("it sees {own}, where the coordinator sees {theirs}")));
     }
-    if node.ports != assigned.ports || matches!(node.reach, Reach::Coordinator(_)) {
+    if node.ports != assigned.ports || matches!(node.distribution, Distribution::Coordinator(_)) {
         return Err(Error::new("it plans the stage differently from the coordinator"));
     }
     // The coordinator has kept those that move rows.
@@ -72,8 +73,8 @@ fn checked(mut node: Node, assigned: &AssignedStage) -> Result<Node> {
 
 /// It stands for a stage that runs on other machines.
 fn elsewhere(assigned: &AssignedStage) -> Node {
-    struct Elsewhere;
-    impl Operator for Elsewhere {
+    struct RemoteOperator;
+    impl Operator for RemoteOperator {
         fn start(self: Box<Self>, _: Vec<Flow>, _: StageRun) -> Result<Vec<Flow>> {
             Err(Error::internal("a worker lacks the options of its own stage"))
         }
@@ -81,5 +82,5 @@ fn elsewhere(assigned: &AssignedStage) -> Node {
     let (ids, inputs) = assigned.inputs.iter().cloned().unzip();
     let stage =
         PlannedStage { name: assigned.name.clone(), kind: "", inputs, facts: Vec::new(), tally: Arc::default() };
-    Node::new(stage, ids, Role::Source(0), 1, Design::new(assigned.outputs.clone(), Elsewhere))
+    Node::new(stage, ids, Role::Source(0), 1, Design::new(assigned.outputs.clone(), RemoteOperator))
 }

@@ -48,7 +48,8 @@ fn warn_of_split_keys(position: usize, nodes: &[Node], context: &Context) {
             || placed_by.iter().any(|placing| !keys.iter().any(|key| names::fold(key) == names::fold(placing)))
     };
     if !keys.is_empty() && (0..node.exchanges.len()).any(splits) {
-        let (method, keys) = (method.name(), names::list(keys));
+        let method = method.name();
+        let keys = names::list(keys);
         let warning = format!(
             "partitioning by {method} would split the rows of one key ({keys}), so the stage regroups them; remove `partition`"
         );

@@ -2,12 +2,12 @@
 //! A source need not build them either, though it checks each that the job declares.
 
 use crate::plan::{Node, PortId};
-use crate::stages::Wanted;
+use crate::stages::Projection;
 
 pub fn prune(nodes: &mut [Node], shown: Option<PortId>) {
     let nothing =
         |node: &Node| (0..node.ports.len()).map(|port| vec![false; node.output(port).schema.columns().len()]).collect();
-    let mut wanted: Vec<Vec<Wanted>> = nodes.iter().map(nothing).collect();
+    let mut wanted: Vec<Vec<Projection>> = nodes.iter().map(nothing).collect();
     shown.iter().for_each(|shown| wanted[shown.node][shown.port].fill(true));
     for (position, node) in nodes.iter_mut().enumerate().rev() {
         let mut of_ports = std::mem::take(&mut wanted[position]);

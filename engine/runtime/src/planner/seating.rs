@@ -1,7 +1,7 @@
 //! The pass that decides which machines run each stage.
 
 use longshore_job::{Job, Mentions};
-use longshore_model::connector::Reach;
+use longshore_model::connector::Distribution;
 
 use crate::cluster::{Place, Seat, Site};
 use crate::exchange::Exchange;
@@ -19,14 +19,14 @@ pub fn seat(nodes: &mut [Node], job: &Job, workers: &[String]) {
             _ => None,
         });
         let mut one_worker = || beside_input.or_else(|| in_rotation.next()).unwrap_or(0);
-        let (place, merged_at, fact) = match reach(node, job) {
-            Reach::Coordinator(why) => (Place::COORDINATOR, None, format!("the coordinator: {why}")),
-            Reach::OneWorker(why) => {
+        let (place, merged_at, fact) = match distribution(node, job) {
+            Distribution::Coordinator(why) => (Place::COORDINATOR, None, format!("the coordinator: {why}")),
+            Distribution::OneWorker(why) => {
                 let worker = one_worker();
                 (Place::At(Site::Worker(worker)), None, format!("worker {}: {why}", workers[worker]))
             }
-            Reach::EveryWorker => (Place::EveryWorker, None, "every worker".to_owned()),
-            Reach::ByKey => {
+            Distribution::EveryWorker => (Place::EveryWorker, None, "every worker".to_owned()),
+            Distribution::ByKey => {
                 let home = one_worker();
                 let fact = format!("every worker, each with some of the keys; merged on {}", workers[home]);
                 (Place::EveryWorker, Some(Site::Worker(home)), fact)
@@ -40,21 +40,26 @@ pub fn seat(nodes: &mut [Node], job: &Job, workers: &[String]) {
     }
 }
 
-fn reach(node: &Node, job: &Job) -> Reach {
-    let Some(spec) = job.stage(&node.stage.name).filter(|_| !matches!(node.reach, Reach::Coordinator(_))) else {
-        return node.reach;
+fn distribution(node: &Node, job: &Job) -> Distribution {
+    let Some(spec) = job.stage(&node.stage.name).filter(|_| !matches!(node.distribution, Distribution::Coordinator(_)))
+    else {
+        return node.distribution;
     };
     let mentions = Mentions::of(job, &[spec]);
     let lacks_key_order = node.ports.iter().any(|port| !port.is_rejects() && port.sorted_by.is_empty());
-    match node.reach {
-        _ if mentions.has_secret() => Reach::Coordinator("its options hold a secret"),
-        _ if mentions.has_word("GetEnvironment") => Reach::Coordinator("it reads the environment"),
+    match node.distribution {
+        _ if mentions.has_secret() => Distribution::Coordinator("its options hold a secret"),
+        _ if mentions.has_word("GetEnvironment") => Distribution::Coordinator("it reads the environment"),
         _ if node.shows_partitions || node.exchanges.iter().any(Exchange::moves_rows) => {
-            Reach::Coordinator("a result depends on which partition a row is in")
+            Distribution::Coordinator("a result depends on which partition a row is in")
         }
-        _ if !node.waits_for.is_empty() => Reach::Coordinator("it is read at the turn of its target"),
-        Reach::EveryWorker | Reach::ByKey if spec.common.sequential => Reach::OneWorker("it is sequential"),
-        Reach::ByKey if lacks_key_order => Reach::OneWorker("its keys are padded in one input and not in another"),
+        _ if !node.waits_for.is_empty() => Distribution::Coordinator("it is read at the turn of its target"),
+        Distribution::EveryWorker | Distribution::ByKey if spec.common.sequential => {
+            Distribution::OneWorker("it is sequential")
+        }
+        Distribution::ByKey if lacks_key_order => {
+            Distribution::OneWorker("its keys are padded in one input and not in another")
+        }
         own => own,
     }
 }

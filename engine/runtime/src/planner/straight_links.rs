@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 
-use longshore_model::connector::Reach;
+use longshore_model::connector::Distribution;
 
 use crate::plan::{Node, PortId};
 
@@ -24,7 +24,7 @@ pub fn connect(nodes: &mut [Node], shown: Option<PortId>) {
             && source.operator.offer_raw_rows(&mut |format| reader.operator.accept_raw_rows(format))
         {
             source.stage.facts.push(("rows", format!("pass to {} undecoded", reader.stage.name)));
-            source.reach = Reach::Coordinator("its rows pass to their target undecoded");
+            source.distribution = Distribution::Coordinator("its rows pass to their target undecoded");
         }
         let is_read = |port| readers.contains_key(&PortId { node: position, port });
         push_down(source, reader, &Vec::from_iter((0..reader.ports.len()).map(is_read)));
@@ -36,7 +36,8 @@ fn push_down(source: &mut Node, reader: &Node, is_read: &[bool]) {
     if source.shows_partitions || reader.shows_partitions {
         return;
     }
-    let (of_source, of_reader) = (source.stage.tally.clone(), reader.stage.tally.clone());
+    let of_source = source.stage.tally.clone();
+    let of_reader = reader.stage.tally.clone();
     let count = Box::new(move |rows| {
         of_source.add_output(rows);
         of_source.add_link(String::new()).fetch_add(rows, Relaxed);

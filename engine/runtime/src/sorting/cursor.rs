@@ -74,7 +74,8 @@ impl Cursor {
     #[inline]
     pub fn take_rows(&mut self, key: &[u8]) -> Result<Option<(Arc<Held>, Range<usize>)>> {
         let Some((held, keys, _)) = &self.current else { return Ok(None) };
-        let (start, count) = (self.row, held.rows.num_rows());
+        let start = self.row;
+        let count = held.rows.num_rows();
         self.row = (start..count).find(|row| keys.value(*row) != key).unwrap_or(count);
         let rows = (start < self.row).then(|| (held.clone(), start..self.row));
         if self.row == count {

@@ -8,9 +8,9 @@ use longshore_model::{Result, SchemaRef};
 
 use super::picks::mean_row_bytes;
 use super::run::{Batches, Piece, SpillFile, keys_of, unnamed};
-use crate::crew::{Crew, wait};
 use crate::flow::{Flow, Stream, channel};
 use crate::keys::Keys;
+use crate::task_group::{TaskGroup, wait};
 
 struct Head {
     rest: Box<dyn Iterator<Item = Result<RecordBatch>> + Send>,
@@ -25,7 +25,8 @@ struct Head {
 impl Head {
     fn of(mut rest: Box<dyn Iterator<Item = Result<RecordBatch>> + Send>) -> Result<Option<Self>> {
         let Some(batch) = rest.next().transpose()? else { return Ok(None) };
-        let (keys, width) = (keys_of(&batch).clone(), mean_row_bytes(&batch));
+        let keys = keys_of(&batch).clone();
+        let width = mean_row_bytes(&batch);
         Ok(Some(Self { rest, batch, keys, width, row: 0, slot: None }))
     }
 }
@@ -64,7 +65,9 @@ impl Merge {
     }
 
     fn piece(&mut self) -> Result<Option<Piece>> {
-        let (mut batches, mut picks, mut size) = (Vec::new(), Vec::new(), 0);
+        let mut batches = Vec::new();
+        let mut picks = Vec::new();
+        let mut size = 0;
         self.heads.iter_mut().flatten().for_each(|head| head.slot = None);
         while size < self.bytes
             && picks.len() < self.rows
@@ -102,15 +105,15 @@ pub fn merged(
     runs: impl Iterator<Item = Flow>,
     keys: &Keys,
     schema: &SchemaRef,
-    crew: &Crew,
+    task_group: &TaskGroup,
 ) -> Result<Stream<RecordBatch>> {
     let with_keys = || {
         let keys = keys.clone();
         move |rows: RecordBatch| unnamed([rows.columns(), &[Arc::new(keys.encode(&rows)?)]].concat())
     };
-    let runs: Vec<_> = runs.map(|run| run.map(with_keys).in_parallel(crew).collect()).collect();
-    let ((outlet, rows), limits, schema) = (channel(&crew.context), crew.context.limits, schema.clone());
-    crew.spawn_thread(move || {
+    let runs: Vec<_> = runs.map(|run| run.map(with_keys).in_parallel(task_group).collect()).collect();
+    let ((outlet, rows), limits, schema) = (channel(&task_group.context), task_group.context.limits, schema.clone());
+    task_group.spawn_thread(move || {
         let head = |mut run: Stream<RecordBatch>| Head::of(Box::new(std::iter::from_fn(move || wait(run.next()))));
         for piece in
             Merge::of(runs.into_iter().map(head).collect::<Result<_>>()?, limits.batch_bytes, limits.batch_rows)

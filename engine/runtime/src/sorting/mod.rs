@@ -3,6 +3,7 @@
 mod counting;
 mod cursor;
 mod input;
+mod key_rows;
 mod merge;
 mod order;
 mod picks;
@@ -10,7 +11,6 @@ mod ranges;
 mod release;
 mod run;
 mod sorter;
-mod stash;
 mod top;
 
 use arrow::array::RecordBatch;
@@ -18,6 +18,7 @@ pub use counting::rows_by_group;
 pub use cursor::Cursor;
 use futures::TryStreamExt;
 pub use input::{SortedInput, SortedRows};
+pub use key_rows::KeyRowsBuffer;
 use longshore_model::connector::Fact;
 use longshore_model::key::SortKey;
 use longshore_model::{Result, SchemaRef, names};
@@ -27,14 +28,13 @@ pub use picks::{Held, Picks, mean_row_bytes, slice_bytes};
 pub use release::released;
 pub use run::SpillFile;
 pub use sorter::Sorter;
-pub use stash::Stash;
 
 use self::run::SortedBatch;
 use self::top::Top;
-use crate::crew::{Crew, wait};
 use crate::flow::{Flow, Stream, channel};
 use crate::keys::Keys;
-use crate::stages::{Narrowing, Port, StageRun, Wanted};
+use crate::stages::{Narrowing, Port, Projection, StageRun};
+use crate::task_group::{TaskGroup, wait};
 
 /// The sort that a stage needs of one input.
 pub struct Sorting {
@@ -42,7 +42,7 @@ pub struct Sorting {
     pub schema: SchemaRef,
     /// Whether the rows come in that order anyway.
     pub is_needless: bool,
-    pub wanted: Wanted,
+    pub wanted: Projection,
     /// If only so many rows are looked at, the others may be left out.
     pub limit: Option<usize>,
     is_ordered: bool,
@@ -68,7 +68,7 @@ impl Sorting {
     }
 
     /// Leaves out all but the keys and what one of `lists` has. A list may go on past the input's columns.
-    pub fn want<'a>(&mut self, lists: impl IntoIterator<Item = &'a Wanted>) -> Wanted {
+    pub fn want<'a>(&mut self, lists: impl IntoIterator<Item = &'a Projection>) -> Projection {
         self.wanted = crate::stages::union(self.wanted.len(), lists, self.keys.positions());
         self.wanted.clone()
     }
@@ -76,35 +76,38 @@ impl Sorting {
     /// [`Self::start`] for the rows that are this machine's by `keys`, which are the first of those that it sorts by.
     pub fn of_own_keys(&self, side: usize, input: Flow, keys: &Keys, run: &StageRun) -> Result<SortedInput> {
         let link = Port::main(self.schema.clone(), self.is_ordered);
-        self.start(run.regrouped(side, input, keys, (&link, &self.wanted))?, &run.crew)
+        self.start(run.regrouped(side, input, keys, (&link, &self.wanted))?, &run.task_group)
     }
 
     /// [`Self::start`] for a reader that takes all rows in one stream.
-    pub fn apply(&self, input: Flow, crew: &Crew) -> Result<Stream<RecordBatch>> {
-        self.start(input, crew)?.into_stream(crew)
+    pub fn apply(&self, input: Flow, task_group: &TaskGroup) -> Result<Stream<RecordBatch>> {
+        self.start(input, task_group)?.into_stream(task_group)
     }
 
     /// Puts the rows in key order, with ties in the link's order. It takes in rows without ever blocking their
     /// producer.
-    pub fn start(&self, input: Flow, crew: &Crew) -> Result<SortedInput> {
+    pub fn start(&self, input: Flow, task_group: &TaskGroup) -> Result<SortedInput> {
         if self.is_needless {
-            return Ok(SortedInput::AsItCame(input.drained(&self.schema, crew)));
+            return Ok(SortedInput::AsItCame(input.drained(&self.schema, task_group)));
         }
         let narrowing = Narrowing::new(&self.schema, &self.wanted)?;
         let mut top = self.limit.map(Top::new);
         let sort_each = || {
-            let (keys, narrowing) = (self.keys.clone(), narrowing.clone());
+            let keys = self.keys.clone();
+            let narrowing = narrowing.clone();
             let cutoff = top.as_ref().map(|top| top.cutoff.clone()).unwrap_or_default();
             move |rows: RecordBatch| {
                 let (rows, keys) = cutoff.candidates(narrowing.narrow(&rows)?, keys.encode(&rows)?)?;
                 SortedBatch::new(&rows, keys)
             }
         };
-        let mut batches =
-            input.map(sort_each).in_parallel(crew).collect_ahead(crew.context.limits, |batch| slice_bytes(&batch.0));
-        let mut sorter = Sorter::new(crew);
-        let (outlet, outcome) = channel(&crew.context);
-        crew.spawn_thread(move || {
+        let mut batches = input
+            .map(sort_each)
+            .in_parallel(task_group)
+            .collect_ahead(task_group.context.limits, |batch| slice_bytes(&batch.0));
+        let mut sorter = Sorter::new(task_group);
+        let (outlet, outcome) = channel(&task_group.context);
+        task_group.spawn_thread(move || {
             while let Some(batch) = wait(batches.try_next())? {
                 let rows = batch.0.num_rows();
                 sorter.push_sorted(batch)?;

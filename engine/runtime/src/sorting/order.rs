@@ -32,7 +32,8 @@ pub fn sorted_order(keys: &[&[u8]]) -> Option<Vec<u32>> {
         if tied.len() <= FEW {
             let rest = |index: usize| keys[index].get(offset + HEAD_BYTES..).unwrap_or_default();
             tied.sort_unstable_by(|a, b| {
-                let (a, b) = (index_of(*a), index_of(*b));
+                let a = index_of(*a);
+                let b = index_of(*b);
                 heads[a].cmp(&heads[b]).then_with(|| (rest(a), a).cmp(&(rest(b), b)))
             });
             continue;

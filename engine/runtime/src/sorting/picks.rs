@@ -97,7 +97,8 @@ impl Picks {
 
     /// The rows so far. It then starts again with none.
     pub fn take(&mut self) -> Result<RecordBatch> {
-        let (held, picks) = (std::mem::take(&mut self.held), std::mem::take(&mut self.picks));
+        let held = std::mem::take(&mut self.held);
+        let picks = std::mem::take(&mut self.picks);
         (self.picked_bytes, self.held_bytes) = (0, 0);
         // Without the row of NULLs, Arrow need not look at any row's validity.
         let has_nulls = held.is_empty() || picks.iter().any(|(batch, _)| *batch == 0);

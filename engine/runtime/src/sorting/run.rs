@@ -105,7 +105,8 @@ impl SpillFile {
             file.rewind()?;
             StreamReader::try_new(BufReader::new(file), None)
         };
-        let (reader, context) = (open().map_err(|error| self.context.spill_error(error))?, self.context.clone());
+        let reader = open().map_err(|error| self.context.spill_error(error))?;
+        let context = self.context.clone();
         Ok(reader.map(move |rows| rows.map_err(|error| context.spill_error(error))))
     }
 }

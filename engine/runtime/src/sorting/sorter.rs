@@ -13,8 +13,8 @@ use longshore_model::context::{Context, Limits};
 use super::merge::Merge;
 use super::ranges::SortedBatches;
 use super::run::{Batches, Pieces, SortedBatch, SpillFile};
-use crate::crew::Crew;
 use crate::memory::Reservation;
+use crate::task_group::TaskGroup;
 
 /// Picking rows costs a little for each batch that they could come from, so a run is no longer than this.
 const MOST_BATCHES: usize = 2048;
@@ -40,10 +40,10 @@ pub enum Sorted {
 }
 
 impl Sorter {
-    pub fn new(crew: &Crew) -> Self {
+    pub fn new(task_group: &TaskGroup) -> Self {
         Self {
-            context: crew.context.clone(),
-            memory: Reservation::fair(crew),
+            context: task_group.context.clone(),
+            memory: Reservation::fair(task_group),
             fan_in: FAN_IN,
             batches: Vec::new(),
             runs: Vec::new(),
@@ -52,8 +52,8 @@ impl Sorter {
 
     /// For a stage with a sorter in each of `count` partitions. Together they take no more memory than one would, and
     /// few more open files.
-    pub fn siblings(count: usize, crew: &Crew) -> impl Iterator<Item = Self> + use<> {
-        let first = Self::new(crew);
+    pub fn siblings(count: usize, task_group: &TaskGroup) -> impl Iterator<Item = Self> + use<> {
+        let first = Self::new(task_group);
         let fan_in = (FAN_IN / count).max(4);
         (0..count).map(move |_| Self {
             context: first.context.clone(),

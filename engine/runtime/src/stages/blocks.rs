@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::program::Program;
-use super::{Design, Inputs, Operator, Outputs, Planning, Port, Processor, StageRun, Trace};
+use super::{ColumnLineage, Design, Inputs, Operator, Outputs, Planning, Port, Processor, StageRun};
 use crate::flow::Flow;
 
 /// Room for a batch that ends with the largest row, and for a command that writes it in hexadecimal.
@@ -77,13 +77,11 @@ on_blocks! {
 
 fn pack(coding: Coding, program: Option<Program>, planning: &Planning) -> Result<Design> {
     let Port { schema, sorted_by, is_ordered, .. } = planning.inputs[0].clone();
-    let trace = Trace::computed(0..schema.columns().len(), "the rows, packed into blocks");
+    let trace = ColumnLineage::computed(0..schema.columns().len(), "the rows, packed into blocks");
     let schema = Schema::of_blocks(Blocks { coding, schema, sorted_by })?;
-    Ok(Coder { coding, program, packs: true, schema: schema.clone() }.design(Port::main(schema, is_ordered)).tracing(
-        0,
-        0,
-        [trace],
-    ))
+    Ok(BlockOperator { coding, program, packs: true, schema: schema.clone() }
+        .design(Port::main(schema, is_ordered))
+        .tracing(0, 0, [trace]))
 }
 
 fn unpack(program: Option<Program>, planning: &Planning) -> Result<Design> {
@@ -94,11 +92,11 @@ fn unpack(program: Option<Program>, planning: &Planning) -> Result<Design> {
         None => return Err(Error::new("the input has rows, not blocks").help("remove the stage").at("input")),
     };
     let port = Port { sorted_by, ..Port::main(schema.clone(), input.is_ordered) };
-    let traces = vec![Trace::computed([0], "unpacked from the blocks"); schema.columns().len()];
-    Ok(Coder { coding, program, packs: false, schema }.design(port).tracing(0, 0, traces))
+    let traces = vec![ColumnLineage::computed([0], "unpacked from the blocks"); schema.columns().len()];
+    Ok(BlockOperator { coding, program, packs: false, schema }.design(port).tracing(0, 0, traces))
 }
 
-struct Coder {
+struct BlockOperator {
     coding: Coding,
     program: Option<Program>,
     packs: bool,
@@ -106,7 +104,7 @@ struct Coder {
     schema: SchemaRef,
 }
 
-impl Coder {
+impl BlockOperator {
     fn design(self, port: Port) -> Design {
         Design { facts: self.program.iter().map(Program::explain).collect(), ..Design::new(vec![port], self) }
     }
@@ -181,7 +179,7 @@ fn through(program: &Program, bytes: Vec<u8>) -> Result<Vec<u8>> {
     Ok(output)
 }
 
-impl Operator for Coder {
+impl Operator for BlockOperator {
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         run.each_batch(inputs, move |rows, outputs| match self.packs {
             true => self.pack(&rows, outputs),

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, StringBuilder};
-use longshore_model::text::{ColumnText, Spelling};
+use longshore_model::text::{ColumnText, TextFormat};
 use longshore_model::{Column, DataType, Result, Schema, SchemaRef};
 use md5::{Digest, Md5};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use sha2::Sha256;
 
-use super::{Design, Inputs, Operator, Planning, Port, Processor, Reach, StageRun, Trace, Wanted, union};
+use super::{
+    ColumnLineage, Design, Distribution, Inputs, Operator, Planning, Port, Processor, Projection, StageRun, union,
+};
 use crate::flow::Flow;
 
 /// Adds a hash of each row's values, in hexadecimal.
@@ -39,33 +41,37 @@ impl Processor for Checksum {
     const INPUTS: Inputs = Inputs::One;
 
     fn design(self, planning: Planning) -> Result<Design> {
-        let (input, hashed) = (&planning.inputs[0], planning.columns(&self.columns, "columns")?);
+        let input = &planning.inputs[0];
+        let hashed = planning.columns(&self.columns, "columns")?;
         let data_type = DataType::Char(if self.algorithm == Algorithm::Md5 { 32 } else { 64 });
         let own = Column::new(self.into.as_deref().unwrap_or("checksum"), data_type).with_nullable(false);
         let schema = Schema::with_key([input.schema.columns(), &[own]].concat(), input.schema.primary_key().to_vec());
         let schema = schema.map_err(|error| error.help("name the new column with `into`").at("into"))?;
         let ports = vec![Port { schema: schema.clone(), ..input.passed_on() }];
         let how = if self.algorithm == Algorithm::Md5 { "an MD5 checksum" } else { "a SHA-256 checksum" };
-        let (at, trace) = (input.schema.columns().len(), Trace::computed(hashed.iter().copied(), how));
-        Ok(Design::new(ports, Hashing { hashed, schema, algorithm: self.algorithm })
+        let at = input.schema.columns().len();
+        let trace = ColumnLineage::computed(hashed.iter().copied(), how);
+        Ok(Design::new(ports, ChecksumOperator { hashed, schema, algorithm: self.algorithm })
             .tracing(0, at, [trace])
-            .reaching(Reach::EveryWorker))
+            .distributed(Distribution::EveryWorker))
     }
 }
 
-struct Hashing {
+struct ChecksumOperator {
     hashed: Vec<usize>,
     schema: SchemaRef,
     algorithm: Algorithm,
 }
 
-impl Hashing {
+impl ChecksumOperator {
     /// Users store these hashes, so what is hashed must never change. docs/stages/checksum.md describes it.
     fn add_hashes(&self, rows: &RecordBatch) -> Result<RecordBatch> {
-        let utc = Spelling::standard(Default::default());
+        let utc = TextFormat::standard(Default::default());
         let text = |at: &usize| ColumnText::new(rows.column(*at), self.schema.columns()[*at].data_type, &utc);
         let columns = self.hashed.iter().map(text).collect::<Result<Vec<_>>>()?;
-        let (mut hashes, mut line, mut value) = (StringBuilder::new(), Vec::new(), Vec::new());
+        let mut hashes = StringBuilder::new();
+        let mut line = Vec::new();
+        let mut value = Vec::new();
         for row in 0..rows.num_rows() {
             line.clear();
             for column in &columns {
@@ -89,8 +95,8 @@ impl Hashing {
     }
 }
 
-impl Operator for Hashing {
-    fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+impl Operator for ChecksumOperator {
+    fn wants(&mut self, of_ports: &[Projection]) -> Option<Vec<Projection>> {
         Some(vec![union(of_ports[0].len() - 1, of_ports, self.hashed.iter().copied())])
     }
 

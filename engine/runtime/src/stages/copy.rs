@@ -4,7 +4,7 @@ use longshore_model::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Design, Inputs, Operator, OrderNeed, Planning, Processor, Reach, StageRun, Wanted};
+use super::{Design, Distribution, Inputs, Operator, OrderNeed, Planning, Processor, Projection, StageRun};
 use crate::flow::Flow;
 
 /// Passes its rows on. It is a place for `drop`, `rename`, `partition` and `collect`: any link can be read many times.
@@ -17,12 +17,12 @@ impl Processor for Copy {
     const TAKES_BLOCKS: bool = true;
 
     fn design(self, planning: Planning) -> Result<Design> {
-        Ok(Design::new(vec![planning.inputs[0].passed_on()], self).reaching(Reach::EveryWorker))
+        Ok(Design::new(vec![planning.inputs[0].passed_on()], self).distributed(Distribution::EveryWorker))
     }
 }
 
 impl Operator for Copy {
-    fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+    fn wants(&mut self, of_ports: &[Projection]) -> Option<Vec<Projection>> {
         Some(of_ports.to_vec())
     }
 
@@ -31,6 +31,6 @@ impl Operator for Copy {
     }
 
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
-        Ok(inputs.into_iter().map(|input| input.in_partitions(run.partitions, &run.crew)).collect())
+        Ok(inputs.into_iter().map(|input| input.in_partitions(run.partitions, &run.task_group)).collect())
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use longshore_job::{Link, REJECTS};
-use longshore_model::connector::{Fact, Loan, Progress, Reach};
+use longshore_model::connector::{Distribution, Fact, Progress, SnapshotLease};
 use longshore_model::key::SortKey;
 use longshore_model::pushdown::{CountSkipped, RowTest};
 use longshore_model::raw::{RawFormat, RawTaker};
@@ -78,7 +78,7 @@ pub struct Port {
 
 /// What a processor's port is to its counts, and to other stages.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Carries {
+pub enum PortRole {
     /// Its rows go out, or are filtered if no stage reads them.
     Rows,
     /// Rows that have had their effect, and so have gone out though no stage reads them.
@@ -145,7 +145,7 @@ pub struct Design {
     pub placement: Placement,
     /// Beyond the coordinator, its design must follow from its options and its inputs' ports alone. On every worker it
     /// must keep each row in its turn, or else have [`StageRun::regrouped`] its inputs.
-    pub reach: Reach,
+    pub distribution: Distribution,
     /// A source's.
     pub fingerprint: Vec<String>,
     /// The size of what a source reads from, if it knows.
@@ -153,12 +153,12 @@ pub struct Design {
     pub reads_regular_files: bool,
     /// Whether it is of use though no stage reads its rows.
     pub has_effect: bool,
-    /// For the first ports. The rest carry [`Carries::Rows`].
-    pub carries: Vec<Carries>,
+    /// For the first ports. The rest carry [`PortRole::Rows`].
+    pub carries: Vec<PortRole>,
     pub traces: Traces,
     /// The columns that a target writes, each with its position in the input.
     pub written: Vec<(usize, Column)>,
-    pub lasting: Lasting,
+    pub lasting: PersistentState,
     /// They start when the stage has ended, in this order.
     pub targets: Vec<OwnTarget>,
     pub operator: Box<dyn Operator>,
@@ -166,7 +166,7 @@ pub struct Design {
 
 /// What a stage leaves for the next run.
 #[derive(Default)]
-pub enum Lasting {
+pub enum PersistentState {
     #[default]
     Nothing,
     Watermark(Arc<Increment>),
@@ -183,14 +183,15 @@ pub struct OwnTarget {
 
 impl Design {
     pub fn new(ports: Vec<Port>, operator: impl Operator + 'static) -> Self {
-        let (placement, operator) = (Placement::Any, Box::new(operator));
+        let placement = Placement::Any;
+        let operator = Box::new(operator);
         let (facts, max_partitions, has_effect, carries, traces, written, lasting, targets) = Default::default();
         Self {
             ports,
             facts,
             max_partitions,
             placement,
-            reach: Reach::Coordinator("it works with a database, a program, stored state or the log"),
+            distribution: Distribution::Coordinator("it works with a database, a program, stored state or the log"),
             fingerprint: Vec::new(),
             stored_bytes: None,
             reads_regular_files: false,
@@ -204,13 +205,13 @@ impl Design {
         }
     }
 
-    pub fn reaching(self, reach: Reach) -> Self {
-        Self { reach, ..self }
+    pub fn distributed(self, distribution: Distribution) -> Self {
+        Self { distribution, ..self }
     }
 }
 
 /// The reach of a stage that goes through all of its rows in one order.
-pub const IN_ORDER: Reach = Reach::OneWorker("it takes all rows in their order");
+pub const IN_ORDER: Distribution = Distribution::OneWorker("it takes all rows in their order");
 
 /// What the partitions of its input mean to a stage.
 #[derive(Clone, PartialEq)]
@@ -224,14 +225,14 @@ pub enum Placement {
 }
 
 /// For each column of a link, whether a later stage uses its values.
-pub type Wanted = Vec<bool>;
+pub type Projection = Vec<bool>;
 
 /// For a link of `width` columns: those that one of `lists` has, and those at `positions`. A list may be longer.
 pub fn union<'a>(
     width: usize,
-    lists: impl IntoIterator<Item = &'a Wanted>,
+    lists: impl IntoIterator<Item = &'a Projection>,
     positions: impl IntoIterator<Item = usize>,
-) -> Wanted {
+) -> Projection {
     let mut wanted = vec![false; width];
     lists.into_iter().for_each(|list| wanted.iter_mut().zip(list).for_each(|(wanted, own)| *wanted |= own));
     positions.into_iter().for_each(|position| wanted[position] = true);
@@ -288,7 +289,7 @@ pub trait Operator: Send {
 
     /// Told what is wanted of each port, it says what it wants of each input; `None` is everything. A column that is
     /// not wanted keeps its place and type, and may be NULL.
-    fn wants(&mut self, _of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+    fn wants(&mut self, _of_ports: &[Projection]) -> Option<Vec<Projection>> {
         None
     }
 
@@ -308,7 +309,7 @@ pub trait Operator: Send {
     fn partitions_are_seen(&mut self) {}
 
     /// Called in place of [`Self::start`] on a coordinator that has given the stage away. Only a source has a loan.
-    fn lend(self: Box<Self>, _partitions: usize, _progress: Progress) -> Result<Option<Loan>> {
+    fn lend(self: Box<Self>, _partitions: usize, _progress: Progress) -> Result<Option<SnapshotLease>> {
         Ok(None)
     }
 

@@ -13,7 +13,9 @@ use longshore_model::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Design, Inputs, Operator, OrderNeed, Outputs, Planning, Port, Processor, Reach, StageRun, Wanted, union};
+use super::{
+    Design, Distribution, Inputs, Operator, OrderNeed, Outputs, Planning, Port, Processor, Projection, StageRun, union,
+};
 use crate::flow::Flow;
 use crate::tally::Tally;
 
@@ -69,20 +71,20 @@ impl Processor for Filter {
         let ports = routing_ports(input, names).map_err(|error| error.at("outputs"))?;
         Ok(Design::new(
             ports,
-            Filtering { conditions: conditions.collect::<Result<_>>()?, first_match: self.first_match },
+            FilterOperator { conditions: conditions.collect::<Result<_>>()?, first_match: self.first_match },
         )
-        .reaching(Reach::EveryWorker))
+        .distributed(Distribution::EveryWorker))
     }
 }
 
 #[derive(Clone)]
-struct Filtering {
+struct FilterOperator {
     conditions: Vec<Compiled>,
     first_match: bool,
 }
 
-impl Operator for Filtering {
-    fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+impl Operator for FilterOperator {
+    fn wants(&mut self, of_ports: &[Projection]) -> Option<Vec<Projection>> {
         Some(vec![union(of_ports[0].len(), of_ports, self.conditions.iter().flat_map(Compiled::columns_read))])
     }
 
@@ -108,8 +110,9 @@ impl Operator for Filtering {
 
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         run.each_batch(inputs, move |rows, outputs| {
-            let (mut open, mut masks, mut faults) =
-                (BooleanBuffer::new_set(rows.num_rows()), Vec::new(), Faults::default());
+            let mut open = BooleanBuffer::new_set(rows.num_rows());
+            let mut masks = Vec::new();
+            let mut faults = Faults::default();
             for condition in &self.conditions {
                 let mask = condition.test(&open, &mut &rows, &mut faults)?;
                 open = if self.first_match { &open & &!&mask } else { open };

@@ -10,7 +10,7 @@ use longshore_model::{Column, DataType, Error, Result, Schema, SchemaRef};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Design, Inputs, Operator, Placement, Planning, Port, Processor, Reach, StageRun, Trace};
+use super::{ColumnLineage, Design, Distribution, Inputs, Operator, Placement, Planning, Port, Processor, StageRun};
 use crate::flow::Flow;
 use crate::keys::{Keys, common_column};
 use crate::sorting::Sorting;
@@ -56,7 +56,8 @@ impl Processor for Funnel {
     const INPUTS: Inputs = Inputs::Several;
 
     fn design(self, planning: Planning) -> Result<Design> {
-        let (options, inputs) = (self, planning.inputs);
+        let options = self;
+        let inputs = planning.inputs;
         let schema = union(inputs, options.columns).map_err(|error| error.at("inputs"))?;
         let is_ordered = options.mode == FunnelMode::Sequence;
         let keys = match (options.mode, options.keys.as_slice()) {
@@ -64,17 +65,19 @@ impl Processor for Funnel {
             (_, []) => Ok(None),
             _ => Err(Error::new("only the mode sort has keys").help("set `mode` to sort")),
         };
-        let (keys, port) = (keys.map_err(|error| error.at("keys"))?, Port::main(schema.clone(), is_ordered));
+        let keys = keys.map_err(|error| error.at("keys"))?;
+        let port = Port::main(schema.clone(), is_ordered);
         let (sorting, port) =
             keys.map_or((None, port.clone()), |keys| (Some(Sorting::new(&port, keys.clone())), port.sorted(&keys)));
         let spooling = ("path", "each input is spooled until those before it have ended".to_owned());
         let spooling = (options.mode != FunnelMode::Continuous).then_some(spooling);
         let facts = spooling.into_iter().chain(sorting.iter().map(|sorting| sorting.explain("as asked"))).collect();
         let found: Vec<_> = inputs.iter().map(|input| sources(schema.columns(), &input.schema)).collect();
-        let trace =
-            |at: usize| Trace::passed(found.iter().enumerate().filter_map(|(input, own)| Some((input, own[at]?))));
+        let trace = |at: usize| {
+            ColumnLineage::passed(found.iter().enumerate().filter_map(|(input, own)| Some((input, own[at]?))))
+        };
         let traces = (0..schema.columns().len()).map(trace);
-        let funnelling = Funnelling {
+        let funnelling = FunnelOperator {
             mode: options.mode,
             sorting,
             inputs: inputs.iter().map(|input| input.schema.clone()).collect(),
@@ -83,7 +86,7 @@ impl Processor for Funnel {
         let design = Design {
             facts,
             placement: Placement::Own(Vec::new()),
-            reach: Reach::OneWorker("it joins its inputs into one link"),
+            distribution: Distribution::OneWorker("it joins its inputs into one link"),
             ..Design::new(vec![port], funnelling).tracing(0, 0, traces)
         };
         if options.mode == FunnelMode::Continuous { Ok(design) } else { design.with_ordered_inputs(&planning) }
@@ -92,7 +95,8 @@ impl Processor for Funnel {
 
 /// Where each of `wanted` is in `schema`. An exact name wins a column over a loose one.
 fn sources(wanted: &[Column], schema: &Schema) -> Vec<Option<usize>> {
-    let (theirs, ours) = (NameIndex::new(schema.names()), NameIndex::new(wanted.iter().map(|column| &column.name)));
+    let theirs = NameIndex::new(schema.names());
+    let ours = NameIndex::new(wanted.iter().map(|column| &column.name));
     let source = |(position, column): (usize, &Column)| {
         theirs.find(&column.name).filter(|found| ours.find(&schema.columns()[*found].name) == Some(position))
     };
@@ -113,7 +117,9 @@ fn union(inputs: &[Port], rule: FunnelColumns) -> Result<SchemaRef> {
                 column.nullable = true;
                 continue;
             };
-            let (name, ours, theirs) = (&column.name, column.data_type, other.data_type);
+            let name = &column.name;
+            let ours = column.data_type;
+            let theirs = other.data_type;
             *column = match common_column(column, other) {
                 Some(common) => common,
                 None => {
@@ -133,18 +139,20 @@ fn union(inputs: &[Port], rule: FunnelColumns) -> Result<SchemaRef> {
     Schema::new(columns)
 }
 
-struct Funnelling {
+struct FunnelOperator {
     mode: FunnelMode,
     sorting: Option<Sorting>,
     inputs: Vec<SchemaRef>,
     schema: SchemaRef,
 }
 
-impl Funnelling {
+impl FunnelOperator {
     /// Gives a flow the output's columns.
     fn aligned(&self, flow: Flow, from: &SchemaRef, run: &StageRun) -> Flow {
         flow.map(|| {
-            let (from, to, zone) = (from.clone(), self.schema.clone(), run.crew.context.zone);
+            let from = from.clone();
+            let to = self.schema.clone();
+            let zone = run.task_group.context.zone;
             let sources = sources(to.columns(), &from);
             move |batch: RecordBatch| {
                 let mut faults = Faults::default();
@@ -159,14 +167,15 @@ impl Funnelling {
     }
 }
 
-impl Operator for Funnelling {
+impl Operator for FunnelOperator {
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         let inputs = inputs.into_iter().zip(&self.inputs).map(|(flow, from)| self.aligned(flow, from, &run));
         let rows = match self.mode {
             FunnelMode::Continuous => stream::select_all(inputs.map(Flow::collect)).boxed(),
-            FunnelMode::Sequence | FunnelMode::Sort => Flow::one_after_another(inputs, &self.schema, &run.crew),
+            FunnelMode::Sequence | FunnelMode::Sort => Flow::one_after_another(inputs, &self.schema, &run.task_group),
         };
-        let rows = self.sorting.iter().try_fold(rows, |rows, sorting| sorting.apply(Flow::of(rows), &run.crew))?;
-        Ok(vec![Flow::deal(rows, run.partitions, &run.crew)])
+        let rows =
+            self.sorting.iter().try_fold(rows, |rows, sorting| sorting.apply(Flow::of(rows), &run.task_group))?;
+        Ok(vec![Flow::deal(rows, run.partitions, &run.task_group)])
     }
 }

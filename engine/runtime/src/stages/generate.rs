@@ -16,7 +16,7 @@ use serde::Deserialize;
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
 use super::sample::chance;
-use super::{Design, Inputs, Operator, Outputs, Planning, Port, Processor, Reach, StageRun, Trace};
+use super::{ColumnLineage, Design, Distribution, Inputs, Operator, Outputs, Planning, Port, Processor, StageRun};
 use crate::flow::Flow;
 
 /// Makes rows, or adds columns to those of an `input`. The values are the same in every run.
@@ -57,11 +57,11 @@ enum Recipe {
 }
 
 impl Recipe {
-    fn trace(&self) -> Trace {
+    fn trace(&self) -> ColumnLineage {
         match self {
-            Self::Value(value) => Trace::of(value),
-            Self::Cycle(_) => Trace::made("values that take turns"),
-            Self::Random(..) => Trace::made("random values"),
+            Self::Value(value) => ColumnLineage::of(value),
+            Self::Cycle(_) => ColumnLineage::made("values that take turns"),
+            Self::Random(..) => ColumnLineage::made("random values"),
         }
     }
 }
@@ -135,8 +135,8 @@ impl Processor for Generate {
             );
         }
         let mut columns = input.map_or(Vec::new(), |input| input.schema.columns().to_vec());
-        let (scope, mut recipes) =
-            (Scope::new(&planning.stage.context, &columns).supplying(&[Supplied::InRowNum]), Vec::new());
+        let scope = Scope::new(&planning.stage.context, &columns).supplying(&[Supplied::InRowNum]);
+        let mut recipes = Vec::new();
         for (name, generated) in &self.columns {
             let (column, recipe) =
                 generated.design(name, &scope, &planning).map_err(|error| error.at(name).at("columns"))?;
@@ -148,16 +148,16 @@ impl Processor for Generate {
         let schema = Schema::new(columns).map_err(|error| error.at("columns"))?;
         input.iter().for_each(|input| planning.depends_on_order(input, "which row gets which value"));
         let port = Port::main(schema.clone(), input.is_none_or(|input| input.is_ordered));
-        let design = Design::new(vec![port], Generating { schema, recipes, rows: self.rows.unwrap_or(0) });
+        let design = Design::new(vec![port], GenerateOperator { schema, recipes, rows: self.rows.unwrap_or(0) });
         let design = design.tracing(0, first, traces);
         match input {
             Some(_) => design.counting(false).with_ordered_inputs(&planning),
-            None => Ok(design.reaching(Reach::EveryWorker)),
+            None => Ok(design.distributed(Distribution::EveryWorker)),
         }
     }
 }
 
-struct Generating {
+struct GenerateOperator {
     schema: SchemaRef,
     /// Each with its type, its percentage of NULLs and its seed.
     recipes: Vec<(Recipe, DataType, f64, u64)>,
@@ -175,11 +175,12 @@ impl longshore_expr::Inputs for Numbered<'_> {
     }
 }
 
-impl Generating {
+impl GenerateOperator {
     /// `given` has the input's columns for the rows with these `numbers`, which count from 0.
     fn batch(&self, given: &[ArrayRef], numbers: Range<u64>) -> Result<RecordBatch> {
-        let (mut arrays, mut faults, count) =
-            (given.to_vec(), Faults::default(), (numbers.end - numbers.start) as usize);
+        let mut arrays = given.to_vec();
+        let mut faults = Faults::default();
+        let count = (numbers.end - numbers.start) as usize;
         for (recipe, data_type, nulls, seed) in &self.recipes {
             let array = match recipe {
                 Recipe::Value(value) => value.evaluate_where(
@@ -215,12 +216,14 @@ impl Generating {
     }
 }
 
-impl Operator for Generating {
+impl Operator for GenerateOperator {
     fn start(self: Box<Self>, mut inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
-        let (own, limits) = (Arc::new(*self), run.crew.context.limits);
+        let own = Arc::new(*self);
+        let limits = run.task_group.context.limits;
         if let Some(input) = inputs.pop() {
             return run.each_partition(input, |_| {
-                let (own, mut done) = (own.clone(), 0);
+                let own = own.clone();
+                let mut done = 0;
                 move |rows: RecordBatch, outputs: &mut Outputs| {
                     done += rows.num_rows() as u64;
                     outputs.rows(0, own.batch(rows.columns(), done - rows.num_rows() as u64..done)?)
@@ -229,7 +232,8 @@ impl Operator for Generating {
         }
         // The first row tells about how wide they are.
         let width = crate::sorting::slice_bytes(&own.batch(&[], 0..own.rows.min(1))?);
-        let (size, partitions) = ((limits.batch_bytes / width.max(1)).clamp(1, limits.batch_rows), run.partitions);
+        let size = (limits.batch_bytes / width.max(1)).clamp(1, limits.batch_rows);
+        let partitions = run.partitions;
         let (machine, machines) = run.share();
         let work = |partition: usize| {
             let own = own.clone();

@@ -11,7 +11,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::sides::Sides;
-use super::{Design, IN_ORDER, Inputs, NamedLink, Operator, Outputs, Planning, Processor, StageRun, Trace, Wanted};
+use super::{
+    ColumnLineage, Design, IN_ORDER, Inputs, NamedLink, Operator, Outputs, Planning, Processor, Projection, StageRun,
+};
 use crate::flow::Flow;
 use crate::keys::Keys;
 use crate::sorting::{Cursor, Picks, SortedRows};
@@ -62,21 +64,23 @@ impl Processor for Merge {
         let mut ports = vec![sides.port()];
         for (side, input) in planning.inputs.iter().enumerate() {
             planning.depends_on_order(input, "which row of a key is used");
-            let (keys, name) =
-                (Keys::new(&self.keys, &input.schema, planning.stage.context.zone)?, format!("unmatched_{side}"));
+            let keys = Keys::new(&self.keys, &input.schema, planning.stage.context.zone)?;
+            let name = format!("unmatched_{side}");
             ports.push(input.sorted(&keys).named(if side == 0 { "duplicates" } else { &name })?);
         }
-        let (facts, placement, traces) = (sides.explain(), sides.placement(), sides.traces());
-        let merging = Merging { sides, options: self, stage: planning.stage.clone() };
+        let facts = sides.explain();
+        let placement = sides.placement();
+        let traces = sides.traces();
+        let merging = MergeOperator { sides, options: self, stage: planning.stage.clone() };
         let mut design = Design::new(ports, merging).tracing(0, 0, traces);
         for (side, input) in planning.inputs.iter().enumerate() {
-            design = design.tracing(side + 1, 0, Trace::each_of(side, input.schema.columns().len()));
+            design = design.tracing(side + 1, 0, ColumnLineage::each_of(side, input.schema.columns().len()));
         }
-        Ok(Design { facts, placement, reach: IN_ORDER, ..design })
+        Ok(Design { facts, placement, distribution: IN_ORDER, ..design })
     }
 }
 
-struct Merging {
+struct MergeOperator {
     sides: Sides,
     options: Merge,
     stage: Stage,
@@ -90,8 +94,8 @@ struct Rows {
     unused_updates: u64,
 }
 
-impl Operator for Merging {
-    fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+impl Operator for MergeOperator {
+    fn wants(&mut self, of_ports: &[Projection]) -> Option<Vec<Projection>> {
         Some(self.sides.want(&of_ports[0], &of_ports[1..]))
     }
 
@@ -108,12 +112,13 @@ impl Operator for Merging {
     }
 }
 
-impl Merging {
+impl MergeOperator {
     /// Returns the counts of unmatched masters and of unused updates.
     fn merge_range(&self, range: Vec<SortedRows>, outputs: &mut Outputs) -> Result<[u64; 2]> {
         let limits = self.stage.context.limits;
         let mut cursors = self.sides.cursors(range)?;
-        let (used, left_over) = (self.sides.picks(limits), self.sides.picks(limits));
+        let used = self.sides.picks(limits);
+        let left_over = self.sides.picks(limits);
         let mut rows = Rows { used, left_over, unmatched_masters: 0, unused_updates: 0 };
         let mut key = Vec::new();
         while let Some(has_null) = Sides::next_key(&cursors, &mut key) {

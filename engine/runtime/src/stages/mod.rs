@@ -1,6 +1,7 @@
 //! The stages that the engine has. A new one is a module here and a line in [`processors`].
 
 mod aggregate;
+mod batch_sizer;
 mod blocks;
 mod changes;
 mod checksum;
@@ -20,7 +21,6 @@ mod modify;
 mod narrowing;
 pub mod ordering;
 mod outputs;
-mod pace;
 mod peek;
 mod pivot;
 mod planning;
@@ -40,18 +40,18 @@ pub mod target;
 mod trace;
 mod transform;
 
+pub use batch_sizer::BatchSizer;
 pub use design::{
-    Carries, Design, IN_ORDER, Lasting, NamedLink, Operator, OrderNeed, OwnTarget, Placement, Port, Processor, Wanted,
-    union,
+    Design, IN_ORDER, NamedLink, Operator, OrderNeed, OwnTarget, PersistentState, Placement, Port, PortRole, Processor,
+    Projection, union,
 };
 pub use longshore_model::NullColumns;
-pub use longshore_model::connector::Reach;
+pub use longshore_model::connector::Distribution;
 pub use narrowing::Narrowing;
 pub use outputs::Outputs;
-pub use pace::Pace;
 pub use planning::Planning;
 pub use running::{StageRun, Task, Worker, key_range_tasks, only};
-pub use trace::{Trace, Traces};
+pub use trace::{ColumnLineage, Traces};
 
 use crate::registry::{Inputs, StageType};
 

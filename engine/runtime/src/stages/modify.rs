@@ -12,8 +12,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    Design, Inputs, Operator, OrderNeed, Outputs, Pace, Planning, Port, Processor, Reach, StageRun, Trace, Wanted,
-    only, union,
+    BatchSizer, ColumnLineage, Design, Distribution, Inputs, Operator, OrderNeed, Outputs, Planning, Port, Processor,
+    Projection, StageRun, only, union,
 };
 use crate::flow::Flow;
 
@@ -35,7 +35,8 @@ impl Processor for Modify {
 
     fn design(self, planning: Planning) -> Result<Design> {
         let input = &planning.inputs[0];
-        let (mut columns, mut converted) = (input.schema.columns().to_vec(), Vec::new());
+        let mut columns = input.schema.columns().to_vec();
+        let mut converted = Vec::new();
         for (name, to) in &self.convert {
             let at = input.schema.positions([name]).map_err(|error| error.at(name).at("convert"))?[0];
             let from = columns[at].data_type;
@@ -52,25 +53,25 @@ impl Processor for Modify {
             Schema::new(kept.iter().map(|at| columns[*at].clone()).collect()).map_err(|error| error.at("keep"))?;
         let ports = vec![Port::main(schema.clone(), input.is_ordered), input.rejected()?];
         let trace = |at: &usize| match converted.iter().find(|(own, ..)| own == at) {
-            Some((.., to)) => Trace::computed([*at], format!("converted to {}", to.declaration())),
-            None => Trace::passed([(0, *at)]),
+            Some((.., to)) => ColumnLineage::computed([*at], format!("converted to {}", to.declaration())),
+            None => ColumnLineage::passed([(0, *at)]),
         };
         let traces: Vec<_> = kept.iter().map(trace).collect();
-        Ok(Design::new(ports, Modifying { width: columns.len(), converted, kept, schema })
+        Ok(Design::new(ports, ModifyOperator { width: columns.len(), converted, kept, schema })
             .tracing(0, 0, traces)
-            .reaching(Reach::EveryWorker))
+            .distributed(Distribution::EveryWorker))
     }
 }
 
-struct Modifying {
+struct ModifyOperator {
     width: usize,
     converted: Vec<(usize, DataType, Column)>,
     kept: Vec<usize>,
     schema: SchemaRef,
 }
 
-impl Operator for Modifying {
-    fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+impl Operator for ModifyOperator {
+    fn wants(&mut self, of_ports: &[Projection]) -> Option<Vec<Projection>> {
         let passed = self.kept.iter().zip(&of_ports[0]).filter(|(_, is_wanted)| **is_wanted).map(|(at, _)| *at);
         Some(vec![union(self.width, &of_ports[1..], passed.chain(self.converted.iter().map(|(at, ..)| *at)))])
     }
@@ -80,13 +81,14 @@ impl Operator for Modifying {
     }
 
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
-        let context = &run.crew.context;
+        let context = &run.task_group.context;
         let modifying = Arc::new(*self);
         run.each_partition(only(inputs)?, |_| {
-            let (modifying, zone) = (modifying.clone(), context.zone);
-            let mut pace = Pace::new(context.limits);
+            let modifying = modifying.clone();
+            let zone = context.zone;
+            let mut batch_sizer = BatchSizer::new(context.limits);
             move |rows: RecordBatch, outputs: &mut Outputs| {
-                pace.each_slice(rows.num_rows(), outputs, |slice, outputs| {
+                batch_sizer.each_slice(rows.num_rows(), outputs, |slice, outputs| {
                     modifying.modify(&rows.slice(slice.start, slice.len()), zone, outputs)
                 })
             }
@@ -94,9 +96,10 @@ impl Operator for Modifying {
     }
 }
 
-impl Modifying {
+impl ModifyOperator {
     fn modify(&self, rows: &RecordBatch, zone: Tz, outputs: &mut Outputs) -> Result<()> {
-        let (mut arrays, mut faults) = (rows.columns().to_vec(), Faults::default());
+        let mut arrays = rows.columns().to_vec();
+        let mut faults = Faults::default();
         for (at, from, to) in &self.converted {
             arrays[*at] = convert(&arrays[*at], *from, to, zone, &mut faults)?;
         }

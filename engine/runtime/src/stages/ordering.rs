@@ -8,7 +8,7 @@ use chrono_tz::Tz;
 use longshore_model::key::SortKey;
 use longshore_model::{Column, Result, Schema, SchemaRef};
 
-use super::{Design, Operator, Planning, Port, StageRun, Wanted};
+use super::{Design, Operator, Planning, Port, Projection, StageRun};
 use crate::flow::Flow;
 use crate::keys::Keys;
 use crate::sorting::Sorting;
@@ -85,19 +85,19 @@ impl Design {
         for port in &mut self.ports {
             port.is_ordered = true;
         }
-        Ok(Self { operator: Box::new(Presorting { sortings, operator: self.operator }), ..self })
+        Ok(Self { operator: Box::new(PresortOperator { sortings, operator: self.operator }), ..self })
     }
 }
 
-struct Presorting {
+struct PresortOperator {
     /// For each input.
     sortings: Vec<Option<Sorting>>,
     operator: Box<dyn Operator>,
 }
 
-impl Operator for Presorting {
+impl Operator for PresortOperator {
     /// All columns decide the order, so that it does not change with what a job or a preview uses of them.
-    fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+    fn wants(&mut self, of_ports: &[Projection]) -> Option<Vec<Projection>> {
         let mut of_inputs = self.operator.wants(of_ports)?;
         for (wanted, sorting) in of_inputs.iter_mut().zip(&mut self.sortings) {
             if let Some(sorting) = sorting {
@@ -109,7 +109,7 @@ impl Operator for Presorting {
 
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         let sorted = |(input, sorting): (Flow, &Option<Sorting>)| match sorting {
-            Some(sorting) => sorting.apply(input, &run.crew).map(Flow::of),
+            Some(sorting) => sorting.apply(input, &run.task_group).map(Flow::of),
             None => Ok(input),
         };
         let inputs = inputs.into_iter().zip(&self.sortings).map(sorted).collect::<Result<_>>()?;

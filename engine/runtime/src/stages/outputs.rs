@@ -11,10 +11,10 @@ use longshore_model::rejects::Faults;
 use longshore_model::{Error, Result};
 
 use super::{Port, StageRun};
-use crate::crew::wait;
 use crate::flow::{Flow, Gate, Item, Outlet};
 use crate::sorting::{Picks, slice_bytes};
 use crate::tally::{Counts, Tally};
+use crate::task_group::wait;
 
 /// Its calls block while a consumer is behind.
 pub struct Outputs {
@@ -39,7 +39,7 @@ impl Outputs {
         let stage = Arc::new(Shared {
             rejects: run.ports.iter().cloned().enumerate().find(|(_, port)| port.is_rejects()),
             is_read: run.is_read.clone(),
-            batch_rows: run.crew.context.limits.batch_rows,
+            batch_rows: run.task_group.context.limits.batch_rows,
             tally: run.tally.clone(),
             running: AtomicUsize::new(partitions),
             ended: run.ended.clone(),
@@ -47,7 +47,7 @@ impl Outputs {
         let mut all: Vec<_> =
             (0..partitions).map(|_| Self { outlets: Vec::new(), stage: stage.clone(), measured_bytes: None }).collect();
         let flow = |_| {
-            let (outlets, flow) = Flow::channels(partitions, in_turns, &run.crew);
+            let (outlets, flow) = Flow::channels(partitions, in_turns, &run.task_group);
             all.iter_mut().zip(outlets).for_each(|(outputs, outlet)| outputs.outlets.push(outlet));
             flow
         };
@@ -64,7 +64,8 @@ impl Outputs {
 
     fn send(&mut self, port: usize, rows: RecordBatch) -> Result<()> {
         let outlet = self.outlets.get(port).ok_or_else(|| Error::internal("rows were sent to no port"))?;
-        let (count, most) = (rows.num_rows(), self.stage.batch_rows);
+        let count = rows.num_rows();
+        let most = self.stage.batch_rows;
         if (1..=most).contains(&count) {
             return wait(outlet.send(Item::Rows(rows)));
         }

@@ -6,14 +6,15 @@ use std::sync::Arc;
 
 use arrow::array::{RecordBatch, StringArray};
 use longshore_model::connector::Stage;
-use longshore_model::text::{ColumnText, Spelling};
+use longshore_model::text::{ColumnText, TextFormat};
 use longshore_model::{Column, DataType, Result, Schema, SchemaRef};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::selection::{Numbering, Selection};
 use super::{
-    Design, Inputs, Operator, Outputs, Planning, Port, Processor, Reach, StageRun, Trace, Wanted, only, union,
+    ColumnLineage, Design, Distribution, Inputs, Operator, Outputs, Planning, Port, Processor, Projection, StageRun,
+    only, union,
 };
 use crate::flow::Flow;
 
@@ -60,25 +61,28 @@ impl Processor for Peek {
     const INPUTS: Inputs = Inputs::One;
 
     fn design(self, planning: Planning) -> Result<Design> {
-        let (input, shown) = (&planning.inputs[0], planning.columns(&self.columns, "columns")?);
+        let input = &planning.inputs[0];
+        let shown = planning.columns(&self.columns, "columns")?;
         let lines = Schema::new(vec![Column::new("line", DataType::Text).with_nullable(false)])?;
         let mut ports = vec![input.passed_on()];
         if self.to == Destination::Port {
             ports.push(Port::main(lines.clone(), input.is_ordered).named("lines")?);
         }
-        let (has_effect, per_partition) = (self.to == Destination::Log, !self.partitions.is_empty());
-        let line = (self.to == Destination::Port).then(|| Trace::computed(shown.iter().copied(), "the row as a line"));
+        let has_effect = self.to == Destination::Log;
+        let per_partition = !self.partitions.is_empty();
+        let line =
+            (self.to == Destination::Port).then(|| ColumnLineage::computed(shown.iter().copied(), "the row as a line"));
         let peeking =
-            Peeking { options: self, stage: planning.stage.clone(), schema: input.schema.clone(), shown, lines };
+            PeekOperator { options: self, stage: planning.stage.clone(), schema: input.schema.clone(), shown, lines };
         let design = Design { has_effect, ..Design::new(ports, peeking).tracing(1, 0, line) }
             .counting(per_partition)
-            .reaching(Reach::Coordinator("it shows rows"));
+            .distributed(Distribution::Coordinator("it shows rows"));
         // Lines in the log are no result, and are not worth a sort.
         if has_effect || per_partition { Ok(design) } else { design.with_ordered_inputs(&planning) }
     }
 }
 
-struct Peeking {
+struct PeekOperator {
     options: Peek,
     stage: Stage,
     schema: SchemaRef,
@@ -86,7 +90,7 @@ struct Peeking {
     lines: SchemaRef,
 }
 
-impl Peeking {
+impl PeekOperator {
     fn show(
         &self,
         rows: &RecordBatch,
@@ -94,11 +98,12 @@ impl Peeking {
         partition: usize,
         outputs: &mut Outputs,
     ) -> Result<()> {
-        let (options, spelling) = (&self.options, Spelling::standard(self.stage.context.zone));
+        let options = &self.options;
+        let text_format = TextFormat::standard(self.stage.context.zone);
         let column = |at: &usize| {
             let Column { name, data_type, .. } = &self.schema.columns()[*at];
             let label = if options.names == Some(false) { String::new() } else { format!("{name}:") };
-            Ok((label, ColumnText::new(rows.column(*at), *data_type, &spelling)?))
+            Ok((label, ColumnText::new(rows.column(*at), *data_type, &text_format)?))
         };
         let columns = self.shown.iter().map(column).collect::<Result<Vec<_>>>()?;
         let lines = chosen.map(|row| {
@@ -127,17 +132,18 @@ impl Peeking {
     }
 }
 
-impl Operator for Peeking {
-    fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+impl Operator for PeekOperator {
+    fn wants(&mut self, of_ports: &[Projection]) -> Option<Vec<Projection>> {
         Some(vec![union(of_ports[0].len(), &of_ports[..1], self.shown.iter().copied())])
     }
 
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         let Peek { count, all, skip, period, .. } = self.options;
-        let (selection, peeking) =
-            (Selection { skip, period, count: if all { u64::MAX } else { count.unwrap_or(10) } }, Arc::new(*self));
+        let selection = Selection { skip, period, count: if all { u64::MAX } else { count.unwrap_or(10) } };
+        let peeking = Arc::new(*self);
         run.each_partition(only(inputs)?, |partition| {
-            let (peeking, mut numbering) = (peeking.clone(), Numbering::default());
+            let peeking = peeking.clone();
+            let mut numbering = Numbering::default();
             let is_watched = peeking.options.partitions.is_empty() || peeking.options.partitions.contains(&partition);
             move |rows: RecordBatch, outputs: &mut Outputs| {
                 let chosen = numbering.choose(&rows, |number| is_watched && selection.has(number));

@@ -8,11 +8,11 @@ use longshore_model::messages::Code;
 use longshore_model::reference::{Reference, ReferenceKey, ReferenceRequest};
 use longshore_model::rejects::Faults;
 use longshore_model::tables::{TableWrite, Tables};
-use longshore_model::text::{Spelling, parse_column};
+use longshore_model::text::{TextFormat, parse_column};
 use longshore_model::{Column, Error, Result};
 
 use super::ordering::sorting_by;
-use super::{Lasting, OwnTarget, Port};
+use super::{OwnTarget, PersistentState, Port};
 use crate::keys::Keys;
 use crate::plan::{Node, PlannedStage, PortId};
 use crate::registry::AnyConnector;
@@ -75,8 +75,9 @@ impl Planning<'_> {
 
     /// Values of `column` that the job file gives as text.
     pub fn constants(&self, column: &Column, texts: &[String]) -> Result<ArrayRef> {
-        let (spelling, mut faults) = (Spelling::standard(self.stage.context.zone), Faults::default());
-        let values = parse_column(column, &spelling, texts.iter().map(|text| Some(text.as_str())), &mut faults);
+        let text_format = TextFormat::standard(self.stage.context.zone);
+        let mut faults = Faults::default();
+        let values = parse_column(column, &text_format, texts.iter().map(|text| Some(text.as_str())), &mut faults);
         faults.into_result().map(|()| values)
     }
 
@@ -107,12 +108,13 @@ impl Planning<'_> {
 
     /// The stages whose rows reach this one, as opposed to being consulted.
     pub fn upstream(&self) -> Vec<Upstream> {
-        let (mut found, mut ports) = (IndexMap::<usize, Upstream>::new(), self.links.to_vec());
+        let mut found = IndexMap::<usize, Upstream>::new();
+        let mut ports = self.links.to_vec();
         while let Some(PortId { node: position, port }) = ports.pop() {
             let node = &self.nodes[position];
             let upstream = found.entry(position).or_insert_with(|| {
                 ports.extend(node.row_inputs());
-                let is_incremental = matches!(node.lasting, Lasting::Watermark(_));
+                let is_incremental = matches!(node.lasting, PersistentState::Watermark(_));
                 Upstream { stage: node.stage.clone(), is_incremental, passes_rejects: false }
             });
             upstream.passes_rejects |= node.ports[port].is_rejects();

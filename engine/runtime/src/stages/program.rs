@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use rustix::fs::{Access, access};
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::crew::wait;
+use crate::task_group::wait;
 
 /// So much of the end of its standard error is shown.
 const MESSAGE_BYTES: u64 = 4 << 10;
@@ -77,13 +77,15 @@ impl Program {
         let (process, stop, (outcome, fed)) =
             (Arc::new(Process(Mutex::new(Some(child)))), context.cancel.child_token(), mpsc::channel());
 
-        let (watched, feeding, _stops_at_the_end) = (process.clone(), process.clone(), stop.clone().drop_guard());
+        let watched = process.clone();
+        let feeding = process.clone();
+        let _stops_at_the_end = stop.clone().drop_guard();
         let watch = move || {
             wait(stop.cancelled());
             watched.kill();
         };
         let feed = move || {
-            let mut stdin = Forgiving(stdin);
+            let mut stdin = IgnoreBrokenPipe(stdin);
             let result = feed(&mut stdin);
             let has_failed = result.is_err();
             // Nobody listens once the program has failed.
@@ -99,7 +101,8 @@ impl Program {
         drop(stdout);
         let status = process.end(taken.is_err().then_some(LAST_WORDS)).map_err(failed)?;
         context.check_cancelled()?;
-        let (said, early) = (last_messages(messages).map_err(failed)?, fed.try_recv().ok().transpose()?);
+        let said = last_messages(messages).map_err(failed)?;
+        let early = fed.try_recv().ok().transpose()?;
         let is_our_doing =
             taken.is_err() && [Signal::KILL, Signal::PIPE].iter().any(|own| status.signal() == Some(own.as_raw()));
         if !status.success() && !is_our_doing {
@@ -149,9 +152,9 @@ impl Process {
     }
 }
 
-struct Forgiving<W>(W);
+struct IgnoreBrokenPipe<W>(W);
 
-impl<W: Write> Write for Forgiving<W> {
+impl<W: Write> Write for IgnoreBrokenPipe<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0
             .write(bytes)

@@ -6,7 +6,7 @@ use longshore_model::key::SortKey;
 use longshore_model::names::NameIndex;
 use longshore_model::{Column, Error, Result, Schema, SchemaRef};
 
-use super::{Port, Wanted};
+use super::{Port, Projection};
 use crate::flow::Flow;
 
 pub struct Reshape {
@@ -54,7 +54,7 @@ impl Reshape {
     }
 
     /// What is wanted of the columns before, given what is wanted of them after.
-    pub fn wants(&self, after: &[bool]) -> Wanted {
+    pub fn wants(&self, after: &[bool]) -> Projection {
         let mut before = vec![false; self.from.columns().len()];
         self.kept.iter().zip(after).for_each(|(position, wanted)| before[*position] = *wanted);
         before
@@ -62,7 +62,8 @@ impl Reshape {
 
     pub fn apply(&self, flow: Flow) -> Flow {
         flow.map(|| {
-            let (to, kept) = (self.to.clone(), self.kept.clone());
+            let to = self.to.clone();
+            let kept = self.kept.clone();
             move |rows: RecordBatch| to.batch(kept.iter().map(|position| rows.column(*position).clone()).collect())
         })
     }
@@ -70,7 +71,8 @@ impl Reshape {
 
 /// `columns` under the names that they have before `options` renames them.
 pub fn before_renaming(mut columns: Vec<Column>, options: &Common) -> Vec<Column> {
-    let (old_names, new_names) = (NameIndex::new(options.rename.keys()), NameIndex::new(options.rename.values()));
+    let old_names = NameIndex::new(options.rename.keys());
+    let new_names = NameIndex::new(options.rename.values());
     columns.retain_mut(|column| match new_names.find(&column.name).and_then(|index| options.rename.get_index(index)) {
         Some((old, _)) => {
             column.name.clone_from(old);

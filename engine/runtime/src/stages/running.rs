@@ -4,21 +4,21 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use futures::{StreamExt, TryStreamExt, stream};
-use longshore_model::connector::Ticket;
+use longshore_model::connector::SnapshotTicket;
 use longshore_model::{Error, Result, SchemaRef};
 use parking_lot::Mutex;
 
 use super::{Outputs, Port};
 use crate::cluster::Spread;
-use crate::crew::{Crew, wait};
 use crate::flow::{Flow, Gate, Item};
 use crate::keys::Keys;
 use crate::sorting::{SortedInput, SortedRows, slice_bytes};
 use crate::tally::Tally;
+use crate::task_group::{TaskGroup, wait};
 
 #[derive(Clone)]
 pub struct StageRun {
-    pub crew: Crew,
+    pub task_group: TaskGroup,
     pub partitions: usize,
     pub ports: Vec<Port>,
     /// For each port, whether any stage reads it.
@@ -35,7 +35,7 @@ pub struct StageRun {
     /// Set where the stage runs on every worker of a cluster.
     pub spread: Option<Spread>,
     /// Set for a source on a worker.
-    pub ticket: Option<Ticket>,
+    pub ticket: Option<SnapshotTicket>,
 }
 
 /// One partition of a stage, on a thread of its own.
@@ -69,8 +69,8 @@ pub fn key_range_tasks(
         let work = work.clone();
         Ok(Box::new(move |outputs: &mut Outputs| work(range, outputs)) as Task)
     };
-    let tasks = SortedInput::into_ranges(inputs, &run.crew)?.into_iter().map(task);
-    Ok(Flow::deal(stream::iter(tasks).boxed(), run.partitions, &run.crew))
+    let tasks = SortedInput::into_ranges(inputs, &run.task_group)?.into_iter().map(task);
+    Ok(Flow::deal(stream::iter(tasks).boxed(), run.partitions, &run.task_group))
 }
 
 pub fn only(inputs: Vec<Flow>) -> Result<Flow> {
@@ -87,7 +87,7 @@ impl StageRun {
     /// and what is wanted of it.
     pub fn regrouped(&self, side: usize, input: Flow, keys: &Keys, link: (&Port, &[bool])) -> Result<Flow> {
         match &self.spread {
-            Some(spread) => spread.regrouped(side, input, keys, link, &self.crew),
+            Some(spread) => spread.regrouped(side, input, keys, link, &self.task_group),
             None => Ok(input),
         }
     }
@@ -96,15 +96,15 @@ impl StageRun {
     /// wait.
     pub fn held_until(&self, position: usize, input: Flow, gate: Gate, schema: &SchemaRef) -> Flow {
         match self.spread {
-            _ if self.can_wait.get(position) == Some(&true) => input.left_standing_until(gate, &self.crew),
-            Some(_) => Spread::held_until(input, gate, schema, &self.crew),
-            None => Flow::of(input.held_until(gate, schema, &self.crew)),
+            _ if self.can_wait.get(position) == Some(&true) => input.left_standing_until(gate, &self.task_group),
+            Some(_) => Spread::held_until(input, gate, schema, &self.task_group),
+            None => Flow::of(input.held_until(gate, schema, &self.task_group)),
         }
     }
 
     /// Gives each partition of `input` to a worker, and keeps the order. In one partition, that sees all rows in order.
     pub fn each_partition<W: Worker>(&self, input: Flow, mut worker: impl FnMut(usize) -> W) -> Result<Vec<Flow>> {
-        let Flow { partitions, in_turns } = input.in_partitions(self.partitions, &self.crew);
+        let Flow { partitions, in_turns } = input.in_partitions(self.partitions, &self.task_group);
         let work = partitions.into_iter().enumerate().map(|(partition, mut items)| {
             let mut worker = worker(partition);
             move |outputs: &mut Outputs| {
@@ -151,8 +151,9 @@ impl StageRun {
             }
         };
         let run = self.clone();
-        let tasks =
-            Flow::decided_later(self.partitions, true, &self.crew, move || key_range_tasks(inputs, &run, counting))?;
+        let tasks = Flow::decided_later(self.partitions, true, &self.task_group, move || {
+            key_range_tasks(inputs, &run, counting)
+        })?;
         let last = move |_: &mut Outputs| {
             conclude(*sums.lock());
             Ok(())
@@ -178,7 +179,10 @@ impl StageRun {
             });
         let flows = self.spawn(work, tasks.in_turns)?;
         // One task may have all rows, so the next stage is to deal them out anew.
-        Ok(flows.into_iter().map(|flow| Flow::of(flow.collect_ahead(self.crew.context.limits, slice_bytes))).collect())
+        Ok(flows
+            .into_iter()
+            .map(|flow| Flow::of(flow.collect_ahead(self.task_group.context.limits, slice_bytes)))
+            .collect())
     }
 
     /// Runs `work` on one thread. What it sends to each port is in order.
@@ -193,7 +197,7 @@ impl StageRun {
     {
         let (outputs, flows) = Outputs::of(self, work.len(), in_turns);
         for (work, mut outputs) in work.zip(outputs) {
-            self.crew
+            self.task_group
                 .spawn_thread_after(self.turn.clone(), move || work(&mut outputs).and_then(|()| outputs.close()))?;
         }
         Ok(flows)

@@ -7,7 +7,7 @@ use arrow::buffer::BooleanBuffer;
 use longshore_model::Result;
 use longshore_model::connector::Discards;
 
-use super::{Design, IN_ORDER, Operator, OrderNeed, Outputs, Placement, Port, StageRun, Wanted, only, union};
+use super::{Design, IN_ORDER, Operator, OrderNeed, Outputs, Placement, Port, Projection, StageRun, only, union};
 use crate::flow::Flow;
 
 #[derive(Clone, Copy)]
@@ -48,29 +48,31 @@ impl Design {
     pub fn counting(self, per_partition: bool) -> Self {
         match per_partition {
             true => Self { placement: Placement::Seen, ..self },
-            false => Self { placement: Placement::Own(Vec::new()), max_partitions: Some(1), reach: IN_ORDER, ..self },
+            false => {
+                Self { placement: Placement::Own(Vec::new()), max_partitions: Some(1), distribution: IN_ORDER, ..self }
+            }
         }
     }
 }
 
 /// The rows that are not chosen go to the second port, if there is one.
 pub fn choosing(ports: Vec<Port>, is_chosen: impl Fn(u64) -> bool + Clone + Send + 'static) -> Design {
-    Design::new(ports, Choosing { is_chosen, need: OrderNeed::All })
+    Design::new(ports, SelectionOperator { is_chosen, need: OrderNeed::All })
 }
 
 /// For a stage with one port, which passes on a selection of all rows.
 pub fn first_rows(port: Port, selection: Selection) -> Design {
     let need = usize::try_from(selection.span()).map_or(OrderNeed::All, OrderNeed::First);
-    Design::new(vec![port], Choosing { is_chosen: move |number| selection.has(number), need })
+    Design::new(vec![port], SelectionOperator { is_chosen: move |number| selection.has(number), need })
 }
 
-struct Choosing<F> {
+struct SelectionOperator<F> {
     is_chosen: F,
     need: OrderNeed,
 }
 
-impl<F: Fn(u64) -> bool + Clone + Send + 'static> Operator for Choosing<F> {
-    fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+impl<F: Fn(u64) -> bool + Clone + Send + 'static> Operator for SelectionOperator<F> {
+    fn wants(&mut self, of_ports: &[Projection]) -> Option<Vec<Projection>> {
         Some(vec![union(of_ports[0].len(), of_ports, [])])
     }
 
@@ -81,7 +83,8 @@ impl<F: Fn(u64) -> bool + Clone + Send + 'static> Operator for Choosing<F> {
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         let has_rest = run.ports.len() > 1;
         run.each_partition(only(inputs)?, |_| {
-            let (mut numbering, is_chosen) = (Numbering::default(), self.is_chosen.clone());
+            let mut numbering = Numbering::default();
+            let is_chosen = self.is_chosen.clone();
             move |rows: RecordBatch, outputs: &mut Outputs| {
                 let chosen = numbering.choose(&rows, &is_chosen);
                 let rest = !&chosen;

@@ -11,7 +11,7 @@ use longshore_model::names::NameIndex;
 use longshore_model::{Column, Error, Result, Schema, SchemaRef};
 
 use super::ordering::KeyedInputs;
-use super::{Placement, Planning, Port, StageRun, Trace, Wanted};
+use super::{ColumnLineage, Placement, Planning, Port, Projection, StageRun};
 use crate::flow::Flow;
 use crate::keys::Keys;
 use crate::sorting::{Cursor, Picks, SortedInput, SortedRows, Sorting};
@@ -87,16 +87,16 @@ impl Sides {
     }
 
     /// Of that port.
-    pub fn traces(&self) -> Vec<Trace> {
+    pub fn traces(&self) -> Vec<ColumnLineage> {
         let trace = |&(side, at): &(usize, usize)| match self.keys[0]
             .positions()
             .position(|key| self.shares_keys && (0, key) == (side, at))
         {
             Some(key) => {
                 let sides = self.keys.iter().enumerate();
-                Trace::passed(sides.filter_map(|(side, keys)| Some((side, keys.positions().nth(key)?))))
+                ColumnLineage::passed(sides.filter_map(|(side, keys)| Some((side, keys.positions().nth(key)?))))
             }
-            None => Trace::passed([(side, at)]),
+            None => ColumnLineage::passed([(side, at)]),
         };
         self.sources.iter().map(trace).collect()
     }
@@ -113,7 +113,7 @@ impl Sides {
     }
 
     /// `others` has what a further port wants of an input, if there is one.
-    pub fn want(&mut self, of_main: &[bool], others: &[Wanted]) -> Vec<Wanted> {
+    pub fn want(&mut self, of_main: &[bool], others: &[Projection]) -> Vec<Projection> {
         let want = |(side, sorting): (usize, &mut Sorting)| {
             let mut wanted = vec![false; sorting.wanted.len()];
             self.sources

@@ -10,9 +10,10 @@ use longshore_model::pushdown::{CountSkipped, Need, RowTest};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::duplicates::{Keep, Thinning};
+use super::duplicates::{Keep, RemoveDuplicatesOperator};
 use super::{
-    Design, Inputs, NullColumns, Operator, OrderNeed, Placement, Planning, Processor, Reach, StageRun, Wanted, only,
+    Design, Distribution, Inputs, NullColumns, Operator, OrderNeed, Placement, Planning, Processor, Projection,
+    StageRun, only,
 };
 use crate::flow::{Flow, Stream};
 use crate::keys::Keys;
@@ -34,35 +35,38 @@ impl Processor for Sort {
     const INPUTS: Inputs = Inputs::One;
 
     fn design(self, planning: Planning) -> Result<Design> {
-        let (input, keys) = (&planning.inputs[0], planning.keys(&self.keys, "keys")?);
-        let (sorting, ports) = (planning.sorting(&keys)?, vec![input.sorted(&keys)]);
-        let (facts, placement) = (vec![sorting.explain("as asked")], Placement::Own(Vec::new()));
+        let input = &planning.inputs[0];
+        let keys = planning.keys(&self.keys, "keys")?;
+        let sorting = planning.sorting(&keys)?;
+        let ports = vec![input.sorted(&keys)];
+        let facts = vec![sorting.explain("as asked")];
+        let placement = Placement::Own(Vec::new());
         if !self.unique {
             return Ok(Design {
                 facts,
                 placement,
-                reach: Reach::ByKey,
-                ..Design::new(ports, Ordering { sorting, keys, need: OrderNeed::All })
+                distribution: Distribution::ByKey,
+                ..Design::new(ports, SortOperator { sorting, keys, need: OrderNeed::All })
             });
         }
         planning.depends_on_order(input, "which row of a key is kept");
         Ok(Design {
             facts,
             placement: Placement::Own(keys.names()),
-            reach: Reach::ByKey,
-            ..Design::new(ports, Thinning { sorting, keys, keep: Keep::First })
+            distribution: Distribution::ByKey,
+            ..Design::new(ports, RemoveDuplicatesOperator { sorting, keys, keep: Keep::First })
         })
     }
 }
 
-struct Ordering {
+struct SortOperator {
     sorting: Sorting,
     keys: Keys,
     need: OrderNeed,
 }
 
-impl Operator for Ordering {
-    fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+impl Operator for SortOperator {
+    fn wants(&mut self, of_ports: &[Projection]) -> Option<Vec<Projection>> {
         Some(vec![self.sorting.want(of_ports)])
     }
 
@@ -94,7 +98,7 @@ impl Operator for Ordering {
             OrderNeed::First(count) => Some(count),
             OrderNeed::All => None,
         };
-        let rows = self.sorting.of_own_keys(0, input, &self.keys, &run)?.into_stream(&run.crew)?;
+        let rows = self.sorting.of_own_keys(0, input, &self.keys, &run)?.into_stream(&run.task_group)?;
         Ok(vec![Flow::of(if self.sorting.limit.is_some() { with_placeholders(rows, &run) } else { rows })])
     }
 }
@@ -102,10 +106,12 @@ impl Operator for Ordering {
 /// Follows `rows` with a row of NULLs for each that the sort has left out. These cost next to nothing, no stage looks
 /// at them, and every count downstream is as if all rows had been sorted.
 fn with_placeholders(rows: Stream<RecordBatch>, run: &StageRun) -> Stream<RecordBatch> {
-    let (schema, tally) = (run.ports[0].schema.clone(), run.tally.clone());
-    let batch_rows = run.crew.context.limits.batch_rows;
+    let schema = run.ports[0].schema.clone();
+    let tally = run.tally.clone();
+    let batch_rows = run.task_group.context.limits.batch_rows;
     let next = move |(mut rows, given, mut nulls): (Fuse<Stream<RecordBatch>>, u64, NullColumns)| {
-        let (schema, tally) = (schema.clone(), tally.clone());
+        let schema = schema.clone();
+        let tally = tally.clone();
         async move {
             let batch = match (rows.try_next().await?, tally.counts().rows_in.saturating_sub(given)) {
                 (Some(batch), _) => batch,

@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::array::{AsArray, RecordBatch};
 use futures::TryStreamExt;
-use longshore_model::connector::{Discards, Loan, Progress, Reach, Source, SourceOutput, Split, Splits, Stage};
+use longshore_model::connector::{
+    Discards, Distribution, Progress, SnapshotLease, Source, SourceOutput, Split, Splits, Stage,
+};
 use longshore_model::context::Context;
 use longshore_model::pushdown::RowTest;
 use longshore_model::raw::RawTaker;
@@ -13,9 +15,9 @@ use longshore_model::{Error, Result};
 use parking_lot::Mutex;
 
 use super::increment::Increment;
-use super::{Design, Lasting, Operator, Outputs, Port, StageRun, Wanted};
-use crate::crew::wait;
+use super::{Design, Operator, Outputs, PersistentState, Port, Projection, StageRun};
 use crate::flow::{Flow, Outlet, Stream, channel_of};
+use crate::task_group::wait;
 
 /// A split that holds this many batches' bytes is unusually large.
 const LARGE_SPLIT: usize = 3;
@@ -35,23 +37,27 @@ pub fn design(source: Box<dyn Source>, stage: &Stage) -> Result<Design> {
     Ok(Design {
         facts: increment.iter().map(|increment| increment.explain()).chain(source.explain()).collect(),
         max_partitions: source.max_partitions(),
-        reach: if increment.is_some() { Reach::Coordinator("it moves a watermark") } else { source.reach() },
+        distribution: if increment.is_some() {
+            Distribution::Coordinator("it moves a watermark")
+        } else {
+            source.distribution()
+        },
         fingerprint: source.fingerprint(),
         stored_bytes: source.stored_bytes(),
         reads_regular_files: source.reads_regular_files(),
-        lasting: increment.clone().map_or(Lasting::Nothing, Lasting::Watermark),
-        ..Design::new(ports, Reading { source, increment, is_seen: false })
+        lasting: increment.clone().map_or(PersistentState::Nothing, PersistentState::Watermark),
+        ..Design::new(ports, SourceOperator { source, increment, is_seen: false })
     })
 }
 
-struct Reading {
+struct SourceOperator {
     source: Box<dyn Source>,
     increment: Option<Arc<Increment>>,
     is_seen: bool,
 }
 
-impl Operator for Reading {
-    fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+impl Operator for SourceOperator {
+    fn wants(&mut self, of_ports: &[Projection]) -> Option<Vec<Projection>> {
         // A watermark goes by the fingerprints of whole rows.
         if self.increment.is_none() {
             self.source.want(&of_ports[0]);
@@ -71,12 +77,14 @@ impl Operator for Reading {
         self.increment.is_none() && self.source.offer_raw_rows(taker)
     }
 
-    fn lend(self: Box<Self>, partitions: usize, progress: Progress) -> Result<Option<Loan>> {
+    fn lend(self: Box<Self>, partitions: usize, progress: Progress) -> Result<Option<SnapshotLease>> {
         self.source.lend(partitions, progress).map(Some)
     }
 
     fn start(self: Box<Self>, _inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
-        let (in_turns, is_seen, context) = (self.source.is_ordered(), self.is_seen, run.crew.context.clone());
+        let in_turns = self.source.is_ordered();
+        let is_seen = self.is_seen;
+        let context = run.task_group.context.clone();
         let splits = match run.ticket.clone() {
             Some(ticket) => self.source.open_lent(ticket, run.tally.progress.clone())?,
             None => self.source.open(run.tally.progress.clone())?,
@@ -87,11 +95,12 @@ impl Operator for Reading {
         let (queues, takers): (Vec<_>, Vec<_>) = (0..if in_turns { run.partitions } else { 1 }).map(queue).unzip();
         let takers: Vec<_> = takers.into_iter().map(|taker| Arc::new(Mutex::new(taker))).collect();
         let share = run.share();
-        run.crew.spawn_thread_after(run.turn.clone(), move || deal(splits, share, queues, is_seen, &context))?;
+        run.task_group.spawn_thread_after(run.turn.clone(), move || deal(splits, share, queues, is_seen, &context))?;
         let still_reading = Arc::new(AtomicUsize::new(run.partitions));
         let read = |partition: usize| {
             let turns = takers[partition % takers.len()].clone();
-            let (increment, still_reading) = (self.increment.clone(), still_reading.clone());
+            let increment = self.increment.clone();
+            let still_reading = still_reading.clone();
             move |outputs: &mut Outputs| {
                 read_all(&turns, increment.as_deref(), outputs)?;
                 let is_last = still_reading.fetch_sub(1, Ordering::AcqRel) == 1;
@@ -163,15 +172,15 @@ impl SourceOutput for Outputs {
 }
 
 /// Takes the rows of a source that a processor reads for itself. A row that cannot be read is an error.
-pub struct Consulted<F>(pub F);
+pub struct ReferenceOutput<F>(pub F);
 
-impl<F: FnMut(RecordBatch) -> Result<()>> SourceOutput for Consulted<F> {
+impl<F: FnMut(RecordBatch) -> Result<()>> SourceOutput for ReferenceOutput<F> {
     fn rows(&mut self, rows: RecordBatch) -> Result<()> {
         if rows.num_rows() == 0 { Ok(()) } else { self.0(rows) }
     }
 }
 
-impl<F> Discards for Consulted<F> {
+impl<F> Discards for ReferenceOutput<F> {
     fn rejected(&mut self, rows: RecordBatch) -> Result<()> {
         let reasons = rows.columns().last().and_then(|reasons| reasons.as_string_opt::<i32>());
         reasons.and_then(|reasons| reasons.iter().flatten().next()).map_or(Ok(()), |reason| Err(Error::new(reason)))

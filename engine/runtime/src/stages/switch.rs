@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::filter::{route, routing_ports};
-use super::{Design, Inputs, Operator, Planning, Processor, Reach, StageRun, Wanted, union};
+use super::{Design, Distribution, Inputs, Operator, Planning, Processor, Projection, StageRun, union};
 use crate::flow::Flow;
 use crate::keys::Keys;
 
@@ -30,7 +30,8 @@ impl Processor for Switch {
     const INPUTS: Inputs = Inputs::One;
 
     fn design(self, planning: Planning) -> Result<Design> {
-        let (input, context) = (&planning.inputs[0], &planning.stage.context);
+        let input = &planning.inputs[0];
+        let context = &planning.stage.context;
         let selector = Scope::new(context, input.schema.columns()).value(&self.selector)?;
         let schema = Schema::new(vec![selector.column("selector")])?;
         let keys = Keys::new(&[SortKey::of("selector")], &schema, context.zone)?;
@@ -48,12 +49,12 @@ impl Processor for Switch {
             }
         }
         let ports = routing_ports(input, self.cases.keys().map(Some)).map_err(|error| error.at("cases"))?;
-        Ok(Design::new(ports, Switching { selector, schema, keys, cases, count: self.cases.len() })
-            .reaching(Reach::EveryWorker))
+        Ok(Design::new(ports, SwitchOperator { selector, schema, keys, cases, count: self.cases.len() })
+            .distributed(Distribution::EveryWorker))
     }
 }
 
-struct Switching {
+struct SwitchOperator {
     selector: Compiled,
     /// Of the selector alone.
     schema: SchemaRef,
@@ -63,8 +64,8 @@ struct Switching {
     count: usize,
 }
 
-impl Operator for Switching {
-    fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+impl Operator for SwitchOperator {
+    fn wants(&mut self, of_ports: &[Projection]) -> Option<Vec<Projection>> {
         Some(vec![union(of_ports[0].len(), of_ports, self.selector.columns_read())])
     }
 

@@ -10,7 +10,7 @@ use longshore_model::context::Context;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Design, Inputs, Operator, Outputs, Planning, Processor, StageRun, Wanted, Worker, only};
+use super::{Design, Inputs, Operator, Outputs, Planning, Processor, Projection, StageRun, Worker, only};
 use crate::flow::Flow;
 use crate::sorting::{SpillFile, slice_bytes};
 
@@ -32,12 +32,13 @@ impl Processor for Tail {
 }
 
 impl Operator for Tail {
-    fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+    fn wants(&mut self, of_ports: &[Projection]) -> Option<Vec<Projection>> {
         Some(of_ports.to_vec())
     }
 
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
-        let (count, context) = (self.count.unwrap_or(10), &run.crew.context);
+        let count = self.count.unwrap_or(10);
+        let context = &run.task_group.context;
         run.each_partition(only(inputs)?, |_| Latest {
             count,
             context: context.clone(),
@@ -52,35 +53,38 @@ struct Latest {
     count: usize,
     context: Arc<Context>,
     /// Each with its count of rows, the oldest first.
-    parts: VecDeque<(usize, Part)>,
+    parts: VecDeque<(usize, HeldRows)>,
     rows: usize,
     /// Of the parts that are in memory.
     bytes: usize,
 }
 
-enum Part {
+enum HeldRows {
     InMemory(RecordBatch),
     OnDisk(Box<SpillFile>),
 }
 
 impl Worker for Latest {
     fn take(&mut self, rows: RecordBatch, outputs: &mut Outputs) -> Result<()> {
-        let (count, bytes) = (rows.num_rows(), slice_bytes(&rows));
+        let count = rows.num_rows();
+        let bytes = slice_bytes(&rows);
         self.rows += count;
         match self.parts.back_mut() {
             // A file takes a share of the rows wanted, so that few files are open and few rows kept in vain.
-            Some((own, Part::OnDisk(file))) if *own <= self.count / 8 => file.write(&rows).map(|()| *own += count)?,
+            Some((own, HeldRows::OnDisk(file))) if *own <= self.count / 8 => {
+                file.write(&rows).map(|()| *own += count)?
+            }
             _ if self.bytes > self.context.limits.buffer_bytes() => {
-                self.parts.push_back((count, Part::OnDisk(SpillFile::new(&rows, &self.context)?.into())));
+                self.parts.push_back((count, HeldRows::OnDisk(SpillFile::new(&rows, &self.context)?.into())));
             }
             _ => {
                 self.bytes += bytes;
-                self.parts.push_back((count, Part::InMemory(rows)));
+                self.parts.push_back((count, HeldRows::InMemory(rows)));
             }
         }
         while let Some((count, part)) = self.parts.pop_front_if(|(count, _)| self.rows - *count >= self.count) {
             self.rows -= count;
-            self.bytes -= if let Part::InMemory(rows) = &part { slice_bytes(rows) } else { 0 };
+            self.bytes -= if let HeldRows::InMemory(rows) = &part { slice_bytes(rows) } else { 0 };
             outputs.filtered(count as u64);
         }
         Ok(())
@@ -95,8 +99,8 @@ impl Worker for Latest {
             outputs.rows(0, rows.slice(skipped, rows.num_rows() - skipped))
         };
         self.parts.drain(..).try_for_each(|(_, part)| match part {
-            Part::InMemory(rows) => send(rows),
-            Part::OnDisk(mut file) => file.read()?.try_for_each(|rows| send(rows?)),
+            HeldRows::InMemory(rows) => send(rows),
+            HeldRows::OnDisk(mut file) => file.read()?.try_for_each(|rows| send(rows?)),
         })
     }
 }

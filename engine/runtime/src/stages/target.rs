@@ -11,9 +11,9 @@ use longshore_model::rejects::Faults;
 use longshore_model::{Error, Result, SchemaRef};
 
 use super::outputs::slices;
-use super::{Design, Operator, Outputs, Placement, Port, Reach, StageRun};
-use crate::crew::wait;
+use super::{Design, Distribution, Operator, Outputs, Placement, Port, StageRun};
 use crate::flow::{Flow, Gate};
+use crate::task_group::wait;
 
 pub fn design(mut target: impl Target, input: &Port) -> Result<Design> {
     if !input.is_ordered {
@@ -27,32 +27,32 @@ pub fn design(mut target: impl Target, input: &Port) -> Result<Design> {
         },
         facts: target.explain(),
         has_effect: true,
-        reach: Reach::Coordinator("one writer stages all rows, and publishes them in one commit"),
+        distribution: Distribution::Coordinator("one writer stages all rows, and publishes them in one commit"),
         written: target.columns().unwrap_or_else(|| input.schema.columns().iter().cloned().enumerate().collect()),
-        ..Design::new(vec![input.rejected()?], Writing { target, schema: input.schema.clone() })
+        ..Design::new(vec![input.rejected()?], TargetOperator { target, schema: input.schema.clone() })
     })
 }
 
-struct Writing<T> {
+struct TargetOperator<T> {
     target: T,
     schema: SchemaRef,
 }
 
-impl<T: Target> Operator for Writing<T> {
+impl<T: Target> Operator for TargetOperator<T> {
     fn accept_raw_rows(&mut self, format: Arc<dyn RawFormat>) -> bool {
         let accepted = raw::schema().ok().filter(|_| self.target.accept_raw_rows(format));
         accepted.map(|schema| self.schema = schema).is_some()
     }
 
     fn start(self: Box<Self>, mut inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
-        let (Self { target, schema }, crew, partitions) = (*self, &run.crew, run.partitions);
+        let (Self { target, schema }, task_group, partitions) = (*self, &run.task_group, run.partitions);
         let input = inputs.pop().ok_or_else(|| Error::internal("a target has no input"))?;
         let input = match run.turn.clone() {
-            Some(turn) => Flow::deal(input.held_until(turn, &schema, crew), partitions, crew),
-            None => input.in_partitions(partitions, crew),
+            Some(turn) => Flow::deal(input.held_until(turn, &schema, task_group), partitions, task_group),
+            None => input.in_partitions(partitions, task_group),
         };
-        let most_rows = (2 * crew.context.limits.batch_bytes).checked_div(target.least_row_bytes());
-        let most_rows = most_rows.filter(|most| *most < crew.context.limits.batch_rows / 4);
+        let most_rows = (2 * task_group.context.limits.batch_bytes).checked_div(target.least_row_bytes());
+        let most_rows = most_rows.filter(|most| *most < task_group.context.limits.batch_rows / 4);
         let input = match most_rows {
             Some(most_rows) => input
                 .map(|| {
@@ -72,18 +72,18 @@ impl<T: Target> Operator for Writing<T> {
                 Ok(Encoded { rows, faults, piece })
             }
         };
-        let encoded = input.map(encoder).in_parallel(crew);
+        let encoded = input.map(encoder).in_parallel(task_group);
         // The size of a padded piece does not show in its rows, so none is taken ahead.
         let mut pieces = if most_rows.is_some() {
             encoded.collect()
         } else {
-            encoded.collect_ahead(crew.context.limits, encoded_bytes)
+            encoded.collect_ahead(task_group.context.limits, encoded_bytes)
         };
 
         let (mut outputs, flows) = Outputs::of(&run, 1, false);
         let outputs = outputs.pop().ok_or_else(|| Error::internal("a target has no writer"))?;
-        let mut output = Output { outputs, turn: run.turn_to_publish.clone(), context: crew.context.clone() };
-        crew.spawn_writer(run.turn.clone(), move || {
+        let mut output = Output { outputs, turn: run.turn_to_publish.clone(), context: task_group.context.clone() };
+        task_group.spawn_writer(run.turn.clone(), move || {
             let mut taken = 0;
             let mut input = std::iter::from_fn(|| wait(pieces.next()))
                 .inspect(|piece| taken += piece.as_ref().map_or(0, |piece| piece.rows.num_rows() as u64));

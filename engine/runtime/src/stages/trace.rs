@@ -12,17 +12,17 @@ pub type InputColumn = (usize, usize);
 
 /// By the positions of a port and of its column. A column with none is the first input's of that name, or on a port of
 /// rejects the one at that position.
-pub type Traces = HashMap<(usize, usize), Trace>;
+pub type Traces = HashMap<(usize, usize), ColumnLineage>;
 
 #[derive(Clone, Default)]
-pub struct Trace {
+pub struct ColumnLineage {
     /// Those whose values go into the column, and not those that only filter, sort or match.
     pub from: Arc<[InputColumn]>,
     /// `None` where they are passed on.
     pub how: Option<String>,
 }
 
-impl Trace {
+impl ColumnLineage {
     pub fn passed(from: impl IntoIterator<Item = InputColumn>) -> Self {
         let mut from = Vec::from_iter(from);
         from.sort_unstable();
@@ -61,7 +61,7 @@ impl Trace {
 
 impl Design {
     /// Gives the columns of a port their traces, from the one at `first` on.
-    pub fn tracing(mut self, port: usize, first: usize, traces: impl IntoIterator<Item = Trace>) -> Self {
+    pub fn tracing(mut self, port: usize, first: usize, traces: impl IntoIterator<Item = ColumnLineage>) -> Self {
         self.traces.extend((first..).map(|column| (port, column)).zip(traces));
         self
     }

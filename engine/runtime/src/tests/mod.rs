@@ -20,7 +20,8 @@ fn job(stages: &[&str]) -> Job {
 }
 
 fn planned(stages: &[&str], warnings: Warnings) -> (Plan, Arc<Context>) {
-    let (job, limits) = (job(stages), Limits::new(1 << 28, 2, stages.len(), None));
+    let job = job(stages);
+    let limits = Limits::new(1 << 28, 2, stages.len(), None);
     let context = Arc::new(Context { functions: job.functions.clone(), warnings, ..Context::new(limits) });
     let registry = Registry::default().with_connector("source", "sink", sink::Sink);
     (crate::plan(&job, registry, &context).unwrap(), context)

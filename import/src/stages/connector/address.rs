@@ -39,7 +39,8 @@ fn url(kind: &str, place: &str, user: &str) -> Option<String> {
 
 /// Gives its name.
 pub fn connection(site: &mut Site) -> String {
-    let (given, kind) = (site.options(), site.stage.kind.as_str());
+    let given = site.options();
+    let kind = site.stage.kind.as_str();
     let option = |name: &str| given.text(&format!("Connection/{name}"));
     let place = ["Server", "DataSource", "Database", "URL"]
         .map(option)
@@ -50,7 +51,8 @@ pub fn connection(site: &mut Site) -> String {
     let user = if is_external { "" } else { option("Username") };
     // This only tells a parameter that it has no other use.
     site.draft.with_defaults(option("Password"));
-    let (known_place, known_user) = (site.draft.with_defaults(place), site.draft.with_defaults(user));
+    let known_place = site.draft.with_defaults(place);
+    let known_user = site.draft.with_defaults(user);
     let known = known_place.as_ref().zip(known_user.as_ref());
     let url = known.and_then(|(place, user)| url(kind, place.trim(), user.trim()));
     let set = sole_reference(place).and_then(|own| own.split_once('.')).map(|(set, _)| set.to_owned());
@@ -66,7 +68,8 @@ pub fn connection(site: &mut Site) -> String {
         (_, "DB2ConnectorPX") => "Db2: the data source must be in odbc.ini.".to_owned(),
         _ => String::new(),
     };
-    let (is_known, has_password) = (url.is_some(), !option("Password").is_empty() && !is_external);
+    let is_known = url.is_some();
+    let has_password = !option("Password").is_empty() && !is_external;
     let connection = Connection { url: url.unwrap_or(TO_FILL_IN.to_owned()), has_password, origin };
     let name = site.draft.connections.name(connection, &wanted.to_lowercase());
     if !is_known {

@@ -14,7 +14,8 @@ use crate::yaml::Map;
 
 pub fn read(site: &mut Site, db: &str) -> Attempt {
     let given = &site.main_output()?.from.properties;
-    let (link, usage) = (unmapped(site.main_output()?), Usage([given, site.options()]));
+    let link = unmapped(site.main_output()?);
+    let usage = Usage([given, site.options()]);
     Gap::unless(!usage.is_on("ReadMode"), || Gap::new("a read by a PL/SQL block", usage.text("SQL/PlSqlStatement")))?;
     let (table, query) = if usage.is_on("GenerateSQL") {
         usage.ignore("SQL");
@@ -43,14 +44,14 @@ pub fn read(site: &mut Site, db: &str) -> Attempt {
     let source = site.first_rows(usage.filled("LimitRows/Limit").filter(|_| usage.is_on("LimitRows")), "first")?;
     let mut offers = assumed_offers(&link);
     // Oracle's DATE has a time of day.
-    for own in offers.iter_mut().filter(|own| own.column.data_type == DataType::Date && is_oracle(site)) {
+    for own in offers.iter_mut().filter(|offer| offer.column.data_type == DataType::Date && is_oracle(site)) {
         own.value = Some(format!("TimestampToDate({})", quoted_name(&own.name)));
     }
     site.deliver(&link, &source, &offers, true)
 }
 
 fn add_query(site: &mut Site, query: String, link: &Link, options: &mut Map) {
-    let columns: Vec<_> = link.columns.iter().map(|own| own.name.as_str()).collect();
+    let columns: Vec<_> = link.columns.iter().map(|column| column.name.as_str()).collect();
     let goes_by_order = is_oracle(site) && !propagates(link);
     let Some((query, renamed)) = select_list::named(&query, &columns).filter(|_| goes_by_order) else {
         return options.set("query", query);
@@ -83,7 +84,8 @@ fn without_keys(query: &str, link: &Link) -> Attempt<(String, Vec<(String, Strin
         format!("{} 1 = 1{}", &found[1], &found[4])
     });
     let rest = [joins, &rest].concat();
-    let is_selected = |(name, _): &(String, String)| link.columns.iter().any(|own| own.name.eq_ignore_ascii_case(name));
+    let is_selected =
+        |(name, _): &(String, String)| link.columns.iter().any(|column| column.name.eq_ignore_ascii_case(name));
     Gap::unless(!keys.is_empty() && keys.iter().all(is_selected) && !obstacle.is_match(&rest), unfit)?;
     Ok((rest, keys))
 }

@@ -11,7 +11,8 @@ static TOKEN: LazyLock<Option<Regex>> =
 
 /// The tokens of each item of the outermost SELECT, less those in brackets.
 fn items(query: &str) -> Option<Vec<Vec<Match<'_>>>> {
-    let (mut items, mut depth) = (Vec::<Vec<_>>::new(), 0_usize);
+    let mut items = Vec::<Vec<_>>::new();
+    let mut depth = 0_usize;
     let is_comment = |token: &Match| token.as_str().starts_with("--") || token.as_str().starts_with("/*");
     for token in TOKEN.as_ref()?.find_iter(query).filter(|token| !is_comment(token)) {
         match (token.as_str().to_ascii_lowercase().as_str(), items.last_mut()) {
@@ -45,13 +46,15 @@ pub fn named<'a>(query: &str, columns: &[&'a str]) -> Option<(String, Vec<(Strin
     let is_open =
         |item: &Vec<Match>| item.last().is_none_or(|own| own.as_str() == "*" || own.as_str().starts_with("${"));
     let given: HashSet<_> = items.iter().filter_map(|item| name_of(item)).map(fold).collect();
-    let wanted: HashSet<_> = columns.iter().map(|own| fold(own)).collect();
+    let wanted: HashSet<_> = columns.iter().map(|column| fold(column)).collect();
     if items.iter().any(is_open) || wanted.is_subset(&given) {
         return None;
     }
     let spare = items.iter().filter(|item| name_of(item).is_none_or(|name| !wanted.contains(&fold(name))));
-    let (mut text, mut done, mut renamed) = (String::new(), 0, Vec::new());
-    for (item, column) in spare.zip(columns.iter().filter(|own| !given.contains(&fold(own)))) {
+    let mut text = String::new();
+    let mut done = 0;
+    let mut renamed = Vec::new();
+    for (item, column) in spare.zip(columns.iter().filter(|column| !given.contains(&fold(column)))) {
         match (name_of(item), item.last()?.end()) {
             (Some(name), _) => renamed.push((name.to_owned(), *column)),
             (None, end) => (text, done) = (text + &query[done..end] + &format!(" as \"{column}\""), end),

@@ -90,7 +90,7 @@ fn own_sql(site: &mut Site, usage: Usage, mode: Mode, input: &Input) -> Attempt<
             .note("The SQL commits by itself, so a failure does not undo it. Without COMMIT it commits with the job.");
     }
     if input.flow.is_open
-        || input.flow.columns.iter().any(|own| lower.contains(&format!(":{}", own.name.to_lowercase())))
+        || input.flow.columns.iter().any(|column| lower.contains(&format!(":{}", column.name.to_lowercase())))
     {
         return Ok(sql);
     }
@@ -147,18 +147,18 @@ fn table_action(site: &mut Site, usage: Usage, options: &mut Map) -> Attempt<Opt
 /// A new table is to allow NULL where the link declares that, whatever its rows may be.
 fn declare_types(site: &mut Site, input: &mut Input) {
     let mut convert = Map::block();
-    input.link.columns.iter().for_each(|own| convert.set(&own.name, own.column().declaration()));
+    input.link.columns.iter().for_each(|column| convert.set(&column.name, column.column().declaration()));
     input.flow.source =
         site.add_helper(&format!("{}_declared", input.link.name), input.read_by("modify").with("convert", convert));
-    if input.link.columns.iter().any(|own| own.is_key) {
+    if input.link.columns.iter().any(|column| column.is_key) {
         site.draft.note("The new table gets no primary key, unless the method is upsert or insert_new.");
     }
 }
 
 fn reject_limit(ends: [&Properties; 2]) -> Option<String> {
-    ends.into_iter().find_map(|own| match own.is_on("RejectUsesPercentage") {
-        true => own.is_on("RejectThreshold").then(|| format!("{}%", own.text("RejectThreshold"))),
-        false => own.is_on("RejectNumber").then(|| own.text("RejectNumber").to_owned()),
+    ends.into_iter().find_map(|end| match end.is_on("RejectUsesPercentage") {
+        true => end.is_on("RejectThreshold").then(|| format!("{}%", end.text("RejectThreshold"))),
+        false => end.is_on("RejectNumber").then(|| end.text("RejectNumber").to_owned()),
     })
 }
 
@@ -183,8 +183,10 @@ fn target(site: &mut Site, db: &str, mut input: Input, rejects: Option<&Link>) -
     };
     options.set("method", method);
     if !["sql", "load", "insert"].contains(&method) {
-        options
-            .set("keys", input.link.columns.iter().filter(|own| own.is_key).map(|own| &own.name).collect::<Vec<_>>());
+        options.set(
+            "keys",
+            input.link.columns.iter().filter(|column| column.is_key).map(|own| &own.name).collect::<Vec<_>>(),
+        );
     }
     if method == "delete_insert" {
         site.draft.note("Of several rows with one key all are kept. DataStage may keep only the last.");
@@ -205,7 +207,8 @@ fn target(site: &mut Site, db: &str, mut input: Input, rejects: Option<&Link>) -
     } else {
         site.add_helper(&format!("{}_{}", site.name, input.link.name), options)
     };
-    let (port, fails) = (format!("{name}.rejects"), usage.text("Session/FailOnRowErrorPX") != "0");
+    let port = format!("{name}.rejects");
+    let fails = usage.text("Session/FailOnRowErrorPX") != "0";
     match rejects {
         Some(link) => {
             site.draft.note("The reject link gets every row that is refused, whichever conditions were chosen for it.");

@@ -67,7 +67,8 @@ pub fn format_option(data_type: DataType) -> Option<&'static str> {
 impl<'a> Layout<'a> {
     pub fn of(end: &Properties, columns: impl IntoIterator<Item = &'a Field>) -> Attempt<Self> {
         let record = parse(end.text("SchemaFormat"))?;
-        let fields = columns.into_iter().map(|own| Ok((own, parse(&own.format)?))).collect::<Attempt<Vec<_>>>()?;
+        let fields =
+            columns.into_iter().map(|column| Ok((column, parse(&column.format)?))).collect::<Attempt<Vec<_>>>()?;
         let given = raw(&record, "delim_string").or(raw(&record, "delim")).unwrap_or("','").to_owned();
         let mut layout = Self { delimiter: mark("delim", &given)?, quote: None, record, fields };
         for (name, usual) in

@@ -13,7 +13,8 @@ use crate::yaml::{Map, Node};
 
 fn paths(site: &mut Site, given: &Properties) -> Attempt<Map> {
     let is_pattern = given.text("selection") == "pattern";
-    let (files, patterns) = (Vec::from_iter(given.all("file")), Vec::from_iter(given.all("filepattern")));
+    let files = Vec::from_iter(given.all("file"));
+    let patterns = Vec::from_iter(given.all("filepattern"));
     let paths = if is_pattern { patterns } else { files }.into_iter().filter(|own| !own.text().is_empty());
     let paths = paths.map(|own| site.draft.path(own.text())).collect::<Attempt<Vec<_>>>()?;
     let path = match &paths[..] {
@@ -31,9 +32,12 @@ fn paths(site: &mut Site, given: &Properties) -> Attempt<Map> {
 
 /// A column with a format, a NULL or a default of its own is read as text, and then converted.
 fn offer(layout: &Layout, at: usize, null_text: Option<&String>) -> Offer {
-    let (declared, own_null) = (layout.fields[at].0.column(), layout.null_text(at));
-    let (name, data_type) = (quoted_name(&declared.name), declared.data_type);
-    let (format, default) = (layout.own_format(at), layout.property(at, "default").filter(|_| !data_type.is_text()));
+    let declared = layout.fields[at].0.column();
+    let own_null = layout.null_text(at);
+    let name = quoted_name(&declared.name);
+    let data_type = declared.data_type;
+    let format = layout.own_format(at);
+    let default = layout.property(at, "default").filter(|_| !data_type.is_text());
     let is_usual_null = own_null.as_ref().is_none_or(|own| own.is_empty() || Some(own) == null_text);
     if format.is_none() && default.is_none() && is_usual_null {
         // With no text for NULL, DataStage never reads one.
@@ -54,8 +58,8 @@ fn offer(layout: &Layout, at: usize, null_text: Option<&String>) -> Offer {
         _ => name.clone(),
     };
     if let Some(default) = default {
-        let (kind, is_number) =
-            (if data_type.is_integer() { data_type.to_string() } else { "decimal".to_owned() }, data_type.is_number());
+        let kind = if data_type.is_integer() { data_type.to_string() } else { "decimal".to_owned() };
+        let is_number = data_type.is_number();
         let (kind, default) = match default.parse::<f64>() {
             Ok(_) if is_number => (kind, default),
             _ => (data_type.to_string(), literal(&default)),
@@ -96,7 +100,7 @@ fn columns(site: &mut Site, layout: &Layout, options: &mut Map) -> Attempt<Vec<O
     let count = layout.fields.len();
     let null_text = shared_null_text(site, layout);
     let offers: Vec<_> = (0..count).map(|at| offer(layout, at, null_text.as_ref())).collect();
-    let has = |test: fn(&Column) -> bool| offers.iter().any(|own| test(&own.column));
+    let has = |test: fn(&Column) -> bool| offers.iter().any(|offer| test(&offer.column));
     if let Some(text) = &null_text {
         site.draft.note(format!("An empty field is NULL as well as {text:?}, in the columns that may be NULL."));
         options.set("null_text", site.draft.template(text)?);
@@ -112,17 +116,17 @@ fn columns(site: &mut Site, layout: &Layout, options: &mut Map) -> Attempt<Vec<O
             );
         }
         site.draft.note("A fixed-width field loses the blanks that fill it, and is NULL if it has nothing else.");
-        options.entries.retain(|own| own.key != "format" && own.key != "header");
+        options.entries.retain(|entry| entry.key != "format" && entry.key != "header");
         options.set("fields", all);
         return Ok(offers
             .into_iter()
-            .map(|own| Offer { column: own.column.clone().with_nullable(true), ..own })
+            .map(|offer| Offer { column: offer.column.clone().with_nullable(true), ..offer })
             .collect());
     }
     options.set_if(has(|own| own.data_type.is_text() && !own.nullable), "empty_text", true);
     let may_cut = has(|own| matches!(own.data_type, DataType::Char(_) | DataType::Varchar(_) | DataType::Decimal(..)));
     options.set_if(may_cut, "cut_excess", true);
-    offers.iter().for_each(|own| all.set(&own.column.name, own.column.declaration()));
+    offers.iter().for_each(|offer| all.set(&offer.column.name, offer.column.declaration()));
     options.set("columns", all);
     Ok(offers)
 }
@@ -132,9 +136,11 @@ pub fn read(site: &mut Site) -> Attempt {
     let given = &site.main_output()?.from.properties;
     given.ignore("reportProgress readers multinode stripbom");
     let mut options = paths(site, given)?;
-    let (file_column, number_column) = (given.filled("sourceNameField"), given.filled("recordNumberField"));
-    let stored = link.columns.iter().filter(|own| ![file_column, number_column].contains(&Some(&own.name)));
-    let (mut layout, skipped) = (Layout::of(given, stored)?, usize::from(given.is_on("firstLineColumnNames")));
+    let file_column = given.filled("sourceNameField");
+    let number_column = given.filled("recordNumberField");
+    let stored = link.columns.iter().filter(|column| ![file_column, number_column].contains(&Some(&column.name)));
+    let mut layout = Layout::of(given, stored)?;
+    let skipped = usize::from(given.is_on("firstLineColumnNames"));
     if layout.delimiter.is_none() && layout.fields.len() == 1 && layout.width(0).is_err() {
         // The whole line is one field.
         layout.delimiter = Some("\u{1f}".to_owned());
@@ -154,7 +160,7 @@ pub fn read(site: &mut Site) -> Attempt {
         layout.describe(site, given, &mut options)?;
         columns(site, &layout, &mut options)?
     };
-    offers.retain(|own| ![file_column, number_column].contains(&Some(&own.name)));
+    offers.retain(|offer| ![file_column, number_column].contains(&Some(&offer.name)));
     options.set_some("file_column", file_column);
     options.set_some("line_column", number_column);
     offers.extend(file_column.map(|name| Offer::made("", name, DataType::Text)));
@@ -172,8 +178,8 @@ pub fn read(site: &mut Site) -> Attempt {
             site.draft.note(format!("A row that {converter} cannot convert is logged, and not on the reject link."));
         }
     }
-    let (port, other) =
-        (format!("{}.rejects", site.name), site.outputs.iter().copied().find(|own| own.from.pin != link.from.pin));
+    let port = format!("{}.rejects", site.name);
+    let other = site.outputs.iter().copied().find(|output| output.from.pin != link.from.pin);
     match (given.text("rejects"), other) {
         ("save", Some(other)) => rejected_records(site, other, &port, given.filled("rejectReasonField"))?,
         ("fail", _) => {}

@@ -28,8 +28,11 @@ fn spell_dates(site: &mut Site, layout: &Layout, input: &mut Input) {
 
 /// Gives whether a row may be rejected.
 fn delimited(site: &mut Site, layout: &Layout, input: &Input, options: &mut Map) -> Attempt<bool> {
-    let (mut unquoted, mut null_texts, mut rejects_nulls) = (Vec::new(), Map::default(), false);
-    let (usual_null, index) = (layout.of_record("null_field"), input.flow.index());
+    let mut unquoted = Vec::new();
+    let mut null_texts = Map::default();
+    let mut rejects_nulls = false;
+    let usual_null = layout.of_record("null_field");
+    let index = input.flow.index();
     for (at, (field, _)) in layout.fields.iter().enumerate() {
         unquoted.extend((layout.quote.is_some() && layout.quote_of(at)?.is_none()).then_some(&field.name));
         match layout.property(at, "null_field") {
@@ -39,7 +42,7 @@ fn delimited(site: &mut Site, layout: &Layout, input: &Input, options: &mut Map)
         }
     }
     options.set("quoting", if layout.quote.is_some() { "all" } else { "raw" });
-    options.entries.retain(|own| own.key != "quote" || layout.quote.is_some());
+    options.entries.retain(|entry| entry.key != "quote" || layout.quote.is_some());
     options.set("unquoted", unquoted);
     options.set_some(
         "null_text",
@@ -47,7 +50,7 @@ fn delimited(site: &mut Site, layout: &Layout, input: &Input, options: &mut Map)
     );
     options.set("null_texts", null_texts);
     options.set_if(rejects_nulls, "reject_nulls", true);
-    let has = |test: fn(DataType) -> bool| input.flow.columns.iter().any(|own| test(own.data_type));
+    let has = |test: fn(DataType) -> bool| input.flow.columns.iter().any(|column| test(column.data_type));
     options.set_if(input.flow.is_open || has(|own| matches!(own, DataType::Decimal(..))), "pad_decimals", true);
     if has(|own| matches!(own, DataType::Real | DataType::Double)) {
         site.draft.note("A float is written in its shortest digits, where DataStage may write an exponent.");

@@ -136,7 +136,9 @@ fn with_foreign_keys_apart(sql: &str) -> String {
             .unwrap()
     });
     let apart = |found: &Captures| {
-        let (column, declaration, parent) = (&found[1], &found[2], &found[4]);
+        let column = &found[1];
+        let declaration = &found[2];
+        let parent = &found[4];
         let name = found.get(3).map_or("", |name| name.as_str());
         let key = found.get(5).map_or("id", |key| key.as_str());
         format!("{column}{declaration},{name} foreign key ({column}) references {parent} ({key})")

@@ -136,7 +136,8 @@ fn admin_login(profile: Profile) -> Login {
         return Login { host, port: port.parse().unwrap(), database, user, password };
     }
     let server = if is_emulated(profile) { profile.server().unwrap() } else { &ORACLE_FREE };
-    let (user, password) = ("system".to_owned(), server.admin_password().to_owned());
+    let user = "system".to_owned();
+    let password = server.admin_password().to_owned();
     Login { database: "FREEPDB1".to_owned(), user, password, ..Login::new(server.port()) }
 }
 

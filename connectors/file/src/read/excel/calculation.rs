@@ -32,7 +32,8 @@ fn in_xls(path: &Path) -> io::Result<bool> {
 
     let mut file = cfb::CompoundFile::open(BufReader::new(File::open(path)?))?;
     let mut records = file.open_stream("Workbook")?;
-    let (mut head, mut body) = ([0; 4], Vec::new());
+    let mut head = [0; 4];
+    let mut body = Vec::new();
     while records.read_exact(&mut head).is_ok() {
         body.resize(u16::from_le_bytes([head[2], head[3]]).into(), 0);
         records.read_exact(&mut body)?;

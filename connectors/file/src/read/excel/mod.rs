@@ -91,7 +91,8 @@ impl Sheet {
                 );
             }
         };
-        let (mut first, mut last) = (u32::MAX, 0);
+        let mut first = u32::MAX;
+        let mut last = 0;
         let mut has_zeros = false;
         let mut has_results = false;
         each_cell(book, name, |(_, column), Content { value, is_formula }| {
@@ -162,7 +163,9 @@ impl Sheet {
         .map_err(damaged)?;
         let found = self.found.get().cloned().map_or_else(|| self.find(&mut book, path, &input.name), Ok)?;
         let Some(Found { name, columns, has_placeholders }) = self.found.get_or_init(|| found) else { return Ok(()) };
-        let (mut text, mut at, mut written) = (Vec::new(), (0, *columns.start()), Ok(()));
+        let mut text = Vec::new();
+        let mut at = (0, *columns.start());
+        let mut written = Ok(());
         let mut move_to = |(row, column): (u32, u32), text: &mut Vec<u8>| -> std::io::Result<()> {
             for _ in at.0..row {
                 text.extend((at.1..*columns.end()).map(|_| b',').chain([b'\n']));

@@ -9,7 +9,7 @@ use super::types::{Storage, StoredColumn};
 use crate::read::{Matching, ReadFile};
 
 #[derive(Clone)]
-pub struct Wanted {
+pub struct Projection {
     pub columns: Vec<Column>,
     /// Else they are those of the files, which all have to agree.
     declared: bool,
@@ -18,7 +18,7 @@ pub struct Wanted {
     untyped: Vec<bool>,
 }
 
-impl Wanted {
+impl Projection {
     pub fn new(options: &ReadFile) -> Self {
         let declared = options.columns.iter().flatten();
         Self {
@@ -44,7 +44,8 @@ impl Wanted {
                 if stored.storage != Storage::Null {
                     let so_far = if std::mem::take(untyped) { stored.data_type } else { column.data_type };
                     column.data_type = so_far.common(stored.data_type).ok_or_else(|| {
-                        let (name, here) = (&file.name, stored.data_type);
+                        let name = &file.name;
+                        let here = stored.data_type;
                         Error::new(format!(
                             "{name}: column {:?} is {here}, but {so_far} in the files before",
                             column.name
@@ -61,7 +62,8 @@ impl Wanted {
     pub fn positions(&self, file: &ParquetFile) -> Result<Vec<usize>> {
         let positions = self.find(file)?;
         for (column, stored) in self.columns.iter().zip(positions.iter().map(|at| &file.columns[*at])) {
-            let (file, name) = (&file.name, &stored.name);
+            let file = &file.name;
+            let name = &stored.name;
             if stored.storage == Storage::Nested {
                 return Err(Error::new(format!(
                     "{file}: column {name:?} is a list, map or struct, which has no type here"
@@ -69,7 +71,8 @@ impl Wanted {
                 .help("name the other columns in `columns`, or flatten it where the file is made"));
             }
             if !is_convertible(stored.decoded, column.data_type) {
-                let (from, to) = (stored.data_type, column.data_type);
+                let from = stored.data_type;
+                let to = column.data_type;
                 return Err(Error::new(format!("{file}: column {name:?} is {from}, which cannot become {to}"))
                     .help(format!("declare it as {from} in `columns`"))
                     .at(&column.name)
@@ -81,7 +84,8 @@ impl Wanted {
 
     fn find(&self, file: &ParquetFile) -> Result<Vec<usize>> {
         let stored = || file.columns.iter().map(|column| column.name.as_str());
-        let (found, expected) = (file.columns.len(), self.columns.len());
+        let found = file.columns.len();
+        let expected = self.columns.len();
         if found != expected && (self.by_position || !self.declared) {
             let found = names::counted(found as u64, "column");
             return Err(Error::new(format!("{} has {found} ({}), not {expected}", file.name, names::list(stored())))

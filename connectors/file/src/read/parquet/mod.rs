@@ -12,13 +12,13 @@ mod values;
 
 use std::sync::Arc;
 
-use longshore_model::connector::{Fact, Progress, Reach, Source, Split, Splits, Stage};
+use longshore_model::connector::{Distribution, Fact, Progress, Source, Split, Splits, Stage};
 use longshore_model::context::Context;
 use longshore_model::names::{self, counted};
 use longshore_model::pushdown::RowTest;
 use longshore_model::{Error, NullColumns, Result, Schema, SchemaRef};
 
-use self::columns::Wanted;
+use self::columns::Projection;
 use self::file::ParquetFile;
 use self::pushdown::Pushdown;
 use self::rows::RowGroups;
@@ -26,8 +26,10 @@ use super::{Input, ReadFile, reject_schema, splits};
 
 /// Reads every footer, so that a file that does not fit is found before any data moves.
 pub fn plan(options: &ReadFile, inputs: Vec<Input>, stage: &Stage) -> Result<Box<dyn Source>> {
-    let mut wanted = Wanted::new(options);
-    let (mut files, mut rows, mut groups) = (Vec::new(), 0_u64, 0);
+    let mut wanted = Projection::new(options);
+    let mut files = Vec::new();
+    let mut rows = 0_u64;
+    let mut groups = 0;
     for input in inputs {
         stage.context.check_cancelled()?;
         let file = ParquetFile::open(&input.name, input.seekable()?).map_err(|error| error.at("path"))?;
@@ -41,7 +43,7 @@ pub fn plan(options: &ReadFile, inputs: Vec<Input>, stage: &Stage) -> Result<Box
             .help("declare them in `columns`")
             .at("path"));
     }
-    let reading = Reading {
+    let reading = SharedRead {
         schema: Schema::new([wanted.columns.clone(), options.added_columns()].concat())?,
         rejects: reject_schema()?,
         used: (0..wanted.columns.len()).collect(),
@@ -59,8 +61,8 @@ pub fn plan(options: &ReadFile, inputs: Vec<Input>, stage: &Stage) -> Result<Box
 
 /// What all splits share.
 #[derive(Clone)]
-struct Reading {
-    wanted: Wanted,
+struct SharedRead {
+    wanted: Projection,
     /// The positions of those of its columns that are read from the files.
     used: Vec<usize>,
     schema: SchemaRef,
@@ -74,7 +76,7 @@ struct Reading {
 }
 
 struct ParquetSource {
-    reading: Reading,
+    reading: SharedRead,
     /// Only the copy of a pipe stays open until it is read: there may be more files than a process can hold.
     files: Vec<(Option<ParquetFile>, Input)>,
     rows: u64,
@@ -108,8 +110,8 @@ impl Source for ParquetSource {
         ]
     }
 
-    fn reach(&self) -> Reach {
-        Reach::EveryWorker
+    fn distribution(&self) -> Distribution {
+        Distribution::EveryWorker
     }
 
     fn want(&mut self, columns: &[bool]) {
@@ -127,14 +129,14 @@ impl Source for ParquetSource {
 
     fn open(self: Box<Self>, progress: Progress) -> Result<Splits> {
         progress.set_total(self.rows);
-        let reading = Arc::new(Reading { progress, ..self.reading });
+        let reading = Arc::new(SharedRead { progress, ..self.reading });
         Ok(splits::in_turn(self.files, move |(open, input)| {
             row_groups(&reading, open.map_or_else(|| ParquetFile::open(&input.name, input.seekable()?), Ok)?)
         }))
     }
 }
 
-fn row_groups(reading: &Arc<Reading>, file: ParquetFile) -> Result<Splits> {
+fn row_groups(reading: &Arc<SharedRead>, file: ParquetFile) -> Result<Splits> {
     let positions: Arc<[usize]> = reading.wanted.positions(&file)?.into();
     let file = Arc::new(file);
     let part = |groups, rows_before| RowGroups {

@@ -9,7 +9,7 @@ use longshore_model::pushdown::{ForEachRow, Need, RowTest};
 use longshore_model::{Error, Result};
 use rayon::prelude::*;
 
-use super::Reading;
+use super::SharedRead;
 use super::rows::RowGroups;
 
 /// Where more than one row in so many is needed, skipping the others saves less than the test costs.
@@ -25,7 +25,7 @@ const FEWEST_GROUPS: usize = 4;
 pub struct Pushdown {
     pub test: RowTest,
     /// That of only the test's columns.
-    reading: Arc<Reading>,
+    reading: Arc<SharedRead>,
 }
 
 /// A row's key and its number in the file, counted from 0.
@@ -34,11 +34,11 @@ type Ranked = (Box<[u8]>, usize);
 impl Pushdown {
     /// `None` unless the test needs at most half of the stored columns that are read. `file_column` and `line_column` are
     /// filled in for the test as well.
-    pub fn new(test: RowTest, whole: &Reading) -> Option<Self> {
+    pub fn new(test: RowTest, whole: &SharedRead) -> Option<Self> {
         let used: Vec<_> = whole.used.iter().copied().filter(|column| test.columns.contains(column)).collect();
         let wants_many = matches!(test.need, Need::First { count, .. } if count > MOST_FIRST);
         let is_worthwhile = !used.is_empty() && 2 * used.len() <= whole.used.len() && !wants_many;
-        let reading = || Arc::new(Reading { used, progress: Progress::default(), pushdown: None, ..whole.clone() });
+        let reading = || Arc::new(SharedRead { used, progress: Progress::default(), pushdown: None, ..whole.clone() });
         is_worthwhile.then(|| Self { test, reading: reading() })
     }
 

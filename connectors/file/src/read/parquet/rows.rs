@@ -7,11 +7,11 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
 use longshore_model::connector::{SourceOutput, Split};
 use longshore_model::convert::{convert, to_text};
 use longshore_model::rejects::{Fault, Faults, code};
-use longshore_model::text::{ColumnText, Misfit, Spelling, parse_column};
+use longshore_model::text::{ColumnText, ParseFailure, TextFormat, parse_column};
 use longshore_model::{Column, DataType, NullColumns, Result};
 use serde_json::{Map, Value};
 
-use super::Reading;
+use super::SharedRead;
 use super::damage::{damaged, guarded};
 use super::file::ParquetFile;
 use super::types::{Storage, StoredColumn};
@@ -21,7 +21,7 @@ use crate::read::{file_names, line_numbers};
 /// Row groups of one file, one after another.
 #[derive(Clone)]
 pub struct RowGroups {
-    pub reading: Arc<Reading>,
+    pub reading: Arc<SharedRead>,
     pub file: Arc<ParquetFile>,
     /// For each column, its position in the file.
     pub positions: Arc<[usize]>,
@@ -58,7 +58,8 @@ impl Split for RowGroups {
 
 impl RowGroups {
     pub fn read_group(&mut self, group: usize, output: &mut dyn SourceOutput) -> Result<()> {
-        let (reading, file) = (self.reading.clone(), self.file.clone());
+        let reading = self.reading.clone();
+        let file = self.file.clone();
         let positions: Vec<_> = reading.used.iter().map(|column| self.positions[*column]).collect();
         let mut projection = positions.clone();
         projection.sort_unstable();
@@ -103,7 +104,8 @@ impl RowGroups {
         for values in varying() {
             sizes.iter_mut().zip(values.iter()).for_each(|(size, value)| *size += value.map_or(0, <[u8]>::len));
         }
-        let (mut start, mut bytes) = (0, 0);
+        let mut start = 0;
+        let mut bytes = 0;
         for (row, size) in sizes.into_iter().enumerate() {
             if size > limits.row_bytes {
                 let number = self.number(row - start);
@@ -120,10 +122,11 @@ impl RowGroups {
     }
 
     fn emit(&mut self, batch: &RecordBatch, output: &mut dyn SourceOutput) -> Result<()> {
-        let Reading { wanted, used, schema, context, .. } = &*self.reading;
-        let spelling = Spelling::standard(context.zone);
+        let SharedRead { wanted, used, schema, context, .. } = &*self.reading;
+        let text_format = TextFormat::standard(context.zone);
         let mut faults = Faults::default();
-        let (mut originals, mut arrays) = (Vec::new(), Vec::new());
+        let mut originals = Vec::new();
+        let mut arrays = Vec::new();
         let mut read = used.iter().zip(batch.columns()).peekable();
         for (position, column) in wanted.columns.iter().enumerate() {
             let Some((_, array)) = read.next_if(|(used, _)| **used == position) else {
@@ -133,7 +136,7 @@ impl RowGroups {
             let stored = &self.file.columns[self.positions[position]];
             let (storage, data_type) = decoding(stored, column.data_type);
             let original = decode(array, storage, data_type)?;
-            arrays.push(fit(&original, stored, column, &spelling, &mut faults)?);
+            arrays.push(fit(&original, stored, column, &text_format, &mut faults)?);
             originals.push((column, original));
         }
         if self.reading.has_file_column {
@@ -144,7 +147,7 @@ impl RowGroups {
         }
         if !faults.is_empty() {
             let rows = || faults.iter().map(|(row, _)| row);
-            let records = rows().map(|row| record(row, &originals, &spelling).map(Some));
+            let records = rows().map(|row| record(row, &originals, &text_format).map(Some));
             let records = Arc::new(records.collect::<Result<StringArray>>()?);
             let arrays = vec![file_names(&self.file.name, faults.len()), self.numbers(rows()), records];
             output.rejected(faults.describe(arrays, &self.reading.rejects)?)?;
@@ -178,36 +181,41 @@ fn fit(
     original: &Decoded,
     stored: &StoredColumn,
     column: &Column,
-    spelling: &Spelling,
+    text_format: &TextFormat,
     faults: &mut Faults,
 ) -> Result<ArrayRef> {
     let Decoded { array, data_type, misfits } = original;
     if column.data_type.is_text() && !data_type.is_text() && !misfits.is_empty() {
-        let texts = to_text(array, *data_type, spelling)?;
+        let texts = to_text(array, *data_type, text_format)?;
         let texts = texts.iter().enumerate().map(|(row, text)| misfits.get(&row).map(|(_, text)| &**text).or(text));
-        return Ok(parse_column(column, spelling, texts, faults));
+        return Ok(parse_column(column, text_format, texts, faults));
     }
-    for (row, (misfit, text)) in misfits {
-        let fault = match misfit {
-            Misfit::Invalid => Fault::of_value(code::INVALID_VALUE, &column.name, text, "is not UTF-8; use binary"),
-            _ => misfit.fault(&column.name, *data_type, text, spelling),
+    for (row, (parse_failure, text)) in misfits {
+        let fault = match parse_failure {
+            ParseFailure::Invalid => {
+                Fault::of_value(code::INVALID_VALUE, &column.name, text, "is not UTF-8; use binary")
+            }
+            _ => parse_failure.fault(&column.name, *data_type, text, text_format),
         };
         faults.add(*row, fault);
     }
     if stored.data_type == DataType::AnyDecimal && data_type.is_text() {
         // Unlike other text, this is known to have a decimal point.
-        return Ok(parse_column(column, spelling, array.as_string::<i32>().iter(), faults));
+        return Ok(parse_column(column, text_format, array.as_string::<i32>().iter(), faults));
     }
-    convert(array, *data_type, column, spelling.zone, faults)
+    convert(array, *data_type, column, text_format.zone, faults)
 }
 
 /// A row has no text of its own, so a reject shows its values as a JSON object of strings.
-fn record(row: usize, originals: &[(&Column, Decoded)], spelling: &Spelling) -> Result<String> {
+fn record(row: usize, originals: &[(&Column, Decoded)], text_format: &TextFormat) -> Result<String> {
     let mut record = Map::new();
     for (column, Decoded { array, data_type, misfits }) in originals {
-        let text = ColumnText::new(array, *data_type, spelling)?;
-        let misfit = misfits.get(&row).map(|(_, text)| text.clone());
-        record.insert(column.name.clone(), misfit.or_else(|| (!text.is_null(row)).then(|| text.to_text(row))).into());
+        let text = ColumnText::new(array, *data_type, text_format)?;
+        let parse_failure = misfits.get(&row).map(|(_, text)| text.clone());
+        record.insert(
+            column.name.clone(),
+            parse_failure.or_else(|| (!text.is_null(row)).then(|| text.to_text(row))).into(),
+        );
     }
     Ok(Value::Object(record).to_string())
 }

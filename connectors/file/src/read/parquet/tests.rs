@@ -29,8 +29,10 @@ struct Outcome {
 
 fn read(job: &Job, options: Value) -> Result<Outcome> {
     let source = plan(&serde_json::from_value(options).unwrap(), &job.stage, &[])?;
-    let (schema, reject_schema) = (source.schema(), source.reject_schema());
-    let (mut output, mut splits) = (Collected::default(), 0);
+    let schema = source.schema();
+    let reject_schema = source.reject_schema();
+    let mut output = Collected::default();
+    let mut splits = 0;
     for split in source.open(Progress::default())? {
         split?.read(&mut output)?;
         splits += 1;

@@ -11,7 +11,7 @@ use arrow::array::{
 use arrow::compute::cast;
 use arrow::datatypes::{DataType as Arrow, Decimal128Type, Decimal256Type, Int64Type};
 use longshore_model::byte_arrays::{checked_text, from_parts};
-use longshore_model::text::Misfit;
+use longshore_model::text::ParseFailure;
 use longshore_model::text::calendar::{self, DATES, MICROS_PER_DAY, TIMES, TIMESTAMPS};
 use longshore_model::text::number::POWERS_OF_TEN;
 use longshore_model::{DataType, Result};
@@ -28,7 +28,7 @@ pub struct Decoded {
     pub misfits: Misfits,
 }
 
-type Misfits = BTreeMap<usize, (Misfit, String)>;
+type Misfits = BTreeMap<usize, (ParseFailure, String)>;
 
 pub fn decode(array: &ArrayRef, storage: Storage, data_type: DataType) -> Result<Decoded> {
     let mut misfits = Misfits::new();
@@ -74,8 +74,9 @@ pub fn view_bytes(values: &BinaryViewArray) -> usize {
 fn text(bytes: &BinaryArray, misfits: &mut Misfits) -> ArrayRef {
     Arc::new(checked_text(bytes.clone()).unwrap_or_else(|| {
         let mut checked = |row, bytes| {
-            let misfit = |_| misfits.insert(row, (Misfit::Invalid, String::from_utf8_lossy(bytes).into_owned()));
-            str::from_utf8(bytes).map_err(misfit).ok()
+            let parse_failure =
+                |_| misfits.insert(row, (ParseFailure::Invalid, String::from_utf8_lossy(bytes).into_owned()));
+            str::from_utf8(bytes).map_err(parse_failure).ok()
         };
         bytes.iter().enumerate().map(|(row, bytes)| checked(row, bytes?)).collect()
     }))
@@ -109,7 +110,7 @@ fn decimals(array: &ArrayRef, misfits: &mut Misfits) -> ArrayRef {
     let limit = POWERS_OF_TEN[usize::from(values.precision())].unsigned_abs();
     for (row, value) in values.values().iter().enumerate() {
         if value.unsigned_abs() >= limit && values.is_valid(row) {
-            misfits.insert(row, (Misfit::OutOfRange, with_point(value.to_string(), values.scale())));
+            misfits.insert(row, (ParseFailure::OutOfRange, with_point(value.to_string(), values.scale())));
         }
     }
     if misfits.is_empty() {
@@ -161,14 +162,14 @@ fn ticks(array: &ArrayRef, nanos: i64, data_type: DataType, misfits: &mut Misfit
 fn moments(nanos: impl Iterator<Item = Option<i128>>, data_type: DataType, misfits: &mut Misfits) -> Result<ArrayRef> {
     let (tick, least, greatest) = scale_of(data_type);
     let counted = |nanos: i128| match i64::try_from(nanos.div_euclid(tick.into())) {
-        Ok(count) if !(least..=greatest).contains(&count) => Err(Misfit::OutOfRange),
+        Ok(count) if !(least..=greatest).contains(&count) => Err(ParseFailure::OutOfRange),
         Ok(count) if i128::from(count) * i128::from(tick) == nanos => Ok(count),
-        Ok(_) => Err(Misfit::Inexact),
-        Err(_) => Err(Misfit::OutOfRange),
+        Ok(_) => Err(ParseFailure::Inexact),
+        Err(_) => Err(ParseFailure::OutOfRange),
     };
     let counts = Int64Array::from_iter(nanos.enumerate().map(|(row, nanos)| {
         let nanos = nanos?;
-        counted(nanos).map_err(|misfit| misfits.insert(row, (misfit, moment_text(nanos, data_type)))).ok()
+        counted(nanos).map_err(|parse_failure| misfits.insert(row, (parse_failure, moment_text(nanos, data_type)))).ok()
     }));
     let counts: ArrayRef = if data_type == DataType::Date { cast(&counts, &Arrow::Int32)? } else { Arc::new(counts) };
     Ok(cast(&counts, &data_type.arrow())?)

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, StringArray};
 use longshore_model::connector::SourceOutput;
 use longshore_model::rejects::Faults;
-use longshore_model::text::{DecimalMark, Spelling, parse_column, parse_plain};
+use longshore_model::text::{DecimalMark, TextFormat, parse_column, parse_plain};
 use longshore_model::{Column, DataType, Result};
 use parking_lot::Mutex;
 
-use super::clues::{Clues, Habit};
+use super::clues::{ColumnFormat, FormatEvidence};
 use super::cutter::Chunk;
 use super::file::TextFile;
 use super::grid::Grid;
@@ -21,12 +21,12 @@ pub struct FileReader {
     pub file: TextFile,
     pub stage: Arc<Shared>,
     /// For each column, what has turned up about a decimal mark that the start of the file did not show.
-    late_clues: Mutex<Vec<Clues>>,
+    late_clues: Mutex<Vec<FormatEvidence>>,
 }
 
 impl FileReader {
     pub fn new(file: TextFile, stage: Arc<Shared>) -> Self {
-        Self { late_clues: Mutex::new(vec![Clues::default(); stage.columns.list.len()]), file, stage }
+        Self { late_clues: Mutex::new(vec![FormatEvidence::default(); stage.columns.list.len()]), file, stage }
     }
 
     pub fn read(&self, chunk: &Chunk, output: &mut dyn SourceOutput) -> Result<()> {
@@ -70,17 +70,22 @@ impl FileReader {
     }
 
     fn parse(&self, grid: &mut Grid, at: usize, column: &Column, faults: &mut Faults) -> Result<ArrayRef> {
-        let (given, habit) = (&self.stage.settings.spelling, self.file.habits.get(at).copied().unwrap_or_default());
-        let spelling =
-            Spelling { decimal_mark: given.decimal_mark.or(habit.mark), date_order: habit.order, ..given.clone() };
+        let given = &self.stage.settings.text_format;
+        let column_format = self.file.column_formats.get(at).copied().unwrap_or_default();
+        let text_format = TextFormat {
+            decimal_mark: given.decimal_mark.or(column_format.mark),
+            date_order: column_format.order,
+            ..given.clone()
+        };
         if self.file.awaits_a_mark(at, column, &self.stage.settings) {
             self.check_late_marks(grid, at, column)?;
         }
-        if grid.has_typed_cells && column.data_type.is_number() && spelling.decimal_mark == Some(DecimalMark::Comma) {
+        if grid.has_typed_cells && column.data_type.is_number() && text_format.decimal_mark == Some(DecimalMark::Comma)
+        {
             grid.respell_with_commas(at);
         }
         let grid = &*grid;
-        let plain = grid.ranges(at).and_then(|cells| parse_plain(column, &spelling, grid.text.as_bytes(), cells));
+        let plain = grid.ranges(at).and_then(|cells| parse_plain(column, &text_format, grid.text.as_bytes(), cells));
         if let Some(values) = plain {
             return Ok(values);
         }
@@ -91,8 +96,8 @@ impl FileReader {
         );
         let options = &self.stage.settings.options;
         if options.empty_text || options.cut_excess {
-            let fitted = values.map(|value| options.fitted(value, column, &spelling));
-            return Ok(parse_column(column, &spelling, fitted, faults));
+            let fitted = values.map(|value| options.fitted(value, column, &text_format));
+            return Ok(parse_column(column, &text_format, fitted, faults));
         }
         let holds_all = match column.data_type {
             DataType::Char(length) | DataType::Varchar(length) => grid.longest(at) <= length as usize,
@@ -106,17 +111,17 @@ impl FileReader {
                 Arc::new(StringArray::new_null(grid.rows.len()))
             });
         }
-        Ok(parse_column(column, &spelling, values, faults))
+        Ok(parse_column(column, &text_format, values, faults))
     }
 
     /// With no mark known, 1.234 is read with a decimal point. A decimal comma anywhere in the column would make that
     /// a guess.
     fn check_late_marks(&self, grid: &Grid, at: usize, column: &Column) -> Result<()> {
-        let mut clues = Clues::default();
+        let mut clues = FormatEvidence::default();
         grid.spelled(at).for_each(|(line, value)| clues.add_number(line, value));
         let all = &mut self.late_clues.lock()[at];
         all.merge(clues);
-        all.open_question(Habit::default(), &self.file.input.name, &column.name, false).map_or(Ok(()), Err)
+        all.open_question(ColumnFormat::default(), &self.file.input.name, &column.name, false).map_or(Ok(()), Err)
     }
 }
 

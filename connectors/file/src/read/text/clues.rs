@@ -4,11 +4,11 @@ use longshore_model::Error;
 use longshore_model::names::quote_value;
 use longshore_model::text::number::{Digits, decimal_mark_of};
 use longshore_model::text::temporal::{date_order_of, parse_moment};
-use longshore_model::text::{DateOrder, DecimalMark, Misfit};
+use longshore_model::text::{DateOrder, DecimalMark, ParseFailure};
 
 /// How one column of one file is spelled, as far as its values tell.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Habit {
+pub struct ColumnFormat {
     pub mark: Option<DecimalMark>,
     pub order: Option<DateOrder>,
     /// Whether only other columns speak for the mark.
@@ -58,7 +58,7 @@ pub struct Doubt {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Clues {
+pub struct FormatEvidence {
     pub marks: Seen<DecimalMark>,
     pub orders: Seen<DateOrder>,
     /// Whether a value can only be a number, as 0,5 and 1.234,5 can. 1,2 may also be a list, and 1.2 a version.
@@ -74,7 +74,7 @@ pub struct Clues {
     order_doubt: Option<Doubt>,
 }
 
-impl Clues {
+impl FormatEvidence {
     pub fn add_number(&mut self, line: u64, value: &str) {
         self.weigh(value);
         let Some(last_mark) = value.bytes().rposition(|byte| matches!(byte, b'.' | b',')) else { return };
@@ -99,7 +99,8 @@ impl Clues {
             self.has_other_places = true;
             return;
         };
-        let (whole, fraction) = (&value[..mark], &value[mark + 1..]);
+        let whole = &value[..mark];
+        let fraction = &value[mark + 1..];
         let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
         let is_item = |text: &str| is_digits(text) && !text.starts_with('0');
         let may_be_a_group = fraction.len() == 3 && is_digits(fraction) && is_item(whole.trim_start_matches('-'));
@@ -135,7 +136,7 @@ impl Clues {
         if starts_with_year {
             return;
         }
-        if parse_moment(value, None, None) == Err(Misfit::AmbiguousOrder) {
+        if parse_moment(value, None, None) == Err(ParseFailure::AmbiguousOrder) {
             self.order_doubt.get_or_insert_with(|| Doubt { line, value: value.to_owned() });
         } else {
             self.orders.add(date_order_of(value));
@@ -152,8 +153,8 @@ impl Clues {
         self.order_doubt = self.order_doubt.take().or(later.order_doubt);
     }
 
-    /// The habit of each column of one file. The file has a mark only if a column vouches for it, and none disagrees.
-    pub fn habits(columns: &[Self], delimiter: Option<u8>) -> Vec<Habit> {
+    /// The format of each column of one file. The file has a mark only if a column vouches for it, and none disagrees.
+    pub fn column_formats(columns: &[Self], delimiter: Option<u8>) -> Vec<ColumnFormat> {
         let mut marks = Seen::Nothing;
         let mut vouched = Seen::Nothing;
         let mut orders = Seen::Nothing;
@@ -167,32 +168,38 @@ impl Clues {
         let is_between_commas = delimiter == Some(b',');
         let has_usual_points = is_between_commas && vouched == Seen::Only(DecimalMark::Point);
         let has_commas_nearby = columns.iter().any(has_commas) && !has_usual_points;
-        let habit = |column: &Self| {
+        let column_format = |column: &Self| {
             let is_vouched_for = file_mark != Seen::Nothing || column.vouched_mark(delimiter).is_some();
             let may_be_lists = is_between_commas && has_commas(column) && !is_vouched_for;
             let mark = column.marks.or_else(file_mark).filter(|_| !(may_be_lists && column.point_doubt.is_some()));
             let is_borrowed = mark.is_some() && column.marks == Seen::Nothing;
-            Habit { mark, order: column.orders.or_else(orders), is_borrowed, has_commas_nearby, may_be_lists }
+            ColumnFormat { mark, order: column.orders.or_else(orders), is_borrowed, has_commas_nearby, may_be_lists }
         };
-        columns.iter().map(habit).collect()
+        columns.iter().map(column_format).collect()
     }
 
-    /// The question that `habit` leaves open. 1.234 has a decimal point, unless something speaks for the comma: other
+    /// The question that `column_format` leaves open. 1.234 has a decimal point, unless something speaks for the comma: other
     /// values of the file do, and so does a semicolon as the delimiter.
-    pub fn open_question(&self, habit: Habit, file: &str, column: &str, has_semicolons: bool) -> Option<Error> {
+    pub fn open_question(
+        &self,
+        column_format: ColumnFormat,
+        file: &str,
+        column: &str,
+        has_semicolons: bool,
+    ) -> Option<Error> {
         let about = |Doubt { line, value }: &Doubt, complaint: &str| {
             Error::new(format!("{file}:{line}: column {column:?}: {} may have {complaint}", quote_value(value)))
         };
-        if let (Some(doubt), None) = (&self.order_doubt, habit.order) {
+        if let (Some(doubt), None) = (&self.order_doubt, column_format.order) {
             let separator = doubt.value.chars().find(|c| !c.is_ascii_digit()).unwrap_or('/');
             let formats = "%dd/%mm/%yyyy or %mm/%dd/%yyyy".replace('/', &separator.to_string());
             return Some(about(doubt, "the day or the month first").help(format!("set `date_format` to {formats}")));
         }
         let may_be_comma = has_semicolons
-            || habit.has_commas_nearby
+            || column_format.has_commas_nearby
             || matches!(self.marks, Seen::Only(DecimalMark::Comma) | Seen::Both);
         let doubt = self.comma_doubt.as_ref().or(self.point_doubt.as_ref().filter(|_| may_be_comma));
-        let doubt = doubt.filter(|_| habit.mark.is_none())?;
+        let doubt = doubt.filter(|_| column_format.mark.is_none())?;
         Some(about(doubt, "a decimal mark or a thousands separator").help("set `decimal_mark` to \".\" or \",\""))
     }
 }

@@ -69,7 +69,7 @@ impl Columns {
     /// Makes a file ready to be read as these columns.
     pub fn prepare(&self, input: Input, settings: &Settings) -> Result<Option<TextFile>> {
         let Some(mut file) = self.matched(input, settings)? else { return Ok(None) };
-        file.habits = survey::recognise_habits(&file, &self.list, settings)?;
+        file.column_formats = survey::recognise_formats(&file, &self.list, settings)?;
         Ok(Some(file))
     }
 }
@@ -124,7 +124,7 @@ fn infer(inputs: Vec<Input>, settings: &Settings) -> Result<Plan> {
         },
     };
     let names = header.iter().flat_map(|header| header.names.iter());
-    let mut guesses: Guesses = names.map(|name| (name.clone(), Guess::new(&settings.spelling))).collect();
+    let mut guesses: Guesses = names.map(|name| (name.clone(), Guess::new(&settings.text_format))).collect();
     let mut files = Vec::new();
     for input in inputs {
         let file = match &header {
@@ -132,7 +132,7 @@ fn infer(inputs: Vec<Input>, settings: &Settings) -> Result<Plan> {
             None => Some(TextFile::json(input, Json::EveryKey, settings)?),
         };
         let Some(mut file) = file else { continue };
-        file.habits = survey::infer(&file, &mut guesses, settings)?;
+        file.column_formats = survey::infer(&file, &mut guesses, settings)?;
         files.push(file);
     }
     if guesses.is_empty() {

@@ -58,7 +58,8 @@ impl Cutter {
         bytes.by_ref().take(3).read_to_end(&mut start).map_err(|error| input.unreadable(&error))?;
         let (encoding, mark) = encoding.unless_marked(&start);
         let reader = encoding.reader(io::Cursor::new(start.split_off(mark)).chain(bytes));
-        let (input, context) = (input.clone(), context.clone());
+        let input = input.clone();
+        let context = context.clone();
         Ok(Self { input, reader, encoding, context, buffer: BytesMut::new(), ended: false, line: 1 })
     }
 

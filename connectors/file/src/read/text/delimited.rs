@@ -124,7 +124,8 @@ impl Delimited {
 
     #[inline(never)]
     fn add(&self, grid: &mut Grid, record: Record, fields: &mut Vec<Cell>) {
-        let (text, row) = (grid.text, Row { line: record.line, record: record.start..record.end });
+        let text = grid.text;
+        let row = Row { line: record.line, record: record.start..record.end };
         let is_empty = self.used > 1
             && match fields[..] {
                 [_] => text[record.start..record.end].trim_ascii().is_empty(),
@@ -178,7 +179,8 @@ impl Delimited {
 
     #[cold]
     fn fault(&self, record: Record, fields: &[Cell], text: &str) -> Fault {
-        let (count, width) = (fields.len(), self.width);
+        let count = fields.len();
+        let width = self.width;
         if let Some(Flaw::TextAfterQuote(field)) = record.flaw {
             return Fault::new(
                 code::MALFORMED_RECORD,

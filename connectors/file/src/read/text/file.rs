@@ -8,7 +8,7 @@ use longshore_model::names::{self, NameIndex, counted};
 use longshore_model::{Column, Error, Result};
 
 use super::Settings;
-use super::clues::{Clues, Habit};
+use super::clues::{ColumnFormat, FormatEvidence};
 use super::cutter::{Chunk, Cutter};
 use super::delimited::Delimited;
 use super::grid::Grid;
@@ -33,7 +33,7 @@ pub struct TextFile {
     /// The title and the header, as planning saw them.
     preamble: Vec<u8>,
     /// By column. It may end before the columns do.
-    pub habits: Vec<Habit>,
+    pub column_formats: Vec<ColumnFormat>,
 }
 
 /// A delimited file whose fields are not yet matched to columns.
@@ -93,7 +93,7 @@ impl Unmatched {
             numeric_fields: layout.numeric_fields,
             has_typed_cells: settings.format == Format::Excel,
         });
-        Ok(TextFile { input, syntax, preamble, habits: Vec::new() })
+        Ok(TextFile { input, syntax, preamble, column_formats: Vec::new() })
     }
 }
 
@@ -101,7 +101,8 @@ fn by_position(fields: &[String], columns: &[String]) -> Result<Vec<usize>> {
     if fields.len() == columns.len() {
         return Ok((0..columns.len()).collect());
     }
-    let (found, wanted) = (counted(fields.len() as u64, "field"), counted(columns.len() as u64, "column"));
+    let found = counted(fields.len() as u64, "field");
+    let wanted = counted(columns.len() as u64, "column");
     Err(Error::new(format!("the header has {found}, for {wanted}")).help("give `columns` one column for each field"))
 }
 
@@ -150,7 +151,7 @@ impl TextFile {
             ))
             .help(format!("write one object on each line, as jq -c '{filter}' does")));
         }
-        Ok(Self { input, syntax: Syntax::Json(json), preamble: Vec::new(), habits: Vec::new() })
+        Ok(Self { input, syntax: Syntax::Json(json), preamble: Vec::new(), column_formats: Vec::new() })
     }
 
     pub fn dialect(&self) -> Dialect {
@@ -170,13 +171,16 @@ impl TextFile {
 
     /// Whether nothing so far tells the decimal mark of this column, though it could be a comma.
     pub fn awaits_a_mark(&self, at: usize, column: &Column, settings: &Settings) -> bool {
-        let mark = settings.spelling.decimal_mark.or(self.habits.get(at).and_then(|habit| habit.mark));
+        let mark = settings
+            .text_format
+            .decimal_mark
+            .or(self.column_formats.get(at).and_then(|column_format| column_format.mark));
         let allows_commas = self.dialect().delimiter != b',' || settings.format == Format::Excel;
         column.data_type.is_number() && mark.is_none() && allows_commas
     }
 
-    pub fn open_question(&self, clues: &Clues, habit: Habit, column: &str) -> Option<Error> {
-        clues.open_question(habit, &self.input.name, column, self.dialect().delimiter == b';')
+    pub fn open_question(&self, clues: &FormatEvidence, column_format: ColumnFormat, column: &str) -> Option<Error> {
+        clues.open_question(column_format, &self.input.name, column, self.dialect().delimiter == b';')
     }
 
     /// A cutter at the first row.
@@ -190,7 +194,8 @@ impl TextFile {
     }
 
     pub fn each_grid(&self, chunk: &Chunk, limits: &Limits, each: &mut dyn FnMut(Grid) -> Result<()>) -> Result<()> {
-        let (place, text) = ((self.input.name.as_str(), chunk.first_line), chunk.text(&self.input.name)?);
+        let place = (self.input.name.as_str(), chunk.first_line);
+        let text = chunk.text(&self.input.name)?;
         match &self.syntax {
             Syntax::Delimited(delimited) => delimited.each_grid(place, text, limits, each),
             Syntax::Json(json) => json.each_grid(place, text, limits, each),

@@ -4,9 +4,9 @@ use longshore_csv::Kind;
 use longshore_model::DataType;
 use longshore_model::names::quote_value;
 use longshore_model::text::temporal::{parse_date, parse_moment, parse_time, parse_timestamp_tz};
-use longshore_model::text::{DateOrder, DecimalMark, Misfit, Spelling, stands_for_null};
+use longshore_model::text::{DateOrder, DecimalMark, ParseFailure, TextFormat, stands_for_null};
 
-use super::clues::{Clues, Habit, Seen};
+use super::clues::{ColumnFormat, FormatEvidence, Seen};
 use super::covered::Covered;
 use super::grid::Grid;
 use super::size::Size;
@@ -41,17 +41,17 @@ pub struct Guess {
     versions: Versions,
     /// Why values that can be read as numbers may not be meant so.
     other_reading: Option<&'static str>,
-    clues: Clues,
+    clues: FormatEvidence,
 }
 
 impl Guess {
-    pub fn new(spelling: &Spelling) -> Self {
+    pub fn new(text_format: &TextFormat) -> Self {
         Self {
             has_text: false,
             has_values: false,
             longest: 0,
             boolean: true,
-            numbers: MARKS.map(|mark| spelling.decimal_mark.is_none_or(|given| given == mark).then(Size::default)),
+            numbers: MARKS.map(|mark| text_format.decimal_mark.is_none_or(|given| given == mark).then(Size::default)),
             time: true,
             date: true,
             timestamp: true,
@@ -62,18 +62,19 @@ impl Guess {
             has_final_zeros: false,
             versions: Versions::default(),
             other_reading: None,
-            clues: Clues::default(),
+            clues: FormatEvidence::default(),
         }
     }
 
-    pub fn add_delimited(&mut self, grid: &Grid, column: usize, spelling: &Spelling) {
+    pub fn add_delimited(&mut self, grid: &Grid, column: usize, text_format: &TextFormat) {
         self.has_text = self.has_text || grid.columns[column].iter().any(|cell| !cell.is_null());
         self.longest = self.longest.max(grid.longest(column));
         let cells = &grid.columns[column];
         let mut next = 0;
         while self.could_be_typed() {
             if !grid.has_typed_cells {
-                next += self.covered(spelling).count_leading(grid.text.as_bytes(), &cells[next..], &mut self.versions);
+                next +=
+                    self.covered(text_format).count_leading(grid.text.as_bytes(), &cells[next..], &mut self.versions);
             }
             let Some((cell, row)) = cells.get(next).zip(grid.rows.get(next)) else { break };
             next += 1;
@@ -91,19 +92,19 @@ impl Guess {
                 self.add_number(line, value);
                 self.versions.add(value);
             }
-            self.add_date_or_time(line, value, spelling);
+            self.add_date_or_time(line, value, text_format);
         }
     }
 
     /// The values that would leave this guess as it is.
-    fn covered(&self, spelling: &Spelling) -> Covered {
+    fn covered(&self, text_format: &TextFormat) -> Covered {
         if !self.has_values || self.boolean || self.time {
             return Covered::Nothing;
         }
         if self.date || self.timestamp {
             let has_seen_the_like = matches!(self.offsets, Seen::Only(false) | Seen::Both);
             let has_only_dates = self.numbers.iter().all(Option::is_none) && self.versions.is_ruled_out;
-            let is_covered = has_seen_the_like && has_only_dates && spelling.timestamp_pattern().is_none();
+            let is_covered = has_seen_the_like && has_only_dates && text_format.timestamp_pattern().is_none();
             return if is_covered { Covered::Dates } else { Covered::Nothing };
         }
         let (whole, places, mark) = match self.numbers {
@@ -119,7 +120,7 @@ impl Guess {
     }
 
     /// JSON tells numbers and booleans from strings, but has only strings for dates and times.
-    pub fn add_json(&mut self, grid: &Grid, column: usize, spelling: &Spelling) {
+    pub fn add_json(&mut self, grid: &Grid, column: usize, text_format: &TextFormat) {
         (self.numbers[1], self.longest) = (None, self.longest.max(grid.longest(column)));
         for (cell, row) in grid.columns[column].iter().zip(&grid.rows) {
             let Some(value) = grid.value(*cell).filter(|_| self.could_be_typed()) else { continue };
@@ -130,7 +131,7 @@ impl Guess {
                 (self.time, self.date, self.timestamp) = (false, false, false);
             } else {
                 (self.boolean, self.numbers[0]) = (false, None);
-                self.add_date_or_time(row.line, value, spelling);
+                self.add_date_or_time(row.line, value, text_format);
             }
         }
     }
@@ -176,35 +177,36 @@ impl Guess {
         }
     }
 
-    fn add_date_or_time(&mut self, line: u64, value: &str, spelling: &Spelling) {
+    fn add_date_or_time(&mut self, line: u64, value: &str, text_format: &TextFormat) {
         // 1:30 may as well be a score or a length of time.
-        self.time =
-            self.time && (value.len() > 4 || spelling.time_format.is_some()) && parse_time(value, spelling).is_ok();
+        self.time = self.time
+            && (value.len() > 4 || text_format.time_format.is_some())
+            && parse_time(value, text_format).is_ok();
         if !self.date && !self.timestamp {
             return;
         }
-        let is_iso_date = value.len() == 10 && value.as_bytes()[4] == b'-' && spelling.timestamp_pattern().is_none();
-        if is_iso_date && parse_date(value, spelling).is_ok() {
+        let is_iso_date = value.len() == 10 && value.as_bytes()[4] == b'-' && text_format.timestamp_pattern().is_none();
+        if is_iso_date && parse_date(value, text_format).is_ok() {
             return self.offsets.add(Some(false));
         }
         let read = |format| match parse_moment(value, format, None) {
-            Err(Misfit::AmbiguousOrder) => parse_moment(value, format, Some(DateOrder::DayFirst)),
+            Err(ParseFailure::AmbiguousOrder) => parse_moment(value, format, Some(DateOrder::DayFirst)),
             // Without a format, eight digits are a code.
-            Ok(_) if format.is_none() && value.bytes().all(|byte| byte.is_ascii_digit()) => Err(Misfit::Invalid),
+            Ok(_) if format.is_none() && value.bytes().all(|byte| byte.is_ascii_digit()) => Err(ParseFailure::Invalid),
             other => other,
         };
-        let moment = read(spelling.timestamp_pattern());
-        if moment == Err(Misfit::TwoDigitYear) {
+        let moment = read(text_format.timestamp_pattern());
+        if moment == Err(ParseFailure::TwoDigitYear) {
             self.has_short_years = true;
             return;
         }
-        let date = if spelling.timestamp_format.is_some() { read(spelling.date_format.as_ref()) } else { moment };
+        let date = if text_format.timestamp_format.is_some() { read(text_format.date_format.as_ref()) } else { moment };
         let has_offset = moment.is_ok_and(|moment| moment.offset.is_some());
-        let is_out_of_range = has_offset && parse_timestamp_tz(value, spelling) == Err(Misfit::OutOfRange);
+        let is_out_of_range = has_offset && parse_timestamp_tz(value, text_format) == Err(ParseFailure::OutOfRange);
         self.date &= date.is_ok_and(|date| date.time.is_none());
         self.timestamp &= moment.is_ok() && !is_out_of_range;
         self.offsets.add(Some(has_offset));
-        if spelling.date_format.is_none() && (self.date || spelling.timestamp_format.is_none()) {
+        if text_format.date_format.is_none() && (self.date || text_format.timestamp_format.is_none()) {
             self.clues.add_date(line, value);
         }
     }
@@ -229,8 +231,8 @@ impl Guess {
     }
 
     /// What the column says about its file. Text says nothing, whatever some of its values look like.
-    pub fn clues(&self) -> Clues {
-        let mut clues = if self.could_be_typed() { self.clues.clone() } else { Clues::default() };
+    pub fn clues(&self) -> FormatEvidence {
+        let mut clues = if self.could_be_typed() { self.clues.clone() } else { FormatEvidence::default() };
         let has_codes = self.numbers.iter().flatten().any(|size| size.may_be_codes());
         clues.is_text = has_codes || self.word.as_deref().is_some_and(|word| !stands_for_null(word));
         clues.marks.add(match self.numbers {
@@ -242,22 +244,22 @@ impl Guess {
         clues
     }
 
-    /// The guess for one file, now that its habit is known, in a form that merges with those for other files.
-    pub fn settle(mut self, habit: Habit) -> Self {
-        let size = self.numbers[usize::from(habit.mark == Some(DecimalMark::Comma))];
+    /// The guess for one file, now that its format is known, in a form that merges with those for other files.
+    pub fn settle(mut self, column_format: ColumnFormat) -> Self {
+        let size = self.numbers[usize::from(column_format.mark == Some(DecimalMark::Comma))];
         self.numbers = [size; 2];
-        if habit.may_be_lists {
+        if column_format.may_be_lists {
             self.other_reading = Some(
                 "its commas may be decimal marks or separate the items of lists; for numbers, set `decimal_mark` to \",\"",
             );
-        } else if habit.mark != Some(DecimalMark::Comma) && self.has_final_zeros && self.places == Seen::Both {
+        } else if column_format.mark != Some(DecimalMark::Comma) && self.has_final_zeros && self.places == Seen::Both {
             self.other_reading =
                 Some("its cells are text, in which 1.1 and 1.10 differ; for numbers, give its type in `columns`");
         }
         if self.clues.orders == Seen::Both {
             (self.date, self.timestamp) = (false, false);
         }
-        Self { clues: Clues::default(), ..self }
+        Self { clues: FormatEvidence::default(), ..self }
     }
 
     pub fn make_text(&mut self) {

@@ -110,7 +110,8 @@ impl<'a> Filler<'a> {
             self.grid.empty_rows += 1;
             return;
         }
-        let (start, row) = (self.offset_of(record), self.grid.rows.len());
+        let start = self.offset_of(record);
+        let row = self.grid.rows.len();
         if self.add_expected_values(record).is_none() {
             self.grid.columns.iter_mut().for_each(|column| column.truncate(row));
             let outcome = self.add_values(record);
@@ -185,7 +186,8 @@ impl<'a> Filler<'a> {
     }
 
     fn cell(&mut self, value: &str) -> Option<Cell> {
-        let (start, end) = (self.offset_of(value), self.offset_of(value) + value.len());
+        let start = self.offset_of(value);
+        let end = self.offset_of(value) + value.len();
         Some(match value.as_bytes() {
             b"null" => Cell::NULL,
             [b'"', inside @ .., b'"']

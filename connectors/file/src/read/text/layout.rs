@@ -48,7 +48,8 @@ pub enum Hint<'a> {
 
 /// `None` for a file that has no record.
 pub fn recognise(file: &str, cutter: &mut Cutter, settings: &Settings, hint: Hint) -> Result<Option<Layout>> {
-    let (first_line, mut size) = (cutter.line(), SAMPLE_BYTES);
+    let first_line = cutter.line();
+    let mut size = SAMPLE_BYTES;
     loop {
         let bytes = cutter.peek(size)?;
         let is_whole = bytes.len() < size;
@@ -84,7 +85,7 @@ pub fn recognise(file: &str, cutter: &mut Cutter, settings: &Settings, hint: Hin
             }
             let spaced = reading.header.filter(|_| settings.options.delimiter.is_none());
             let spaced = spaced.and_then(|header| Some((reading.sample.spaced(header)?, header)));
-            let reading = spaced.as_ref().map_or(reading, |(sample, header)| Reading::with_header(sample, *header));
+            let reading = spaced.as_ref().map_or(reading, |(sample, header)| Candidate::with_header(sample, *header));
             let layout = reading.into_layout(file, settings, hint)?;
             let header = layout.header.as_ref().map(|header| start + header.start..start + header.end);
             return Ok(Some(Layout { preamble: start + layout.preamble, header, ..layout }));
@@ -112,30 +113,32 @@ fn dialects(file: &str, settings: &Settings, stated: Option<u8>) -> impl Iterato
     delimiters.map(move |delimiter| Dialect { delimiter, ..dialect })
 }
 
-fn choose<'a>(file: &str, samples: &'a [Sample], settings: &Settings, hint: Hint) -> Result<Reading<'a>> {
+fn choose<'a>(file: &str, samples: &'a [Sample], settings: &Settings, hint: Hint) -> Result<Candidate<'a>> {
     let may_have_title = settings.options.skip.is_none();
     let samples = || samples.iter().filter(|sample| !sample.lines.is_empty());
     if let Hint::Names(names) = hint {
         let headers = samples().map(|sample| (sample, sample.header_by_names(names, may_have_title)));
         if let Some((sample, (header, 1..))) = headers.rev().max_by_key(|(_, (_, matches))| *matches) {
-            return Ok(Reading::with_header(sample, header));
+            return Ok(Candidate::with_header(sample, header));
         }
     }
-    let (mut readings, mut doubt) = (Vec::new(), None);
+    let mut readings = Vec::new();
+    let mut doubt = None;
     for sample in samples() {
         readings.push(match (settings.has_header(), may_have_title.then(|| sample.header_by_shape())) {
-            (false, _) => Reading::without_header(sample, hint),
-            (true, Some(Ok(header))) => Reading::with_header(sample, header),
+            (false, _) => Candidate::without_header(sample, hint),
+            (true, Some(Ok(header))) => Candidate::with_header(sample, header),
             (true, Some(Err(other))) => {
                 doubt = doubt.or(Some((readings.len(), sample.lines[other].record.line)));
-                Reading::with_header(sample, 0)
+                Candidate::with_header(sample, 0)
             }
-            (true, None) => Reading::with_header(sample, 0),
+            (true, None) => Candidate::with_header(sample, 0),
         });
     }
     let best_rank = readings.iter().map(|reading| reading.rank(hint)).max().flatten();
     let mut best = (0..readings.len()).filter(|at| best_rank.is_some() && readings[*at].rank(hint) == best_rank);
-    let (chosen, rival) = (best.next(), best.next());
+    let chosen = best.next();
+    let rival = best.next();
     if let Some((_, line)) = doubt.filter(|(doubted, _)| chosen.is_none_or(|chosen| chosen == *doubted)) {
         return Err(Error::new(format!("{file}: the header may be the first line, or line {line} below a title"))
             .help(format!("set `skip` to {} if there is a title, and otherwise to 0", line - 1)));
@@ -144,7 +147,8 @@ fn choose<'a>(file: &str, samples: &'a [Sample], settings: &Settings, hint: Hint
     let delimiter = chosen.sample.dialect.delimiter;
     match rival.filter(|_| delimiter_of(file) != Some(delimiter) && best_rank.is_some_and(|(fit, ..)| fit > 0)) {
         Some(rival) => {
-            let (one, other) = (Mark(delimiter), Mark(readings[rival].sample.dialect.delimiter));
+            let one = Mark(delimiter);
+            let other = Mark(readings[rival].sample.dialect.delimiter);
             Err(Error::new(format!("{file}: the delimiter may be {one} or {other}")).help("set `delimiter`"))
         }
         None => Ok(*chosen),
@@ -153,14 +157,14 @@ fn choose<'a>(file: &str, samples: &'a [Sample], settings: &Settings, hint: Hint
 
 /// One way to read a sample.
 #[derive(Clone, Copy)]
-struct Reading<'a> {
+struct Candidate<'a> {
     sample: &'a Sample<'a>,
     header: Option<usize>,
     width: usize,
     used: usize,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> Candidate<'a> {
     fn with_header(sample: &'a Sample, header: usize) -> Self {
         let width = sample.lines[header].values.len();
         let used = sample.lines[header..].iter().filter(|line| line.values.len() == width).map(Line::extent).max();

@@ -65,8 +65,10 @@ pub struct Sample<'a> {
 impl<'a> Sample<'a> {
     /// Unless `is_whole`, the last record of `bytes` may be cut short, and is left out.
     pub fn new(bytes: &'a [u8], is_whole: bool, dialect: Dialect, first_line: u64) -> Self {
-        let (mut records, mut fields) = (Records::new(bytes, dialect, first_line), Vec::new());
-        let (mut lines, mut follows_a_gap) = (Vec::new(), false);
+        let mut records = Records::new(bytes, dialect, first_line);
+        let mut fields = Vec::new();
+        let mut lines = Vec::new();
+        let mut follows_a_gap = false;
         while lines.len() < MOST_RECORDS
             && let Some(record) = records.next(&mut fields)
             && (is_whole || records.position() < bytes.len())
@@ -123,7 +125,8 @@ impl<'a> Sample<'a> {
 
     /// The line that has the most of `names`, and how many. Only lines that are not like rows can be above it.
     pub fn header_by_names(&self, names: &NameIndex, may_have_title: bool) -> (usize, usize) {
-        let (mut best, mut most_filled_above) = ((0, 0), 0);
+        let mut best = (0, 0);
+        let mut most_filled_above = 0;
         for (at, line) in self.lines.iter().enumerate().take(if may_have_title { MOST_TITLE_LINES + 1 } else { 1 }) {
             let found: HashSet<_> = line.values.iter().filter_map(|value| names.find(value)).collect();
             if found.len() > best.1 && most_filled_above < line.filled() + usize::from(line.follows_a_gap) {

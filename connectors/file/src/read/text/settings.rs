@@ -6,7 +6,7 @@ use std::sync::Arc;
 use longshore_model::connector::Stage;
 use longshore_model::context::Context;
 use longshore_model::messages::Code;
-use longshore_model::text::Spelling;
+use longshore_model::text::TextFormat;
 use longshore_model::{Column, Error, Result};
 
 use crate::format::Format;
@@ -17,22 +17,23 @@ pub struct Settings {
     pub options: ReadFile,
     pub format: Format,
     /// What the options say. Each file may add to it.
-    pub spelling: Spelling,
+    pub text_format: TextFormat,
     pub context: Arc<Context>,
     stage: String,
 }
 
 impl Settings {
     pub fn new(options: &ReadFile, format: Format, stage: &Stage) -> Result<Self> {
-        let spelling = options.spelling(&stage.context)?;
+        let text_format = options.text_format(&stage.context)?;
         if options.header == Some(false) && options.matching == Some(Matching::Name) {
             return Err(Error::new("a file without a header has no names to match").help("remove `match`").at("match"));
         }
         if options.columns.as_ref().is_some_and(|columns| columns.is_empty()) {
             return Err(Error::new("no column is named").help("name some in `columns`, or remove it").at("columns"));
         }
-        let (context, stage) = (stage.context.clone(), stage.name.clone());
-        Ok(Self { options: options.clone(), format, spelling, context, stage })
+        let context = stage.context.clone();
+        let stage = stage.name.clone();
+        Ok(Self { options: options.clone(), format, text_format, context, stage })
     }
 
     pub fn has_header(&self) -> bool {

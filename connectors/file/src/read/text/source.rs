@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexSet;
 use longshore_csv::count_lines;
-use longshore_model::connector::{Fact, Progress, Reach, Source, SourceOutput, Split, Splits};
+use longshore_model::connector::{Distribution, Fact, Progress, Source, SourceOutput, Split, Splits};
 use longshore_model::{Result, Schema, SchemaRef, names};
 
 use super::Settings;
@@ -83,18 +83,18 @@ impl Source for TextSource {
         facts.into_iter().filter(|(_, text)| !text.is_empty()).collect()
     }
 
-    fn reach(&self) -> Reach {
+    fn distribution(&self) -> Distribution {
         let Shared { settings, columns, .. } = &*self.stage;
         let awaits_a_mark = |file: &Planned| {
             let Planned::Ready(file) = file else { return true };
             columns.list.iter().enumerate().any(|(at, column)| file.awaits_a_mark(at, column, settings))
         };
         if !matches!(settings.format, Format::Delimited | Format::Jsonl | Format::Fixed) {
-            Reach::OneWorker("this format is converted in one pass")
+            Distribution::OneWorker("this format is converted in one pass")
         } else if self.files.iter().any(awaits_a_mark) {
-            Reach::OneWorker("a decimal comma may yet turn up; set `decimal_mark` to read it on all")
+            Distribution::OneWorker("a decimal comma may yet turn up; set `decimal_mark` to read it on all")
         } else {
-            Reach::EveryWorker
+            Distribution::EveryWorker
         }
     }
 
@@ -122,30 +122,32 @@ fn parts(file: Planned, stage: &Arc<Shared>, progress: &Progress) -> Result<Spli
     };
     let Some(file) = file else { return Ok(Box::new(iter::empty())) };
     let mut cutter = file.rows(file.input.read(progress)?, settings)?;
-    let (limits, start) = (&settings.context.limits, cutter.peek(32 << 10)?);
+    let limits = &settings.context.limits;
+    let start = cutter.peek(32 << 10)?;
     let line_bytes = start.len() / count_lines(start).max(1) as usize;
     // A little under a full batch, so that a few short records do not leave a second one that is nearly empty.
     let size = (most_rows(limits, columns.list.len()) * line_bytes * 7 / 8).min(limits.batch_bytes);
-    let (dialect, reader) = (file.dialect(), Arc::new(FileReader::new(file, stage.clone())));
+    let dialect = file.dialect();
+    let reader = Arc::new(FileReader::new(file, stage.clone()));
     let mut tail = Tail::of(&reader);
     Ok(Box::new(iter::from_fn(move || match cutter.next(dialect, size) {
         Ok(Some(chunk)) => {
             if let Some(tail) = &mut tail {
                 tail.add(&chunk);
             }
-            Some(Ok(Box::new(Part { reader: reader.clone(), chunk }) as Box<dyn Split>))
+            Some(Ok(Box::new(ChunkSplit { reader: reader.clone(), chunk }) as Box<dyn Split>))
         }
         Ok(None) => tail.take()?.refuse_totals(&reader).err().map(Err),
         Err(error) => Some(Err(error)),
     })))
 }
 
-struct Part {
+struct ChunkSplit {
     reader: Arc<FileReader>,
     chunk: Chunk,
 }
 
-impl Split for Part {
+impl Split for ChunkSplit {
     fn held_bytes(&self) -> usize {
         self.chunk.bytes.len()
     }

@@ -8,7 +8,7 @@ use longshore_model::names::NameIndex;
 use longshore_model::{Column, DataType, Error, MAX_COLUMNS, Result};
 use rayon::prelude::*;
 
-use super::clues::{Clues, Habit};
+use super::clues::{ColumnFormat, FormatEvidence};
 use super::cutter::Chunk;
 use super::file::TextFile;
 use super::grid::Grid;
@@ -22,16 +22,16 @@ use crate::read::Input;
 const CHUNK_BYTES: usize = 256 << 10;
 
 /// Reads the first chunk, and goes on only while a value can be read in two ways, or only other columns settle it.
-pub fn recognise_habits(file: &TextFile, columns: &[Column], settings: &Settings) -> Result<Vec<Habit>> {
-    let spelling = &settings.spelling;
-    let has_marks = spelling.decimal_mark.is_none() && settings.format != Format::Jsonl;
+pub fn recognise_formats(file: &TextFile, columns: &[Column], settings: &Settings) -> Result<Vec<ColumnFormat>> {
+    let text_format = &settings.text_format;
+    let has_marks = text_format.decimal_mark.is_none() && settings.format != Format::Jsonl;
     let needs_mark = |column: &Column| column.data_type.is_number() && has_marks;
     let needs_order = |column: &Column| match column.data_type {
-        DataType::Date => spelling.date_format.is_none(),
-        other => other.has_date() && spelling.timestamp_pattern().is_none(),
+        DataType::Date => text_format.date_format.is_none(),
+        other => other.has_date() && text_format.timestamp_pattern().is_none(),
     };
-    let look = |all: &mut Vec<Clues>, grid: &Grid| {
-        all.resize(columns.len(), Clues::default());
+    let look = |all: &mut Vec<FormatEvidence>, grid: &Grid| {
+        all.resize(columns.len(), FormatEvidence::default());
         for (at, (column, clues)) in columns.iter().zip(all).enumerate() {
             if needs_mark(column) {
                 grid.spelled(at).for_each(|(line, value)| clues.add_number(line, value));
@@ -41,22 +41,24 @@ pub fn recognise_habits(file: &TextFile, columns: &[Column], settings: &Settings
         }
         Ok(())
     };
-    let habits = |all: &[Clues]| Clues::habits(all, file.own_delimiter());
-    let borrows = |all: &[Clues]| {
-        all.iter().zip(habits(all)).any(|(clues, habit)| habit.is_borrowed && clues.has_doubtful_number())
+    let column_formats = |all: &[FormatEvidence]| FormatEvidence::column_formats(all, file.own_delimiter());
+    let borrows = |all: &[FormatEvidence]| {
+        all.iter()
+            .zip(column_formats(all))
+            .any(|(clues, column_format)| column_format.is_borrowed && clues.has_doubtful_number())
     };
-    let open_question = |all: &[Clues]| {
-        let mut each = all.iter().zip(habits(all)).zip(columns);
-        each.find_map(|((clues, habit), column)| file.open_question(clues, habit, &column.name))
+    let open_question = |all: &[FormatEvidence]| {
+        let mut each = all.iter().zip(column_formats(all)).zip(columns);
+        each.find_map(|((clues, column_format), column)| file.open_question(clues, column_format, &column.name))
     };
-    let mut all = vec![Clues::default(); columns.len()];
+    let mut all = vec![FormatEvidence::default(); columns.len()];
     if columns.iter().any(|column| needs_mark(column) || needs_order(column)) {
         survey(file, settings, look, |later| {
             all.iter_mut().zip(later).for_each(|(clues, later)| clues.merge(later));
             Ok(if open_question(&all).is_some() || borrows(&all) { Continue(()) } else { Break(()) })
         })?;
     }
-    open_question(&all).map_or_else(|| Ok(habits(&all)), Err)
+    open_question(&all).map_or_else(|| Ok(column_formats(&all)), Err)
 }
 
 /// The keys in files of JSON Lines, as far as it takes to find one for each of the `count` names in `wanted`.
@@ -84,14 +86,14 @@ pub fn find_keys(inputs: &[Input], wanted: &NameIndex, count: usize, settings: &
 
 pub type Guesses = IndexMap<String, Guess>;
 
-/// Adds all values of a file to `all`, and returns the file's habit for each column of that.
-pub fn infer(file: &TextFile, all: &mut Guesses, settings: &Settings) -> Result<Vec<Habit>> {
+/// Adds all values of a file to `all`, and returns the file's format for each column of that.
+pub fn infer(file: &TextFile, all: &mut Guesses, settings: &Settings) -> Result<Vec<ColumnFormat>> {
     let look = |guesses: &mut Guesses, grid: &Grid| {
         for (column, name) in grid.names.iter().enumerate() {
-            let guess = guesses.entry(name.clone()).or_insert_with(|| Guess::new(&settings.spelling));
+            let guess = guesses.entry(name.clone()).or_insert_with(|| Guess::new(&settings.text_format));
             match settings.format {
-                Format::Jsonl => guess.add_json(grid, column, &settings.spelling),
-                _ => guess.add_delimited(grid, column, &settings.spelling),
+                Format::Jsonl => guess.add_json(grid, column, &settings.text_format),
+                _ => guess.add_delimited(grid, column, &settings.text_format),
             }
         }
         within_limit(guesses.len(), file)
@@ -104,16 +106,17 @@ pub fn infer(file: &TextFile, all: &mut Guesses, settings: &Settings) -> Result<
         within_limit(own.len(), file).map(Continue)
     })?;
     let clues: Vec<_> = own.values().map(Guess::clues).collect();
-    let mut habits = Vec::new();
-    for (((name, guess), clues), habit) in own.into_iter().zip(&clues).zip(Clues::habits(&clues, file.own_delimiter()))
+    let mut column_formats = Vec::new();
+    for (((name, guess), clues), column_format) in
+        own.into_iter().zip(&clues).zip(FormatEvidence::column_formats(&clues, file.own_delimiter()))
     {
-        let given = settings.spelling.decimal_mark;
-        let mut guess = guess.settle(Habit {
-            mark: given.or(habit.mark),
-            may_be_lists: habit.may_be_lists && given.is_none(),
-            ..habit
+        let given = settings.text_format.decimal_mark;
+        let mut guess = guess.settle(ColumnFormat {
+            mark: given.or(column_format.mark),
+            may_be_lists: column_format.may_be_lists && given.is_none(),
+            ..column_format
         });
-        if let Some(question) = file.open_question(clues, habit, &name) {
+        if let Some(question) = file.open_question(clues, column_format, &name) {
             settings.warn(
                 Code::StaysText,
                 Error::new(format!("{}, so the column stays text", question.message()))
@@ -122,10 +125,10 @@ pub fn infer(file: &TextFile, all: &mut Guesses, settings: &Settings) -> Result<
             guess.make_text();
         }
         let column = merge(all, name, guess);
-        habits.resize(all.len(), Habit::default());
-        habits[column] = habit;
+        column_formats.resize(all.len(), ColumnFormat::default());
+        column_formats[column] = column_format;
     }
-    within_limit(all.len(), file).map(|()| habits)
+    within_limit(all.len(), file).map(|()| column_formats)
 }
 
 /// Returns the position of the column.
@@ -154,7 +157,8 @@ fn survey<T: Default + Send>(
         let mut gathered = T::default();
         file.each_grid(chunk, &settings.context.limits, &mut |grid| look(&mut gathered, &grid)).map(|()| gathered)
     };
-    let (mut cutter, dialect) = (file.rows(file.input.look()?, settings)?, file.dialect());
+    let mut cutter = file.rows(file.input.look()?, settings)?;
+    let dialect = file.dialect();
     // The first chunk often settles it, and a pipe should not be kept waiting for more.
     let Some(first) = cutter.next(dialect, CHUNK_BYTES)? else { return Ok(()) };
     if merge(gather(&first)?)?.is_break() {
@@ -164,7 +168,8 @@ fn survey<T: Default + Send>(
     let limits = &settings.context.limits;
     let wave_bytes = (limits.buffer_bytes() / 2).min(8 * CHUNK_BYTES * limits.partitions);
     let mut next_wave = || -> Result<Vec<Chunk>> {
-        let (mut wave, mut bytes) = (Vec::new(), 0);
+        let mut wave = Vec::new();
+        let mut bytes = 0;
         while bytes <= wave_bytes
             && let Some(chunk) = cutter.next(dialect, CHUNK_BYTES)?
         {

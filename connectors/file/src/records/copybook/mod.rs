@@ -120,7 +120,9 @@ struct Walk<'a> {
 impl Walk<'_> {
     /// Gives its length. What is not `taken` is only measured.
     fn item(&mut self, item: &Item, start: usize, above: &Inherited, is_taken: bool) -> Result<usize> {
-        let (entry, book, mut end) = (&item.entry, self.book, start);
+        let entry = &item.entry;
+        let book = self.book;
+        let mut end = start;
         let refuse = |complaint: &str| Error::new(format!("{}:{}: {} {complaint}", book.name, entry.line, entry.name));
         if is_taken && (self.has_varied || (entry.depending_on.is_some() && !above.suffix.is_empty())) {
             let error = refuse("has no fixed place, because of an OCCURS DEPENDING ON");

@@ -7,7 +7,8 @@ use crate::records::shape::MOST_RECORD_BYTES;
 
 /// Each symbol with its count.
 fn symbols(picture: &str) -> Option<Vec<(char, usize)>> {
-    let (mut found, mut rest) = (Vec::new(), picture.chars());
+    let mut found = Vec::new();
+    let mut rest = picture.chars();
     while let Some(symbol) = rest.next().filter(|symbol| "AX9SVPZB0/,.+-*$CRDE".contains(*symbol)) {
         let mut count = 1;
         if let Some(inside) = rest.as_str().strip_prefix('(') {
@@ -25,7 +26,8 @@ fn symbols(picture: &str) -> Option<Vec<(char, usize)>> {
 
 /// An error goes on from the item's name.
 pub fn field(entry: &Entry, usage: Option<Usage>, sign: Option<Sign>, start: usize) -> Result<Field, String> {
-    let (usage, mut field) = (usage.unwrap_or(Usage::Display), Field::new(&entry.name, start, 0));
+    let usage = usage.unwrap_or(Usage::Display);
+    let mut field = Field::new(&entry.name, start, 0);
     if let Usage::Opaque(width) = usage {
         return Ok(Field { width, storage: Storage::Bytes, ..field });
     }
@@ -52,7 +54,8 @@ pub fn field(entry: &Entry, usage: Option<Usage>, sign: Option<Sign>, start: usi
         };
     }
 
-    let (digits, zeros) = (count(&symbols, "9"), count(&symbols, "P"));
+    let digits = count(&symbols, "9");
+    let zeros = count(&symbols, "P");
     if !(1..=38).contains(&digits) || digits + zeros > 38 {
         return Err("must have 1 to 38 digits".to_owned());
     }

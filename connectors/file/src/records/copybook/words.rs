@@ -4,7 +4,8 @@
 const CODE: std::ops::Range<usize> = 7..72;
 
 fn is_card(line: &[char]) -> bool {
-    let (number, indicator) = (&line[..line.len().min(CODE.start - 1)], line.get(CODE.start - 1));
+    let number = &line[..line.len().min(CODE.start - 1)];
+    let indicator = line.get(CODE.start - 1);
     (number.iter().all(|c| *c == ' ')
         || (number.len() == CODE.start - 1 && number.iter().all(char::is_ascii_alphanumeric)))
         && indicator.is_none_or(|indicator| " */-dD".contains(*indicator))
@@ -15,8 +16,8 @@ fn lines(text: &str) -> Result<Vec<(usize, String)>, usize> {
     let all: Vec<Vec<char>> =
         text.lines().map(|line| line.trim_end_matches('\u{1a}').trim_end().chars().collect()).collect();
     let is_remark = |line: &[char]| line.iter().find(|c| !c.is_whitespace()) == Some(&'*');
-    let (are_cards, mut code) =
-        (all.iter().all(|line| is_card(line) || is_remark(line)), Vec::<(usize, String)>::new());
+    let are_cards = all.iter().all(|line| is_card(line) || is_remark(line));
+    let mut code = Vec::<(usize, String)>::new();
     for (number, line) in (1..).zip(&all).filter(|(_, line)| !is_remark(line)) {
         let own: String =
             if are_cards { line.iter().take(CODE.end).skip(CODE.start).collect() } else { line.iter().collect() };
@@ -34,7 +35,8 @@ fn lines(text: &str) -> Result<Vec<(usize, String)>, usize> {
 
 /// Each with the line that it starts on. A literal is the one word `'`. The error is a card whose code runs into its label.
 pub fn sentences(text: &str) -> Result<Vec<(usize, Vec<String>)>, usize> {
-    let (mut sentences, mut is_open) = (Vec::<(usize, Vec<String>)>::new(), false);
+    let mut sentences = Vec::<(usize, Vec<String>)>::new();
+    let mut is_open = false;
     for (number, line) in lines(text)? {
         let mut rest = line.trim_start();
         while !rest.is_empty() && !rest.starts_with("*>") {

@@ -24,8 +24,10 @@ pub fn decode<'a>(
     reader: &Reader,
     faults: &mut Faults,
 ) -> Result<ArrayRef> {
-    let (column, zone, spelling) = (&field.column, reader.context.zone, field.spelling(&reader.spelling));
-    if let Some(array) = super::plain::decode(field, cells.clone(), &reader.shape, &spelling) {
+    let column = &field.column;
+    let zone = reader.context.zone;
+    let text_format = field.text_format(&reader.text_format);
+    if let Some(array) = super::plain::decode(field, cells.clone(), &reader.shape, &text_format) {
         return Ok(array);
     }
     let numbers = match field.codec(reader.shape.charset) {
@@ -38,15 +40,15 @@ pub fn decode<'a>(
             texts if column.data_type.is_text() => {
                 return convert(&(Arc::new(texts) as _), DataType::Text, column, zone, faults);
             }
-            texts => return Ok(parse_column(column, &spelling, texts.iter(), faults)),
+            texts => return Ok(parse_column(column, &text_format, texts.iter(), faults)),
         },
     };
     if field.has_time() || (column.data_type.is_text() && field.scale.unwrap_or(0) == 0) {
         // Zeros at the start are part of a date or a code, and a date of only zeros is none.
-        let width = field.format_in(&spelling).map_or(field.stated_digits(), |format| format.sample().len());
+        let width = field.format_in(&text_format).map_or(field.stated_digits(), |format| format.sample().len());
         let digits = numbers.iter().map(|number| number.filter(|number| *number != 0 || !column.data_type.has_date()));
         let texts: StringArray = digits.map(|number| number.map(|number| format!("{number:0width$}"))).collect();
-        return Ok(parse_column(column, &spelling, texts.iter(), faults));
+        return Ok(parse_column(column, &text_format, texts.iter(), faults));
     }
     let is_roomy = |digits, scale| scale == field.scale.unwrap_or(0) && usize::from(digits) >= field.most_digits();
     let from = match column.data_type {
@@ -62,7 +64,8 @@ fn numbers<'a>(
     cells: impl Iterator<Item = Option<&'a [u8]>>,
     faults: &mut Faults,
 ) -> Decimal128Array {
-    let (blank, factor) = (codec.charset.blank(), field.factor());
+    let blank = codec.charset.blank();
+    let factor = field.factor();
     let number = |(row, cell): (usize, Option<&[u8]>)| {
         let cell = cell?;
         let (at, due) = match (cell.len() == field.width).then(|| codec.read(cell)) {
@@ -190,7 +193,8 @@ fn texts<'a>(
         nulls.append(value.is_some());
         ends.push(bytes.len() as i32);
     }
-    let (ends, nulls) = (OffsetBuffer::new(ends.into()), nulls.finish());
+    let ends = OffsetBuffer::new(ends.into());
+    let nulls = nulls.finish();
     if let Some(ascii) = charset.as_ascii(&bytes) {
         return Ok(StringArray::try_new(ends, ascii.into(), nulls)?);
     }

@@ -103,7 +103,8 @@ impl Framer {
     }
 
     fn fill(&mut self) -> Result<()> {
-        let (limits, rest) = (&self.reader.context.limits, self.buffer.len() - self.next);
+        let limits = &self.reader.context.limits;
+        let rest = self.buffer.len() - self.next;
         if rest > limits.row_bytes {
             let error = limits.row_too_large(format!("{}: record {}", self.input.name, self.number + 1));
             return Err(error.help("if the file has no line ends, set `record_format`; otherwise raise --memory"));
@@ -135,7 +136,8 @@ impl Framer {
     #[inline]
     pub fn is_at_end(&mut self) -> Result<bool> {
         loop {
-            let (shape, rest) = (&self.reader.shape, &self.buffer[self.next..]);
+            let shape = &self.reader.shape;
+            let rest = &self.buffer[self.next..];
             let is_filler = |byte: &u8| {
                 [b'\n', b'\r', END_OF_FILE].contains(byte)
                     || (*byte == b' ' && self.needs_delimiters)

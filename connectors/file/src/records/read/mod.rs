@@ -8,14 +8,14 @@ mod section;
 
 use std::sync::Arc;
 
-use longshore_model::connector::{Fact, Progress, Reach, Source, Splits, Stage};
+use longshore_model::connector::{Distribution, Fact, Progress, Source, Splits, Stage};
 use longshore_model::context::Context;
 use longshore_model::convert::is_convertible;
 use longshore_model::names::{self, NameIndex};
-use longshore_model::text::{DecimalMark, Spelling};
+use longshore_model::text::{DecimalMark, TextFormat};
 use longshore_model::{Column, Error, Result, Schema, SchemaRef};
 
-use self::section::Parts;
+use self::section::SectionSplits;
 use super::options::{Description, RecordOptions, ShortRecords};
 use super::shape::Shape;
 use super::totals::Totals;
@@ -35,7 +35,7 @@ struct Reader {
     totals: Totals,
     /// Fields of the header.
     carried: Vec<usize>,
-    spelling: Spelling,
+    text_format: TextFormat,
     options: ReadFile,
     context: Arc<Context>,
 }
@@ -66,9 +66,9 @@ pub fn plan(
         width_unit: options.width_unit,
         encoding: options.encoding.unwrap_or_default(),
         null_text: options.null_text.as_deref(),
-        spelling: Spelling {
+        text_format: TextFormat {
             decimal_mark: options.decimal_mark.or(Some(DecimalMark::Point)),
-            ..options.spelling(&stage.context)?
+            ..options.text_format(&stage.context)?
         },
     };
     let mut types = RecordType::all(&description, &stage.context)?;
@@ -94,10 +94,11 @@ impl Reader {
         for own in &types {
             own.fields
                 .iter()
-                .try_for_each(|field| field.check_room_for_time(&description.spelling))
+                .try_for_each(|field| field.check_room_for_time(&description.text_format))
                 .map_err(|error| own.locate(error))?;
         }
-        let (mut carried, mut carried_columns) = (Vec::new(), Vec::new());
+        let mut carried = Vec::new();
+        let mut carried_columns = Vec::new();
         for header in types.iter().filter(|own| own.role == Role::Header) {
             let find = |name: &String| header.find(name).map_err(|error| header.locate(error.at("carry")));
             carried = header.options.carry.iter().map(find).collect::<Result<_>>()?;
@@ -120,7 +121,7 @@ impl Reader {
             reject_schema: reject_schema()?,
             marks: types.iter().map(marks).collect(),
             totals: Totals::new(&types)?,
-            spelling: description.spelling,
+            text_format: description.text_format,
             options: options.clone(),
             context: stage.context.clone(),
             carried,
@@ -185,8 +186,8 @@ impl Source for RecordSource {
         [vec![path], self.reader.shape.explain(&self.reader.types)].concat()
     }
 
-    fn reach(&self) -> Reach {
-        Reach::OneWorker("records with a layout are framed and totalled in one pass")
+    fn distribution(&self) -> Distribution {
+        Distribution::OneWorker("records with a layout are framed and totalled in one pass")
     }
 
     fn open(self: Box<Self>, progress: Progress) -> Result<Splits> {
@@ -196,7 +197,7 @@ impl Source for RecordSource {
         }
         let keeps_partitions = reader.options.keep_partitions;
         let open = move |input: Input| -> Result<Splits> {
-            let mut parts = Parts::open(input, reader.clone(), &progress)?;
+            let mut parts = SectionSplits::open(input, reader.clone(), &progress)?;
             Ok(Box::new(std::iter::from_fn(move || parts.next().transpose())))
         };
         Ok(if keeps_partitions { splits::whole(inputs, open) } else { splits::in_turn(inputs, open) })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, NullBufferBuilder, PrimitiveArray};
 use arrow::datatypes::{ArrowPrimitiveType, Date32Type, Decimal128Type, Int16Type, Int32Type, Int64Type};
 use longshore_model::DataType;
-use longshore_model::text::Spelling;
+use longshore_model::text::TextFormat;
 use longshore_model::text::calendar::days_of;
 
 use crate::records::field::Field;
@@ -20,13 +20,13 @@ pub fn decode<'a>(
     field: &Field,
     cells: impl ExactSizeIterator<Item = Option<&'a [u8]>>,
     shape: &Shape,
-    spelling: &Spelling,
+    text_format: &TextFormat,
 ) -> Option<ArrayRef> {
     let is_plain =
         !shape.is_delimited() && field.storage != Storage::Bytes && field.null_text.is_none() && !field.blank_is_zero;
     let pads_with_digits = field.padding() == b'0' && field.is_right_aligned();
     (is_plain && (field.padding() == b' ' || pads_with_digits) && field.most_digits() <= MOST_DIGITS).then_some(())?;
-    let is_compact = || spelling.date_format.as_ref().is_some_and(|own| own.to_string() == "%yyyy%mm%dd");
+    let is_compact = || text_format.date_format.as_ref().is_some_and(|own| own.to_string() == "%yyyy%mm%dd");
     match (field.column.data_type, field.scale.unwrap_or(0)) {
         (DataType::SmallInt, 0) => array::<Int16Type>(field, cells, shape, |own| own.try_into().ok()),
         (DataType::Integer, 0) => array::<Int32Type>(field, cells, shape, |own| own.try_into().ok()),
@@ -50,7 +50,8 @@ fn array<'a, T: ArrowPrimitiveType>(
     value_of: impl Fn(i64) -> Option<T::Native>,
 ) -> Option<ArrayRef> {
     let (codec, [blank, minus, zero]) = (field.codec(shape.charset), b" -0".map(|own| shape.charset.code(own)));
-    let (mut values, mut nulls) = (Vec::with_capacity(cells.len()), NullBufferBuilder::new(cells.len()));
+    let mut values = Vec::with_capacity(cells.len());
+    let mut nulls = NullBufferBuilder::new(cells.len());
     for cell in cells {
         let cell = cell.filter(|own| own.len() == field.width)?;
         let number = match codec {

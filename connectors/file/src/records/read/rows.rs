@@ -132,9 +132,11 @@ impl<'a> Group<'a> {
 
     /// An array for each field that is `wanted`, and for those that count such.
     fn decode(&mut self, wanted: impl Iterator<Item = usize>) -> Result<Vec<Option<ArrayRef>>> {
-        let (reader, mut counts) = (self.reader, None);
+        let reader = self.reader;
+        let mut counts = None;
         let fields = &reader.types[self.own].fields;
-        let (mut arrays, mut is_wanted) = (vec![None; fields.len()], vec![false; fields.len()]);
+        let mut arrays = vec![None; fields.len()];
+        let mut is_wanted = vec![false; fields.len()];
         // Then every field is simply where its bytes are.
         let is_even = self
             .records
@@ -173,11 +175,13 @@ impl<'a> Group<'a> {
 
     /// The values of a field that counts up to `most` elements, each checked against its record's length.
     fn counts(&mut self, field: &Field, values: &ArrayRef, most: usize, faults: &mut Faults) -> Result<Int64Array> {
-        let (reader, whole) = (self.reader, Column::new(field.name(), DataType::BigInt));
+        let reader = self.reader;
+        let whole = Column::new(field.name(), DataType::BigInt);
         let counts = convert(values, field.column.data_type, &whole, reader.context.zone, faults)?;
-        let (counts, fields) = (counts.as_primitive::<Int64Type>(), &reader.types[self.own].fields);
+        let counts = counts.as_primitive::<Int64Type>();
+        let fields = &reader.types[self.own].fields;
         for (row, count) in counts.values().iter().enumerate() {
-            let last = fields.iter().rfind(|own| own.depends_on.is_some_and(|(_, least)| least as i64 <= *count));
+            let last = fields.iter().rfind(|field| field.depends_on.is_some_and(|(_, least)| least as i64 <= *count));
             self.check_length(row, last.map_or(0, Field::end));
             if !(0..=most as i64).contains(count) {
                 let complaint = format!("is no count of 0 to {most}");
@@ -216,7 +220,8 @@ pub struct End {
 impl End {
     /// A fault in it fails the job, since the file cannot be judged without it.
     pub fn take_last(chunk: &mut Chunk, own: usize, reader: &Reader) -> Result<Self> {
-        let (last, kind) = (chunk.records.len() - 1, &reader.types[own]);
+        let last = chunk.records.len() - 1;
+        let kind = &reader.types[own];
         let mut group = Group::new(reader, chunk, own, vec![last])?;
         let arrays = group.decode(0..kind.fields.len())?;
         let (row, (record, places)) = (group.batch(&arrays, &[])?, &group.records[0]);
@@ -241,7 +246,9 @@ pub fn send_details(
 ) -> Result<(Sums, usize)> {
     let details = reader.types.iter().take_while(|own| own.role == Role::Detail).count();
     let unmarked = (0..details).find(|own| reader.marks[*own].is_empty());
-    let (mut members, mut faults, mut places) = (vec![Vec::new(); details], Faults::default(), Vec::new());
+    let mut members = vec![Vec::new(); details];
+    let mut faults = Faults::default();
+    let mut places = Vec::new();
     for at in 0..chunk.records.len() {
         match (0..details).find(|own| reader.is_marked(*own, chunk.record(at), &mut places)).or(unmarked) {
             Some(own) => members[own].push(at),
@@ -256,7 +263,8 @@ pub fn send_details(
     }
     let mut sums = vec![0; reader.totals.0.len()];
     for (own, members) in members.into_iter().enumerate().filter(|(_, members)| !members.is_empty()) {
-        let (mut group, kind) = (Group::new(reader, chunk, own, members)?, &reader.types[own]);
+        let mut group = Group::new(reader, chunk, own, members)?;
+        let kind = &reader.types[own];
         let arrays = group.decode(kind.shown.iter().copied().chain(reader.totals.fields_of(own)))?;
         let values = |at: usize| {
             Ok((

@@ -33,7 +33,7 @@ struct Tally {
 }
 
 /// A file's splits.
-pub struct Parts {
+pub struct SectionSplits {
     framer: Framer,
     reader: Arc<Reader>,
     /// `None` where a header has to come next.
@@ -43,14 +43,14 @@ pub struct Parts {
 }
 
 /// Details, and perhaps the header or trailer that follows them.
-struct Part {
+struct SectionSplit {
     reader: Arc<Reader>,
     chunk: Chunk,
     section: Option<Arc<Section>>,
     end: Option<End>,
 }
 
-impl Parts {
+impl SectionSplits {
     pub fn open(input: Input, reader: Arc<Reader>, progress: &Progress) -> Result<Self> {
         let mut framer = Framer::open(input, reader.clone(), progress)?;
         framer.skip(reader.options.skip.unwrap_or(0))?;
@@ -59,7 +59,8 @@ impl Parts {
     }
 
     pub fn next(&mut self) -> Result<Option<Box<dyn Split>>> {
-        let (reader, mut end) = (self.reader.clone(), None);
+        let reader = self.reader.clone();
+        let mut end = None;
         let (limits, [header, trailer]) =
             (&reader.context.limits, [Role::Header, Role::Trailer].map(|role| reader.of_role(role)));
         let is_unmarked = |own: &usize| reader.marks[*own].is_empty();
@@ -82,8 +83,10 @@ impl Parts {
                 _ => continue,
             };
             let chunk = self.framer.cut();
-            let (last, due) = (chunk.records.len() - 1, if self.section.is_some() { trailer } else { header });
-            let (place, record) = (chunk.place(last, 0), quote_value(&reader.shape.show(chunk.record(last))));
+            let last = chunk.records.len() - 1;
+            let due = if self.section.is_some() { trailer } else { header };
+            let place = chunk.place(last, 0);
+            let record = quote_value(&reader.shape.show(chunk.record(last)));
             let error = Error::new(format!("{}: {place}: {complaint}{}", chunk.file, reader.marks_in_words(due)));
             return Err(error.help(format!("the record is {record}; check `when`, `delimiter`, `encoding` and `skip`")));
         }
@@ -96,7 +99,8 @@ impl Parts {
             return Err(error.help("it may be cut off, or still being written: get a whole copy"));
         }
 
-        let (mut chunk, section) = (self.framer.cut(), self.section.clone());
+        let mut chunk = self.framer.cut();
+        let section = self.section.clone();
         let end = end.map(|own| End::take_last(&mut chunk, own, &reader)).transpose()?;
         section.iter().for_each(|section| section.tally.lock().unread += 1);
         match (&end, &section) {
@@ -107,7 +111,7 @@ impl Parts {
             (Some(end), Some(section)) => (section.tally.lock().trailer, self.section) = (Some(end.clone()), None),
             _ => {}
         }
-        Ok(Some(Box::new(Part { reader, chunk, section, end })))
+        Ok(Some(Box::new(SectionSplit { reader, chunk, section, end })))
     }
 }
 
@@ -123,7 +127,7 @@ impl Reader {
     }
 }
 
-impl Split for Part {
+impl Split for SectionSplit {
     fn held_bytes(&self) -> usize {
         self.chunk.bytes.len()
     }
@@ -153,14 +157,16 @@ impl Section {
         (tally.unread, tally.rejected) = (tally.unread - 1, tally.rejected + rejected);
         let Some(trailer) = tally.trailer.as_ref().filter(|_| tally.unread == 0) else { return Ok(()) };
         for (total, sum) in reader.totals.0.iter().zip(&tally.sums) {
-            let (column, said) = (&reader.types[trailer.own].fields[total.field].column, &trailer.values[total.field]);
+            let column = &reader.types[trailer.own].fields[total.field].column;
+            let said = &trailer.values[total.field];
             let exact = convert_all(said, column.data_type, &total.column(), reader.context.zone);
             if exact.is_ok_and(|exact| exact.as_primitive::<Decimal128Type>().iter().eq([Some(*sum)])) {
                 continue;
             }
-            let said = ColumnText::new(said, column.data_type, &reader.spelling)?.to_text(0);
-            let found = ColumnText::new(&total.array(*sum), total.column().data_type, &reader.spelling)?.to_text(0);
-            let (place, formula) = (&trailer.places[total.field], &total.formula);
+            let said = ColumnText::new(said, column.data_type, &reader.text_format)?.to_text(0);
+            let found = ColumnText::new(&total.array(*sum), total.column().data_type, &reader.text_format)?.to_text(0);
+            let place = &trailer.places[total.field];
+            let formula = &total.formula;
             let help = match tally.rejected {
                 0 => "records are missing, doubled or changed: get a whole copy of the file",
                 _ => {

@@ -10,7 +10,7 @@ use longshore_model::convert::{convert, to_text};
 use longshore_model::messages::Code;
 use longshore_model::rejects::{Fault, Faults, code};
 use longshore_model::text::calendar::MICROS_PER_SECOND;
-use longshore_model::text::{ColumnText, Spelling};
+use longshore_model::text::{ColumnText, TextFormat};
 use longshore_model::{Column, DataType, Result};
 
 use super::RecordLayout;
@@ -23,7 +23,7 @@ use crate::records::shape::{Cells, RDW_BYTES};
 type Complaint = (&'static str, String);
 
 /// The rows of a batch, ready to be written as records of one type.
-pub struct Pen<'a> {
+pub struct RecordEncoder<'a> {
     layout: &'a RecordLayout,
     own: usize,
     fields: Vec<(&'a Field, ColumnText<'a>, Form)>,
@@ -37,18 +37,19 @@ enum Form {
     Bytes(BinaryArray),
 }
 
-impl<'a> Pen<'a> {
+impl<'a> RecordEncoder<'a> {
     pub fn new(
         layout: &'a RecordLayout,
         own: usize,
         values: &'a [ArrayRef],
-        spellings: &'a [Spelling],
+        spellings: &'a [TextFormat],
     ) -> Result<Self> {
-        let (mut faults, zone) = (Faults::default(), layout.stage.context.zone);
-        let prepare = |((field, values), spelling): ((&'a Field, &'a ArrayRef), &'a Spelling)| {
+        let mut faults = Faults::default();
+        let zone = layout.stage.context.zone;
+        let prepare = |((field, values), text_format): ((&'a Field, &'a ArrayRef), &'a TextFormat)| {
             let from = field.column.data_type;
-            if field.implies_whole_seconds(&layout.spelling) {
-                reject_fractions(field, values, &layout.spelling, &mut faults)?;
+            if field.implies_whole_seconds(&layout.text_format) {
+                reject_fractions(field, values, &layout.text_format, &mut faults)?;
             }
             let form = match (field.storage, field.scale) {
                 (Storage::Text, None) => Form::Text,
@@ -58,7 +59,7 @@ impl<'a> Pen<'a> {
                         .clone(),
                 ),
                 _ => {
-                    let digits = field.has_time().then(|| to_text(values, from, spelling)).transpose()?;
+                    let digits = field.has_time().then(|| to_text(values, from, text_format)).transpose()?;
                     let (values, from) =
                         digits.map_or((values.clone(), from), |digits| (Arc::new(digits) as _, DataType::Text));
                     let exact =
@@ -66,7 +67,7 @@ impl<'a> Pen<'a> {
                     Form::Number(exact.as_primitive::<Decimal128Type>().clone())
                 }
             };
-            Ok((field, ColumnText::new(values, from, spelling)?, form))
+            Ok((field, ColumnText::new(values, from, text_format)?, form))
         };
         let fields = layout.types[own].fields.iter().zip(values).zip(spellings).map(prepare).collect::<Result<_>>()?;
         Ok(Self { layout, own, fields, faults, scratch: Vec::new() })
@@ -85,7 +86,9 @@ impl<'a> Pen<'a> {
         self.faults.get(row).map_or(Ok(()), |fault| Err(fault.clone()))?;
         self.check_count(row)?;
         let (RecordLayout { shape, types, ending, .. }, start) = (self.layout, out.len());
-        let (mut place, mut length, mut scratch) = (0, types[self.own].length, std::mem::take(&mut self.scratch));
+        let mut place = 0;
+        let mut length = types[self.own].length;
+        let mut scratch = std::mem::take(&mut self.scratch);
         out.resize(start + if shape.format == RecordFormat::Rdw { RDW_BYTES } else { 0 }, 0);
         for (field, text, form) in &self.fields {
             let fault =
@@ -153,7 +156,8 @@ impl<'a> Pen<'a> {
     fn null(&self, field: &Field, out: &mut Vec<u8>) -> Result<(), Complaint> {
         let shape = &self.layout.shape;
         let text = field.null_text.as_deref().filter(|_| field.storage == Storage::Text).unwrap_or_default();
-        let (bytes, end) = (shape.charset.encode(text).unwrap_or_default(), out.len());
+        let bytes = shape.charset.encode(text).unwrap_or_default();
+        let end = out.len();
         out.extend_from_slice(&bytes);
         let used = if shape.cells == Cells::Bytes { out.len() - end } else { text.chars().count() };
         match (shape.cells, field.storage, field.width.checked_sub(used)) {
@@ -169,7 +173,8 @@ impl<'a> Pen<'a> {
     }
 
     fn number(&self, field: &Field, number: i128, out: &mut Vec<u8>) -> Result<(), Complaint> {
-        let (factor, start) = (field.factor(), out.len());
+        let factor = field.factor();
+        let start = out.len();
         if factor > 1 && number % factor != 0 {
             return Err((code::PRECISION_LOSS, format!("is no multiple of {factor}")));
         }
@@ -210,8 +215,9 @@ impl<'a> Pen<'a> {
             }
             return Ok(());
         }
-        let (pad, is_right_aligned, is_text) =
-            (field.padding(), field.is_right_aligned(), field.column.data_type.is_text() && field.scale.is_none());
+        let pad = field.padding();
+        let is_right_aligned = field.is_right_aligned();
+        let is_text = field.column.data_type.is_text() && field.scale.is_none();
         let used = if shape.cells == Cells::Bytes { bytes.len() } else { text.chars().count() };
         let Some(rest) = field.width.checked_sub(used) else {
             return Err((code::TOO_LONG, format!("takes {used} {}s, and its field has {}", shape.unit(), field.width)));
@@ -239,8 +245,9 @@ impl<'a> Pen<'a> {
     }
 }
 
-fn reject_fractions(field: &Field, values: &ArrayRef, spelling: &Spelling, faults: &mut Faults) -> Result<()> {
-    let (text, micros) = (ColumnText::new(values, field.column.data_type, spelling)?, cast(values, &Arrow::Int64)?);
+fn reject_fractions(field: &Field, values: &ArrayRef, text_format: &TextFormat, faults: &mut Faults) -> Result<()> {
+    let text = ColumnText::new(values, field.column.data_type, text_format)?;
+    let micros = cast(values, &Arrow::Int64)?;
     for (row, micros) in micros.as_primitive::<Int64Type>().iter().enumerate() {
         if micros.is_some_and(|micros| micros % MICROS_PER_SECOND != 0) {
             let complaint =

@@ -8,7 +8,7 @@ use arrow::compute::take;
 use longshore_csv::Dialect;
 use longshore_model::connector::Stage;
 use longshore_model::names::{self, NameIndex};
-use longshore_model::text::{Spelling, parse_value};
+use longshore_model::text::{TextFormat, parse_value};
 use longshore_model::{ColumnType, DataType, Error, Result, SchemaRef};
 
 use super::options::{Description, RecordFormat, RecordOptions};
@@ -27,7 +27,7 @@ pub struct RecordLayout {
     /// The columns of the input whose change starts a section.
     carried: Vec<usize>,
     input: SchemaRef,
-    spelling: Spelling,
+    text_format: TextFormat,
     ending: Vec<u8>,
     compression: Compression,
     stage: Stage,
@@ -45,13 +45,14 @@ impl RecordLayout {
     pub fn new(options: &WriteFile, format: Format, input: &SchemaRef, stage: &Stage) -> Result<Self> {
         let delimiter = options.delimiter.or(delimiter_of(&options.path).map(Mark)).unwrap_or(Mark(b','));
         let ends = || options.header_record.iter().chain(&options.trailer_record);
-        let (carried, given) = (NameIndex::new(ends().flat_map(|end| &end.carry)), NameIndex::new(input.names()));
+        let carried = NameIndex::new(ends().flat_map(|end| &end.carry));
+        let given = NameIndex::new(input.names());
         let marks =
             options.when.keys().filter(|name| given.find(name).is_none()).map(|name| (name.clone(), DataType::Text));
         let columns = input
             .columns()
             .iter()
-            .filter(|own| carried.find(&own.name).is_none())
+            .filter(|column| carried.find(&column.name).is_none())
             .map(|own| (own.name.clone(), own.data_type));
         let columns =
             marks.chain(columns).map(|(name, data_type)| (name, ColumnType { data_type, nullable: true })).collect();
@@ -74,12 +75,12 @@ impl RecordLayout {
             width_unit: options.width_unit,
             encoding: options.encoding.unwrap_or_default(),
             null_text: options.null_text.as_deref(),
-            spelling: options.spelling(&stage.context),
+            text_format: options.text_format(&stage.context),
         };
         let mut types = RecordType::all(&description, &stage.context)?;
         let bind = |own: &mut RecordType| bind(own, input, stage).map_err(|error| own.locate(error));
-        let (origins, shape) =
-            (types.iter_mut().map(bind).collect::<Result<Vec<_>>>()?, Shape::new(&description, &types)?);
+        let origins = types.iter_mut().map(bind).collect::<Result<Vec<_>>>()?;
+        let shape = Shape::new(&description, &types)?;
         let mut null_texts = types.iter().flat_map(|own| &own.fields).filter_map(|field| field.null_text.as_deref());
         null_texts.try_for_each(|text| check_null_text(text, &shape))?;
         let totals = Totals::new(&types)?;
@@ -112,7 +113,7 @@ impl RecordLayout {
                 .map(|byte| shape.charset.code(byte))
                 .collect(),
             compression: options.text_compression()?,
-            spelling: description.spelling,
+            text_format: description.text_format,
             stage: stage.clone(),
             shape,
             types,
@@ -147,7 +148,8 @@ fn check_null_text(text: &str, shape: &Shape) -> Result<()> {
 
 /// Finds what fills each field, and gives the field that type.
 fn bind(own: &mut RecordType, input: &SchemaRef, stage: &Stage) -> Result<Vec<Origin>> {
-    let (mut origins, given) = (vec![None; own.fields.len()], NameIndex::new(input.names()));
+    let mut origins = vec![None; own.fields.len()];
+    let given = NameIndex::new(input.names());
     let marks = own.when.iter().filter_map(|(at, texts)| Some(Ok((*at, texts.first()?.clone()))));
     let values = own
         .options

@@ -6,17 +6,17 @@ use arrow::array::{ArrayRef, RecordBatch, UInt32Array, new_null_array};
 use arrow::compute::{partition, take};
 use longshore_model::connector::{Encoder, Fact};
 use longshore_model::rejects::{Fault, Faults, code};
-use longshore_model::text::Spelling;
+use longshore_model::text::TextFormat;
 use longshore_model::{Error, Result};
 
 use super::RecordLayout;
-use super::cells::Pen;
+use super::cells::RecordEncoder;
 use crate::records::totals::{Sums, add};
 use crate::records::types::Role;
 use crate::write::{Layout, Output, Packer, Pieces};
 
 /// A section, or as much of it as one batch has.
-pub struct Stretch {
+pub struct EncodedRows {
     /// Its first row.
     first: Vec<ArrayRef>,
     bytes: Vec<u8>,
@@ -24,11 +24,11 @@ pub struct Stretch {
 }
 
 impl RecordLayout {
-    fn spellings(&self, own: usize) -> Vec<Spelling> {
-        self.types[own].fields.iter().map(|field| field.spelling(&self.spelling)).collect()
+    fn spellings(&self, own: usize) -> Vec<TextFormat> {
+        self.types[own].fields.iter().map(|field| field.text_format(&self.text_format)).collect()
     }
 
-    fn encode(&self, rows: &RecordBatch, faults: &mut Faults, packer: &mut Packer) -> Result<Vec<Stretch>> {
+    fn encode(&self, rows: &RecordBatch, faults: &mut Faults, packer: &mut Packer) -> Result<Vec<EncodedRows>> {
         let details = 0..self.types.iter().take_while(|own| own.role == Role::Detail).count();
         let values = details
             .clone()
@@ -37,7 +37,7 @@ impl RecordLayout {
         let spellings: Vec<_> = details.clone().map(|own| self.spellings(own)).collect();
         let mut pens = details
             .clone()
-            .map(|own| Pen::new(self, own, &values[own], &spellings[own]))
+            .map(|own| RecordEncoder::new(self, own, &values[own], &spellings[own]))
             .collect::<Result<Vec<_>>>()?;
         let mut marked_first = Vec::from_iter(details);
         marked_first.sort_by_key(|own| self.types[*own].when.is_empty());
@@ -46,10 +46,12 @@ impl RecordLayout {
 
         let mut stretches = Vec::new();
         for range in ranges.into_iter().filter(|range| !range.is_empty()) {
-            let (first, mut bytes, mut written) =
-                (rows.slice(range.start, 1).columns().to_vec(), Vec::new(), vec![Vec::new(); pens.len()]);
+            let first = rows.slice(range.start, 1).columns().to_vec();
+            let mut bytes = Vec::new();
+            let mut written = vec![Vec::new(); pens.len()];
             for row in range {
-                let (start, own) = (bytes.len(), marked_first.iter().copied().find(|own| pens[*own].takes(row)));
+                let start = bytes.len();
+                let own = marked_first.iter().copied().find(|own| pens[*own].takes(row));
                 let own = own.ok_or_else(|| Fault::new(code::CONDITION_NOT_MET, "the row meets no type's `when`"));
                 if let Err(fault) =
                     own.and_then(|own| pens[own].write(row, &mut bytes).map(|()| written[own].push(row as u32)))
@@ -66,7 +68,7 @@ impl RecordLayout {
                 self.totals.add_rows(&mut sums, own, rows.len(), values)?;
             }
             if !bytes.is_empty() {
-                stretches.push(Stretch { first, bytes: packer.pack(bytes)?, sums });
+                stretches.push(EncodedRows { first, bytes: packer.pack(bytes)?, sums });
             }
         }
         Ok(stretches)
@@ -79,15 +81,17 @@ impl RecordLayout {
     /// The header or the trailer, if there is one.
     fn write_end(&self, role: Role, first: &[ArrayRef], sums: &[i128], output: &mut Output) -> Result<()> {
         let Some(own) = self.types.iter().position(|own| own.role == role) else { return Ok(()) };
-        let (values, spellings, mut bytes) = (self.values(own, first, 1, sums)?, self.spellings(own), Vec::new());
-        let written = Pen::new(self, own, &values, &spellings)?.write(0, &mut bytes);
+        let values = self.values(own, first, 1, sums)?;
+        let spellings = self.spellings(own);
+        let mut bytes = Vec::new();
+        let written = RecordEncoder::new(self, own, &values, &spellings)?.write(0, &mut bytes);
         written.map_err(|fault| self.types[own].locate(Error::new(fault.reason)))?;
         output.write(&self.packer().pack(bytes)?)
     }
 }
 
 impl Layout for RecordLayout {
-    type Piece = Vec<Stretch>;
+    type Piece = Vec<EncodedRows>;
 
     fn explain(&self) -> Vec<Fact> {
         self.shape.explain(&self.types)
@@ -114,7 +118,7 @@ impl Layout for RecordLayout {
         output.write(&self.packer().pack(Vec::new())?)?;
         let mut open: Option<(Vec<ArrayRef>, Sums)> = None;
         for piece in pieces {
-            for Stretch { first, bytes, sums } in piece?.1 {
+            for EncodedRows { first, bytes, sums } in piece?.1 {
                 let ended = open.take_if(|(own, _)| self.carried.iter().any(|at| *own[*at] != *first[*at]));
                 ended.into_iter().try_for_each(|(first, sums)| self.write_end(Role::Trailer, &first, &sums, output))?;
                 if open.is_none() {

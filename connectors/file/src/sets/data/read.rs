@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow::buffer::Buffer;
 use arrow::ipc::reader::FileDecoder;
 use arrow::ipc::{Block, MetadataVersion};
-use longshore_model::connector::{Fact, Progress, Reach, Source, SourceOutput, Split, Splits};
+use longshore_model::connector::{Distribution, Fact, Progress, Source, SourceOutput, Split, Splits};
 use longshore_model::guard::guarded;
 use longshore_model::key::SortKey;
 use longshore_model::{Result, SchemaRef, names};
@@ -22,7 +22,8 @@ use crate::sets::shape::Shape;
 use crate::sets::{not_a_file, shared_shape};
 
 pub fn source(inputs: Vec<Input>) -> Result<Box<dyn Source>> {
-    let (mut shapes, mut rows) = (Vec::new(), 0_u64);
+    let mut shapes = Vec::new();
+    let mut rows = 0_u64;
     for input in &inputs {
         let path = input.path().ok_or_else(|| not_a_file(Format::Dataset))?;
         let info = manifest::info(path).map_err(|error| error.at("path"))?;
@@ -78,8 +79,8 @@ impl Source for DataSets {
         vec![("path", paths), ("format", format!("{}, {}", Format::Dataset, names::counted(self.rows, "row")))]
     }
 
-    fn reach(&self) -> Reach {
-        Reach::EveryWorker
+    fn distribution(&self) -> Distribution {
+        Distribution::EveryWorker
     }
 
     fn open(self: Box<Self>, progress: Progress) -> Result<Splits> {
@@ -148,10 +149,8 @@ impl Split for Stored {
             return Err(damaged("the checksum is wrong".to_owned()));
         };
         let head = i32::from_le_bytes([a, b, c, d]).saturating_add(8);
-        let (decoder, block) = (
-            FileDecoder::new(set.schema.arrow().clone(), MetadataVersion::V5),
-            Block::new(0, head, bytes as i64 - i64::from(head)),
-        );
+        let decoder = FileDecoder::new(set.schema.arrow().clone(), MetadataVersion::V5);
+        let block = Block::new(0, head, bytes as i64 - i64::from(head));
         let batch = guarded(|| decoder.read_record_batch(&block, &message)).map_err(damaged)?;
         set.progress.advance(rows);
         output.rows(batch.ok_or_else(|| damaged("there are no rows".to_owned()))?)

@@ -38,13 +38,13 @@ impl Writer {
 }
 
 /// Knows its length, and the checksum of what has come since that was last reset.
-struct Part {
+struct PartitionFile {
     file: BufWriter<File>,
     length: u64,
     checksum: Xxh3Default,
 }
 
-impl Write for Part {
+impl Write for PartitionFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let count = self.file.write(bytes)?;
         self.checksum.update(&bytes[..count]);
@@ -95,19 +95,26 @@ impl Layout for Writer {
         let names = Vec::from_iter(
             (0..self.partitions.load(Ordering::Relaxed)).map(|partition| part_name(&self.path, token, partition)),
         );
-        let (mut parts, mut checksum) = (Vec::new(), Xxh3Default::new());
+        let mut parts = Vec::new();
+        let mut checksum = Xxh3Default::new();
         for name in &names {
-            let part = Part { file: BufWriter::new(output.companion(name)?), length: 0, checksum: Xxh3Default::new() };
+            let part = PartitionFile {
+                file: BufWriter::new(output.companion(name)?),
+                length: 0,
+                checksum: Xxh3Default::new(),
+            };
             parts.push(FileWriter::try_new(part, self.schema.arrow()).map_err(|error| failed(error, output))?);
         }
         let shape = Shape::of(&self.schema, self.sorted_by.get().map_or(&[], Vec::as_slice));
         write_line(&Head { longshore_data_set: VERSION, shape, parts: names }, &mut checksum, output)?;
         for piece in pieces {
             let (rows, part) = piece?;
-            let (offset, file) = (parts[part].get_ref().length, &mut parts[part]);
+            let offset = parts[part].get_ref().length;
+            let file = &mut parts[part];
             file.get_mut().checksum.reset();
             file.write(&rows).map_err(|error| failed(error, output))?;
-            let (bytes, xxh3) = (file.get_ref().length - offset, spelled(file.get_ref().checksum.digest()));
+            let bytes = file.get_ref().length - offset;
+            let xxh3 = spelled(file.get_ref().checksum.digest());
             write_line(
                 &Line::Batch(Batch { part, offset, bytes, rows: rows.num_rows() as u64, xxh3 }),
                 &mut checksum,

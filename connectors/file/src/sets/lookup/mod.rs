@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use arrow::array::{ArrayRef, RecordBatch};
 use longshore_model::context::Context;
 use longshore_model::rejects::Faults;
-use longshore_model::text::{ColumnText, Spelling, parse_column};
+use longshore_model::text::{ColumnText, TextFormat, parse_column};
 use longshore_model::{Column, DataType, Error, Result, SchemaRef};
 pub use read::{reference, source};
 use rusqlite::{Connection, OpenFlags};
@@ -48,8 +48,8 @@ fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {
 }
 
 /// Values are stored in the standard spelling, in UTC.
-fn spelling() -> Spelling {
-    Spelling::standard(Default::default())
+fn text_format() -> TextFormat {
+    TextFormat::standard(Default::default())
 }
 
 impl Set {
@@ -118,9 +118,10 @@ impl Set {
     }
 
     fn batch(&self, rows: &[Vec<Option<String>>]) -> Result<RecordBatch> {
-        let (spelling, mut faults) = (spelling(), Faults::default());
+        let text_format = text_format();
+        let mut faults = Faults::default();
         let column = |(at, column)| {
-            parse_column(column, &spelling, rows.iter().map(|row: &Vec<_>| Option::as_deref(&row[at])), &mut faults)
+            parse_column(column, &text_format, rows.iter().map(|row: &Vec<_>| Option::as_deref(&row[at])), &mut faults)
         };
         let arrays = self.schema.columns().iter().enumerate().map(column).collect();
         faults.into_result().map_err(|error| damaged(&self.path, error)).and_then(|()| self.schema.batch(arrays))
@@ -139,9 +140,10 @@ fn row_checksum(row: &str) -> i64 {
 
 /// One for each row. Keys that may count as equal have the same, which must never change.
 fn hashes<'a>(keys: impl Iterator<Item = (&'a ArrayRef, &'a Column)>, count: usize) -> Result<Vec<i64>> {
-    let (spelling, mut texts) = (spelling(), vec![Vec::new(); count]);
+    let text_format = text_format();
+    let mut texts = vec![Vec::new(); count];
     for (values, column) in keys {
-        let values = ColumnText::new(values, column.data_type, &spelling)?;
+        let values = ColumnText::new(values, column.data_type, &text_format)?;
         for (row, key) in texts.iter_mut().enumerate().filter(|(row, _)| !values.is_null(*row)) {
             let text = values.to_text(row);
             let plain = match column.data_type {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use longshore_model::connector::{Fact, Progress, Reach, Source, SourceOutput, Split, Splits, Stage};
+use longshore_model::connector::{Distribution, Fact, Progress, Source, SourceOutput, Split, Splits, Stage};
 use longshore_model::context::Context;
 use longshore_model::reference::{Finder, Reference, ReferenceKey};
 use longshore_model::{Error, Result, SchemaRef, names};
@@ -44,7 +44,8 @@ impl Reference for Search {
     }
 
     fn explain(&self) -> Vec<Fact> {
-        let (path, keys) = (self.set.path.display(), names::list(&self.set.about.keys));
+        let path = self.set.path.display();
+        let keys = names::list(&self.set.about.keys);
         vec![("path", format!("{path} is searched in its index on {keys}, for each key that is new"))]
     }
 
@@ -77,10 +78,8 @@ pub fn source(inputs: Vec<Input>, stage: &Stage) -> Result<Box<dyn Source>> {
         .map(|input| input.path().ok_or_else(|| not_a_file(Format::Lookup)))
         .collect::<Result<Vec<_>>>()?;
     let shapes = paths.iter().map(|path| Ok((*path, Set::open(path)?.about.shape))).collect::<Result<_>>();
-    let (schema, paths) = (
-        shared_shape(shapes.map_err(|error| error.at("path"))?)?.schema()?,
-        paths.into_iter().map(Path::to_owned).collect(),
-    );
+    let schema = shared_shape(shapes.map_err(|error| error.at("path"))?)?.schema()?;
+    let paths = paths.into_iter().map(Path::to_owned).collect();
     Ok(Box::new(Whole { inputs, paths, schema, rejects: reject_schema()?, context: stage.context.clone() }))
 }
 
@@ -116,8 +115,8 @@ impl Source for Whole {
         ]
     }
 
-    fn reach(&self) -> Reach {
-        Reach::Coordinator("a lookup file set is a SQLite file, which does not bear sharing")
+    fn distribution(&self) -> Distribution {
+        Distribution::Coordinator("a lookup file set is a SQLite file, which does not bear sharing")
     }
 
     fn open(self: Box<Self>, _progress: Progress) -> Result<Splits> {

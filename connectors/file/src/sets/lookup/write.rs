@@ -10,7 +10,7 @@ use longshore_model::text::ColumnText;
 use longshore_model::{Error, Result, SchemaRef, names};
 use rusqlite::Connection;
 
-use super::{APPLICATION, About, VERSION, hashes, row_checksum, spelling};
+use super::{APPLICATION, About, VERSION, hashes, row_checksum, text_format};
 use crate::sets::shape::Shape;
 use crate::write::{Layout, Output, Pieces, check_required};
 
@@ -37,12 +37,13 @@ impl Writer {
     }
 
     fn encode(&self, rows: &RecordBatch) -> Result<Vec<(i64, String)>> {
-        let (spelling, columns) = (spelling(), self.schema.columns());
+        let text_format = text_format();
+        let columns = self.schema.columns();
         let texts = rows
             .columns()
             .iter()
             .zip(columns)
-            .map(|(values, column)| ColumnText::new(values, column.data_type, &spelling));
+            .map(|(values, column)| ColumnText::new(values, column.data_type, &text_format));
         let texts = texts.collect::<Result<Vec<_>>>()?;
         let encoded = |(row, hash)| {
             let values: Vec<_> = texts.iter().map(|text| (!text.is_null(row)).then(|| text.to_text(row))).collect();
@@ -72,7 +73,8 @@ impl Layout for Writer {
     }
 
     fn write(&self, pieces: &mut Pieces<Self::Piece>, output: &mut Output) -> Result<()> {
-        let (context, mut rows) = (&self.context, 0);
+        let context = &self.context;
+        let mut rows = 0;
         let failed = |error: rusqlite::Error| context.spill_error(error);
         let mut file = tempfile::NamedTempFile::with_prefix_in(
             longshore_model::context::spill_prefix(std::process::id()),

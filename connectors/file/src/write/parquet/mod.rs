@@ -69,7 +69,9 @@ impl Layout for ParquetLayout {
     }
 
     fn write(&self, pieces: &mut Pieces<()>, output: &mut Output) -> Result<()> {
-        let (batches, name, sink) = (pieces.map(|piece| Ok(piece?.0)), output.name, output.stream());
+        let batches = pieces.map(|piece| Ok(piece?.0));
+        let name = output.name;
+        let sink = output.stream();
         let failed = |error| cannot_write(name, io_cause(error));
         let options = ArrowWriterOptions::new().with_properties(self.properties()).with_skip_arrow_metadata(true);
         let (mut file, factory) = ArrowWriter::try_new_with_options(sink, self.fields.clone(), options)

@@ -20,7 +20,8 @@ impl TextBounds {
         let Some(first) = texts.iter().flatten().next() else { return };
         let [mut min, mut max] = self.bounds.as_ref().map_or([first; 2], |[min, max]| [min, max]);
         let head_of = |text: &str| head(text.as_bytes(), text.len());
-        let (mut min_head, mut max_head) = (head_of(min), head_of(max));
+        let mut min_head = head_of(min);
+        let mut max_head = head_of(max);
         for (row, [start, end]) in texts.value_offsets().array_windows().enumerate() {
             let length = (end - start) as usize;
             let own_head = head(&texts.value_data()[*start as usize..], length);
@@ -87,7 +88,8 @@ mod tests {
             }
             let statistics = bounds.into_statistics();
             let values = || batches.iter().flatten().flatten().map(String::as_bytes);
-            let (min, max) = (statistics.min_bytes_opt(), statistics.max_bytes_opt());
+            let min = statistics.min_bytes_opt();
+            let max = statistics.max_bytes_opt();
             assert!(min <= values().min() && max >= values().max());
             if values().all(|value| value.len() <= LONGEST_BOUND) {
                 assert_eq!((min, max), (values().min(), values().max()));

@@ -70,7 +70,8 @@ impl Unread {
             let names = if is_outer { &self.outer_values } else { &self.in_rows };
             Vec::from_iter(names.0.iter().filter(|name| !taken.contains(&(is_outer, (*name).clone()))))
         };
-        let (in_rows, outer) = (free(false), free(true));
+        let in_rows = free(false);
+        let outer = free(true);
         let columns = paths.iter().map(|(column, path)| (column, Some(path)));
         let columns = columns.chain(pathless.iter().map(|column| (column, None)));
         for ((column, path), _) in columns.zip(is_found).filter(|(_, is_found)| !**is_found) {

@@ -47,8 +47,8 @@ pub fn as_json_lines(options: &ReadFile, inputs: Vec<Input>, stage: &Stage) -> R
     let path = |(column, text): (&String, &String)| {
         Ok((column.clone(), Path::of_column(column, text, row.as_ref(), &options.namespaces)?))
     };
-    let (paths, mut by_last_step) =
-        (options.paths.iter().map(path).collect::<Result<Vec<_>>>()?, HashMap::<_, Vec<_>>::new());
+    let paths = options.paths.iter().map(path).collect::<Result<Vec<_>>>()?;
+    let mut by_last_step = HashMap::<_, Vec<_>>::new();
     for (at, (_, path)) in paths.iter().enumerate() {
         by_last_step
             .entry(path.steps.last().map(|step| step.name.local.clone()).unwrap_or_default())
@@ -140,7 +140,8 @@ impl Conversion for Arc<Mapping> {
         let (context, unreadable) = (&self.stage.context, |error: &io::Error| input.unreadable(error));
         let (text, encoding) = as_utf8(input.open(last_time)?, self.encoding).map_err(|error| unreadable(&error))?;
         let mut reader = NsReader::from_reader(BufReader::with_capacity(64 << 10, text).take(0));
-        let (mut walk, mut buffer) = (Walk::new(self, out), Vec::new());
+        let mut walk = Walk::new(self, out);
+        let mut buffer = Vec::new();
         reader.config_mut().expand_empty_elements = true;
         for count in 0_u64.. {
             if count % 4096 == 0 {
@@ -148,7 +149,8 @@ impl Conversion for Arc<Mapping> {
             }
             buffer.clear();
             reader.get_mut().set_limit(context.limits.row_bytes as u64);
-            let (offset, event) = (reader.buffer_position(), reader.read_event_into(&mut buffer));
+            let offset = reader.buffer_position();
+            let event = reader.read_event_into(&mut buffer);
             let place = |walk: &Walk| format!("{}: row {}, byte offset {offset}", input.name, walk.rows + 1);
             let step =
                 match event {

@@ -45,7 +45,7 @@ enum Found {
 impl Open {
     /// `@type` is that without a prefix, where there is an `xsi:type` too.
     fn attribute(&self, name: &Name) -> Option<&str> {
-        let named = self.attributes.iter().filter(|own| name.matches(&own.namespace, &own.local));
+        let named = self.attributes.iter().filter(|attribute| name.matches(&attribute.namespace, &attribute.local));
         named.min_by_key(|own| !own.namespace.is_empty()).map(|own| own.value.as_str())
     }
 
@@ -145,7 +145,8 @@ impl<'a> Walk<'a> {
     }
 
     pub fn text(&mut self, text: &str) -> Result<()> {
-        let (is_blank, limits) = (text.trim_ascii().is_empty(), &self.mapping.stage.context.limits);
+        let is_blank = text.trim_ascii().is_empty();
+        let limits = &self.mapping.stage.context.limits;
         match self.open.last_mut() {
             Some(open) if open.text.len() + text.len() > limits.row_bytes => return Err(limits.row_too_large("a text")),
             Some(open) if open.children.is_empty() => open.text.push_str(text),
@@ -162,7 +163,8 @@ impl<'a> Walk<'a> {
 
     /// Those that end in an attribute of the innermost element, or else in its text.
     fn follow_paths(&mut self, to_attributes: bool) -> Result<()> {
-        let (mapping, last) = (self.mapping, self.open.len() - 1);
+        let mapping = self.mapping;
+        let last = self.open.len() - 1;
         for &at in [self.open[last].local.as_str(), ""]
             .map(|name| mapping.by_last_step.get(name))
             .into_iter()
@@ -198,7 +200,7 @@ impl<'a> Walk<'a> {
     fn take_others(&mut self, row: usize) -> Result<()> {
         let Some(open) = self.open.last() else { return Ok(()) };
         let below: Vec<_> = self.open[row + 1..].iter().map(|open| open.local.as_str()).collect();
-        let attributes = open.attributes.iter().filter(|own| own.namespace != SCHEMA_INSTANCE);
+        let attributes = open.attributes.iter().filter(|attribute| attribute.namespace != SCHEMA_INSTANCE);
         let has_text =
             open.is_mixed || (open.children.is_empty() && !(below.is_empty() && open.text.trim_ascii().is_empty()));
         let text = has_text.then(|| {

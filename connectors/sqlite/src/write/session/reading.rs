@@ -4,7 +4,7 @@ use longshore_database::driver::{ReadSession, Session};
 use longshore_database::{Select, TableColumn};
 use longshore_model::Result;
 
-use super::{Made, SqliteSession};
+use super::{CreatedFiles, SqliteSession};
 use crate::file::{File, read_schema};
 use crate::read;
 
@@ -12,7 +12,7 @@ impl SqliteSession {
     pub fn begin_reading(file: File) -> Result<Self> {
         let connection = file.reader()?;
         connection.execute_batch("PRAGMA query_only = OFF; BEGIN").map_err(|error| file.error(error))?;
-        Ok(Self { file, connection, made: Made::nothing(), begin: "BEGIN" })
+        Ok(Self { file, connection, made: CreatedFiles::nothing(), begin: "BEGIN" })
     }
 }
 

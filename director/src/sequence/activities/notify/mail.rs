@@ -52,12 +52,14 @@ impl Server {
 
     /// Sends to those whom the server accepts, and gives a sentence for each of the others. With none, it fails.
     fn send(&self, message: &Message) -> Result<Vec<String>, SmtpError> {
-        let (mut connection, envelope) = (self.connect()?, message.envelope());
+        let mut connection = self.connect()?;
+        let envelope = message.envelope();
         // The library sends to all or to none, or does not tell whom it has left out. So the server is asked first.
         let is_ascii = envelope.to().iter().chain(envelope.from()).all(|address| address.to_string().is_ascii());
         let parameters = Vec::from_iter((!is_ascii).then_some(MailParameter::SmtpUtfEight));
         connection.command(Mail::new(envelope.from().cloned(), parameters))?;
-        let (mut accepted, mut refusals) = (Vec::new(), Vec::new());
+        let mut accepted = Vec::new();
+        let mut refusals = Vec::new();
         for address in envelope.to() {
             match connection.command(Rcpt::new(address.clone(), Vec::new())) {
                 Ok(_) => accepted.push(address.clone()),
@@ -78,11 +80,12 @@ impl Server {
 
 pub fn server(given: Option<&str>, context: &Context) -> Result<Server> {
     let given = given.unwrap_or(if context.connections.contains_key("smtp") { "smtp" } else { "smtp://localhost" });
-    let (url, named) = (url(given, ["smtp", "smtps"], "smtp", context)?, context.connections.get(given));
+    let url = url(given, ["smtp", "smtps"], "smtp", context)?;
+    let named = context.connections.get(given);
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let (mut tls, mut variable) =
-        (TlsParameters::builder(host.to_owned()), named.and_then(|own| own.password_env.clone()));
+    let mut tls = TlsParameters::builder(host.to_owned());
+    let mut variable = named.and_then(|own| own.password_env.clone());
     let mut wants_tls = !url.username().is_empty();
     for (name, value) in url.query_pairs() {
         match (&*name, &*value) {
@@ -123,7 +126,8 @@ pub fn server(given: Option<&str>, context: &Context) -> Result<Server> {
 }
 
 fn attachment(name: &str, context: &Context) -> Result<SinglePart> {
-    let (path, mut bytes) = (context.path(name), Vec::new());
+    let path = context.path(name);
+    let mut bytes = Vec::new();
     let read = File::open(&path).and_then(|file| file.take(MOST_ATTACHED_BYTES + 1).read_to_end(&mut bytes));
     if read.map_err(Error::new)? as u64 > MOST_ATTACHED_BYTES {
         return Err(Error::new(format!("it is larger than {} MiB", MOST_ATTACHED_BYTES >> 20)));

@@ -48,8 +48,10 @@ fn url(given: &str, schemes: [&str; 2], option: &str, context: &Context) -> Resu
 
 /// The default subject and text.
 fn summary(task: &Task) -> (String, String) {
-    let (ending, name) = (task.run.ending.lock(), &task.context.job);
-    let mut ended = Vec::from_iter(ending.steps.values().filter(|own| own.attempts > 0 || own.outcome.error.is_some()));
+    let ending = task.run.ending.lock();
+    let name = &task.context.job;
+    let mut ended =
+        Vec::from_iter(ending.steps.values().filter(|step| step.attempts > 0 || step.outcome.error.is_some()));
     ended.retain(|own| !own.outcome.is_running());
     let failed = ended.iter().find(|own| own.outcome.status == StepStatus::Failed);
     let subject =

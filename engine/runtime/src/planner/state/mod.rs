@@ -16,7 +16,7 @@ use super::Planner;
 use super::graph::Vertex;
 use crate::plan::Node;
 use crate::registry::Role;
-use crate::stages::{Lasting, NamedLink};
+use crate::stages::{NamedLink, PersistentState};
 
 impl Planner<'_> {
     /// Opens the table that the job names for its state.
@@ -78,7 +78,7 @@ impl Planner<'_> {
             return Ok(());
         }
         let counter = |node: &Node| match &node.lasting {
-            Lasting::Counter(counter) => Some((node.stage.name.clone(), counter.clone())),
+            PersistentState::Counter(counter) => Some((node.stage.name.clone(), counter.clone())),
             _ => None,
         };
         let counters: Vec<_> = self.nodes.values().filter_map(counter).collect();
@@ -95,12 +95,12 @@ pub fn transactions(nodes: &[Node], purpose: Purpose, is_preview: bool) -> Resul
     for node in nodes.iter().filter(|_| purpose != Purpose::Change && !is_preview) {
         let in_stage = |error: Error| error.in_stage(&node.stage.name);
         match &node.lasting {
-            Lasting::Nothing => {}
-            Lasting::Watermark(increment) => {
+            PersistentState::Nothing => {}
+            PersistentState::Watermark(increment) => {
                 let checked = watermarks::check(increment, nodes).map_err(|error| in_stage(error.at("incremental")))?;
                 transactions.push(Box::new(checked));
             }
-            Lasting::Counter(counter) => {
+            PersistentState::Counter(counter) => {
                 transactions.push(Box::new(counters::check(counter, &node.stage.name, nodes).map_err(in_stage)?));
             }
         }

@@ -89,7 +89,8 @@ fn other_watermarks(watermark: &Watermark) -> Result<Vec<Record>> {
 fn check_first_run(watermark: &Watermark, kept: &[KeptTarget]) -> Result<()> {
     let Watermark { entry, context, .. } = watermark;
     let own = &entry.record;
-    let (carry, reset) = (command(watermark, "move"), command(watermark, "reset"));
+    let carry = command(watermark, "move");
+    let reset = command(watermark, "reset");
     let all = other_watermarks(watermark)?;
     let of_this_file = || all.iter().filter(|other| context.state.may_own(other));
 

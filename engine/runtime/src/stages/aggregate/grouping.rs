@@ -13,10 +13,10 @@ use longshore_model::{Result, SchemaRef};
 
 use super::measure::{Function, Measure};
 use super::table::Table;
-use crate::crew::{Crew, wait};
 use crate::flow::{Flow, Outlet, Stream, channel};
 use crate::keys::{Keys, Probe};
 use crate::sorting::{merged, slice_bytes};
+use crate::task_group::{TaskGroup, wait};
 
 /// Beyond this, a partition's share of a batch is too small to be worth waking it for.
 const MOST_TABLES: usize = 16;
@@ -51,28 +51,36 @@ impl KeyedBatch {
 }
 
 impl Grouping {
-    pub fn start(self: Arc<Self>, mut prepared: Flow, partitions: usize, crew: &Crew) -> Result<Stream<RecordBatch>> {
+    pub fn start(
+        self: Arc<Self>,
+        mut prepared: Flow,
+        partitions: usize,
+        task_group: &TaskGroup,
+    ) -> Result<Stream<RecordBatch>> {
         let count = if self.keys.is_some() {
-            partitions.min(MOST_TABLES).min(crew.context.limits.memory.div_ceil(LEAST_MEMORY_OF_A_TABLE))
+            partitions.min(MOST_TABLES).min(task_group.context.limits.memory.div_ceil(LEAST_MEMORY_OF_A_TABLE))
         } else {
             1
         };
-        let arguments = self.distinct_counts().map(|measure| self.keys_with(measure, false, crew));
+        let arguments = self.distinct_counts().map(|measure| self.keys_with(measure, false, task_group));
         let arguments = arguments.collect::<Result<Vec<_>>>()?;
         let with_keys = || {
-            let (grouping, arguments) = (self.clone(), arguments.clone());
+            let grouping = self.clone();
+            let arguments = arguments.clone();
             move |rows: RecordBatch| grouping.keyed(rows, &arguments, count).map(Arc::new)
         };
         prepared.in_turns &= self.shows_order;
-        let mut batches =
-            prepared.map(with_keys).in_parallel(crew).collect_ahead(crew.context.limits, |batch| batch.bytes());
+        let mut batches = prepared
+            .map(with_keys)
+            .in_parallel(task_group)
+            .collect_ahead(task_group.context.limits, |batch| batch.bytes());
 
         let mut outlets = Vec::new();
         let mut results = Vec::new();
-        for (share, mut table) in Table::siblings(&self, count, crew)?.into_iter().enumerate() {
-            let (outlet, mut input) = channel::<Arc<KeyedBatch>>(&crew.context);
-            let (to_merge, groups) = channel(&crew.context);
-            crew.spawn_thread(move || {
+        for (share, mut table) in Table::siblings(&self, count, task_group)?.into_iter().enumerate() {
+            let (outlet, mut input) = channel::<Arc<KeyedBatch>>(&task_group.context);
+            let (to_merge, groups) = channel(&task_group.context);
+            task_group.spawn_thread(move || {
                 while let Some(batch) = wait(input.try_next())? {
                     table.add(&batch, share)?;
                 }
@@ -81,7 +89,7 @@ impl Grouping {
             outlets.push(outlet);
             results.push(Flow::of(groups));
         }
-        crew.spawn_task(async move {
+        task_group.spawn_task(async move {
             while let Some(batch) = batches.try_next().await? {
                 for (outlet, _) in outlets.iter().zip(&batch.shares).filter(|(_, rows)| !rows.is_empty()) {
                     outlet.send(batch.clone()).await?;
@@ -91,7 +99,7 @@ impl Grouping {
             Ok(())
         });
         match &self.keys {
-            Some(keys) if count > 1 => merged(results.into_iter(), keys, &self.schema, crew),
+            Some(keys) if count > 1 => merged(results.into_iter(), keys, &self.schema, task_group),
             _ => Ok(results.swap_remove(0).collect()),
         }
     }
@@ -105,10 +113,10 @@ impl Grouping {
     }
 
     /// The argument of `measure` as a key, which may follow the keys of the groups.
-    pub fn keys_with(&self, measure: &Measure, follows_the_groups: bool, crew: &Crew) -> Result<Keys> {
+    pub fn keys_with(&self, measure: &Measure, follows_the_groups: bool, task_group: &TaskGroup) -> Result<Keys> {
         let groups = self.keys.iter().filter(|_| follows_the_groups).flat_map(Keys::sort_keys);
         let keys: Vec<_> = groups.chain([SortKey::of(&self.prepared.columns()[measure.position].name)]).collect();
-        Keys::new(&keys, &self.prepared, crew.context.zone)
+        Keys::new(&keys, &self.prepared, task_group.context.zone)
     }
 
     fn keyed(&self, rows: RecordBatch, arguments: &[Keys], tables: usize) -> Result<KeyedBatch> {

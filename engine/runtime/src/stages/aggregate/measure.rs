@@ -212,7 +212,8 @@ impl Measure {
             }
             // Welford's method: `a` is the mean, and `b` the sum of the squares of the distances from it.
             (Function::Variance | Function::Deviation | Function::StandardError, _) => {
-                let (value, old) = (double(&value), double(&state.a));
+                let value = double(&value);
+                let old = double(&state.a);
                 let mean = old + (value - old) / (state.count + 1) as f64;
                 (state.a, state.b) =
                     (Value::Double(mean), Value::Double(double(&state.b) + (value - old) * (value - mean)));

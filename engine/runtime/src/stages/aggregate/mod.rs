@@ -22,8 +22,8 @@ use serde::Deserialize;
 
 use super::ordering::sorting_by_values;
 use super::{
-    Design, IN_ORDER, Inputs, Operator, OrderNeed, Placement, Planning, Port, Processor, Reach, StageRun, Trace,
-    Wanted, union,
+    ColumnLineage, Design, Distribution, IN_ORDER, Inputs, Operator, OrderNeed, Placement, Planning, Port, Processor,
+    Projection, StageRun, union,
 };
 use crate::flow::Flow;
 use crate::keys::Keys;
@@ -61,12 +61,16 @@ impl Processor for Aggregate {
     const INPUTS: Inputs = Inputs::One;
 
     fn design(self, planning: Planning) -> Result<Design> {
-        let (input, context) = (&planning.inputs[0], &planning.stage.context);
+        let input = &planning.inputs[0];
+        let context = &planning.stage.context;
         let given_keys = (!self.keys.is_empty()).then(|| planning.keys(&self.keys, "keys")).transpose()?;
         let key_positions: Vec<_> = given_keys.iter().flat_map(Keys::positions).collect();
         let mut columns: Vec<_> = key_positions.iter().map(|at| input.schema.columns()[*at].clone()).collect();
-        let (scope, mut prepared) = (Scope::new(context, input.schema.columns()), columns.clone());
-        let (mut arguments, mut measures, mut traces) = (Vec::new(), Vec::new(), Vec::new());
+        let scope = Scope::new(context, input.schema.columns());
+        let mut prepared = columns.clone();
+        let mut arguments = Vec::new();
+        let mut measures = Vec::new();
+        let mut traces = Vec::new();
         for (name, expression) in &self.columns {
             let call = scope.call(expression, &NAMES.map(|(name, _)| name))?;
             let measure = Measure::new(&call, prepared.len()).map_err(|error| error.at(name).at("columns"))?;
@@ -77,14 +81,15 @@ impl Processor for Aggregate {
                 call.arguments.into_iter().next().map_or_else(|| scope.value(&Expression::new("true")), Ok)?;
             prepared.push(argument.column(name));
             columns.push(measure.column(name));
-            traces.push(Trace::of(&argument).by(expression.text.trim()));
+            traces.push(ColumnLineage::of(&argument).by(expression.text.trim()));
             arguments.push(argument);
             measures.push(measure);
         }
         if columns.is_empty() {
             return Err(Error::new("there is nothing to compute").help("set `keys` or `columns`"));
         }
-        let (schema, prepared) = (Schema::new(columns).map_err(|error| error.at("columns"))?, Schema::new(prepared)?);
+        let schema = Schema::new(columns).map_err(|error| error.at("columns"))?;
+        let prepared = Schema::new(prepared)?;
         let keys = given_keys.as_ref().map(|keys| Keys::new(&keys.sort_keys(), &prepared, context.zone)).transpose()?;
         let port = keys.iter().fold(Port::main(schema.clone(), true), |port, keys| port.sorted(keys));
         let path = match self.method {
@@ -103,7 +108,7 @@ impl Processor for Aggregate {
             || prepared.columns()[..key_count].iter().any(|key| equal_values_can_look_different(key.data_type));
         let sorts_all = self.method == Method::Sort;
         let grouping = Grouping { keys, measures, prepared: prepared.clone(), schema, sorts_all, shows_order };
-        let aggregating = Aggregating {
+        let aggregating = AggregateOperator {
             width: input.schema.columns().len(),
             key_positions,
             arguments,
@@ -114,13 +119,13 @@ impl Processor for Aggregate {
         Ok(Design {
             facts,
             placement,
-            reach: if key_count > 0 { Reach::ByKey } else { IN_ORDER },
+            distribution: if key_count > 0 { Distribution::ByKey } else { IN_ORDER },
             ..Design::new(vec![port, input.rejected()?], aggregating).tracing(0, key_count, traces)
         })
     }
 }
 
-struct Aggregating {
+struct AggregateOperator {
     width: usize,
     key_positions: Vec<usize>,
     arguments: Vec<Compiled>,
@@ -131,8 +136,8 @@ struct Aggregating {
     grouping: Arc<Grouping>,
 }
 
-impl Operator for Aggregating {
-    fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+impl Operator for AggregateOperator {
+    fn wants(&mut self, of_ports: &[Projection]) -> Option<Vec<Projection>> {
         let read = self.arguments.iter().flat_map(Compiled::columns_read).chain(self.key_positions.iter().copied());
         Some(vec![union(self.width, &of_ports[1..], read)])
     }
@@ -145,8 +150,8 @@ impl Operator for Aggregating {
         let grouping = self.grouping.clone();
         let sorting = self.sorting.take();
         let mut flows = run.each_batch(inputs, move |rows, outputs| {
-            let (keys, mut faults) =
-                (self.key_positions.iter().map(|at| Ok(rows.column(*at).clone())), Faults::default());
+            let keys = self.key_positions.iter().map(|at| Ok(rows.column(*at).clone()));
+            let mut faults = Faults::default();
             let arrays = keys
                 .chain(self.arguments.iter().map(|argument| argument.evaluate(&rows, &mut faults)))
                 .collect::<Result<_>>()?;
@@ -159,9 +164,9 @@ impl Operator for Aggregating {
             prepared = run.regrouped(0, prepared, keys, (&link, &vec![true; link.schema.columns().len()]))?;
         }
         if let Some(sorting) = sorting {
-            prepared = Flow::of(sorting.apply(prepared, &run.crew)?);
+            prepared = Flow::of(sorting.apply(prepared, &run.task_group)?);
         }
-        let groups = grouping.start(prepared, run.partitions, &run.crew)?;
+        let groups = grouping.start(prepared, run.partitions, &run.task_group)?;
         flows.insert(0, Flow::of(groups));
         Ok(flows)
     }

@@ -14,10 +14,10 @@ use super::distinct::DistinctValues;
 use super::grouping::{Grouping, KeyedBatch};
 use super::measure::{Function, State};
 use super::results::Results;
-use crate::crew::Crew;
 use crate::keys::{KeyIds, Probe};
 use crate::memory::Reservation;
 use crate::sorting::{Cursor, Sorter, sorted_order};
+use crate::task_group::TaskGroup;
 
 /// A key column becomes one array, whose offsets have 32 bits.
 const MOST_KEY_BYTES: usize = 768 << 20;
@@ -41,13 +41,13 @@ pub struct Table {
 
 impl Table {
     /// So many tables, which share their memory.
-    pub fn siblings(grouping: &Arc<Grouping>, count: usize, crew: &Crew) -> Result<Vec<Self>> {
-        let memory = Reservation::fair(crew);
-        let table = |overflow| Self::new(grouping.clone(), memory.sibling(), overflow, crew.context.limits);
-        let mut tables: Vec<_> = Sorter::siblings(count, crew).map(table).collect();
+    pub fn siblings(grouping: &Arc<Grouping>, count: usize, task_group: &TaskGroup) -> Result<Vec<Self>> {
+        let memory = Reservation::fair(task_group);
+        let table = |overflow| Self::new(grouping.clone(), memory.sibling(), overflow, task_group.context.limits);
+        let mut tables: Vec<_> = Sorter::siblings(count, task_group).map(table).collect();
         for measure in grouping.distinct_counts() {
-            let keys = grouping.keys_with(measure, true, crew)?;
-            for (table, overflow) in tables.iter_mut().zip(Sorter::siblings(count, crew)) {
+            let keys = grouping.keys_with(measure, true, task_group)?;
+            for (table, overflow) in tables.iter_mut().zip(Sorter::siblings(count, task_group)) {
                 table.distinct.push(DistinctValues::new(measure.position, keys.clone(), overflow));
             }
         }

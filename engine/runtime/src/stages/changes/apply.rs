@@ -17,7 +17,7 @@ use super::pairs::{Pairing, Pairs};
 use super::{CHANGE_CODE, Change, Codes};
 use crate::flow::Flow;
 use crate::sorting::Held;
-use crate::stages::{Design, Inputs, NamedLink, Operator, Outputs, Planning, Port, Processor, StageRun, Trace};
+use crate::stages::{ColumnLineage, Design, Inputs, NamedLink, Operator, Outputs, Planning, Port, Processor, StageRun};
 
 const BEFORE: [bool; 2] = [true, false];
 const CHANGE: [bool; 2] = [false, true];
@@ -59,7 +59,8 @@ impl Processor for ChangeApply {
     }
 
     fn design(self, planning: Planning) -> Result<Design> {
-        let (changes, name) = (&planning.inputs[1], self.code_column.as_deref().unwrap_or(CHANGE_CODE));
+        let changes = &planning.inputs[1];
+        let name = self.code_column.as_deref().unwrap_or(CHANGE_CODE);
         let code_at = changes.schema.positions([name]).map_err(|error| error.context("changes").at("code_column"))?[0];
         let code_type = changes.schema.columns()[code_at].data_type;
         if !code_type.is_number() && !code_type.is_text() {
@@ -69,8 +70,8 @@ impl Processor for ChangeApply {
         let pairing = Pairing::new(&planning, ["before", "changes"], &self.keys, values, Some(code_at))?;
         let ports = vec![pairing.port(&[], "code_column")?, Port { is_ordered: true, ..changes.rejected()? }];
         let codes = CodeReader { numbers: self.codes.numbers()?, at: code_at, read: None };
-        let rejected = Trace::each_of(1, changes.schema.columns().len());
-        Ok(pairing.design(ports, |pairing| Applying { pairing, codes }).tracing(1, 0, rejected))
+        let rejected = ColumnLineage::each_of(1, changes.schema.columns().len());
+        Ok(pairing.design(ports, |pairing| ChangeApplyOperator { pairing, codes }).tracing(1, 0, rejected))
     }
 }
 
@@ -89,11 +90,10 @@ impl CodeReader {
         let (_, codes, faults) = match &mut self.read {
             Some(read) => read,
             none => {
-                let (given, mut faults) = (&pairs.pairing.inputs[1].columns()[self.at], Faults::default());
-                let (column, zone) = (
-                    Column::new(&given.name, DataType::SmallInt).with_nullable(false),
-                    pairs.pairing.stage.context.zone,
-                );
+                let given = &pairs.pairing.inputs[1].columns()[self.at];
+                let mut faults = Faults::default();
+                let column = Column::new(&given.name, DataType::SmallInt).with_nullable(false);
+                let zone = pairs.pairing.stage.context.zone;
                 let codes: Int16Array =
                     convert(held.rows.column(self.at), given.data_type, &column, zone, &mut faults)?
                         .as_primitive()
@@ -121,12 +121,12 @@ impl CodeReader {
     }
 }
 
-struct Applying {
+struct ChangeApplyOperator {
     pairing: Pairing,
     codes: CodeReader,
 }
 
-impl Operator for Applying {
+impl Operator for ChangeApplyOperator {
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         let (Self { pairing, codes }, schema) = (*self, run.ports[0].schema.clone());
         pairing.run(inputs, &run, WARNINGS, move |pairs, outputs| {

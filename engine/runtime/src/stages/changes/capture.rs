@@ -49,8 +49,9 @@ impl ChangeCapture {
     fn design_of(self, pairing: Pairing, code_column: &str, keep: &[Change]) -> Result<Design> {
         let code = Column::new(self.code_column.as_deref().unwrap_or(code_column), DataType::SmallInt);
         let ports = vec![pairing.port(&[code.with_nullable(false)], "code_column")?];
-        let (codes, keep) = (self.codes.numbers()?, self.keep.unwrap_or_else(|| keep.to_vec()));
-        Ok(pairing.design(ports, |pairing| Capturing { pairing, codes, keep }))
+        let codes = self.codes.numbers()?;
+        let keep = self.keep.unwrap_or_else(|| keep.to_vec());
+        Ok(pairing.design(ports, |pairing| ChangeCaptureOperator { pairing, codes, keep }))
     }
 }
 
@@ -88,13 +89,13 @@ impl Processor for Difference {
     }
 }
 
-struct Capturing {
+struct ChangeCaptureOperator {
     pairing: Pairing,
     codes: [i16; 4],
     keep: Vec<Change>,
 }
 
-impl Operator for Capturing {
+impl Operator for ChangeCaptureOperator {
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         let (Self { pairing, codes, keep }, schema) = (*self, run.ports[0].schema.clone());
         let inputs = if keep.contains(&Change::Copy) { inputs } else { without_copies(&pairing, inputs, &run)? };

@@ -63,11 +63,11 @@ impl Processor for Compare {
         let ports = vec![pairing.port(&more, "rename")?];
         let values = pairing.values.iter().map(|pair| pairing.comparing(&[*pair])).collect::<Result<_>>()?;
         let keep = self.keep.unwrap_or_else(|| Change::ALL.to_vec());
-        Ok(pairing.design(ports, |pairing| Comparing { pairing, values, keep }))
+        Ok(pairing.design(ports, |pairing| CompareOperator { pairing, values, keep }))
     }
 }
 
-struct Comparing {
+struct CompareOperator {
     pairing: Pairing,
     /// For each compared column, its keys in the two inputs.
     values: Vec<Vec<Keys>>,
@@ -78,7 +78,8 @@ fn verdicts(changes: &[Change], values: &[Vec<Keys>], rows: &[RecordBatch]) -> R
     let mut differing = vec![Vec::new(); changes.len()];
     let names: Vec<_> = values.iter().flat_map(|keys| keys[1].names()).collect();
     for (keys, name) in values.iter().zip(&names).filter(|_| changes.contains(&Change::Edit)) {
-        let (before, after) = (keys[0].encode(&rows[0])?, keys[1].encode(&rows[1])?);
+        let before = keys[0].encode(&rows[0])?;
+        let after = keys[1].encode(&rows[1])?;
         let differs = |row: &usize| changes[*row] == Change::Edit && before.value(*row) != after.value(*row);
         (0..changes.len()).filter(differs).for_each(|row| differing[row].push(name.as_str()));
     }
@@ -87,7 +88,7 @@ fn verdicts(changes: &[Change], values: &[Vec<Keys>], rows: &[RecordBatch]) -> R
     Ok(vec![Arc::new(StringArray::from_iter_values(words)), Arc::new(StringArray::from_iter(lists))])
 }
 
-impl Operator for Comparing {
+impl Operator for CompareOperator {
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         let (Self { pairing, values, keep }, schema) = (*self, run.ports[0].schema.clone());
         let inputs = if keep.contains(&Change::Copy) { inputs } else { without_copies(&pairing, inputs, &run)? };

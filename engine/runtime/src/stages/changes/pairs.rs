@@ -16,7 +16,7 @@ use crate::flow::Flow;
 use crate::keys::{Keys, comparable_column};
 use crate::sorting::{Cursor, Held, Picks, SortedRows, Sorting};
 use crate::stages::ordering::KeyedInputs;
-use crate::stages::{Design, IN_ORDER, Operator, Outputs, Placement, Planning, Port, StageRun, Trace};
+use crate::stages::{ColumnLineage, Design, IN_ORDER, Operator, Outputs, Placement, Planning, Port, StageRun};
 
 const MOST_WARNINGS: usize = 3;
 const REPEATS: (Code, &str) =
@@ -98,13 +98,15 @@ impl Pairing {
 
     pub fn design<O: Operator + 'static>(self, ports: Vec<Port>, operator: impl FnOnce(Self) -> O) -> Design {
         let facts: Vec<Fact> = self.sortings.iter().map(|sorting| sorting.explain("to match the keys")).collect();
-        let passed =
-            |Source { positions, .. }: &Source| Trace::passed((0..2).filter_map(|side| Some((side, positions[side]?))));
+        let passed = |Source { positions, .. }: &Source| {
+            ColumnLineage::passed((0..2).filter_map(|side| Some((side, positions[side]?))))
+        };
         let mut traces: Vec<_> = self.sources.iter().map(passed).collect();
-        let compared = Trace::passed(self.values.iter().flat_map(|[first, second]| [(0, *first), (1, *second)]));
+        let compared =
+            ColumnLineage::passed(self.values.iter().flat_map(|[first, second]| [(0, *first), (1, *second)]));
         traces.resize(ports[0].schema.columns().len(), compared.by("a comparison of the rows of a key"));
         let placement = Placement::Own(self.keys[0].names());
-        Design { facts, placement, reach: IN_ORDER, ..Design::new(ports, operator(self)).tracing(0, 0, traces) }
+        Design { facts, placement, distribution: IN_ORDER, ..Design::new(ports, operator(self)).tracing(0, 0, traces) }
     }
 
     /// For each input, keys whose bytes are equal where these columns are.
@@ -124,8 +126,9 @@ impl Pairing {
         warnings: &'static [(Code, &'static str)],
         work: impl Fn(&mut Pairs, &mut Outputs) -> Result<[u64; MOST_WARNINGS]> + Send + Sync + 'static,
     ) -> Result<Vec<Flow>> {
-        let sort =
-            |(side, input): (usize, Flow)| Ok((self.sortings[side].start(input, &run.crew)?, self.keys[side].clone()));
+        let sort = |(side, input): (usize, Flow)| {
+            Ok((self.sortings[side].start(input, &run.task_group)?, self.keys[side].clone()))
+        };
         let sorted = inputs.into_iter().enumerate().map(sort).collect::<Result<_>>()?;
         let values = if self.values.is_empty() { Vec::new() } else { self.comparing(&self.values)? };
         let Stage { name, context, .. } = self.stage.clone();
@@ -267,7 +270,8 @@ impl Pairs<'_> {
         outputs: &mut Outputs,
         mut send: impl FnMut(&mut Self, &[Change], &mut Outputs) -> Result<()>,
     ) -> Result<()> {
-        let (mut changes, mut counts) = (Vec::new(), [0; 4]);
+        let mut changes = Vec::new();
+        let mut counts = [0; 4];
         while let Some(change) = self.judge()? {
             counts[change as usize] += 1;
             if keep.contains(&change) {

@@ -16,12 +16,12 @@ use rayon::prelude::*;
 
 use super::Change;
 use super::pairs::Pairing;
-use crate::crew::wait;
 use crate::flow::{Flow, Stream};
 use crate::keys::Keys;
 use crate::memory::Reservation;
 use crate::sorting::{released, rows_by_group};
 use crate::stages::StageRun;
+use crate::task_group::wait;
 
 /// There are enough that the digests of one stay in the processor's cache, for inputs of millions of rows.
 const BUCKETS: usize = 256;
@@ -83,14 +83,15 @@ pub fn without_copies(pairing: &Pairing, inputs: Vec<Flow>, run: &StageRun) -> R
     let seed = Seed::random();
     let mut takers = inputs.into_iter().zip(hashers).zip(&pairing.keys).map(|((input, hasher), keys)| {
         let with_digests = || {
-            let (keys, hasher) = (keys.clone(), hasher.clone());
+            let keys = keys.clone();
+            let hasher = hasher.clone();
             move |rows: RecordBatch| Digests::new(&rows, &keys, &hasher, seed).map(|digests| (rows, digests))
         };
         let batches = input
             .map(with_digests)
-            .in_parallel(&run.crew)
-            .collect_ahead(run.crew.context.limits, |(rows, _)| get_record_batch_memory_size(rows));
-        let memory = Reservation::fair(&run.crew);
+            .in_parallel(&run.task_group)
+            .collect_ahead(run.task_group.context.limits, |(rows, _)| get_record_batch_memory_size(rows));
+        let memory = Reservation::fair(&run.task_group);
         move || Taken::of(batches, memory)
     });
     let (Some(take_first), Some(take_second)) = (takers.next(), takers.next()) else {
@@ -102,7 +103,7 @@ pub fn without_copies(pairing: &Pairing, inputs: Vec<Flow>, run: &StageRun) -> R
     let (send_digests, second_digests) = channel();
     let (send_masks, second_masks) = channel();
     let tally = run.tally.clone();
-    let first = Flow::decided_later(1, true, &run.crew, move || {
+    let first = Flow::decided_later(1, true, &run.task_group, move || {
         let mut taken = take_first()?;
         let both = taken.digests.take().and_then(|first| Some([first, second_digests.recv().ok()?]));
         let masks = both.map(|digests| {
@@ -115,7 +116,7 @@ pub fn without_copies(pairing: &Pairing, inputs: Vec<Flow>, run: &StageRun) -> R
         });
         Ok(taken.into_flow(masks))
     })?;
-    let second = Flow::decided_later(1, true, &run.crew, move || {
+    let second = Flow::decided_later(1, true, &run.task_group, move || {
         let mut taken = take_second()?;
         let masks = taken
             .digests

@@ -1,6 +1,6 @@
 //! `remove_duplicates`.
 
-mod beaten;
+mod pruning;
 
 use longshore_model::Result;
 use longshore_model::connector::Discards;
@@ -8,7 +8,9 @@ use longshore_model::key::SortKey;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Design, Inputs, Operator, Outputs, Placement, Planning, Processor, Reach, StageRun, Wanted, only};
+use super::{
+    Design, Distribution, Inputs, Operator, Outputs, Placement, Planning, Processor, Projection, StageRun, only,
+};
 use crate::flow::Flow;
 use crate::keys::Keys;
 use crate::sorting::{Cursor, Picks, SortedRows, Sorting};
@@ -39,32 +41,34 @@ impl Processor for RemoveDuplicates {
     const INPUTS: Inputs = Inputs::One;
 
     fn design(self, planning: Planning) -> Result<Design> {
-        let (input, keys) = (&planning.inputs[0], planning.keys(&self.keys, "keys")?);
+        let input = &planning.inputs[0];
+        let keys = planning.keys(&self.keys, "keys")?;
         let order = planning.keys(&[self.keys, self.order_by.clone()].concat(), "order_by")?;
         if self.order_by.is_empty() {
             planning.depends_on_order(input, "which row of a key is kept");
         }
         let ports = vec![input.sorted(&order), input.sorted(&order).named("duplicates")?];
-        let (sorting, placement) = (planning.sorting(&order)?, Placement::Own(keys.names()));
+        let sorting = planning.sorting(&order)?;
+        let placement = Placement::Own(keys.names());
         let facts = vec![sorting.explain("to find equal keys")];
         Ok(Design {
             facts,
             placement,
-            reach: Reach::ByKey,
-            ..Design::new(ports, Thinning { sorting, keys, keep: self.keep })
+            distribution: Distribution::ByKey,
+            ..Design::new(ports, RemoveDuplicatesOperator { sorting, keys, keep: self.keep })
         })
     }
 }
 
 /// The rows that are not kept go to the second port, if there is one.
-pub struct Thinning {
+pub struct RemoveDuplicatesOperator {
     pub sorting: Sorting,
     pub keys: Keys,
     pub keep: Keep,
 }
 
-impl Operator for Thinning {
-    fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+impl Operator for RemoveDuplicatesOperator {
+    fn wants(&mut self, of_ports: &[Projection]) -> Option<Vec<Projection>> {
         Some(vec![self.sorting.want(of_ports)])
     }
 
@@ -73,10 +77,11 @@ impl Operator for Thinning {
         let drops_the_others = run.is_read.get(1) != Some(&true);
         // On a cluster, each row must stay in its turn until it has reached its worker.
         if drops_the_others && !self.sorting.is_needless && run.spread.is_none() {
-            input = beaten::without_beaten_rows(&self, input, &run)?;
+            input = pruning::without_beaten_rows(&self, input, &run)?;
         }
         let sorted = self.sorting.of_own_keys(0, input, &self.keys, &run)?;
-        let (is_read, limits) = (run.is_read.clone(), run.crew.context.limits);
+        let is_read = run.is_read.clone();
+        let limits = run.task_group.context.limits;
         let keys = self.keys.clone();
         let thin = move |range: Vec<SortedRows>, outputs: &mut Outputs| {
             let picks =

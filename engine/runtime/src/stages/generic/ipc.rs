@@ -10,10 +10,10 @@ use arrow::ipc::writer::StreamWriter;
 use longshore_model::convert::convert;
 use longshore_model::guard::guarded;
 use longshore_model::rejects::Faults;
-use longshore_model::text::{Spelling, parse_column};
+use longshore_model::text::{TextFormat, parse_column};
 use longshore_model::{Column, DataType, Result, Schema};
 
-use super::{Batches, Talk};
+use super::{Batches, ProgramOperator};
 
 pub fn write(schema: &Schema, batches: Batches, to: &mut dyn Write) -> Result<()> {
     let mut writer = StreamWriter::try_new(BufWriter::new(to), schema.arrow())?;
@@ -23,42 +23,47 @@ pub fn write(schema: &Schema, batches: Batches, to: &mut dyn Write) -> Result<()
     Ok(writer.finish()?)
 }
 
-pub fn read(talk: &Talk, from: &mut dyn Read, send: &mut dyn FnMut(RecordBatch) -> Result<()>) -> Result<()> {
+pub fn read(
+    operator: &ProgramOperator,
+    from: &mut dyn Read,
+    send: &mut dyn FnMut(RecordBatch) -> Result<()>,
+) -> Result<()> {
     let mut from = BufReader::new(from);
-    match from.fill_buf().map_err(|error| talk.wrong(error))? {
+    match from.fill_buf().map_err(|error| operator.wrong(error))? {
         [] => return Ok(()),
         [0xff, ..] => {}
         _ => {
-            return Err(talk
+            return Err(operator
                 .wrong("it is no Arrow IPC stream")
                 .help("write the stream format, not the file format, and nothing else"));
         }
     }
-    let mut batches = guarded(|| StreamReader::try_new(from, None)).map_err(|cause| talk.wrong(cause))?;
+    let mut batches = guarded(|| StreamReader::try_new(from, None)).map_err(|cause| operator.wrong(cause))?;
     let positions =
-        talk.positions(&batches.schema().fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>())?;
-    while let Some(rows) = guarded(|| batches.next().transpose()).map_err(|cause| talk.wrong(cause))? {
+        operator.positions(&batches.schema().fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>())?;
+    while let Some(rows) = guarded(|| batches.next().transpose()).map_err(|cause| operator.wrong(cause))? {
         let mut faults = Faults::default();
-        let arrays = talk
+        let arrays = operator
             .output
             .columns()
             .iter()
             .zip(&positions)
-            .map(|(column, at)| fitted(talk, rows.column(*at), column, &mut faults));
+            .map(|(column, at)| fitted(operator, rows.column(*at), column, &mut faults));
         let arrays = arrays.collect::<Result<_>>()?;
-        faults.into_result().map_err(|error| talk.wrong(error))?;
-        send(talk.output.batch(arrays)?)?;
+        faults.into_result().map_err(|error| operator.wrong(error))?;
+        send(operator.output.batch(arrays)?)?;
     }
     Ok(())
 }
 
 /// A type whose every value is one of ours passes as it is. The rest go by way of their text, which checks them.
-fn fitted(talk: &Talk, values: &ArrayRef, column: &Column, faults: &mut Faults) -> Result<ArrayRef> {
+fn fitted(operator: &ProgramOperator, values: &ArrayRef, column: &Column, faults: &mut Faults) -> Result<ArrayRef> {
     use DataType::{BigInt, Binary, Boolean, Double, Integer, Real, SmallInt, Text};
-    let (zone, exactly) = (talk.stage.context.zone, CastOptions { safe: false, ..CastOptions::default() });
+    let zone = operator.stage.context.zone;
+    let exactly = CastOptions { safe: false, ..CastOptions::default() };
     let cast = |to| {
         guarded(|| cast_with_options(values, &to, &exactly))
-            .map_err(|cause| talk.wrong(format!("column {:?}: {cause}", column.name)))
+            .map_err(|cause| operator.wrong(format!("column {:?}: {cause}", column.name)))
     };
     let same = [Boolean, SmallInt, Integer, BigInt, Real, Double, Text, Binary]
         .into_iter()
@@ -74,6 +79,8 @@ fn fitted(talk: &Talk, values: &ArrayRef, column: &Column, faults: &mut Faults) 
         {
             convert(values, own, column, zone, faults)
         }
-        _ => Ok(parse_column(column, &Spelling::standard(zone), cast(Arrow::Utf8)?.as_string::<i32>().iter(), faults)),
+        _ => {
+            Ok(parse_column(column, &TextFormat::standard(zone), cast(Arrow::Utf8)?.as_string::<i32>().iter(), faults))
+        }
     }
 }

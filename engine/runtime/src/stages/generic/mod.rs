@@ -16,9 +16,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::program::Program;
-use super::{Design, Inputs, Operator, Outputs, Placement, Planning, Port, Processor, StageRun, Trace};
-use crate::crew::wait;
+use super::{ColumnLineage, Design, Inputs, Operator, Outputs, Placement, Planning, Port, Processor, StageRun};
 use crate::flow::{Flow, Item, Stream};
+use crate::task_group::wait;
 
 /// Runs a program in each partition. The rows go to its standard input, and come from its standard output.
 #[derive(Deserialize, JsonSchema)]
@@ -64,14 +64,15 @@ impl Processor for Generic {
         if self.format == Wire::Arrow && self.header.is_some() {
             return Err(Error::new("only CSV has a header").help("remove `header`").at("header"));
         }
-        let (program, output) =
-            (Program::find(self.command, planning.stage)?, Schema::new(columns).map_err(|error| error.at("columns"))?);
+        let program = Program::find(self.command, planning.stage)?;
+        let output = Schema::new(columns).map_err(|error| error.at("columns"))?;
         let is_ordered = input.is_none_or(|input| input.is_ordered && planning.is_sequential);
         let facts = vec![program.explain(), (NOT_ATOMIC, "whatever else the program does".to_owned())];
-        let (schema, has_header) = (input.map(|input| input.schema.clone()), self.header != Some(false));
+        let schema = input.map(|input| input.schema.clone());
+        let has_header = self.header != Some(false);
         let given = 0..input.map_or(0, |input| input.schema.columns().len());
-        let traces = vec![Trace::computed(given, format!("from {}", program.name())); output.columns().len()];
-        let talk = Talk {
+        let traces = vec![ColumnLineage::computed(given, format!("from {}", program.name())); output.columns().len()];
+        let operator = ProgramOperator {
             program,
             format: self.format,
             has_header,
@@ -84,12 +85,12 @@ impl Processor for Generic {
             placement: Placement::Seen,
             has_effect: true,
             max_partitions: input.is_none().then_some(1),
-            ..Design::new(vec![Port::main(output, is_ordered)], Arc::new(talk)).tracing(0, 0, traces)
+            ..Design::new(vec![Port::main(output, is_ordered)], Arc::new(operator)).tracing(0, 0, traces)
         })
     }
 }
 
-struct Talk {
+struct ProgramOperator {
     program: Program,
     format: Wire,
     has_header: bool,
@@ -100,7 +101,7 @@ struct Talk {
 
 type Batches<'a> = &'a mut dyn Iterator<Item = Result<RecordBatch>>;
 
-impl Talk {
+impl ProgramOperator {
     fn feed(&self, mut items: Stream<Item>, to: &mut dyn Write) -> Result<()> {
         let Some(schema) = &self.input else { return Ok(()) };
         let items = std::iter::from_fn(|| wait(items.try_next()).transpose());
@@ -122,8 +123,8 @@ impl Talk {
         let index = NameIndex::new(given);
         let found: Option<Vec<_>> = self.output.names().map(|name| index.find(name)).collect();
         found.filter(|found| found.len() == given.len()).ok_or_else(|| {
-            let (given, due) =
-                (names::list(given.iter().map(|name| names::quote_value(name))), names::list(self.output.names()));
+            let given = names::list(given.iter().map(|name| names::quote_value(name)));
+            let due = names::list(self.output.names());
             self.wrong(format!("it names the columns {given}, not {due}")).help("check `columns` and `header`")
         })
     }
@@ -133,17 +134,22 @@ impl Talk {
     }
 }
 
-impl Operator for Arc<Talk> {
+impl Operator for Arc<ProgramOperator> {
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         let input = inputs.into_iter().next().unwrap_or_else(|| Flow::of(Box::pin(futures::stream::empty())));
         let count = run.partitions;
         let work =
-            input.in_partitions(count, &run.crew).partitions.into_iter().enumerate().map(|(partition, items)| {
-                let (talk, feeder) = (Arc::clone(&self), Arc::clone(&self));
+            input.in_partitions(count, &run.task_group).partitions.into_iter().enumerate().map(|(partition, items)| {
+                let operator = Arc::clone(&self);
+                let feeder = Arc::clone(&self);
                 let variables =
                     [("LONGSHORE_PARTITION", partition.to_string()), ("LONGSHORE_PARTITIONS", count.to_string())];
                 move |outputs: &mut Outputs| {
-                    talk.program.run(&variables, move |to| feeder.feed(items, to), |from| talk.take(from, outputs))
+                    operator.program.run(
+                        &variables,
+                        move |to| feeder.feed(items, to),
+                        |from| operator.take(from, outputs),
+                    )
                 }
             });
         run.spawn(work, count == 1)

@@ -65,7 +65,8 @@ impl Increment {
             self.mark.as_ref().filter(|_| !progress.has_reached_mark && !self.watermark.options.allow_decrease)
             && self.watermark.probe.is_below(&self.watermark.floor_at(mark.text.clone(), true))?
         {
-            let (set, reset) = (self.command("set"), self.command("reset"));
+            let set = self.command("set");
+            let reset = self.command("reset");
             return Err(Error::new(format!(
                 "the watermark {} is above every {name:?} of the source, so new rows below it would be missed",
                 mark.text

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use arrow::array::RecordBatch;
 use chrono_tz::Tz;
 use longshore_model::state::Fingerprints;
-use longshore_model::text::{ColumnText, Spelling};
+use longshore_model::text::{ColumnText, TextFormat};
 use longshore_model::{DataType, Error, Result, Schema};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -40,9 +40,10 @@ impl Fingerprinter {
 
     /// One for each of `rows`, which are positions in `batch`.
     pub fn of(&self, batch: &RecordBatch, rows: &[usize]) -> Result<Vec<u64>> {
-        let spelling = Spelling::standard(Tz::UTC);
-        let text =
-            |(position, data_type): &(usize, DataType)| ColumnText::new(batch.column(*position), *data_type, &spelling);
+        let text_format = TextFormat::standard(Tz::UTC);
+        let text = |(position, data_type): &(usize, DataType)| {
+            ColumnText::new(batch.column(*position), *data_type, &text_format)
+        };
         let texts = self.columns.iter().map(text).collect::<Result<Vec<_>>>()?;
         let mut bytes = Vec::new();
         let fingerprint = |row: &usize| {

@@ -33,7 +33,7 @@ use self::advance::{Advance, Point};
 use self::fingerprint::{Collected, Fingerprinter};
 use self::next_overlap::NextOverlap;
 use self::overlap::KnownRows;
-use self::reread::{Known, Reread, Wanted};
+use self::reread::{Known, Redelivery, Reread};
 use crate::keys::Keys;
 
 pub struct Increment {
@@ -102,13 +102,13 @@ impl Increment {
         let stored_fingerprinter =
             recent.and_then(|recent| Fingerprinter::stored(&recent.columns, &recent.types, source));
         let is_stored_by_key = recent.map(|recent| &recent.columns) == key_columns.as_ref();
-        let wanted = match wants_changes {
-            true if watermark.destinations.iter().any(|target| target.replaces_groups) => Wanted::AllWithUnknownRows,
-            false if !is_stored_by_key => Wanted::SurplusRows,
-            _ => Wanted::UnknownRows,
+        let redelivery = match wants_changes {
+            true if watermark.destinations.iter().any(|target| target.replaces_groups) => Redelivery::Together,
+            false if !is_stored_by_key => Redelivery::Surplus,
+            _ => Redelivery::Unknown,
         };
         let in_record = |error: Error| error.context(record.describe());
-        let (old, nulls) = known(&watermark, stored_fingerprinter.is_some(), wanted).map_err(in_record)?;
+        let (old, nulls) = known(&watermark, stored_fingerprinter.is_some(), redelivery).map_err(in_record)?;
 
         let overlap_fingerprinter = watermark.overlap().and_then(|overlap| {
             let (names, families): (Vec<_>, Vec<_>) = overlap.columns.iter().cloned().unzip();
@@ -226,10 +226,10 @@ fn may_append(watermark: &Watermark) -> bool {
 }
 
 /// What is known of the delivered rows up to the watermark, and of those with NULL.
-fn known(watermark: &Watermark, can_match: bool, wanted: Wanted) -> Result<(Known, Known)> {
+fn known(watermark: &Watermark, can_match: bool, redelivery: Redelivery) -> Result<(Known, Known)> {
     let Watermark { entry, options, floor, .. } = watermark;
     let takes_rows_twice = takes_rows_twice(watermark);
-    let of_stored = |stored: &Fingerprints| Known::of(stored, can_match, takes_rows_twice, wanted);
+    let of_stored = |stored: &Fingerprints| Known::of(stored, can_match, takes_rows_twice, redelivery);
     let all_if = |is_wanted: bool| if is_wanted { Known::DeliverAll } else { Known::DeliverNone };
     let recent = entry.record.recent.as_ref();
     // The first format did not read rows that came later with the watermark's own value, so they may be missing.

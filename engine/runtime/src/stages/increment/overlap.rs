@@ -13,7 +13,7 @@ use longshore_model::{Result, Schema};
 
 use super::advance::Point;
 use super::fingerprint::{self, Fingerprinter};
-use super::reread::{Doubt, Known, Reread, Wanted};
+use super::reread::{Doubt, Known, Redelivery, Reread};
 use super::{Increment, replaces_whole_values, takes_rows_twice};
 
 /// The columns by which the rows of the next overlap are known. `source_keys` include the watermark's column.
@@ -61,7 +61,7 @@ impl KnownRows {
         }
         let can_match = fingerprinter.is_some();
         known.newest_of_key = (can_match && stored.known_by == KnownBy::TargetKeys).then(HashMap::new);
-        let wanted = if stored.known_by == KnownBy::AllColumns { Wanted::SurplusRows } else { Wanted::UnknownRows };
+        let redelivery = if stored.known_by == KnownBy::AllColumns { Redelivery::Surplus } else { Redelivery::Unknown };
         for (value, list) in &stored.rows {
             let Point { key, text } = point(value)?;
             if let Some(newest_of_key) = &mut known.newest_of_key {
@@ -73,7 +73,7 @@ impl KnownRows {
                 }
             } else {
                 let rows = Fingerprints { count: fingerprint::count(list) as u64, list: Some(list.clone()) };
-                known.values.insert(key, (text, Reread::new(Known::of(&rows, can_match, false, wanted)?)));
+                known.values.insert(key, (text, Reread::new(Known::of(&rows, can_match, false, redelivery)?)));
             }
         }
         Ok(known)

@@ -27,22 +27,22 @@ pub enum Known {
 
 /// Which of the rows that are read again are to be delivered.
 #[derive(Clone, Copy)]
-pub enum Wanted {
+pub enum Redelivery {
     /// Those with an unknown fingerprint.
-    UnknownRows,
+    Unknown,
     /// The same, but only once there are more rows than there were.
-    SurplusRows,
+    Surplus,
     /// All, if one has an unknown fingerprint.
-    AllWithUnknownRows,
+    Together,
 }
 
 impl Known {
-    pub fn of(stored: &Fingerprints, can_match: bool, takes_rows_twice: bool, wanted: Wanted) -> Result<Self> {
+    pub fn of(stored: &Fingerprints, can_match: bool, takes_rows_twice: bool, redelivery: Redelivery) -> Result<Self> {
         let listed = stored.list.as_deref().filter(|_| can_match).map(fingerprint::parse).transpose()?;
-        Ok(match (listed, wanted) {
-            (Some(listed), Wanted::UnknownRows) => Self::Listed(listed),
-            (Some(listed), Wanted::SurplusRows) => Self::ListedWithoutKey(listed, stored.count),
-            (Some(listed), Wanted::AllWithUnknownRows) => Self::ListedTogether(listed),
+        Ok(match (listed, redelivery) {
+            (Some(listed), Redelivery::Unknown) => Self::Listed(listed),
+            (Some(listed), Redelivery::Surplus) => Self::ListedWithoutKey(listed, stored.count),
+            (Some(listed), Redelivery::Together) => Self::ListedTogether(listed),
             (None, _) if takes_rows_twice => Self::DeliverAll,
             (None, _) => Self::Count(stored.count),
         })
@@ -103,7 +103,8 @@ impl Reread {
             Known::DeliverNone | Known::Count(_) => (false, false, false),
             Known::Listed(listed) => (!cross_off(listed, fingerprint), false, false),
             Known::ListedWithoutKey(listed, count) => {
-                let (is_unknown, has_surplus) = (!cross_off(listed, fingerprint), self.seen > *count);
+                let is_unknown = !cross_off(listed, fingerprint);
+                let has_surplus = self.seen > *count;
                 (is_unknown && has_surplus, has_surplus, is_unknown)
             }
             Known::ListedTogether(listed) => {

@@ -12,7 +12,7 @@ use super::{Progress, fingerprint};
 
 /// Where a row stands against the watermark.
 #[derive(Clone, Copy, PartialEq)]
-enum Standing {
+enum RowClass {
     /// The database gave more than was asked for.
     BelowFloor,
     InOverlap,
@@ -28,17 +28,17 @@ pub struct Marks {
     pub values: ArrayRef,
     pub data_type: DataType,
     pub keys: BinaryArray,
-    standings: Vec<Standing>,
+    classes: Vec<RowClass>,
 }
 
 impl Marks {
-    fn rows(&self, is_wanted: impl Fn(usize, Standing) -> bool) -> Vec<usize> {
-        (0..self.standings.len()).filter(|row| is_wanted(*row, self.standings[*row])).collect()
+    fn rows(&self, is_wanted: impl Fn(usize, RowClass) -> bool) -> Vec<usize> {
+        (0..self.classes.len()).filter(|row| is_wanted(*row, self.classes[*row])).collect()
     }
 
     /// The rows from the floor on.
     fn with_values(&self) -> Vec<usize> {
-        self.rows(|_, standing| matches!(standing, Standing::InOverlap | Standing::Old | Standing::New))
+        self.rows(|_, class| matches!(class, RowClass::InOverlap | RowClass::Old | RowClass::New))
     }
 }
 
@@ -54,15 +54,15 @@ impl Increment {
             Some((floor, false)) => key <= floor.key.as_slice(),
             None => false,
         };
-        let standing = |row: usize| match keys.value(row) {
-            _ if values.is_null(row) => Standing::Null,
-            key if is_below_floor(key) => Standing::BelowFloor,
-            key if self.overlap_end.as_ref().is_some_and(|end| key < end.key.as_slice()) => Standing::InOverlap,
-            key if self.mark.as_ref().is_some_and(|mark| key <= mark.key.as_slice()) => Standing::Old,
-            _ => Standing::New,
+        let class = |row: usize| match keys.value(row) {
+            _ if values.is_null(row) => RowClass::Null,
+            key if is_below_floor(key) => RowClass::BelowFloor,
+            key if self.overlap_end.as_ref().is_some_and(|end| key < end.key.as_slice()) => RowClass::InOverlap,
+            key if self.mark.as_ref().is_some_and(|mark| key <= mark.key.as_slice()) => RowClass::Old,
+            _ => RowClass::New,
         };
         Ok(Marks {
-            standings: (0..keys.len()).map(standing).collect(),
+            classes: (0..keys.len()).map(class).collect(),
             data_type: self.watermark.column.data_type,
             values,
             keys,
@@ -80,8 +80,8 @@ impl Increment {
         if let Some(next) = &mut *self.next_overlap.lock() {
             next.add_rejects(rows, &marks, &marks.with_values())?;
         }
-        let mut is_due: Vec<_> = marks.standings.iter().map(|standing| *standing != Standing::BelowFloor).collect();
-        let in_overlap = marks.rows(|_, standing| standing == Standing::InOverlap);
+        let mut is_due: Vec<_> = marks.classes.iter().map(|class| *class != RowClass::BelowFloor).collect();
+        let in_overlap = marks.rows(|_, class| class == RowClass::InOverlap);
         let fingerprints = self.overlap_fingerprints(rows, &in_overlap)?;
         let mut progress = self.progress.lock();
         progress.has_reached_mark |= self.reaches_mark(&marks);
@@ -96,7 +96,7 @@ impl Increment {
         let marks = self.marks(rows)?;
         self.check_order(&marks)?;
         self.remember(rows, &marks)?;
-        if marks.standings.iter().all(|standing| *standing == Standing::New) {
+        if marks.classes.iter().all(|class| *class == RowClass::New) {
             return Ok(vec![rows.clone()]);
         }
         self.new_rows(rows, &marks)
@@ -137,7 +137,7 @@ impl Increment {
 
         let mut progress = self.progress.lock();
         progress.has_reached_mark |= self.reaches_mark(marks);
-        progress.new_rows += marks.standings.iter().filter(|standing| **standing == Standing::New).count() as u64;
+        progress.new_rows += marks.classes.iter().filter(|class| **class == RowClass::New).count() as u64;
         let hold = progress.advance.hold.clone();
         let top = top.filter(|top| progress.advance.reach(top) && !Advance::is_held(&hold, &top.key));
         let are_full =
@@ -148,7 +148,7 @@ impl Increment {
             read.iter().copied().filter(|row| Advance::is_held(&hold, marks.keys.value(*row))).collect();
         let is_at_top = |row: &usize| top.as_ref().is_some_and(|top| marks.keys.value(*row) == top.key);
         let at_top: Vec<usize> = read.iter().copied().filter(is_at_top).collect();
-        let nulls = marks.rows(|_, standing| standing == Standing::Null && !self.watermark.options.skips_nulls());
+        let nulls = marks.rows(|_, class| class == RowClass::Null && !self.watermark.options.skips_nulls());
         let hash =
             |positions: &[usize], is_full: bool| self.fingerprinter.of(rows, if is_full { &[] } else { positions });
         let held_list = hash(&held, are_full[0])?;
@@ -170,14 +170,14 @@ impl Increment {
             let progress = self.progress.lock();
             progress.old.known.unseen().or(progress.nulls.known.unseen()).is_some()
         };
-        let in_overlap = marks.rows(|_, standing| standing == Standing::InOverlap);
-        let others = marks.rows(|_, standing| matches!(standing, Standing::Old | Standing::Null));
+        let in_overlap = marks.rows(|_, class| class == RowClass::InOverlap);
+        let others = marks.rows(|_, class| matches!(class, RowClass::Old | RowClass::Null));
         let fingerprinter = self.stored_fingerprinter.as_ref().filter(|_| needs_fingerprints);
         let mut again: Vec<_> =
             others.iter().copied().zip(fingerprint::of_or_zero(fingerprinter, rows, &others)?).collect();
         again.extend(in_overlap.iter().copied().zip(self.overlap_fingerprints(rows, &in_overlap)?));
         again.sort_unstable();
-        let mut is_new: Vec<bool> = marks.standings.iter().map(|standing| *standing == Standing::New).collect();
+        let mut is_new: Vec<bool> = marks.classes.iter().map(|class| *class == RowClass::New).collect();
         let new_between = |start: usize, end: usize, is_new: &[bool]| {
             filter_record_batch(&rows.slice(start, end - start), &BooleanArray::from(is_new[start..end].to_vec()))
         };
@@ -187,11 +187,11 @@ impl Increment {
         let Progress { overlap, old, nulls, room, .. } = &mut *progress;
         for (row, fingerprint) in again {
             let mut released = Vec::new();
-            is_new[row] = match marks.standings[row] {
-                Standing::InOverlap => {
+            is_new[row] = match marks.classes[row] {
+                RowClass::InOverlap => {
                     overlap.is_new(marks.keys.value(row), (rows, row), fingerprint, room, &mut released)
                 }
-                Standing::Null => nulls.is_new((rows, row), fingerprint, room, &mut released),
+                RowClass::Null => nulls.is_new((rows, row), fingerprint, room, &mut released),
                 _ => old.is_new((rows, row), fingerprint, room, &mut released),
             }?;
             // They go right before this row, so that their place does not depend on the size of the batches.

@@ -14,20 +14,20 @@ use longshore_model::byte_arrays::take_batch;
 use longshore_model::connector::Discards;
 use longshore_model::{Error, Result};
 
-use super::Joining;
-use crate::crew::wait;
+use super::JoinOperator;
 use crate::flow::{Flow, Gate, Stream};
 use crate::keys::{KeyIds, Probe};
 use crate::memory::Reservation;
 use crate::sorting::{mean_row_bytes, rows_by_group, slice_bytes};
 use crate::stages::{Narrowing, NullColumns, Outputs, StageRun, Task};
+use crate::task_group::wait;
 
 /// The build side becomes one batch, whose offsets have 32 bits.
 const MOST_BYTES: usize = 2 << 30;
 /// For each row: its key's id, its place among the rows of that key, and where those start.
 const ROW_BYTES: usize = 16;
 
-pub fn start(joining: Arc<Joining>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
+pub fn start(joining: Arc<JoinOperator>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
     let build_side = joining.smaller_side;
     let probe_side = 1 - build_side;
     let Ok::<[Flow; 2], _>(mut inputs) = inputs.try_into() else {
@@ -49,14 +49,15 @@ pub fn start(joining: Arc<Joining>, inputs: Vec<Flow>, run: StageRun) -> Result<
 
     let table = Arc::new(OnceLock::<Arc<Table>>::new());
     let decide = {
-        let (table, run) = (table.clone(), run.clone());
+        let table = table.clone();
+        let run = run.clone();
         move || {
             let outcome = Table::build(&joining, build_input.collect(), &run);
             is_built.open();
             match outcome? {
-                Built::Table(built) => {
-                    Ok(table.get_or_init(|| built).probe_tasks(probe_input.in_partitions(run.partitions, &run.crew)))
-                }
+                Built::Table(built) => Ok(table
+                    .get_or_init(|| built)
+                    .probe_tasks(probe_input.in_partitions(run.partitions, &run.task_group))),
                 Built::TooLarge(rows) => {
                     let mut inputs = vec![Flow::of(rows), probe_input];
                     inputs.rotate_left(build_side);
@@ -65,11 +66,11 @@ pub fn start(joining: Arc<Joining>, inputs: Vec<Flow>, run: StageRun) -> Result<
             }
         }
     };
-    let tasks = Flow::decided_later(run.partitions, false, &run.crew, decide)?;
+    let tasks = Flow::decided_later(run.partitions, false, &run.task_group, decide)?;
     run.each_task(tasks, Box::new(move |outputs| table.get().map_or(Ok(()), |table| table.send_unmatched(outputs))))
 }
 
-impl Joining {
+impl JoinOperator {
     fn narrowing(&self, side: usize) -> Result<Narrowing> {
         let sorting = &self.sides.sortings[side];
         Narrowing::new(&sorting.schema, &sorting.wanted)
@@ -83,7 +84,7 @@ enum Built {
 }
 
 struct Table {
-    joining: Arc<Joining>,
+    joining: Arc<JoinOperator>,
     /// The wanted columns of the build side.
     rows: RecordBatch,
     row_bytes: usize,
@@ -98,9 +99,9 @@ struct Table {
 }
 
 impl Table {
-    fn build(joining: &Arc<Joining>, mut input: Stream<RecordBatch>, run: &StageRun) -> Result<Built> {
+    fn build(joining: &Arc<JoinOperator>, mut input: Stream<RecordBatch>, run: &StageRun) -> Result<Built> {
         let mut narrowing = joining.narrowing(joining.smaller_side)?;
-        let mut memory = Reservation::fair(&run.crew);
+        let mut memory = Reservation::fair(&run.task_group);
         let mut ids = KeyIds::default();
         let mut batches = Vec::new();
         let mut id_of_row = Vec::new();

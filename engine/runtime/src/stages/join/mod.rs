@@ -13,7 +13,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::sides::Sides;
-use super::{Design, Inputs, Operator, OrderNeed, Planning, Processor, Reach, StageRun, Task, Wanted, key_range_tasks};
+use super::{
+    Design, Distribution, Inputs, Operator, OrderNeed, Planning, Processor, Projection, StageRun, Task, key_range_tasks,
+};
 use crate::flow::Flow;
 
 /// Joins its `inputs` from left to right, in key order. Each key appears once, from whichever side has it.
@@ -59,19 +61,26 @@ impl Processor for Join {
             JoinKind::Full => true,
         };
         let sides = Sides::new(&planning, &self.keys, may_lack)?;
-        let (facts, placement, ports) = (sides.explain(), sides.placement(), vec![sides.port()]);
+        let facts = sides.explain();
+        let placement = sides.placement();
+        let ports = vec![sides.port()];
         let traces = sides.traces();
         let smaller_side = match [0, 1].map(|input| planning.source_bytes(input)) {
             [Some(first), Some(second)] if first < second => 0,
             _ => 1,
         };
         let context = planning.stage.context.clone();
-        let joining = Joining { sides, options: self, context, smaller_side, is_hashed: false };
-        Ok(Design { facts, placement, reach: Reach::ByKey, ..Design::new(ports, joining).tracing(0, 0, traces) })
+        let joining = JoinOperator { sides, options: self, context, smaller_side, is_hashed: false };
+        Ok(Design {
+            facts,
+            placement,
+            distribution: Distribution::ByKey,
+            ..Design::new(ports, joining).tracing(0, 0, traces)
+        })
     }
 }
 
-struct Joining {
+struct JoinOperator {
     sides: Sides,
     options: Join,
     context: Arc<Context>,
@@ -80,8 +89,8 @@ struct Joining {
     is_hashed: bool,
 }
 
-impl Operator for Joining {
-    fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+impl Operator for JoinOperator {
+    fn wants(&mut self, of_ports: &[Projection]) -> Option<Vec<Projection>> {
         Some(self.sides.want(&of_ports[0], &[]))
     }
 
@@ -112,7 +121,7 @@ impl Operator for Joining {
     }
 }
 
-impl Joining {
+impl JoinOperator {
     /// The merge join as tasks. It waits for the inputs to end.
     fn merge_tasks(self: Arc<Self>, inputs: Vec<Flow>, run: &StageRun) -> Result<Flow<Task>> {
         key_range_tasks(self.sides.sort(inputs, run)?, run, move |range, outputs| self.merge_range(range, outputs))

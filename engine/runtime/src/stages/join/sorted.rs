@@ -5,8 +5,8 @@ use std::sync::Arc;
 use longshore_model::Result;
 use longshore_model::connector::Discards;
 
-use super::{JoinKind, Joining};
-use crate::sorting::{Cursor, Held, Picks, SortedRows, Stash};
+use super::{JoinKind, JoinOperator};
+use crate::sorting::{Cursor, Held, KeyRowsBuffer, Picks, SortedRows};
 use crate::stages::Outputs;
 use crate::stages::sides::Sides;
 
@@ -31,10 +31,10 @@ impl JoinKind {
     }
 }
 
-impl Joining {
+impl JoinOperator {
     pub(super) fn merge_range(&self, range: Vec<SortedRows>, outputs: &mut Outputs) -> Result<()> {
         let mut cursors = self.sides.cursors(range)?;
-        let mut stashes: Vec<_> = cursors.iter().map(|_| Stash::new(&self.context)).collect();
+        let mut stashes: Vec<_> = cursors.iter().map(|_| KeyRowsBuffer::new(&self.context)).collect();
         let mut rows = Rows { sides: &self.sides, picks: self.sides.picks(self.context.limits), outputs };
         let mut key = Vec::new();
         let mut roles = vec![Role::Absent; cursors.len()];
@@ -55,14 +55,14 @@ impl Joining {
         key: &[u8],
         roles: &[Role],
         cursors: &mut [Cursor],
-        stashes: &mut [Stash],
+        stashes: &mut [KeyRowsBuffer],
         rows: &mut Rows<'_>,
     ) -> Result<()> {
         let first = roles.iter().position(|role| *role == Role::Gives);
-        for (side, (cursor, stash)) in cursors.iter_mut().zip(&mut *stashes).enumerate() {
-            stash.clear();
+        for (side, (cursor, key_rows)) in cursors.iter_mut().zip(&mut *stashes).enumerate() {
+            key_rows.clear();
             if roles[side] == Role::Gives && Some(side) != first {
-                stash.fill(cursor, key)?;
+                key_rows.fill(cursor, key)?;
             } else if roles[side] == Role::Unmatched {
                 while let Some((_, unmatched)) = cursor.take_rows(key)? {
                     rows.outputs.filtered(unmatched.len() as u64);
@@ -95,12 +95,13 @@ struct Rows<'a> {
 }
 
 impl Rows<'_> {
-    fn combine(&mut self, chosen: &Chosen<'_>, stashes: &[Stash]) -> Result<()> {
+    fn combine(&mut self, chosen: &Chosen<'_>, stashes: &[KeyRowsBuffer]) -> Result<()> {
         if let Some(side) = (chosen.side + 1..stashes.len()).find(|side| !stashes[*side].is_empty()) {
             return stashes[side]
                 .each_row(|held, row| self.combine(&Chosen { side, held, row, earlier: Some(chosen) }, stashes));
         }
-        let (mut next, mut is_full) = (Some(chosen), false);
+        let mut next = Some(chosen);
+        let mut is_full = false;
         for (side, picks) in self.picks.iter_mut().enumerate().rev() {
             match next.filter(|own| own.side == side) {
                 Some(own) => {

@@ -12,13 +12,13 @@ pub type Ends = [Box<[u8]>; 2];
 
 /// What a row of the input looks for.
 #[derive(Clone, Copy)]
-pub struct Sought<'a> {
+pub struct RangeProbe<'a> {
     pub ends: [&'a [u8]; 2],
     /// Whether an interval may start at its high end, and whether it may end at its low one.
     pub touches: [bool; 2],
 }
 
-impl Sought<'_> {
+impl RangeProbe<'_> {
     pub fn overlaps(&self, start: &[u8], end: &[u8]) -> bool {
         let is_before = |a: &[u8], b: &[u8], may_touch: bool| if may_touch { a <= b } else { a < b };
         is_before(start, self.ends[1], self.touches[0]) && is_before(self.ends[0], end, self.touches[1])
@@ -63,7 +63,7 @@ impl Intervals {
     }
 
     /// Puts the first intervals that overlap `sought` into `found`, in their order: all, or else up to two.
-    pub fn find(&self, entries: Entries<'_>, sought: Sought<'_>, wants_all: bool, found: &mut Vec<u32>) {
+    pub fn find(&self, entries: Entries<'_>, sought: RangeProbe<'_>, wants_all: bool, found: &mut Vec<u32>) {
         let most = if wants_all { usize::MAX } else { 2 };
         Search { entries, sought, most, found }.visit(&self.0);
         found.sort_unstable_by_key(|number| entries.place(*number));
@@ -87,7 +87,7 @@ fn build(nodes: &mut [Node], which: usize, entries: Entries<'_>) -> Option<Node>
 
 struct Search<'a> {
     entries: Entries<'a>,
-    sought: Sought<'a>,
+    sought: RangeProbe<'a>,
     most: usize,
     /// Once it has `most`, they are in their order.
     found: &'a mut Vec<u32>,
@@ -141,7 +141,7 @@ mod tests {
             let ranks: Vec<_> = intervals.iter().map(|(.., rank)| *rank).filter(|_| has_ranks).collect();
             let entries = Entries { ends: &ends, ranks: &ranks };
             let index = Intervals::new(entries);
-            let sought = Sought { ends: [&[low], &[high]], touches: [low_touches, high_touches] };
+            let sought = RangeProbe { ends: [&[low], &[high]], touches: [low_touches, high_touches] };
             for wants_all in [true, false] {
                 let matches = |number: &u32| sought.overlaps(entries.end(*number, 0), entries.end(*number, 1));
                 let mut expected: Vec<_> = (0..ends.len() as u32).filter(matches).collect();

@@ -22,11 +22,11 @@ use sparse::Sparse;
 use table::Table;
 
 use super::{
-    Design, Inputs, NamedLink, Operator, OrderNeed, Outputs, Placement, Planning, Port, Processor, Reach, StageRun,
-    Trace, Wanted, union,
+    ColumnLineage, Design, Distribution, Inputs, NamedLink, Operator, OrderNeed, Outputs, Placement, Planning, Port,
+    Processor, Projection, StageRun, union,
 };
-use crate::crew::{Crew, wait};
 use crate::flow::{Flow, Gate};
+use crate::task_group::{TaskGroup, wait};
 
 impl Processor for Lookup {
     const NAME: &'static str = "lookup";
@@ -42,32 +42,36 @@ impl Processor for Lookup {
         if self.references.is_empty() {
             return Err(Error::new("a lookup needs a reference").at("references"));
         }
-        let (input, mut links) = (&planning.inputs[0], planning.inputs.iter().enumerate().skip(1));
-        let (mut schema, mut facts, mut steps) = (input.schema.clone(), Vec::new(), Vec::new());
+        let input = &planning.inputs[0];
+        let mut links = planning.inputs.iter().enumerate().skip(1);
+        let mut schema = input.schema.clone();
+        let mut facts = Vec::new();
+        let mut steps = Vec::new();
         let mut traces = Vec::new();
         for (number, options) in self.references.into_iter().enumerate() {
             let link = options.input.as_ref().and_then(|_| links.next());
-            let outside = Trace::made(options.provenance());
+            let outside = ColumnLineage::made(options.provenance());
             let (step, database) = Step::plan(options, link.map(|(_, port)| port), &schema, &mut planning)
                 .map_err(|e| e.at(number.to_string()).at("references"))?;
             facts.extend(database.as_ref().map_or_else(|| vec![step.explain()], |database| database.explain()));
-            let trace = |at: &usize| link.map_or_else(|| outside.clone(), |(input, _)| Trace::passed([(input, *at)]));
+            let trace =
+                |at: &usize| link.map_or_else(|| outside.clone(), |(input, _)| ColumnLineage::passed([(input, *at)]));
             traces.extend(step.added.iter().map(trace));
             schema = step.schema.clone();
             steps.push((step, database));
         }
         let ports = vec![Port { schema, ..input.passed_on() }, input.rejected()?];
         let width = input.schema.columns().len();
-        let reach = match steps.iter().any(|(_, database)| database.is_some()) {
-            true => Reach::Coordinator("it asks a database or a lookup file set"),
-            false => Reach::EveryWorker,
+        let distribution = match steps.iter().any(|(_, database)| database.is_some()) {
+            true => Distribution::Coordinator("it asks a database or a lookup file set"),
+            false => Distribution::EveryWorker,
         };
-        let design = Design::new(ports, LookingUp { steps, width }).tracing(0, width, traces);
-        Ok(Design { facts, placement: Placement::Own(Vec::new()), reach, ..design })
+        let design = Design::new(ports, LookupOperator { steps, width }).tracing(0, width, traces);
+        Ok(Design { facts, placement: Placement::Own(Vec::new()), distribution, ..design })
     }
 }
 
-struct LookingUp {
+struct LookupOperator {
     /// Each with its database, if it is sparse.
     steps: Vec<(Step, Option<Box<dyn Reference>>)>,
     width: usize,
@@ -79,8 +83,8 @@ enum Store {
     Sparse(Box<Mutex<Sparse>>),
 }
 
-impl Operator for LookingUp {
-    fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+impl Operator for LookupOperator {
+    fn wants(&mut self, of_ports: &[Projection]) -> Option<Vec<Projection>> {
         let read = self.steps.iter().flat_map(|(step, _)| step.reads()).filter(|at| *at < self.width);
         let references = self.steps.iter().filter(|(_, database)| database.is_none()).map(|(step, _)| step.wants());
         Some([union(self.width, of_ports, read)].into_iter().chain(references).collect())
@@ -91,16 +95,19 @@ impl Operator for LookingUp {
     }
 
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
-        let (mut inputs, crew, mut loaded, mut steps) = (inputs.into_iter(), &run.crew, Vec::new(), Vec::new());
+        let mut inputs = inputs.into_iter();
+        let task_group = &run.task_group;
+        let mut loaded = Vec::new();
+        let mut steps = Vec::new();
         let mut next_input = || inputs.next().ok_or_else(|| Error::internal("a lookup lacks an input"));
         let mut input = next_input()?;
         let schema = self.steps[0].0.input.clone();
         for (step, database) in self.steps {
             let step = Arc::new(step);
             let store = match database {
-                Some(database) => Store::Sparse(Mutex::new(Sparse::new(database.open()?, &step, crew)).into()),
+                Some(database) => Store::Sparse(Mutex::new(Sparse::new(database.open()?, &step, task_group)).into()),
                 None => {
-                    let (table, gate) = load(next_input()?, step.clone(), crew)?;
+                    let (table, gate) = load(next_input()?, step.clone(), task_group)?;
                     loaded.push(gate);
                     Store::Whole(table)
                 }
@@ -108,9 +115,9 @@ impl Operator for LookingUp {
             steps.push((step, store));
         }
         if !loaded.is_empty() {
-            input = run.held_until(0, input, Gate::all(loaded, crew), &schema);
+            input = run.held_until(0, input, Gate::all(loaded, task_group), &schema);
         }
-        let limits = crew.context.limits;
+        let limits = task_group.context.limits;
         run.each_batch(vec![input], move |rows: RecordBatch, outputs: &mut Outputs| {
             let mut probing = Probing::new(rows.num_rows(), limits, outputs);
             probing.find_rejects(&steps, &rows)?;
@@ -123,11 +130,13 @@ impl Operator for LookingUp {
 }
 
 /// The gate opens when the table is whole.
-fn load(reference: Flow, step: Arc<Step>, crew: &Crew) -> Result<(Arc<OnceLock<Table>>, Gate)> {
-    let (mut rows, mut table) = (reference.collect(), Table::new(&step, crew));
-    let (place, gate) = (Arc::<OnceLock<Table>>::default(), Gate::default());
+fn load(reference: Flow, step: Arc<Step>, task_group: &TaskGroup) -> Result<(Arc<OnceLock<Table>>, Gate)> {
+    let mut rows = reference.collect();
+    let mut table = Table::new(&step, task_group);
+    let place = Arc::<OnceLock<Table>>::default();
+    let gate = Gate::default();
     let result = (place.clone(), gate.clone());
-    crew.spawn_thread(move || {
+    task_group.spawn_thread(move || {
         while let Some(rows) = wait(rows.try_next())? {
             table.add(&step, &rows, |_| true)?;
         }

@@ -10,7 +10,7 @@ use longshore_model::{Column, Error, Result, Schema, SchemaRef};
 
 use super::options::{Action, RangeOptions, ReferenceOptions, Side};
 use crate::keys::Keys;
-use crate::stages::{Planning, Port, Wanted, union};
+use crate::stages::{Planning, Port, Projection, union};
 
 pub struct Step {
     pub stage: Stage,
@@ -139,7 +139,7 @@ impl Step {
     }
 
     /// Of the reference.
-    pub fn wants(&self) -> Wanted {
+    pub fn wants(&self) -> Projection {
         let keys = self
             .equal
             .iter()
@@ -199,8 +199,11 @@ impl ReferenceOptions {
             (Some(_), None, None) if !names_rows => Ok(None),
             (None, None, Some(file)) if !names_rows => planning.lookup_set(file, &keys).map(Some),
             (None, Some(db), None) => {
-                let (table, query, filter) = (self.table.clone(), self.query.clone(), self.filter.clone());
-                let (db, allow_hidden_rows) = (db.clone(), self.allow_hidden_rows);
+                let table = self.table.clone();
+                let query = self.query.clone();
+                let filter = self.filter.clone();
+                let db = db.clone();
+                let allow_hidden_rows = self.allow_hidden_rows;
                 planning.reference(&ReferenceRequest { db, table, query, filter, allow_hidden_rows, keys }).map(Some)
             }
             _ => Err(Error::new("a reference is either a link, in a database or a lookup file set")
@@ -236,8 +239,10 @@ impl RangeOptions {
         reference: &Schema,
         planning: &Planning,
     ) -> Result<Range> {
-        let (point, bounds) = ([&self.point; 2], [&self.low, &self.high]);
-        let (low, high) = (self.low_inclusive != Some(false), self.high_inclusive != Some(false));
+        let point = [&self.point; 2];
+        let bounds = [&self.low, &self.high];
+        let low = self.low_inclusive != Some(false);
+        let high = self.high_inclusive != Some(false);
         let (of_input, of_reference, touches) = match self.bounds {
             Side::Reference => (point, bounds, [low, high]),
             Side::Input => (bounds, point, [high, low]),

@@ -8,7 +8,7 @@ use arrow::compute::take_arrays;
 use longshore_model::context::Limits;
 use longshore_model::messages::Code;
 use longshore_model::rejects::{Fault, Faults, code};
-use longshore_model::text::{ColumnText, Spelling};
+use longshore_model::text::{ColumnText, TextFormat};
 use longshore_model::{Error, Result, names};
 
 use super::Store;
@@ -77,7 +77,8 @@ impl<'a> Probing<'a> {
                 false => self.outputs.chosen(0, &rows.batch, BooleanBuffer::collect_bool(rows.origins.len(), is_sound)),
             };
         };
-        let (all, mut faults) = (BooleanBuffer::new_set(rows.origins.len()), Faults::default());
+        let all = BooleanBuffer::new_set(rows.origins.len());
+        let mut faults = Faults::default();
         let wanted =
             step.when.as_ref().map_or(Ok(all.clone()), |when| when.test(&all, &mut &rows.batch, &mut faults))?;
         faults.iter().for_each(|(row, fault)| self.faults.add(rows.origins[row] as usize, fault.clone()));
@@ -107,11 +108,15 @@ impl<'a> Probing<'a> {
     /// About a batch of output. `place` is the next row, and how many of its matches have been given.
     fn next_matches(&mut self, search: &Search<'_>, table: &Table, place: &mut (usize, usize)) -> Result<Rows> {
         let Search { step, rows, .. } = search;
-        let (count, mut found) = (rows.origins.len(), Vec::new());
+        let count = rows.origins.len();
+        let mut found = Vec::new();
         let width = mean_row_bytes(&rows.batch) + table.row_bytes();
         let most = (4 * self.limits.batch_bytes / width.max(1)).max(1);
-        let (mut taken, mut numbers, mut has_spare_matches) = (Vec::new(), Vec::new(), false);
-        let (mut ahead, mut chains) = (0..0, Vec::new());
+        let mut taken = Vec::new();
+        let mut numbers = Vec::new();
+        let mut has_spare_matches = false;
+        let mut ahead = 0..0;
+        let mut chains = Vec::new();
         while place.0 < count && taken.len() < most {
             if !ahead.contains(&place.0) {
                 ahead = place.0..count.min(place.0 + most);
@@ -168,10 +173,11 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn fault(&self, row: usize) -> Result<Fault> {
-        let (step, spelling) = (self.step, Spelling::standard(self.step.stage.context.zone));
+        let step = self.step;
+        let text_format = TextFormat::standard(self.step.stage.context.zone);
         let value = |at: usize| {
             let column = &step.input.columns()[at];
-            let text = ColumnText::new(self.rows.batch.column(at), column.data_type, &spelling)?;
+            let text = ColumnText::new(self.rows.batch.column(at), column.data_type, &text_format)?;
             Ok(format!(
                 "{} = {}",
                 column.name,

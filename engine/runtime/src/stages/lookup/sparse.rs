@@ -11,7 +11,7 @@ use longshore_model::{Error, Result};
 
 use super::plan::Step;
 use super::table::{Encoded, Table};
-use crate::crew::Crew;
+use crate::task_group::TaskGroup;
 
 pub struct Sparse {
     finder: Box<dyn Finder>,
@@ -22,14 +22,14 @@ pub struct Sparse {
 }
 
 impl Sparse {
-    pub fn new(finder: Box<dyn Finder>, step: &Step, crew: &Crew) -> Self {
-        Self { finder, table: Table::new(step, crew), asked: HashSet::default(), asked_bytes: 0 }
+    pub fn new(finder: Box<dyn Finder>, step: &Step, task_group: &TaskGroup) -> Self {
+        Self { finder, table: Table::new(step, task_group), asked: HashSet::default(), asked_bytes: 0 }
     }
 
     /// Sees to it that the table has all matches of the rows that are set in `wanted`.
     pub fn fetch(&mut self, step: &Step, rows: &RecordBatch, keys: &Encoded, wanted: &BooleanBuffer) -> Result<()> {
-        let (context, equal) =
-            (&step.stage.context, step.equal.as_ref().ok_or_else(|| Error::internal("a sparse lookup has no keys"))?);
+        let context = &step.stage.context;
+        let equal = step.equal.as_ref().ok_or_else(|| Error::internal("a sparse lookup has no keys"))?;
         if self.table.bytes() + self.asked_bytes > context.limits.memory / 16 {
             self.table.clear(step);
             (self.asked, self.asked_bytes) = Default::default();

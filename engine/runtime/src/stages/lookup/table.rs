@@ -10,13 +10,13 @@ use arrow::datatypes::{Field, Schema};
 use longshore_model::byte_arrays::gather;
 use longshore_model::{Error, Result};
 
-use super::intervals::{Ends, Entries, Intervals, Sought};
+use super::intervals::{Ends, Entries, Intervals, RangeProbe};
 use super::plan::Step;
-use crate::crew::Crew;
 use crate::exchange::hashes;
 use crate::keys::{KeyIds, Keys, Probe};
 use crate::memory::Reservation;
 use crate::sorting::{mean_row_bytes, slice_bytes};
+use crate::task_group::TaskGroup;
 
 const NONE: u32 = u32::MAX;
 
@@ -91,8 +91,8 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(step: &Step, crew: &Crew) -> Self {
-        Self::empty(step, Reservation::greedy(crew))
+    pub fn new(step: &Step, task_group: &TaskGroup) -> Self {
+        Self::empty(step, Reservation::greedy(task_group))
     }
 
     fn empty(step: &Step, memory: Reservation) -> Self {
@@ -131,7 +131,8 @@ impl Table {
         let (first, keeps_all, mut bytes) = (self.next.len() as u32, step.multiple || ranges.is_some(), 0);
         let ranks = step.ranking.as_ref().map(|ranking| hashes(ranking, rows)).transpose()?;
         let mut keep = |row: usize| {
-            let (number, key) = (self.next.len() as u32, keys.key(row));
+            let number = self.next.len() as u32;
+            let key = keys.key(row);
             let rank = ranks.as_ref().map(|ranks| ranks[row]);
             let mut next = NONE;
             let probe = Probe::new(key);
@@ -210,7 +211,7 @@ impl Table {
     pub fn find(&self, step: &Step, keys: &Encoded, row: usize, chain: Option<Chain>, found: &mut Vec<u32>) {
         found.clear();
         let sought =
-            keys.ends(row).zip(step.range.as_ref()).map(|(ends, range)| Sought { ends, touches: range.touches });
+            keys.ends(row).zip(step.range.as_ref()).map(|(ends, range)| RangeProbe { ends, touches: range.touches });
         match (&self.intervals, sought) {
             _ if keys.has_null(row) => {}
             (Some(intervals), Some(sought)) => intervals.find(self.entries(), sought, step.multiple, found),

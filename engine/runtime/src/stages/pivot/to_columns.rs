@@ -12,11 +12,15 @@ use super::Pivot;
 use crate::flow::Flow;
 use crate::keys::Keys;
 use crate::sorting::{Cursor, Held, Picks, SortedRows, Sorting};
-use crate::stages::{Design, IN_ORDER, Operator, Outputs, Placement, Planning, Port, StageRun, Trace, only, union};
+use crate::stages::{
+    ColumnLineage, Design, IN_ORDER, Operator, Outputs, Placement, Planning, Port, StageRun, only, union,
+};
 
 pub fn design(options: &Pivot, planning: &Planning) -> Result<Design> {
-    let (input, keys) = (&planning.inputs[0], planning.keys(&options.keys, "keys")?);
-    let (given, turned) = (input.schema.columns(), planning.columns(&options.to_columns, "to_columns")?);
+    let input = &planning.inputs[0];
+    let keys = planning.keys(&options.keys, "keys")?;
+    let given = input.schema.columns();
+    let turned = planning.columns(&options.to_columns, "to_columns")?;
     let (labels, by) = match (&options.by, options.values.as_slice(), options.count) {
         (Some(by), [_, ..], None) => (options.values.clone(), Some(places_by(by, &options.values, planning)?)),
         (None, [], Some(count @ 1..)) => ((1..=count).map(|place| place.to_string()).collect(), None),
@@ -31,16 +35,18 @@ pub fn design(options: &Pivot, planning: &Planning) -> Result<Design> {
         columns.extend(labels.iter().map(|label| Column { name: name(label), nullable: true, ..column.clone() }));
     }
     let schema = Schema::new(columns).map_err(|error| error.at("to_columns"))?;
-    let (ports, sorting) =
-        (vec![Port::main(schema.clone(), true).sorted(&keys), input.rejected()?], planning.sorting(&keys)?);
-    let (facts, placement) = (vec![sorting.explain("to find equal keys")], Placement::Own(keys.names()));
-    let traces = turned.iter().flat_map(|at| vec![Trace::passed([(0, *at)]); labels.len()]);
-    let (key_count, traces) = (keys.positions().count(), Vec::from_iter(traces));
+    let ports = vec![Port::main(schema.clone(), true).sorted(&keys), input.rejected()?];
+    let sorting = planning.sorting(&keys)?;
+    let facts = vec![sorting.explain("to find equal keys")];
+    let placement = Placement::Own(keys.names());
+    let traces = turned.iter().flat_map(|at| vec![ColumnLineage::passed([(0, *at)]); labels.len()]);
+    let key_count = keys.positions().count();
+    let traces = Vec::from_iter(traces);
     Ok(Design {
         facts,
         placement,
-        reach: IN_ORDER,
-        ..Design::new(ports, Turning { sorting, keys, by, turned, places: labels.len(), schema })
+        distribution: IN_ORDER,
+        ..Design::new(ports, PivotOperator { sorting, keys, by, turned, places: labels.len(), schema })
             .tracing(0, key_count, traces)
     })
 }
@@ -49,7 +55,8 @@ pub fn design(options: &Pivot, planning: &Planning) -> Result<Design> {
 type Places = (Keys, HashMap<Vec<u8>, usize>);
 
 fn places_by(name: &str, values: &[String], planning: &Planning) -> Result<Places> {
-    let (key, schema) = ([SortKey::of(name)], &planning.inputs[0].schema);
+    let key = [SortKey::of(name)];
+    let schema = &planning.inputs[0].schema;
     let keys = planning.keys(&key, "by")?;
     let alone = Schema::new(keys.positions().map(|at| schema.columns()[at].clone()).collect())?;
     let array = planning.constants(&alone.columns()[0], values).map_err(|error| error.at("values"))?;
@@ -57,7 +64,7 @@ fn places_by(name: &str, values: &[String], planning: &Planning) -> Result<Place
     Ok((keys, encoded.iter().flatten().map(Vec::from).zip(0..).collect()))
 }
 
-struct Turning {
+struct PivotOperator {
     sorting: Sorting,
     keys: Keys,
     by: Option<Places>,
@@ -75,7 +82,7 @@ struct Rows {
     labels: Option<(Arc<Held>, BinaryArray)>,
 }
 
-impl Turning {
+impl PivotOperator {
     /// `count` rows of its key came before this one.
     fn place_of(&self, held: &Arc<Held>, row: usize, count: usize, rows: &mut Rows) -> Result<Option<usize>> {
         let Some((by, places)) = &self.by else { return Ok((count < self.places).then_some(count)) };
@@ -113,7 +120,8 @@ impl Turning {
     }
 
     fn send(&self, rows: &mut Rows, outputs: &mut Outputs) -> Result<()> {
-        let (keys, places) = (rows.keys.take()?, rows.places.iter_mut().map(Picks::take).collect::<Result<Vec<_>>>()?);
+        let keys = rows.keys.take()?;
+        let places = rows.places.iter_mut().map(Picks::take).collect::<Result<Vec<_>>>()?;
         let turned = self.turned.iter().flat_map(|at| places.iter().map(|place| place.column(*at).clone()));
         outputs.rows(
             0,
@@ -122,10 +130,10 @@ impl Turning {
     }
 }
 
-impl Operator for Turning {
+impl Operator for PivotOperator {
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
-        let sorted = vec![(self.sorting.start(only(inputs)?, &run.crew)?, self.keys.clone())];
-        let limits = run.crew.context.limits;
+        let sorted = vec![(self.sorting.start(only(inputs)?, &run.task_group)?, self.keys.clone())];
+        let limits = run.task_group.context.limits;
         let turn = move |range: Vec<SortedRows>, outputs: &mut Outputs| {
             let schema = &self.sorting.schema;
             let picks = |wanted: Vec<usize>| Picks::new(schema, &union(schema.columns().len(), [], wanted), limits);

@@ -12,7 +12,7 @@ use longshore_model::{Column, DataType, Error, Result, Schema, SchemaRef};
 use super::Pivot;
 use crate::flow::Flow;
 use crate::keys::common_column;
-use crate::stages::{Design, Operator, Planning, Port, Reach, StageRun, Trace};
+use crate::stages::{ColumnLineage, Design, Distribution, Operator, Planning, Port, StageRun};
 
 enum Source {
     Repeated(usize),
@@ -22,7 +22,8 @@ enum Source {
 }
 
 pub fn design(options: &Pivot, planning: &Planning) -> Result<Design> {
-    let (input, mut turned) = (&planning.inputs[0], Vec::<(Column, Vec<usize>)>::new());
+    let input = &planning.inputs[0];
+    let mut turned = Vec::<(Column, Vec<usize>)>::new();
     let given = input.schema.columns();
     for (name, list) in &options.to_rows {
         let here = |error: Error| error.at(name).at("to_rows");
@@ -61,19 +62,19 @@ pub fn design(options: &Pivot, planning: &Planning) -> Result<Design> {
 
     let (columns, sources): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
     let trace = |source: &Source| match source {
-        Source::Repeated(at) => Trace::passed([(0, *at)]),
-        Source::Fixed(_) => Trace::made("which of the columns the row is made from"),
-        Source::Turned(positions) => Trace::passed(positions.iter().map(|at| (0, *at))),
+        Source::Repeated(at) => ColumnLineage::passed([(0, *at)]),
+        Source::Fixed(_) => ColumnLineage::made("which of the columns the row is made from"),
+        Source::Turned(positions) => ColumnLineage::passed(positions.iter().map(|at| (0, *at))),
     };
     let traces: Vec<_> = sources.iter().map(trace).collect();
     let schema = Schema::new(columns).map_err(|error| error.at("to_rows"))?;
-    let turning = Turning { input: input.schema.clone(), schema: schema.clone(), sources, count: first.len() };
+    let turning = PivotOperator { input: input.schema.clone(), schema: schema.clone(), sources, count: first.len() };
     Ok(Design::new(vec![Port::main(schema, input.is_ordered)], turning)
         .tracing(0, 0, traces)
-        .reaching(Reach::EveryWorker))
+        .distributed(Distribution::EveryWorker))
 }
 
-struct Turning {
+struct PivotOperator {
     input: SchemaRef,
     schema: SchemaRef,
     sources: Vec<Source>,
@@ -81,12 +82,13 @@ struct Turning {
     count: usize,
 }
 
-impl Turning {
+impl PivotOperator {
     fn turn(&self, rows: &RecordBatch, context: &Context) -> Result<RecordBatch> {
         let picks: Vec<_> =
             (0..rows.num_rows()).flat_map(|row| (0..self.count).map(move |place| (place, row))).collect();
         let (places, origins): (Vec<_>, Vec<_>) = picks.iter().map(|(place, row)| (*place as u64, *row as u64)).unzip();
-        let (places, origins) = (UInt64Array::from(places), UInt64Array::from(origins));
+        let places = UInt64Array::from(places);
+        let origins = UInt64Array::from(origins);
         let array = |(source, column): (&Source, &Column)| match source {
             Source::Repeated(at) => Ok(take(rows.column(*at), &origins, None)?),
             Source::Fixed(values) => Ok(take(values, &places, None)?),
@@ -109,11 +111,12 @@ impl Turning {
     }
 }
 
-impl Operator for Turning {
+impl Operator for PivotOperator {
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
-        let context = run.crew.context.clone();
+        let context = run.task_group.context.clone();
         run.each_batch(inputs, move |rows, outputs| {
-            let (count, step) = (rows.num_rows(), rows.num_rows().div_ceil(self.count));
+            let count = rows.num_rows();
+            let step = rows.num_rows().div_ceil(self.count);
             (0..count).step_by(step).try_for_each(|first| {
                 outputs.rows(0, self.turn(&rows.slice(first, step.min(count - first)), &context)?)
             })

@@ -23,7 +23,8 @@ impl Field {
 
 /// The fields by their parts, and the parts whose change starts a version. `as_of` reads the columns at `dating`.
 pub fn fields(options: &Scd, input: &Schema, dating: &[usize]) -> Result<(Vec<Field>, Vec<usize>)> {
-    let (mut fields, mut versioned) = (Vec::<Field>::new(), Vec::new());
+    let mut fields = Vec::<Field>::new();
+    let mut versioned = Vec::new();
     let mut listed: Vec<Option<usize>> = vec![None; input.columns().len()];
     let type_3 = options.type3.keys().zip((TYPE_3..).step_by(2)).map(|(name, part)| (name, part, "type3"));
     let lists =

@@ -97,7 +97,8 @@ impl<F: Fn(Cell, Cell) -> bool> Timeline<'_, F> {
     fn observe(&mut self, time: i64, row: usize) {
         let Self { rules, same, past, later } = self;
         past.extend(later.drain(..later.partition_point(|version| version.from <= time)));
-        let (is_late, next) = (!later.is_empty(), later.front().map_or(OPEN, |next| next.from));
+        let is_late = !later.is_empty();
+        let next = later.front().map_or(OPEN, |next| next.from);
         let Some((last, earlier)) = past.split_last_mut() else {
             match (is_late, rules.first_from) {
                 (false, Some(first)) => past.push(rules.version(row, first.min(time), OPEN)),

@@ -10,7 +10,7 @@ use longshore_model::tables::Fitting;
 use longshore_model::{Column, DataType, Result, Schema, SchemaRef};
 
 use super::layout::{FROM, Layout, private};
-use crate::stages::{NullColumns, Wanted, union};
+use crate::stages::{NullColumns, Projection, union};
 
 pub enum AsOf {
     Fixed(i64),
@@ -53,7 +53,7 @@ impl Intake {
     }
 
     /// The columns of [`Self::schema`] that have values, given what is wanted of the input's.
-    pub fn has_values(&self, passed_on: &[bool]) -> Wanted {
+    pub fn has_values(&self, passed_on: &[bool]) -> Projection {
         let own = self.filled.iter().map(|(_, position)| *position).chain([self.layout.stamp(FROM)]);
         let own = own.chain(self.layout.key_columns());
         [&union(self.layout.schema.columns().len(), [], own), passed_on].concat()

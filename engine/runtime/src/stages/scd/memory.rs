@@ -7,20 +7,20 @@ use datafusion_execution::memory_pool::FairSpillPool;
 use datafusion_execution::runtime_env::RuntimeEnvBuilder;
 use longshore_model::{Error, Result};
 
-use crate::crew::Crew;
+use crate::task_group::TaskGroup;
 
 /// For all of its sorts together.
 pub const SORT_BYTES: usize = 48 << 20;
 /// For the rows of both sides, while they wait to be judged.
 pub const SPOOL_BYTES: usize = 8 << 20;
 
-/// A crew with a pool of so many `bytes`, if that is a small part of the budget. Otherwise it shares the job's pool.
-pub fn limited_to(bytes: usize, crew: &Crew) -> Result<Crew> {
-    let mut crew = crew.clone();
-    if bytes <= crew.context.limits.memory / 16 {
-        let runtime = RuntimeEnvBuilder::from_runtime_env(&crew.task_context.runtime_env());
+/// A task group with a pool of so many `bytes`, if that is a small part of the budget. Otherwise it shares the job's pool.
+pub fn limited_to(bytes: usize, task_group: &TaskGroup) -> Result<TaskGroup> {
+    let mut task_group = task_group.clone();
+    if bytes <= task_group.context.limits.memory / 16 {
+        let runtime = RuntimeEnvBuilder::from_runtime_env(&task_group.task_context.runtime_env());
         let runtime = runtime.with_memory_pool(Arc::new(FairSpillPool::new(bytes))).build_arc();
-        crew.task_context = Arc::new(TaskContext::default().with_runtime(runtime.map_err(Error::internal)?));
+        task_group.task_context = Arc::new(TaskContext::default().with_runtime(runtime.map_err(Error::internal)?));
     }
-    Ok(crew)
+    Ok(task_group)
 }

@@ -5,20 +5,20 @@ mod digest;
 mod fields;
 mod history;
 mod intake;
-mod keeper;
+mod integrity;
 mod layout;
 mod memory;
+mod merger;
 mod options;
 mod plan;
 mod reading;
 mod rows;
 mod running;
-mod sheet;
-mod soundness;
 mod table;
 mod traces;
 mod unchanged;
 mod validity;
+mod version_batches;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -31,16 +31,16 @@ use longshore_model::tables::{Place, SeldomChanged, TableWrite};
 use longshore_model::{Column, DataType, Error, Result, Schema};
 pub use options::Scd;
 
+use self::integrity::IntegrityCheck;
 use self::layout::{FLAG, FROM, Layout, SURROGATE};
 use self::options::{OnAbsent, Read};
 use self::plan::{Dimension, Mapped};
-use self::reading::Reading;
+use self::reading::StoredRowsReader;
 use self::rows::UnknownMembers;
-use self::running::{Keeping, PlannedTable};
-use self::sheet::Shape;
-use self::soundness::Soundness;
+use self::running::{PlannedTable, ScdOperator};
+use self::version_batches::Shape;
 use super::surrogate::PlannedSupply;
-use super::{Carries, Design, Inputs, OwnTarget, Placement, Planning, Port, Processor, Trace};
+use super::{ColumnLineage, Design, Inputs, OwnTarget, Placement, Planning, Port, PortRole, Processor};
 use crate::plan::PlannedStage;
 
 const VERSIONS: usize = 1;
@@ -67,7 +67,8 @@ impl Processor for Scd {
 
     fn design(self, mut planning: Planning) -> Result<Design> {
         self.check()?;
-        let (upstream, input) = (self.upstream(&planning)?, &planning.inputs[0]);
+        let upstream = self.upstream(&planning)?;
+        let input = &planning.inputs[0];
         let Dimension { layout, rules, intake, mut tables, has_padded_key, traces } =
             Dimension::plan(&self, &mut planning)?;
         if self.type1.is_empty()
@@ -109,14 +110,14 @@ impl Processor for Scd {
         tables.reverse();
 
         let Writes { ports, targets, .. } = writes;
-        let carries = [Carries::Written, Carries::Others, Carries::Rows]
+        let carries = [PortRole::Written, PortRole::Others, PortRole::Rows]
             .into_iter()
-            .chain(targets.iter().map(|_| Carries::Changes));
+            .chain(targets.iter().map(|_| PortRole::Changes));
         let drawn = supply.as_ref().map(|_| traces[layout.stamp(SURROGATE)].clone());
         let shapes = tables.iter().flat_map(|table| table.inserts.iter().chain(&table.updates)).chain([&shown]);
         let of_shape = |shape: &Shape| (shape.port, shape.positions.iter().map(|at| traces[*at].clone()).collect());
-        let of_shapes: Vec<(usize, Vec<Trace>)> = shapes.map(of_shape).collect();
-        let keeping = Keeping {
+        let of_shapes: Vec<(usize, Vec<ColumnLineage>)> = shapes.map(of_shape).collect();
+        let operator = ScdOperator {
             rules,
             intake: Arc::new(intake),
             tables,
@@ -132,8 +133,9 @@ impl Processor for Scd {
             stage: planning.stage.clone(),
             layout,
         };
-        let (carries, placement) = (carries.collect(), Placement::Own(self.keys));
-        let design = Design::new(ports, keeping).tracing(0, input.schema.columns().len(), drawn);
+        let carries = carries.collect();
+        let placement = Placement::Own(self.keys);
+        let design = Design::new(ports, operator).tracing(0, input.schema.columns().len(), drawn);
         let design = of_shapes.into_iter().fold(design, |design, (port, traces)| design.tracing(port, 0, traces));
         Ok(Design { facts, placement, has_effect: true, carries, targets, ..design })
     }
@@ -204,10 +206,12 @@ struct Writes<'a> {
 
 impl Writes<'_> {
     fn plan(&mut self, mapped: &mut Mapped, may_ask_by_key: bool, planning: &mut Planning) -> Result<PlannedTable> {
-        let (layout, table) = (self.layout, &mapped.table);
+        let layout = self.layout;
+        let table = &mapped.table;
         let [surrogate, from, flag] = [SURROGATE, FROM, FLAG].map(|stamp| layout.stamp(stamp));
         let [surrogate_at, from_at, flag_at] = [surrogate, from, flag].map(|position| mapped.column_at(position));
-        let (keys, finding_key) = (0..layout.key_count(), surrogate_at.filter(|_| table.option == "table"));
+        let keys = 0..layout.key_count();
+        let finding_key = surrogate_at.filter(|_| table.option == "table");
         let finding: Vec<_> = match finding_key {
             Some(at) if table.stored.primary_key() == [at] => vec![surrogate],
             Some(_) => keys.clone().chain([surrogate]).collect(),
@@ -218,7 +222,8 @@ impl Writes<'_> {
         let has_updates =
             table.source.is_some() && mapped.places.iter().flatten().any(|(at, is_written)| is_set(*at, *is_written));
 
-        let (mut updates, mut inserts) = (None, None);
+        let mut updates = None;
+        let mut inserts = None;
         let changes_values = Arc::<AtomicBool>::default();
         if !planning.is_preview {
             // Updates go first, for a table whose unique index allows each key one current row.
@@ -234,10 +239,10 @@ impl Writes<'_> {
             inserts = Some(self.add(mapped, "insert", &[], |_, is_written| is_written, None, planning)?);
         }
         let now = layout.validity.run_start(&planning.stage.context);
-        let soundness = Soundness::new(table.stored.name(), flag_at.is_some(), finding_key.is_some(), now);
+        let integrity = IntegrityCheck::new(table.stored.name(), flag_at.is_some(), finding_key.is_some(), now);
         Ok(PlannedTable {
-            reading: Reading::plan(mapped, layout, may_ask_by_key)?,
-            soundness,
+            reading: StoredRowsReader::plan(mapped, layout, may_ask_by_key)?,
+            integrity,
             inserts,
             updates,
             changes_values,
@@ -255,7 +260,8 @@ impl Writes<'_> {
         changes_values: Option<&Arc<AtomicBool>>,
         planning: &mut Planning,
     ) -> Result<Shape> {
-        let (table, shape) = (&mapped.table, shape(mapped, self.layout, self.ports.len(), false, has)?);
+        let table = &mapped.table;
+        let shape = shape(mapped, self.layout, self.ports.len(), false, has)?;
         let name = if table.option == "table" { verb.to_owned() } else { format!("{verb}_history") };
         let is_value = |at: usize| self.layout.stamp_at(at).is_none() && !keys.contains(&at);
         let values = shape.positions.iter().zip(shape.schema.names()).filter(|(at, _)| is_value(**at));

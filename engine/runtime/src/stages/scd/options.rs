@@ -136,11 +136,11 @@ impl Scd {
             let name = given.as_deref().unwrap_or(default);
             (!is_none(name)).then(|| Owned { name: name.to_owned(), option })
         };
-        let (key, from) =
-            (named(&self.surrogate_key, "none", "surrogate_key"), named(&self.valid_from, "valid_from", "valid_from"));
+        let key = named(&self.surrogate_key, "none", "surrogate_key");
+        let from = named(&self.valid_from, "valid_from", "valid_from");
         let later = |given, default, option| from.as_ref().and(named(given, default, option));
-        let (to, flag) =
-            (later(&self.valid_to, "valid_to", "valid_to"), later(&self.current_flag, "is_current", "current_flag"));
+        let to = later(&self.valid_to, "valid_to", "valid_to");
+        let flag = later(&self.current_flag, "is_current", "current_flag");
         [key, from, to, flag]
     }
 

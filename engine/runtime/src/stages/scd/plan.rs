@@ -12,11 +12,11 @@ use super::history::{CARRIED, IDENTITY, Rules, TYPE_3};
 use super::intake::{AsOf, Intake};
 use super::layout::{FLAG, FROM, Identity, Layout, SURROGATE, Slot, TO, private};
 use super::options::{OnAbsent, Owned, Scd};
-use super::table::{Blueprint, Table};
+use super::table::{NewTable, Table};
 use super::traces::traces;
 use super::validity::{Flag, Validity};
 use crate::stages::surrogate::claim_table;
-use crate::stages::{Planning, Trace};
+use crate::stages::{ColumnLineage, Planning};
 
 pub struct Dimension {
     pub layout: Arc<Layout>,
@@ -27,7 +27,7 @@ pub struct Dimension {
     /// Whether a key has trailing blanks that a database's own comparison may count.
     pub has_padded_key: bool,
     /// By position in the layout.
-    pub traces: Vec<Trace>,
+    pub traces: Vec<ColumnLineage>,
 }
 
 pub struct Mapped {
@@ -45,7 +45,8 @@ impl Mapped {
 
 impl Dimension {
     pub fn plan(options: &Scd, planning: &mut Planning) -> Result<Self> {
-        let (input, context) = (planning.inputs[0].schema.clone(), planning.stage.context.clone());
+        let input = planning.inputs[0].schema.clone();
+        let context = planning.stage.context.clone();
         let as_of = dating(options.as_of.as_ref(), "as_of", Scope::new(&context, input.columns()))?;
         let dates_by: Vec<_> = as_of.iter().flat_map(Compiled::columns_read).collect();
         let (mut fields, versioned) = fields(options, &input, &dates_by)?;
@@ -87,7 +88,8 @@ impl Dimension {
             is_padded: slots[*key].is_padded,
         };
         let added: Vec<_> = identities.iter().map(identity_slot).chain(foreign.iter().map(slot)).collect();
-        let (added_count, first_foreign) = (added.len(), key_count + identities.len());
+        let added_count = added.len();
+        let first_foreign = key_count + identities.len();
         slots.splice(key_count..key_count, added);
         let slot_of = |field: usize| if field < key_count { field } else { field + added_count };
         let parts = TYPE_3 + 2 * options.type3.len();
@@ -184,7 +186,7 @@ fn complete(
             .at("as_of"));
         }
         let model = found.iter().flatten().find(|table| table.source.is_some());
-        found[number] = Some(Blueprint { options, fields, stamps, model, time }.design(&place, option, planning)?);
+        found[number] = Some(NewTable { options, fields, stamps, model, time }.design(&place, option, planning)?);
     }
     let tables: Vec<_> = found.into_iter().flatten().collect();
     if matches!(&tables[..], [history, main] if history.stored.identity() == main.stored.identity()) {
@@ -248,9 +250,11 @@ fn slots(
     tables: &[Table],
     positions: &[Vec<usize>],
 ) -> Vec<Slot> {
-    let (mut slots, mut fitted) = (Vec::<Slot>::new(), fitted.into_iter());
+    let mut slots = Vec::<Slot>::new();
+    let mut fitted = fitted.into_iter();
     for (at, field) in fields.iter().enumerate() {
-        let (given, stored) = (&input.columns()[field.source], &tables[0].columns[positions[0][at]]);
+        let given = &input.columns()[field.source];
+        let stored = &tables[0].columns[positions[0][at]];
         let own = match slots.last().filter(|_| field.is_previous()) {
             Some(own) => own.column.clone(),
             None => fitted.next().filter(|_| !given.is_untyped).unwrap_or_else(|| stored.clone()),
@@ -273,7 +277,8 @@ fn timing(
     versioned: Vec<usize>,
     planning: &Planning,
 ) -> Result<(Rules, AsOf)> {
-    let (validity, context) = (&layout.validity, &planning.stage.context);
+    let validity = &layout.validity;
+    let context = &planning.stage.context;
     let as_of = match as_of {
         None => AsOf::Fixed(validity.run_start(context)),
         Some(fixed) if fixed.reads().is_empty() => AsOf::Fixed(validity.constant(&fixed).map_err(|e| e.at("as_of"))?),

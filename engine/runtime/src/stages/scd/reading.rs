@@ -15,11 +15,11 @@ use parking_lot::Mutex;
 use super::history::OPEN;
 use super::layout::{FLAG, FROM, Layout, TO};
 use super::plan::Mapped;
-use crate::crew::{Crew, wait};
 use crate::flow::{Flow, Item, Outlet};
-use crate::stages::source::Consulted;
+use crate::stages::source::ReferenceOutput;
+use crate::task_group::{TaskGroup, wait};
 
-pub struct Reading {
+pub struct StoredRowsReader {
     /// Neither is there for a table that is yet to be made.
     source: Option<Box<dyn Source>>,
     reference: Option<Box<dyn Reference>>,
@@ -34,9 +34,10 @@ struct Form {
     columns: Vec<Option<(usize, Column)>>,
 }
 
-impl Reading {
+impl StoredRowsReader {
     pub fn plan(mapped: &mut Mapped, layout: &Arc<Layout>, may_ask_by_key: bool) -> Result<Self> {
-        let (table, mut columns) = (&mut mapped.table, vec![None; layout.schema.columns().len()]);
+        let table = &mut mapped.table;
+        let mut columns = vec![None; layout.schema.columns().len()];
         for (at, (position, _)) in mapped.places.iter().enumerate().filter_map(|(at, place)| Some((at, (*place)?))) {
             columns[position] = Some((at, table.columns[at].clone()));
         }
@@ -54,10 +55,10 @@ impl Reading {
     }
 
     /// Fixes the moment that is read. The rows come when one of the two ways is taken.
-    pub fn open(self, may_ask_by_key: bool, crew: &Crew) -> Result<(Opened, Flow)> {
+    pub fn open(self, may_ask_by_key: bool, task_group: &TaskGroup) -> Result<(Opened, Flow)> {
         let most = self.source.as_ref().map_or(Some(1), |source| source.max_partitions());
         let (outlets, flow) =
-            Flow::channels(crew.context.limits.partitions.min(most.unwrap_or(usize::MAX)), false, crew);
+            Flow::channels(task_group.context.limits.partitions.min(most.unwrap_or(usize::MAX)), false, task_group);
         let splits = self.source.map(|source| source.open(Progress::default())).transpose()?;
         let finder = self.reference.filter(|_| may_ask_by_key).map(|reference| reference.open()).transpose()?;
         Ok((Opened { splits, finder, outlets, form: self.form }, flow))
@@ -111,12 +112,13 @@ pub struct Opened {
 }
 
 impl Opened {
-    pub fn read_all(self, crew: &Crew) -> Result<()> {
+    pub fn read_all(self, task_group: &TaskGroup) -> Result<()> {
         let splits = Arc::new(Mutex::new(self.splits.into_iter().flatten().fuse()));
         self.outlets.into_iter().try_for_each(|outlet| {
-            let (splits, form) = (splits.clone(), self.form.clone());
-            crew.spawn_thread(move || {
-                let mut send = Consulted(|rows| wait(outlet.send(Item::Rows(form.apply(&rows)?))));
+            let splits = splits.clone();
+            let form = self.form.clone();
+            task_group.spawn_thread(move || {
+                let mut send = ReferenceOutput(|rows| wait(outlet.send(Item::Rows(form.apply(&rows)?))));
                 // The table's locks are let go before its rows end, since a writer may start then.
                 std::iter::from_fn(move || splits.lock().next())
                     .try_for_each(|split| split?.read(&mut send))
@@ -130,12 +132,14 @@ impl Opened {
     /// `keys` has the layout's key columns, and no key that has been asked for before.
     pub fn read_keys(&mut self, keys: &RecordBatch) -> Result<()> {
         let Self { splits, finder: Some(finder), outlets, form } = self else { return Ok(()) };
-        let (layout, most) = (&form.layout, finder.most_keys());
+        let layout = &form.layout;
+        let most = finder.most_keys();
         *splits = None;
         for keys in (0..keys.num_rows()).step_by(most).map(|start| keys.slice(start, most.min(keys.num_rows() - start)))
         {
             // A key that the table's column cannot hold is not in it.
-            let (mut misfits, mut values) = (Faults::default(), Vec::new());
+            let mut misfits = Faults::default();
+            let mut values = Vec::new();
             let stored: Vec<_> =
                 form.columns[..layout.key_count()].iter().flatten().map(|(_, key)| key.clone()).collect();
             for (at, to) in stored.iter().enumerate() {
@@ -147,8 +151,8 @@ impl Opened {
                     &mut misfits,
                 )?);
             }
-            let (values, encoded) =
-                (misfits.good_rows(&Schema::new(stored)?.batch(values)?)?, layout.keys.encode(&keys)?);
+            let values = misfits.good_rows(&Schema::new(stored)?.batch(values)?)?;
+            let encoded = layout.keys.encode(&keys)?;
             let asked: HashSet<_> = encoded.iter().collect();
             let mut send = |found: RecordBatch| {
                 let rows = form.apply(&found)?;

@@ -9,9 +9,9 @@ use longshore_model::Result;
 
 use super::history::IDENTITY;
 use super::layout::{FLAG, FROM, Layout, SURROGATE, TO};
-use crate::crew::{Crew, wait};
 use crate::flow::{Flow, Stream};
 use crate::sorting::Held;
+use crate::task_group::{TaskGroup, wait};
 
 pub struct Chunk {
     /// Each that has columns, with the bytes that it is compared by.
@@ -111,13 +111,16 @@ pub struct Rows {
 
 impl Rows {
     /// It has no row until [`Self::advance`] is called.
-    pub fn new(sorted: Stream<RecordBatch>, layout: &Arc<Layout>, crew: &Crew) -> Self {
+    pub fn new(sorted: Stream<RecordBatch>, layout: &Arc<Layout>, task_group: &TaskGroup) -> Self {
         let prepare = || {
             let layout = layout.clone();
             move |rows: RecordBatch| Chunk::new(&rows, &layout)
         };
         Self {
-            rest: Flow::deal(sorted, crew.context.limits.partitions, crew).map(prepare).in_parallel(crew).collect(),
+            rest: Flow::deal(sorted, task_group.context.limits.partitions, task_group)
+                .map(prepare)
+                .in_parallel(task_group)
+                .collect(),
             current: None,
         }
     }

@@ -1,4 +1,4 @@
-//! The stage at run time: take the input in, read the dimension, and let the keeper go through both.
+//! The stage at run time: take the input in, read the dimension, and let the merger go through both.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -14,31 +14,31 @@ use longshore_model::{Error, Result, Schema, SchemaRef, names};
 use super::digest::Side;
 use super::history::Rules;
 use super::intake::Intake;
-use super::keeper::{Keeper, Kept, Passing};
+use super::integrity::IntegrityCheck;
 use super::layout::Layout;
 use super::memory::{SORT_BYTES, SPOOL_BYTES, limited_to};
-use super::reading::{Opened, Reading};
+use super::merger::{MergedTable, Merger, PassThrough};
+use super::reading::{Opened, StoredRowsReader};
 use super::rows::{Rows, UnknownMembers};
-use super::sheet::{Shape, Sheet};
-use super::soundness::Soundness;
 use super::unchanged::{LeftOut, Prefilter};
-use crate::crew::{Crew, wait};
+use super::version_batches::{Shape, VersionBatches};
 use crate::flow::{Flow, Stream, channel};
 use crate::plan::PlannedStage;
 use crate::sorting::{Cursor, Picks, Sorter, Sorting};
 use crate::stages::surrogate::PlannedSupply;
-use crate::stages::{NullColumns, Operator, Outputs, Port, StageRun, Wanted, only, union};
+use crate::stages::{NullColumns, Operator, Outputs, Port, Projection, StageRun, only, union};
+use crate::task_group::{TaskGroup, wait};
 
 pub struct PlannedTable {
-    pub reading: Reading,
-    pub soundness: Soundness,
+    pub reading: StoredRowsReader,
+    pub integrity: IntegrityCheck,
     pub inserts: Option<Shape>,
     pub updates: Option<Shape>,
     /// Set once an update changes more than a version's end and flag.
     pub changes_values: Arc<AtomicBool>,
 }
 
-pub struct Keeping {
+pub struct ScdOperator {
     pub layout: Arc<Layout>,
     pub rules: Rules,
     pub intake: Arc<Intake>,
@@ -54,15 +54,15 @@ pub struct Keeping {
     pub is_preview: bool,
     pub input: SchemaRef,
     /// What is wanted of the input's columns on the main port.
-    pub passed_on: Wanted,
+    pub passed_on: Projection,
     pub stage: Stage,
 }
 
 /// An input batch, its faults, and its good rows in the layout.
 type Taken = (RecordBatch, Faults, RecordBatch);
 
-impl Operator for Keeping {
-    fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+impl Operator for ScdOperator {
+    fn wants(&mut self, of_ports: &[Projection]) -> Option<Vec<Projection>> {
         let width = self.input.columns().len();
         self.passed_on = union(width, [&of_ports[0]], []);
         Some(vec![union(width, [&of_ports[0], &of_ports[super::REJECTS]], self.intake.reads())])
@@ -70,36 +70,46 @@ impl Operator for Keeping {
 
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         let Self { layout, rules, intake, shown, input, passed_on, stage, upstream, is_preview, .. } = *self;
-        let (crew, limits) = (run.crew.clone(), stage.context.limits);
+        let task_group = run.task_group.clone();
+        let limits = stage.context.limits;
         // Both ports have their rows in key order, so a reader of either needs every key sorted.
         let has_readers = run.is_read[0] || run.is_read[shown.port];
         let has_one_stored_table = matches!(&self.tables[..], [table] if table.reading.exists());
-        let spooling_crew = limited_to(SPOOL_BYTES, &crew)?;
+        let spooling_crew = limited_to(SPOOL_BYTES, &task_group)?;
         let mut prefilter = (has_one_stored_table && !has_readers)
             .then(|| Prefilter::new(&layout, self.unknown_members.clone(), &spooling_crew));
-        let sorting_crew = limited_to(SORT_BYTES, &crew)?;
-        let mut sorted = |side: Side, flow, schema: &SchemaRef, wanted: Wanted| {
+        let sorting_crew = limited_to(SORT_BYTES, &task_group)?;
+        let mut sorted = |side: Side, flow, schema: &SchemaRef, wanted: Projection| {
             let mut sorting = Sorting::new(&Port::main(schema.clone(), false), layout.keys.clone());
             let wanted = sorting.want([&wanted]);
             let flow = match &mut prefilter {
                 Some(prefilter) => prefilter.apply(side, flow, schema, &wanted)?,
                 None => flow,
             };
-            sorting.apply(flow, &sorting_crew).map(|rows| Rows::new(rows, &layout, &crew))
+            sorting.apply(flow, &sorting_crew).map(|rows| Rows::new(rows, &layout, &task_group))
         };
-        let sheet = |shape: Option<Shape>| shape.map(|shape| Sheet::new(shape, &layout, limits)).transpose();
-        let shown = sheet(run.is_read[shown.port].then_some(shown))?;
+        let version_batches =
+            |shape: Option<Shape>| shape.map(|shape| VersionBatches::new(shape, &layout, limits)).transpose();
+        let shown = version_batches(run.is_read[shown.port].then_some(shown))?;
         let most_asked_for = if shown.is_some() { 0 } else { self.most_asked_for };
 
-        let (mut opened, mut tables) = (Vec::new(), Vec::new());
-        for PlannedTable { reading, soundness, inserts, updates, changes_values } in self.tables {
-            let (own, flow) = reading.open(most_asked_for > 0, &crew)?;
+        let mut opened = Vec::new();
+        let mut tables = Vec::new();
+        for PlannedTable { reading, integrity, inserts, updates, changes_values } in self.tables {
+            let (own, flow) = reading.open(most_asked_for > 0, &task_group)?;
             let rows = sorted(Side::Stored, flow, &layout.schema, vec![true; layout.schema.columns().len()])?;
             opened.push(own);
-            tables.push(Kept { rows, soundness, inserts: sheet(inserts)?, updates: sheet(updates)?, changes_values });
+            tables.push(MergedTable {
+                rows,
+                integrity,
+                inserts: version_batches(inserts)?,
+                updates: version_batches(updates)?,
+                changes_values,
+            });
         }
         let take = || {
-            let (intake, mut nulls) = (intake.clone(), NullColumns::default());
+            let intake = intake.clone();
+            let mut nulls = NullColumns::default();
             move |rows: RecordBatch| {
                 let mut faults = Faults::default();
                 intake.take(&rows, &mut nulls, &mut faults).map(|good| (rows, faults, good))
@@ -107,24 +117,31 @@ impl Operator for Keeping {
         };
         // What may wait for the database is left to the stage's own thread.
         let taken = match intake.may_block() {
-            true => only(inputs)?.in_parallel(&crew).map(take).collect(),
-            false => only(inputs)?.map(take).in_parallel(&crew).collect(),
+            true => only(inputs)?.in_parallel(&task_group).map(take).collect(),
+            false => only(inputs)?.map(take).in_parallel(&task_group).collect(),
         };
         let (to_sort, good_rows) = channel(&stage.context);
         let given = sorted(Side::Input, Flow::of(good_rows), &intake.schema, intake.has_values(&passed_on))?;
-        let passing = Passing {
+        let passing = PassThrough {
             schema: run.ports[0].schema.clone(),
             picks: Picks::new(&input, &passed_on, limits),
             keys: Vec::new(),
         };
-        let (supply, tally) = (self.supply.map(PlannedSupply::open).transpose()?, run.tally.clone());
-        let (unknown_members, mut max_absent) = (self.unknown_members, self.max_absent);
+        let supply = self.supply.map(PlannedSupply::open).transpose()?;
+        let tally = run.tally.clone();
+        let unknown_members = self.unknown_members;
+        let mut max_absent = self.max_absent;
 
         run.alone(move |outputs: &mut Outputs| {
             let supply = supply.map(|supply| supply()).transpose()?;
-            let mut asking =
-                Asking { opened, keys: Some(Sorter::new(&crew)), room: most_asked_for, layout: &layout, crew: &crew };
-            let count = take_in(taken, &mut asking, outputs, |rows| wait(to_sort.send(rows)))?;
+            let mut key_collector = KeyCollector {
+                opened,
+                keys: Some(Sorter::new(&task_group)),
+                room: most_asked_for,
+                layout: &layout,
+                task_group: &task_group,
+            };
+            let count = take_in(taken, &mut key_collector, outputs, |rows| wait(to_sort.send(rows)))?;
             to_sort.finish();
             if rules.expire_at.is_some() {
                 let rejected = upstream.iter().map(|stage| (&stage.name, &stage.tally)).chain([(&stage.name, &tally)]);
@@ -143,13 +160,13 @@ impl Operator for Keeping {
                     whole => whole?,
                 }
             }
-            asking.finish()?;
+            key_collector.finish()?;
             let left_out = match prefilter {
-                Some(prefilter) => prefilter.judge(&rules, &mut tables[0].soundness)?,
+                Some(prefilter) => prefilter.judge(&rules, &mut tables[0].integrity)?,
                 None => LeftOut::default(),
             };
             tally.add_output(left_out.unchanged);
-            Keeper {
+            Merger {
                 layout,
                 rules,
                 input: given,
@@ -171,17 +188,17 @@ impl Operator for Keeping {
 /// Gives the count of good rows.
 fn take_in(
     mut taken: Stream<Taken>,
-    asking: &mut Asking,
+    key_collector: &mut KeyCollector,
     outputs: &mut Outputs,
     mut sort: impl FnMut(RecordBatch) -> Result<()>,
 ) -> Result<usize> {
     let mut count = 0;
-    asking.read_all_if_full()?;
+    key_collector.read_all_if_full()?;
     while let Some((rows, faults, good)) = wait(taken.try_next())? {
         outputs.reject(&rows, &faults)?;
         if good.num_rows() > 0 {
             count += good.num_rows();
-            asking.note(&good)?;
+            key_collector.note(&good)?;
             sort(good)?;
         }
     }
@@ -200,7 +217,7 @@ fn check_whole<'a>(
             "{stage:?} rejected {}, whose keys would expire as if they were absent",
             names::counted(count, "row")
         ))
-        .help(format!("preview {stage}.rejects shows them; mend them, or set `on_absent: keep`"))),
+        .help(format!("preview {stage}.rejects shows them; fix them, or set `on_absent: keep`"))),
         None if count == 0 => Err(Error::new("the input is empty, and every key would expire")
             .help("check the source, or set `on_absent: keep`")),
         None => Ok(()),
@@ -208,15 +225,15 @@ fn check_whole<'a>(
 }
 
 /// Collects the input's keys, until there are so many that reading everything is the faster way.
-struct Asking<'a> {
+struct KeyCollector<'a> {
     opened: Vec<Opened>,
     keys: Option<Sorter>,
     room: usize,
     layout: &'a Layout,
-    crew: &'a Crew,
+    task_group: &'a TaskGroup,
 }
 
-impl Asking<'_> {
+impl KeyCollector<'_> {
     fn note(&mut self, rows: &RecordBatch) -> Result<()> {
         self.room = self.room.saturating_sub(rows.num_rows());
         self.read_all_if_full()?;
@@ -229,15 +246,17 @@ impl Asking<'_> {
             return Ok(());
         }
         self.keys = None;
-        self.opened.drain(..).try_for_each(|opened| opened.read_all(self.crew))
+        self.opened.drain(..).try_for_each(|opened| opened.read_all(self.task_group))
     }
 
     fn finish(mut self) -> Result<()> {
         let Some(keys) = self.keys else { return Ok(()) };
-        let (count, context) = (self.layout.key_columns().len(), &self.crew.context);
+        let count = self.layout.key_columns().len();
+        let context = &self.task_group.context;
         let mut cursor = Cursor::of_sorter(keys, self.layout.keys.clone())?;
         let schema = Schema::new(self.layout.schema.columns()[..count].to_vec())?;
-        let (mut picks, mut key) = (Picks::new(&schema, &vec![true; count], context.limits), Vec::new());
+        let mut picks = Picks::new(&schema, &vec![true; count], context.limits);
+        let mut key = Vec::new();
         while cursor.copy_key(&mut key) {
             cursor.each_row(&key, |held, row, [is_first, _]| {
                 if is_first {

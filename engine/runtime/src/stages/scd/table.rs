@@ -56,7 +56,7 @@ impl Table {
 }
 
 /// What a missing table is made of.
-pub struct Blueprint<'a> {
+pub struct NewTable<'a> {
     pub options: &'a Scd,
     pub fields: &'a [Field],
     pub stamps: &'a [Option<Owned>; 4],
@@ -66,14 +66,17 @@ pub struct Blueprint<'a> {
     pub time: Option<DataType>,
 }
 
-impl Blueprint<'_> {
+impl NewTable<'_> {
     pub fn design(&self, place: &Place, option: &'static str, planning: &mut Planning) -> Result<Table> {
-        let (input, stage) = (&planning.inputs[0].schema, planning.stage);
+        let input = &planning.inputs[0].schema;
+        let stage = planning.stage;
         let own = |stamp: usize, data_type| {
             self.stamps[stamp].as_ref().map(|owned| Column::new(&owned.name, data_type).with_nullable(stamp == 2))
         };
         let mut columns = Vec::from_iter(own(0, DataType::BigInt));
-        let (mut fields, has_surrogate, mut keys) = (Vec::from_iter(self.fields), !columns.is_empty(), Vec::new());
+        let mut fields = Vec::from_iter(self.fields);
+        let has_surrogate = !columns.is_empty();
+        let mut keys = Vec::new();
         fields.sort_by_key(|field| field.source);
         for field in fields {
             let modelled = self.model.and_then(|model| Some(&model.columns[model.position(&field.name)?]));

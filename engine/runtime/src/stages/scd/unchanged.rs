@@ -1,7 +1,7 @@
 //! Leaving out the keys that a run does not change, before anything is sorted.
 //!
 //! The rows of both sides wait in spools while their digests are grouped by key. A key is left out only in the plainest
-//! cases, and all others go on to the sort and the keeper, which alone decides what is written.
+//! cases, and all others go on to the sort and the merger, which alone decides what is written.
 
 use std::sync::{Arc, OnceLock};
 use std::task::Poll;
@@ -17,12 +17,12 @@ use parking_lot::Mutex;
 
 use super::digest::{Digest, Digester, Side, WORDS};
 use super::history::{OPEN, Rules};
+use super::integrity::IntegrityCheck;
 use super::layout::{FROM, Layout, TO};
 use super::rows::{Stamped, UnknownMembers};
-use super::soundness::Soundness;
-use crate::crew::{Crew, wait};
 use crate::flow::{Flow, Gate, spool};
 use crate::stages::Narrowing;
+use crate::task_group::{TaskGroup, wait};
 
 pub struct Prefilter {
     layout: Arc<Layout>,
@@ -33,7 +33,7 @@ pub struct Prefilter {
     judged: Gate,
     /// By side, a bit for each row that goes on. It is set before `judged` opens.
     needed: Arc<OnceLock<[BooleanBuffer; 2]>>,
-    crew: Crew,
+    task_group: TaskGroup,
 }
 
 struct Log {
@@ -51,8 +51,8 @@ pub struct LeftOut {
 }
 
 impl Log {
-    fn new(crew: &Crew) -> Self {
-        Self { digests: HashLog::new(&crew.context), rows: [0; 2] }
+    fn new(task_group: &TaskGroup) -> Self {
+        Self { digests: HashLog::new(&task_group.context), rows: [0; 2] }
     }
 
     fn add(&mut self, side: Side, digests: Vec<Entry<WORDS>>) -> Result<()> {
@@ -65,19 +65,19 @@ impl Log {
 }
 
 impl Prefilter {
-    pub fn new(layout: &Arc<Layout>, unknown_members: UnknownMembers, crew: &Crew) -> Self {
+    pub fn new(layout: &Arc<Layout>, unknown_members: UnknownMembers, task_group: &TaskGroup) -> Self {
         Self {
             layout: layout.clone(),
             digester: Arc::new(Digester::new(layout, unknown_members)),
-            log: Arc::new(Mutex::new(Log::new(crew))),
+            log: Arc::new(Mutex::new(Log::new(task_group))),
             logged: Vec::new(),
             judged: Gate::default(),
             needed: Arc::default(),
-            crew: crew.clone(),
+            task_group: task_group.clone(),
         }
     }
 
-    /// Takes in the rows of one side. After [`Self::judge`] it gives out those that the keeper needs, in their order.
+    /// Takes in the rows of one side. After [`Self::judge`] it gives out those that the merger needs, in their order.
     pub fn apply(&mut self, side: Side, flow: Flow, schema: &SchemaRef, wanted: &[bool]) -> Result<Flow> {
         let mut narrowing = Narrowing::new(schema, wanted)?;
         let log_rows = {
@@ -97,7 +97,7 @@ impl Prefilter {
             has_ended.open();
             Poll::Ready(None)
         });
-        let held = spool(logged.chain(end).boxed(), self.judged.clone(), narrowing.schema().arrow(), &self.crew);
+        let held = spool(logged.chain(end).boxed(), self.judged.clone(), narrowing.schema().arrow(), &self.task_group);
 
         let needed = self.needed.clone();
         let mut rows_before = 0;
@@ -112,20 +112,20 @@ impl Prefilter {
     }
 
     /// Waits for both sides to end.
-    pub fn judge(self, rules: &Rules, soundness: &mut Soundness) -> Result<LeftOut> {
-        self.logged.iter().try_for_each(|gate| wait(gate.opened(&self.crew.context)))?;
-        let log = std::mem::replace(&mut *self.log.lock(), Log::new(&self.crew));
+    pub fn judge(self, rules: &Rules, integrity: &mut IntegrityCheck) -> Result<LeftOut> {
+        self.logged.iter().try_for_each(|gate| wait(gate.opened(&self.task_group.context)))?;
+        let log = std::mem::replace(&mut *self.log.lock(), Log::new(&self.task_group));
         let needed = log.rows.map(|rows| {
             let mut needed = BooleanBufferBuilder::new(rows);
             needed.append_n(rows, true);
             needed
         });
-        let mut judge = Judge { layout: &self.layout, rules, soundness, needed, left_out: LeftOut::default() };
+        let mut judge = KeyFilter { layout: &self.layout, rules, integrity, needed, left_out: LeftOut::default() };
         let mut digests = Vec::new();
         let mut by_key = Vec::new();
         let mut group = Vec::new();
         log.digests.each_bucket(&mut |bucket| {
-            // The keeper knows what to do about a key with a great many rows.
+            // The merger knows what to do about a key with a great many rows.
             if !bucket.fits_in_memory() {
                 return Ok(());
             }
@@ -143,22 +143,22 @@ impl Prefilter {
                 judge.judge_key(&mut group)
             })
         })?;
-        let Judge { needed, left_out, .. } = judge;
+        let KeyFilter { needed, left_out, .. } = judge;
         self.needed.get_or_init(|| needed.map(|mut needed| needed.finish()));
         self.judged.open();
         Ok(left_out)
     }
 }
 
-struct Judge<'a> {
+struct KeyFilter<'a> {
     layout: &'a Layout,
     rules: &'a Rules,
-    soundness: &'a mut Soundness,
+    integrity: &'a mut IntegrityCheck,
     needed: [BooleanBufferBuilder; 2],
     left_out: LeftOut,
 }
 
-impl Judge<'_> {
+impl KeyFilter<'_> {
     fn judge_key(&mut self, rows: &mut [Digest]) -> Result<()> {
         rows.sort_unstable_by_key(|row| (row.side() == Side::Input, row.stamp(FROM), row.stamp(TO)));
         let (stored, given) = rows.split_at(rows.partition_point(|row| row.side() == Side::Stored));
@@ -169,7 +169,7 @@ impl Judge<'_> {
             [row] => is_current && repeats(row, latest) && stored.iter().all(|version| version.type_1 == row.type_1),
             _ => false,
         };
-        if !stays || stored.iter().any(Digest::is_unknown_member) || !self.soundness.passes(stored, self.layout)? {
+        if !stays || stored.iter().any(Digest::is_unknown_member) || !self.integrity.passes(stored, self.layout)? {
             return Ok(());
         }
         self.left_out.unchanged += given.len() as u64;
@@ -184,6 +184,7 @@ impl Judge<'_> {
 /// Whether an input row leaves the current version as it is, type 1 columns aside. At the version's very start a row
 /// replaces it, so there the columns in no list count too.
 fn repeats(row: &Digest, current: &Digest) -> bool {
-    let (time, start) = (row.stamp(FROM), current.stamp(FROM));
+    let time = row.stamp(FROM);
+    let start = current.stamp(FROM);
     row.tracked == current.tracked && (time > start || (time == start && row.carried == current.carried))
 }

@@ -12,7 +12,7 @@ use longshore_model::context::Context;
 use longshore_model::convert::{convert, to_text};
 use longshore_model::rejects::{Fault, Faults, code};
 use longshore_model::text::calendar::{DATES, MICROS_PER_DAY, MICROS_PER_SECOND, offset_at};
-use longshore_model::text::{ColumnText, Spelling, parse_value};
+use longshore_model::text::{ColumnText, TextFormat, parse_value};
 use longshore_model::{Column, DataType, Error, Result};
 
 use super::history::OPEN;
@@ -85,23 +85,23 @@ impl Validity {
 
     pub fn spell(&self, tick: i64) -> Result<String> {
         let time = self.times(Int64Array::from(vec![tick]))?;
-        Ok(ColumnText::new(&time, self.time.data_type, &Spelling::standard(self.zone))?.to_text(0))
+        Ok(ColumnText::new(&time, self.time.data_type, &TextFormat::standard(self.zone))?.to_text(0))
     }
 
     /// The times from which rows hold. One at which no version can start gets a fault.
     pub fn starts(&self, values: &ArrayRef, from: DataType, faults: &mut Faults) -> Result<Int64Array> {
         let ticks = self.ticks(values, from, faults)?;
         for (row, tick) in ticks.iter().enumerate() {
-            let misfit = |code, complaint: &str| {
+            let parse_failure = |code, complaint: &str| {
                 Ok::<_, Error>(Fault::new(code, format!("as_of: {} {complaint}", self.spell(ticks.value(row))?)))
             };
             let fault = match tick {
                 None => Fault::new(code::NULL_VALUE, "as_of: the value is NULL"),
                 Some(tick) if tick % self.unit != 0 => {
-                    misfit(code::PRECISION_LOSS, "is finer than the dimension's intervals")?
+                    parse_failure(code::PRECISION_LOSS, "is finer than the dimension's intervals")?
                 }
                 Some(tick) if tick >= self.open_end.unwrap_or(LAST_DAY) => {
-                    misfit(code::OUT_OF_RANGE, "is not before the open end")?
+                    parse_failure(code::OUT_OF_RANGE, "is not before the open end")?
                 }
                 Some(_) => continue,
             };
@@ -112,7 +112,8 @@ impl Validity {
 
     /// The value of an expression that reads no column.
     pub fn constant(&self, expression: &Compiled) -> Result<i64> {
-        let (mut faults, nothing) = (Faults::default(), RecordBatch::new_empty(Arc::new(ArrowSchema::empty())));
+        let mut faults = Faults::default();
+        let nothing = RecordBatch::new_empty(Arc::new(ArrowSchema::empty()));
         let value = expression.evaluate_where(&BooleanBuffer::new_set(1), &mut &nothing, &mut faults)?;
         let tick = self.starts(&value, expression.data_type(), &mut faults)?.value(0);
         faults.into_result().map(|()| tick)
@@ -159,8 +160,9 @@ impl Flag {
 
     /// NULL is not current. A value that is neither of the two gives NULL.
     pub fn read(&self, stored: &ArrayRef) -> Result<BooleanArray> {
-        let text = |values| to_text(values, self.column.data_type, &Spelling::standard(Tz::UTC));
-        let (own, stored) = (text(&self.values)?, text(stored)?);
+        let text = |values| to_text(values, self.column.data_type, &TextFormat::standard(Tz::UTC));
+        let own = text(&self.values)?;
+        let stored = text(stored)?;
         let meaning = |flag: &str| (0..2).find(|at| own.value(*at) == flag.trim_end_matches(' ')).map(|at| at == 0);
         Ok(stored.iter().map(|flag| flag.map_or(Some(false), meaning)).collect())
     }

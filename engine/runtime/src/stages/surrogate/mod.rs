@@ -16,10 +16,11 @@ pub use supply::{PlannedSupply, Supply, claim_table};
 
 pub use self::counter::{Counter, StoreCounter};
 use super::{
-    Design, Inputs, Lasting, Operator, Outputs, Planning, Port, Processor, StageRun, Trace, Wanted, only, union,
+    ColumnLineage, Design, Inputs, Operator, Outputs, PersistentState, Planning, Port, Processor, Projection, StageRun,
+    only, union,
 };
-use crate::crew::wait;
 use crate::flow::Flow;
+use crate::task_group::wait;
 
 /// Adds a `bigint` that no other row has had, in this run or an earlier one. The keys count up in the order of the rows.
 /// By default they come from a counter that belongs to the job's name and the stage.
@@ -42,12 +43,13 @@ pub struct SurrogateKey {
 }
 
 impl SurrogateKey {
-    fn supply(&self, planning: &mut Planning) -> Result<(PlannedSupply, Lasting)> {
-        let (stage, start) = (planning.stage, self.start.unwrap_or(1));
+    fn supply(&self, planning: &mut Planning) -> Result<(PlannedSupply, PersistentState)> {
+        let stage = planning.stage;
+        let start = self.start.unwrap_or(1);
         let supply = match (&self.counter, &self.db, &self.table, &self.table_column, &self.sequence) {
             (name, None, None, None, None) => {
                 let counter = Arc::new(Counter::open(name.as_deref(), start, stage)?);
-                return Ok((PlannedSupply::Counter(counter.clone()), Lasting::Counter(counter)));
+                return Ok((PlannedSupply::Counter(counter.clone()), PersistentState::Counter(counter)));
             }
             (None, Some(db), None, None, Some(name)) if self.start.is_none() => {
                 PlannedSupply::sequence(db, name, planning)?
@@ -60,7 +62,7 @@ impl SurrogateKey {
                         .warn(Code::NoKeyTable, format!("there is no table {name} yet, so the keys start at {start}"));
                     let layout = Schema::new(vec![Column::new(column, DataType::BigInt)])?;
                     claim_table(&*planning.tables()?.design(&place, &layout, &[], stage)?, stage)?;
-                    return Ok((PlannedSupply::Greatest(Vec::new(), start), Lasting::Nothing));
+                    return Ok((PlannedSupply::Greatest(Vec::new(), start), PersistentState::Nothing));
                 };
                 claim_table(&*table, stage)?;
                 let position =
@@ -73,7 +75,7 @@ impl SurrogateKey {
                 ));
             }
         };
-        Ok((supply, Lasting::Nothing))
+        Ok((supply, PersistentState::Nothing))
     }
 }
 
@@ -82,24 +84,25 @@ impl Processor for SurrogateKey {
     const INPUTS: Inputs = Inputs::One;
 
     fn design(self, mut planning: Planning) -> Result<Design> {
-        let (input, own) = (&planning.inputs[0], Column::new(&self.column, DataType::BigInt).with_nullable(false));
+        let input = &planning.inputs[0];
+        let own = Column::new(&self.column, DataType::BigInt).with_nullable(false);
         let schema = Schema::new([input.schema.columns(), &[own]].concat()).map_err(|error| error.at("column"))?;
         let ports = vec![Port { schema: schema.clone(), ..input.passed_on() }];
         let (supply, lasting) = self.supply(&mut planning)?;
         let facts = vec![supply.explain()];
-        let design = Design::new(ports, Numbering { supply, schema });
-        let design = design.tracing(0, input.schema.columns().len(), [Trace::made("a new surrogate key")]);
+        let design = Design::new(ports, SurrogateKeyOperator { supply, schema });
+        let design = design.tracing(0, input.schema.columns().len(), [ColumnLineage::made("a new surrogate key")]);
         Design { facts, max_partitions: Some(1), lasting, ..design }.with_ordered_inputs(&planning)
     }
 }
 
-struct Numbering {
+struct SurrogateKeyOperator {
     supply: PlannedSupply,
     schema: SchemaRef,
 }
 
-impl Operator for Numbering {
-    fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+impl Operator for SurrogateKeyOperator {
+    fn wants(&mut self, of_ports: &[Projection]) -> Option<Vec<Projection>> {
         Some(vec![union(of_ports[0].len() - 1, of_ports, [])])
     }
 

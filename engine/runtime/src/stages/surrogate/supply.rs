@@ -13,11 +13,12 @@ use longshore_model::{Column, DataType, Error, Result};
 
 use super::counter::Counter;
 use crate::stages::Planning;
-use crate::stages::source::Consulted;
+use crate::stages::source::ReferenceOutput;
 
 /// Keeps other runs from the table's keys. With nowhere to put a lock the job goes on, since the table is the state.
 pub fn claim_table(table: &dyn StoredTable, stage: &Stage) -> Result<()> {
-    let (id, what) = (id_of(&["table", &table.identity()]), format!("the keys of {}", table.name()));
+    let id = id_of(&["table", &table.identity()]);
+    let what = format!("the keys of {}", table.name());
     if let Err(error) = claim(&stage.context, &stage.name, &id, &what).map_err(|error| error.at("table"))? {
         stage.context.warnings.add(
             &stage.name,
@@ -73,7 +74,7 @@ impl PlannedSupply {
         }
         Ok(move || {
             for (data_type, splits) in reads {
-                let mut note = Consulted(|rows: RecordBatch| {
+                let mut note = ReferenceOutput(|rows: RecordBatch| {
                     let keys = convert_all(
                         rows.column(0),
                         data_type,

@@ -21,8 +21,8 @@ use variables::Variables;
 use worker::Transforming;
 
 use super::{
-    Design, IN_ORDER, Inputs, Operator, OrderNeed, Outputs, Pace, Placement, Planning, Processor, Reach, StageRun,
-    Wanted, Worker, only, union,
+    BatchSizer, Design, Distribution, IN_ORDER, Inputs, Operator, OrderNeed, Outputs, Placement, Planning, Processor,
+    Projection, StageRun, Worker, only, union,
 };
 use crate::flow::Flow;
 use crate::keys::Keys;
@@ -37,7 +37,7 @@ struct Program {
     outputs: Vec<Output>,
     positions: Positions,
     /// What is used of the input.
-    wanted: Wanted,
+    wanted: Projection,
 }
 
 impl Processor for Transform {
@@ -46,7 +46,8 @@ impl Processor for Transform {
 
     fn design(self, planning: Planning) -> Result<Design> {
         use Supplied::{InRowNum, Iteration, LastRow, LastRowInGroup, NumPartitions, PartitionNum};
-        let (order, outputs) = ([&self.group_by[..], &self.order_by].concat(), self.outputs()?);
+        let order = [&self.group_by[..], &self.order_by].concat();
+        let outputs = self.outputs()?;
         let group = (!self.group_by.is_empty()).then(|| planning.keys(&self.group_by, "group_by")).transpose()?;
         let order = (!order.is_empty()).then(|| planning.keys(&order, "order_by")).transpose()?;
         let input = order.iter().fold(planning.inputs[0].clone(), |input, keys| input.sorted(keys));
@@ -96,30 +97,31 @@ impl Processor for Transform {
             (None, false) => Placement::Any,
             _ => Placement::Own(group.map_or(Vec::new(), |keys| keys.names())),
         };
-        let reach = match placement {
-            _ if supplied.contains(&NumPartitions) => Reach::Coordinator("it counts the partitions"),
+        let distribution = match placement {
+            _ if supplied.contains(&NumPartitions) => Distribution::Coordinator("it counts the partitions"),
             Placement::Own(_) => IN_ORDER,
-            _ => Reach::EveryWorker,
+            _ => Distribution::EveryWorker,
         };
 
         let ports =
             outputs.iter().map(|output| Ok(output.port.clone())).chain([input.rejected()]).collect::<Result<_>>()?;
         let traces: Vec<_> = outputs.iter().map(|output| output.traces(&variables)).collect();
-        let (stage, wanted) = (planning.stage.clone(), vec![true; input.schema.columns().len()]);
+        let stage = planning.stage.clone();
+        let wanted = vec![true; input.schema.columns().len()];
         let program = Program { stage, input: input.schema, variables, condition, outputs, positions, wanted };
         let design = Design {
             facts,
             placement,
-            reach,
+            distribution,
             max_partitions: is_sequential.then_some(1),
-            ..Design::new(ports, Running { program, sorting, separate_groups, is_stateful })
+            ..Design::new(ports, TransformOperator { program, sorting, separate_groups, is_stateful })
         };
         let design = if needs_order { design.with_ordered_inputs(&planning)? } else { design };
         Ok(traces.into_iter().enumerate().fold(design, |design, (port, traces)| design.tracing(port, 0, traces)))
     }
 }
 
-struct Running {
+struct TransformOperator {
     program: Program,
     sorting: Option<Sorting>,
     /// The keys of the groups, if a row depends on those around it, but on none of another group.
@@ -127,8 +129,8 @@ struct Running {
     is_stateful: bool,
 }
 
-impl Operator for Running {
-    fn wants(&mut self, of_ports: &[Wanted]) -> Option<Vec<Wanted>> {
+impl Operator for TransformOperator {
+    fn wants(&mut self, of_ports: &[Projection]) -> Option<Vec<Projection>> {
         let Program { variables, condition, outputs, positions, .. } = &self.program;
         let computed =
             variables.expressions().chain(condition).flat_map(Compiled::columns_read).chain(positions.columns_read());
@@ -145,19 +147,23 @@ impl Operator for Running {
 
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         let program = Arc::new(self.program);
-        let pace = Pace::new(run.crew.context.limits);
+        let batch_sizer = BatchSizer::new(run.task_group.context.limits);
         let input = match (self.sorting, self.separate_groups) {
             (Some(sorting), Some(keys)) => {
                 let transform = move |range: Vec<SortedRows>, outputs: &mut Outputs| {
-                    let mut worker = Transforming::new(&program, 0, 1, pace);
+                    let mut worker = Transforming::new(&program, 0, 1, batch_sizer);
                     range.into_iter().flatten().try_for_each(|rows| worker.take(rows?, outputs))?;
                     worker.finish(outputs).map(|()| [])
                 };
-                return run.each_key_range(vec![(sorting.start(only(inputs)?, &run.crew)?, keys)], transform, |[]| {});
+                return run.each_key_range(
+                    vec![(sorting.start(only(inputs)?, &run.task_group)?, keys)],
+                    transform,
+                    |[]| {},
+                );
             }
-            (Some(sorting), None) => Flow::of(sorting.apply(only(inputs)?, &run.crew)?),
+            (Some(sorting), None) => Flow::of(sorting.apply(only(inputs)?, &run.task_group)?),
             (None, _) => only(inputs)?,
         };
-        run.each_partition(input, |partition| Transforming::new(&program, partition, run.partitions, pace))
+        run.each_partition(input, |partition| Transforming::new(&program, partition, run.partitions, batch_sizer))
     }
 }

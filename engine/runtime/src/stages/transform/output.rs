@@ -11,7 +11,7 @@ use longshore_model::{Column, Error, Result, Schema};
 use super::frame::Frame;
 use super::options::{Derivation, OutputOptions};
 use super::variables::Variables;
-use crate::stages::{Port, Trace};
+use crate::stages::{ColumnLineage, Port};
 
 pub struct Output {
     pub port: Port,
@@ -52,7 +52,8 @@ impl Output {
                 .at("set"));
         }
         let condition = options.condition.as_ref().map(|condition| scope.condition(condition)).transpose()?;
-        let (given, scope) = (input.schema.columns(), scope.supplying(&[Supplied::OutRowNum]));
+        let given = input.schema.columns();
+        let scope = scope.supplying(&[Supplied::OutRowNum]);
         let passed = given.iter().enumerate().map(|(at, column)| (column.clone(), Source::Passed(at)));
         let mut columns: Vec<_> = passed.filter(|_| options.columns.is_empty()).collect();
         let replaced = NameIndex::new(columns.iter().map(|(column, _)| &column.name));
@@ -91,10 +92,10 @@ impl Output {
         passed.chain(self.expressions().flat_map(Compiled::columns_read)).collect()
     }
 
-    pub fn traces(&self, variables: &Variables) -> Vec<Trace> {
+    pub fn traces(&self, variables: &Variables) -> Vec<ColumnLineage> {
         let trace = |source: &Source| match source {
-            Source::Passed(at) => Trace::passed([(0, *at)]),
-            Source::Computed(value) => Trace::computed(variables.columns_behind(value), value.text()),
+            Source::Passed(at) => ColumnLineage::passed([(0, *at)]),
+            Source::Computed(value) => ColumnLineage::computed(variables.columns_behind(value), value.text()),
         };
         self.columns.iter().map(trace).collect()
     }

@@ -82,7 +82,8 @@ impl Passes {
         supplied: &[(Supplied, ArrayRef)],
         send: &mut dyn FnMut(Frame) -> Result<()>,
     ) -> Result<()> {
-        let (program, held) = (self.program.clone(), Held::new(rows));
+        let program = self.program.clone();
+        let held = Held::new(rows);
         let cells: Vec<_> = supplied.iter().map(|(own, array)| (*own, Cells::new(array, DataType::BigInt))).collect();
         let mut draft = Draft::new(&program, supplied.iter().map(|(own, _)| *own));
         for (row, ends_group) in group_ends.into_iter().enumerate() {
@@ -133,8 +134,8 @@ impl Draft {
     fn take(&mut self) -> Result<Frame> {
         let arrays =
             self.columns.iter_mut().map(|(input, values)| Ok((*input, values.finish()?))).collect::<Result<_>>()?;
-        let (origins, faults) =
-            (UInt32Array::from(std::mem::take(&mut self.origins)), std::mem::take(&mut self.faults));
+        let origins = UInt32Array::from(std::mem::take(&mut self.origins));
+        let faults = std::mem::take(&mut self.faults);
         self.spread_bytes = 0;
         Ok(Frame { rows: self.rows.take()?, faults, origins: Some(origins), arrays })
     }

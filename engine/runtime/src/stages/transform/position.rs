@@ -17,7 +17,7 @@ pub struct Positions {
 }
 
 /// The rows around a batch.
-pub struct Surroundings<'a> {
+pub struct BatchPosition<'a> {
     pub partition: usize,
     pub partitions: usize,
     pub rows_before: u64,
@@ -60,7 +60,7 @@ impl Positions {
         self.supplied.iter().any(|(_, keys)| keys.as_ref().is_none_or(|keys| !keys.sort_keys().starts_with(&group)))
     }
 
-    pub fn arrays(&self, rows: &RecordBatch, around: &Surroundings<'_>) -> Result<Vec<(Supplied, ArrayRef)>> {
+    pub fn arrays(&self, rows: &RecordBatch, around: &BatchPosition<'_>) -> Result<Vec<(Supplied, ArrayRef)>> {
         let count = rows.num_rows();
         let array = |(own, keys): &(Supplied, Option<Keys>)| {
             let values: Vec<i64> = match (own, keys) {
@@ -78,13 +78,14 @@ impl Positions {
     }
 
     /// For each row, whether the variables start afresh after it.
-    pub fn group_ends(&self, rows: &RecordBatch, around: &Surroundings<'_>) -> Result<Vec<bool>> {
+    pub fn group_ends(&self, rows: &RecordBatch, around: &BatchPosition<'_>) -> Result<Vec<bool>> {
         self.group.as_ref().map_or(Ok(vec![false; rows.num_rows()]), |keys| ends(keys, rows, around.next))
     }
 }
 
 fn ends(keys: &Keys, rows: &RecordBatch, next: Option<&RecordBatch>) -> Result<Vec<bool>> {
-    let (own, next) = (keys.encode(rows)?, next.map(|next| keys.encode(&next.slice(0, 1))).transpose()?);
+    let own = keys.encode(rows)?;
+    let next = next.map(|next| keys.encode(&next.slice(0, 1))).transpose()?;
     let following = own.iter().skip(1).chain([next.as_ref().map(|next| next.value(0))]);
     Ok(own.iter().zip(following).map(|(own, following)| own != following).collect())
 }

@@ -89,7 +89,9 @@ impl Variables {
 
     /// The input's columns that go into a value, also by way of variables, which may read each other in a circle.
     pub fn columns_behind(&self, value: &Compiled) -> Vec<usize> {
-        let (mut open, mut seen, mut columns) = (Vec::from_iter(value.origins()), HashSet::new(), Vec::new());
+        let mut open = Vec::from_iter(value.origins());
+        let mut seen = HashSet::new();
+        let mut columns = Vec::new();
         while let Some(input) = open.pop() {
             match input {
                 Input::Column(at) => columns.push(at),
@@ -105,10 +107,11 @@ impl Variables {
 }
 
 fn written<'a>(options: &'a Transform, scope: &Scope) -> Result<Vec<Written<'a>>> {
-    let of_stage = options.variables.iter().map(|own| (own, &["variables"][..]));
+    let of_stage = options.variables.iter().map(|variable| (variable, &["variables"][..]));
     let of_loop =
         options.repeat.iter().flat_map(|repeat| &repeat.variables).map(|own| (own, &["variables", "loop"][..]));
-    let (mut mentioned, mut all) = (Vec::new(), Vec::new());
+    let mut mentioned = Vec::new();
+    let mut all = Vec::new();
     for ((name, own), path) in of_stage.chain(of_loop) {
         let names = own.value.iter().map(Scope::names_in).collect::<Result<Vec<_>>>()?.concat();
         mentioned.extend(names.iter().map(|name| fold(name)));
@@ -136,7 +139,9 @@ fn compile(
     base: &Scope,
     widen: &mut dyn FnMut(&mut Written<'_>, DataType),
 ) -> Result<(Vec<Variable>, Scope)> {
-    let (mut scope, mut slots, mut all) = (base.clone(), vec![None; written.len()], Vec::new());
+    let mut scope = base.clone();
+    let mut slots = vec![None; written.len()];
+    let mut all = Vec::new();
     let mut count = 0;
     let mut add = |scope: &mut Scope, own: &Written<'_>, column: Column| {
         count += 1;
@@ -176,7 +181,8 @@ fn compile(
             let varying = || own.locate(Error::new("an initial value must be a constant").at("initial"));
             let initial =
                 initial.map_or(Ok(Value::Null), |initial| initial.as_constant().cloned().ok_or_else(varying))?;
-            let (data_type, slot) = (column.data_type, slot.map_or_else(|| add(&mut scope, own, column), Ok)?);
+            let data_type = column.data_type;
+            let slot = slot.map_or_else(|| add(&mut scope, own, column), Ok)?;
             all.push(Variable { slot, data_type, initial, value });
         }
     }

@@ -12,8 +12,8 @@ use longshore_model::rejects::Faults;
 use super::Program;
 use super::frame::Frame;
 use super::passes::Passes;
-use super::position::Surroundings;
-use crate::stages::{Outputs, Pace, Worker};
+use super::position::BatchPosition;
+use crate::stages::{BatchSizer, Outputs, Worker};
 
 pub struct Transforming {
     program: Arc<Program>,
@@ -26,11 +26,11 @@ pub struct Transforming {
     passes: Option<Passes>,
     /// For each output, the rows that it has been given.
     counts: Vec<i64>,
-    pace: Pace,
+    batch_sizer: BatchSizer,
 }
 
 impl Transforming {
-    pub fn new(program: &Arc<Program>, partition: usize, partitions: usize, pace: Pace) -> Self {
+    pub fn new(program: &Arc<Program>, partition: usize, partitions: usize, batch_sizer: BatchSizer) -> Self {
         let passes = (program.variables.carry_over || program.condition.is_some()).then(|| Passes::new(program));
         Self {
             program: program.clone(),
@@ -40,23 +40,23 @@ impl Transforming {
             waiting: None,
             passes,
             counts: vec![0; program.outputs.len()],
-            pace,
+            batch_sizer,
         }
     }
 
     fn transform(&mut self, rows: RecordBatch, next: Option<&RecordBatch>, outputs: &mut Outputs) -> Result<()> {
-        let mut pace = self.pace;
-        pace.each_slice(rows.num_rows(), outputs, |slice, outputs| {
+        let mut batch_sizer = self.batch_sizer;
+        batch_sizer.each_slice(rows.num_rows(), outputs, |slice, outputs| {
             let following = (slice.end < rows.num_rows()).then(|| rows.slice(slice.end, 1));
             self.transform_slice(rows.slice(slice.start, slice.len()), following.as_ref().or(next), outputs)
         })?;
-        self.pace = pace;
+        self.batch_sizer = batch_sizer;
         Ok(())
     }
 
     fn transform_slice(&mut self, rows: RecordBatch, next: Option<&RecordBatch>, outputs: &mut Outputs) -> Result<()> {
         let Self { program, partition, partitions, rows_before, passes, counts, .. } = self;
-        let around = Surroundings { partition: *partition, partitions: *partitions, rows_before: *rows_before, next };
+        let around = BatchPosition { partition: *partition, partitions: *partitions, rows_before: *rows_before, next };
         let supplied = program.positions.arrays(&rows, &around)?;
         *rows_before += rows.num_rows() as u64;
         let mut send = |frame| send(program, frame, counts, outputs);
@@ -85,7 +85,8 @@ impl Worker for Transforming {
 }
 
 fn with_variables(program: &Program, rows: RecordBatch, supplied: Vec<(Supplied, ArrayRef)>) -> Result<Frame> {
-    let (all, mut faults) = (BooleanBuffer::new_set(rows.num_rows()), Faults::default());
+    let all = BooleanBuffer::new_set(rows.num_rows());
+    let mut faults = Faults::default();
     let arrays = supplied.into_iter().map(|(own, array)| (Input::Supplied(own), array)).collect();
     let mut frame = Frame { rows, faults: Faults::default(), origins: None, arrays };
     let (fixed, computed): (Vec<_>, Vec<_>) =
@@ -114,7 +115,9 @@ fn sound(frame: &Frame) -> BooleanBuffer {
 
 /// For each output, its rows and which of them it gets. Faults go to the frame.
 fn compute(program: &Program, frame: &mut Frame, counts: &mut [i64]) -> Result<Vec<(RecordBatch, BooleanBuffer)>> {
-    let (open, mut faults, mut masks) = (sound(frame), Faults::default(), Vec::new());
+    let open = sound(frame);
+    let mut faults = Faults::default();
+    let mut masks = Vec::new();
     let mut unmet = open.clone();
     for output in &program.outputs {
         let mask = output.condition.as_ref().map(|condition| condition.test(&open, frame, &mut faults)).transpose()?;
@@ -153,7 +156,8 @@ fn send(program: &Program, mut frame: Frame, counts: &mut [i64], outputs: &mut O
         }
         counts.copy_from_slice(&before);
     };
-    let (sound, mut has_output) = (sound(&frame), vec![false; frame.rows.num_rows()]);
+    let sound = sound(&frame);
+    let mut has_output = vec![false; frame.rows.num_rows()];
     for (port, (rows, mask)) in results.into_iter().enumerate() {
         let mask = &mask & &sound;
         mask.set_indices().for_each(|row| has_output[frame.origin(row)] = true);

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use longshore_csv::{Cell, Kind};
 use longshore_fuzz::{matching, search};
-use longshore_model::text::{DecimalMark, Spelling};
+use longshore_model::text::{DecimalMark, TextFormat};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -12,7 +12,7 @@ use crate::read::text::guess::Guess;
 
 /// All that inference learns from `values`. A value with a blank after it means the same, and is never passed over.
 fn guess(values: &[String], after: &str, decimal_mark: Option<DecimalMark>) -> String {
-    let spelling = Spelling { decimal_mark, ..Spelling::unknown(Default::default()) };
+    let text_format = TextFormat { decimal_mark, ..TextFormat::unknown(Default::default()) };
     let text: String = values.iter().map(|value| format!("{value}{after}\n")).collect();
     let mut grid = Grid::new(&text, &Arc::from(["c".to_owned()]), 0);
     let mut start = 0;
@@ -22,8 +22,8 @@ fn guess(values: &[String], after: &str, decimal_mark: Option<DecimalMark>) -> S
         grid.rows.push(Row { line, record: start..end });
         start = end + 1;
     }
-    let mut guess = Guess::new(&spelling);
-    guess.add_delimited(&grid, 0, &spelling);
+    let mut guess = Guess::new(&text_format);
+    guess.add_delimited(&grid, 0, &text_format);
     guess.longest = 0;
     format!("{guess:?}")
 }

@@ -5,7 +5,7 @@ use longshore_model::{Column, DataType, Result, Schema};
 
 use super::options::{Quoting, WriteFile};
 
-pub struct Manner {
+pub struct ColumnStyle {
     /// It never gets quotes.
     pub is_raw: bool,
     pub null_text: Vec<u8>,
@@ -19,7 +19,7 @@ pub struct Padding {
     mark: u8,
 }
 
-impl Manner {
+impl ColumnStyle {
     pub fn of_each(options: &WriteFile, schema: &Schema) -> Result<Vec<Self>> {
         let mark = options.decimal_mark.map_or(b'.', DecimalMark::byte);
         let usual = |column: &Column| Self {
@@ -33,15 +33,15 @@ impl Manner {
                 _ => None,
             },
         };
-        let mut manners: Vec<_> = schema.columns().iter().map(usual).collect();
+        let mut column_styles: Vec<_> = schema.columns().iter().map(usual).collect();
         for at in schema.positions(&options.unquoted).map_err(|error| error.at("unquoted"))? {
-            manners[at].is_raw = true;
+            column_styles[at].is_raw = true;
         }
         let with_own_text = schema.positions(options.null_texts.keys()).map_err(|error| error.at("null_texts"))?;
         for (at, text) in with_own_text.into_iter().zip(options.null_texts.values()) {
-            (manners[at].null_text, manners[at].rejects_null) = (text.clone().into_bytes(), false);
+            (column_styles[at].null_text, column_styles[at].rejects_null) = (text.clone().into_bytes(), false);
         }
-        Ok(manners)
+        Ok(column_styles)
     }
 }
 

@@ -25,7 +25,7 @@ const LANE_CAPACITY: usize = 2;
 
 type Ends = (Option<Sender<RecordBatch>>, Option<Receiver<RecordBatch>>);
 
-pub struct Guest {
+pub struct WorkerRun {
     id: PartId,
     cancel: CancellationToken,
     start: Mutex<Option<blocking::Sender<Tickets>>>,
@@ -34,7 +34,7 @@ pub struct Guest {
     peers: Vec<Shared<BoxFuture<'static, Result<Peer>>>>,
 }
 
-impl Guest {
+impl WorkerRun {
     /// Starts to plan, and sends `events` what comes of it.
     pub fn admit(
         id: PartId,
@@ -44,19 +44,21 @@ impl Guest {
         events: UnboundedSender<Event>,
     ) -> Result<Arc<Self>> {
         let peer = |(worker, address): (usize, &Address)| {
-            let (address, security) = (address.clone(), host.worker.security.clone());
+            let address = address.clone();
+            let security = host.worker.security.clone();
             let connect = async move { Peer::connect(address, PartId { worker, ..id }, &security).await };
             async move { network_threads()?.spawn(connect).await.map_err(Error::internal)? }.boxed().shared()
         };
         let (start, started) = blocking::channel();
-        let guest = Arc::new(Self {
+        let worker_run = Arc::new(Self {
             id,
             cancel: CancellationToken::new(),
             start: Mutex::new(Some(start)),
             lanes: Mutex::default(),
             peers: workers.iter().enumerate().map(peer).collect(),
         });
-        let (own, host) = (guest.clone(), host.clone());
+        let own = worker_run.clone();
+        let host = host.clone();
         let thread = std::thread::Builder::new().name("part".to_owned()).spawn(move || {
             // No one listens once the coordinator has gone.
             let tell = |event| _ = events.unbounded_send(event);
@@ -65,7 +67,7 @@ impl Guest {
                 tell(Event::Failed(error));
             }
         });
-        thread.map(|_detached| guest).map_err(|error| Error::new(error).context("cannot start a thread"))
+        thread.map(|_detached| worker_run).map_err(|error| Error::new(error).context("cannot start a thread"))
     }
 
     /// The log has no error's text, which may quote the user's data.
@@ -121,7 +123,7 @@ impl Guest {
     }
 }
 
-impl Network for Guest {
+impl Network for WorkerRun {
     fn send(&self, lane: Lane, batches: Batches) -> BoxFuture<'static, Result<()>> {
         let sender = self.with_ends(lane, |(sender, _)| sender.take());
         async move { batches.forward(sender?.sink_map_err(|_| Error::cancelled())).await }.boxed()

@@ -10,13 +10,13 @@ use longshore_model::context::Context;
 use super::run::SpillFile;
 use super::{Cursor, Held};
 
-pub struct Stash {
+pub struct KeyRowsBuffer {
     context: Arc<Context>,
     in_memory: Vec<(Arc<Held>, Range<usize>)>,
     on_disk: RefCell<Option<SpillFile>>,
 }
 
-impl Stash {
+impl KeyRowsBuffer {
     pub fn new(context: &Arc<Context>) -> Self {
         Self { context: context.clone(), in_memory: Vec::new(), on_disk: RefCell::default() }
     }
@@ -28,7 +28,8 @@ impl Stash {
 
     /// Takes the rows that have `key`.
     pub fn fill(&mut self, cursor: &mut Cursor, key: &[u8]) -> Result<()> {
-        let (file, mut bytes) = (self.on_disk.get_mut(), 0);
+        let file = self.on_disk.get_mut();
+        let mut bytes = 0;
         while let Some((held, rows)) = cursor.take_rows(key)? {
             if bytes <= self.context.limits.buffer_bytes() {
                 bytes += held.bytes;

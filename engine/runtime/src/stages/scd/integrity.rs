@@ -7,13 +7,13 @@ use super::history::OPEN;
 use super::layout::{FROM, Layout, SURROGATE, TO};
 use super::rows::{Row, Stamped};
 
-const MEND: &str = "mend these rows";
+const FIX: &str = "fix these rows";
 const MOST_SHOWN: usize = 10;
 
 /// A complaint that goes on from the key, and the remedy.
 type Flaw = (String, String);
 
-pub struct Soundness {
+pub struct IntegrityCheck {
     table: String,
     has_flag: bool,
     /// Otherwise a row is found by its key and start.
@@ -26,7 +26,7 @@ pub struct Soundness {
     joins: [u64; 2],
 }
 
-impl Soundness {
+impl IntegrityCheck {
     pub fn new(table: String, has_flag: bool, is_found_by_surrogate: bool, now: i64) -> Self {
         let (horizon, (count, shown, joins)) = (now + 50 * 365 * MICROS_PER_DAY, Default::default());
         Self { table, has_flag, is_found_by_surrogate, horizon, count, shown, joins }
@@ -49,16 +49,17 @@ impl Soundness {
     }
 
     fn flaw(&mut self, rows: &[impl Stamped], layout: &Layout) -> Result<Option<Flaw>> {
-        let (validity, mut before) = (&layout.validity, None);
+        let validity = &layout.validity;
+        let mut before = None;
         let flaw = |complaint: String, remedy: &str| Ok(Some((complaint, remedy.to_owned())));
         let current = rows.iter().filter(|row| row.flag().unwrap_or(row.stamp(TO) == Some(OPEN))).count();
         if current > 1 {
-            return flaw(format!("has {current} current rows"), MEND);
+            return flaw(format!("has {current} current rows"), FIX);
         }
         for row in rows {
             let (from, to) = match (row.stamp(FROM), row.stamp(TO)) {
                 (Some(from), Some(to)) => (from, to),
-                (None, _) => return flaw("has a version with no start".into(), MEND),
+                (None, _) => return flaw("has a version with no start".into(), FIX),
                 (_, None) => {
                     return flaw(
                         "has a version with no end".into(),
@@ -76,20 +77,20 @@ impl Soundness {
             }
             match before.replace((from, to)) {
                 _ if self.is_found_by_surrogate && row.stamp(SURROGATE).is_none() => {
-                    return flaw("has a row with no surrogate key".into(), MEND);
+                    return flaw("has a row with no surrogate key".into(), FIX);
                 }
                 _ if self.has_flag && row.flag().is_none() => {
                     return flaw("has a flag of neither value".into(), "set `flag_values`");
                 }
                 _ if to == OPEN && row.flag() == Some(false) => {
-                    return flaw(format!("has an open version from {} that is not flagged as current", start()?), MEND);
+                    return flaw(format!("has an open version from {} that is not flagged as current", start()?), FIX);
                 }
                 _ if to < from => {
-                    return flaw(format!("has a version from {} that ends before it starts", start()?), MEND);
+                    return flaw(format!("has a version from {} that ends before it starts", start()?), FIX);
                 }
                 Some((earlier, end)) if end > from || (earlier == from && !self.is_found_by_surrogate) => {
                     let remedy =
-                        if validity.step > 0 { "mend these rows, or check `intervals` and `time_step`" } else { MEND };
+                        if validity.step > 0 { "fix these rows, or check `intervals` and `time_step`" } else { FIX };
                     return flaw(
                         format!("has versions from {} and {} that overlap", validity.spell(earlier)?, start()?),
                         remedy,
@@ -104,7 +105,7 @@ impl Soundness {
             let mut keys: Vec<_> = rows.iter().map(|row| row.stamp(SURROGATE)).collect();
             keys.sort_unstable();
             if keys.windows(2).any(|pair| pair[0] == pair[1]) {
-                return flaw("has two versions with one surrogate key".into(), MEND);
+                return flaw("has two versions with one surrogate key".into(), FIX);
             }
         }
         Ok(None)

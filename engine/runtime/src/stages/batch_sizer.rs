@@ -14,12 +14,12 @@ use super::Outputs;
 const GROWTH: usize = 16;
 
 #[derive(Clone, Copy)]
-pub struct Pace {
+pub struct BatchSizer {
     rows: usize,
     bytes: usize,
 }
 
-impl Pace {
+impl BatchSizer {
     pub fn new(limits: Limits) -> Self {
         Self { rows: GROWTH, bytes: 2 * limits.batch_bytes }
     }

@@ -16,13 +16,13 @@ use datafusion_physical_plan::spill::get_record_batch_memory_size;
 use futures::{StreamExt, TryStreamExt, stream};
 use longshore_model::Result;
 
-use super::{Keep, Thinning};
-use crate::crew::wait;
+use super::{Keep, RemoveDuplicatesOperator};
 use crate::flow::{Flow, Stream};
 use crate::keys::{KeyIds, Keys, Probe, word_at};
 use crate::memory::Reservation;
 use crate::sorting::{released, slice_bytes};
 use crate::stages::{Narrowing, StageRun};
+use crate::task_group::wait;
 
 /// After so many rows, it goes on only while at least one in twenty has repeated a key.
 const ROWS_ON_TRIAL: usize = 1 << 18;
@@ -56,31 +56,33 @@ impl Ranked {
 }
 
 /// It counts the rows that it drops, and never blocks their producer.
-pub fn without_beaten_rows(thinning: &Thinning, input: Flow, run: &StageRun) -> Result<Flow> {
+pub fn without_beaten_rows(thinning: &RemoveDuplicatesOperator, input: Flow, run: &StageRun) -> Result<Flow> {
     let mut narrowing = Narrowing::new(&thinning.sorting.schema, &thinning.sorting.wanted)?;
     let has_given_up = Arc::new(AtomicBool::new(false));
     let rank = || {
-        let (keys, order) = (thinning.keys.clone(), thinning.sorting.keys.clone());
+        let keys = thinning.keys.clone();
+        let order = thinning.sorting.keys.clone();
         let has_given_up = has_given_up.clone();
         move |rows: RecordBatch| {
             let ranked = (!has_given_up.load(Relaxed)).then(|| Ranked::new(&rows, &keys, &order)).transpose()?;
             Ok((rows, ranked))
         }
     };
-    let limits = run.crew.context.limits;
-    let mut batches = input.map(rank).in_parallel(&run.crew).collect_ahead(limits, |(rows, _)| 2 * slice_bytes(rows));
-    let mut contest = Contest::new(thinning.keep, Reservation::fair(&run.crew));
+    let limits = run.task_group.context.limits;
+    let mut batches =
+        input.map(rank).in_parallel(&run.task_group).collect_ahead(limits, |(rows, _)| 2 * slice_bytes(rows));
+    let mut pruner = DuplicatePruner::new(thinning.keep, Reservation::fair(&run.task_group));
     let tally = run.tally.clone();
-    Flow::decided_later(run.partitions, true, &run.crew, move || {
+    Flow::decided_later(run.partitions, true, &run.task_group, move || {
         let mut has_ended = false;
-        while !has_ended && contest.is_worth_going_on(limits.batch_rows) {
+        while !has_ended && pruner.is_worth_going_on(limits.batch_rows) {
             match wait(batches.try_next())? {
-                Some((rows, Some(ranked))) => contest.add(&narrowing.narrow(&rows)?, &ranked)?,
+                Some((rows, Some(ranked))) => pruner.add(&narrowing.narrow(&rows)?, &ranked)?,
                 _ => has_ended = true,
             }
         }
         has_given_up.store(true, Relaxed);
-        let (dropped, left) = contest.finish();
+        let (dropped, left) = pruner.finish();
         tally.add_filtered(dropped as u64);
         let left = left.map(move |rows| narrowing.widen(&rows?));
         let rest: Stream<_> =
@@ -89,7 +91,7 @@ pub fn without_beaten_rows(thinning: &Thinning, input: Flow, run: &StageRun) -> 
     })
 }
 
-struct Contest {
+struct DuplicatePruner {
     keep: Keep,
     ids: KeyIds,
     /// By a key's id: the head of its best row, and that row's place among those held.
@@ -103,7 +105,7 @@ struct Contest {
     memory: Reservation,
 }
 
-impl Contest {
+impl DuplicatePruner {
     fn new(keep: Keep, memory: Reservation) -> Self {
         Self {
             keep,

@@ -52,14 +52,14 @@ pub struct Shape {
     pub is_shown: bool,
 }
 
-pub struct Sheet {
+pub struct VersionBatches {
     pub shape: Shape,
     layout: Arc<Layout>,
     picks: Vec<Option<Picks>>,
     stamps: Vec<Stamps>,
 }
 
-impl Sheet {
+impl VersionBatches {
     pub fn new(shape: Shape, layout: &Arc<Layout>, limits: Limits) -> Result<Self> {
         let wanted = crate::stages::union(layout.schema.columns().len(), [], shape.positions.iter().copied());
         let picks = layout.parts.iter().map(|range| {
@@ -98,12 +98,11 @@ impl Sheet {
         let arrays: Vec<_> = parts.iter().flat_map(RecordBatch::columns).collect();
         let array = |position: &usize| match (self.layout.stamp_at(*position), flag) {
             (None, _) => Ok(arrays[*position].clone()),
-            (Some(SURROGATE), _) => Ok(Surrogate::values(stamps.iter().map(|own| own.surrogate), drawn)),
-            (Some(FROM), _) => validity.times(stamps.iter().map(|own| own.from).collect()),
-            (Some(TO), _) => {
-                validity.times(stamps.iter().map(|own| validity.written_end(own.to?, self.shape.is_shown)).collect())
-            }
-            (Some(_), Some(flag)) => flag.write(stamps.iter().map(|own| own.is_current)),
+            (Some(SURROGATE), _) => Ok(Surrogate::values(stamps.iter().map(|stamp| stamp.surrogate), drawn)),
+            (Some(FROM), _) => validity.times(stamps.iter().map(|stamp| stamp.from).collect()),
+            (Some(TO), _) => validity
+                .times(stamps.iter().map(|stamp| validity.written_end(stamp.to?, self.shape.is_shown)).collect()),
+            (Some(_), Some(flag)) => flag.write(stamps.iter().map(|stamp| stamp.is_current)),
             (Some(_), None) => Err(Error::internal("a port has a flag that the dimension lacks")),
         };
         self.shape.schema.batch(self.shape.positions.iter().map(array).collect::<Result<_>>()?).map(Some)

@@ -10,26 +10,26 @@ use longshore_model::messages::Code;
 use longshore_model::{Error, Result, SchemaRef, names};
 
 use super::history::{Cell, IDENTITY, OPEN, Rules, Version, version_at};
+use super::integrity::IntegrityCheck;
 use super::layout::{FROM, Layout, SURROGATE, TO};
 use super::rows::{Row, Rows, Stamped, UnknownMembers};
-use super::sheet::{Sheet, Stamps, Surrogate};
-use super::soundness::Soundness;
 use super::unchanged::LeftOut;
+use super::version_batches::{Stamps, Surrogate, VersionBatches};
 use crate::sorting::Picks;
 use crate::stages::Outputs;
 use crate::stages::surrogate::Supply;
 
 /// One table of the dimension. A preview has no sheets for it.
-pub struct Kept {
+pub struct MergedTable {
     pub rows: Rows,
-    pub soundness: Soundness,
-    pub inserts: Option<Sheet>,
-    pub updates: Option<Sheet>,
+    pub integrity: IntegrityCheck,
+    pub inserts: Option<VersionBatches>,
+    pub updates: Option<VersionBatches>,
     pub changes_values: Arc<AtomicBool>,
 }
 
 /// The input's rows on their way to the main port.
-pub struct Passing {
+pub struct PassThrough {
     pub schema: SchemaRef,
     pub picks: Picks,
     pub keys: Vec<Surrogate>,
@@ -53,14 +53,14 @@ impl From<LeftOut> for Counts {
     }
 }
 
-pub struct Keeper {
+pub struct Merger {
     pub layout: Arc<Layout>,
     pub rules: Rules,
     pub input: Rows,
     /// The one with the versions comes first.
-    pub tables: Vec<Kept>,
-    pub passing: Passing,
-    pub shown: Option<Sheet>,
+    pub tables: Vec<MergedTable>,
+    pub passing: PassThrough,
+    pub shown: Option<VersionBatches>,
     /// `None` without a surrogate key.
     pub supply: Option<Supply>,
     pub unknown_members: UnknownMembers,
@@ -80,10 +80,11 @@ struct Group {
     unknown: Vec<(usize, Row)>,
 }
 
-impl Keeper {
+impl Merger {
     pub fn run(mut self, outputs: &mut Outputs) -> Result<()> {
         self.sides().try_for_each(|side| side.advance().map(drop))?;
-        let (mut key, mut group) = (Vec::new(), Group::default());
+        let mut key = Vec::new();
+        let mut group = Group::default();
         while let Some(least) =
             self.tables.iter().map(|table| &table.rows).chain([&self.input]).filter_map(Rows::key).min()
         {
@@ -91,14 +92,14 @@ impl Keeper {
             self.gather(&key, &mut group)?;
             for (table, side) in self.tables.iter_mut().zip(&group.sides) {
                 group.rows[side.clone()].sort_by_key(|row| (row.stamp(FROM), row.stamp(TO)));
-                table.soundness.check(&group.rows[side.clone()], &self.layout)?;
+                table.integrity.check(&group.rows[side.clone()], &self.layout)?;
             }
             // All that is left to do then is to find the other broken keys.
-            if self.tables.iter().any(|table| table.soundness.is_broken()) {
+            if self.tables.iter().any(|table| table.integrity.is_broken()) {
                 continue;
             }
             self.settle(&group);
-            if self.passing.picks.is_full() || self.sheets().any(|sheet| sheet.is_full()) {
+            if self.passing.picks.is_full() || self.sheets().any(|version_batches| version_batches.is_full()) {
                 self.send(outputs)?;
             }
         }
@@ -110,7 +111,7 @@ impl Keeper {
         self.tables.iter_mut().map(|table| &mut table.rows).chain([&mut self.input])
     }
 
-    fn sheets(&mut self) -> impl Iterator<Item = &mut Sheet> {
+    fn sheets(&mut self) -> impl Iterator<Item = &mut VersionBatches> {
         self.tables
             .iter_mut()
             .flat_map(|table| [&mut table.updates, &mut table.inserts])
@@ -145,7 +146,8 @@ impl Keeper {
     }
 
     fn settle(&mut self, Group { rows, sides, unknown }: &Group) {
-        let (stored, given) = (sides[0].clone(), &rows[sides[self.tables.len()].clone()]);
+        let stored = sides[0].clone();
+        let given = &rows[sides[self.tables.len()].clone()];
         for (_, member) in unknown.iter().filter(|(table, _)| *table == 0) {
             let stamps = Stamps {
                 surrogate: Surrogate::of(member),
@@ -195,7 +197,8 @@ impl Keeper {
                 .map(Surrogate::Stored);
             *known.get_or_insert_with(|| if given.is_empty() { Surrogate::None } else { self.fresh() })
         });
-        let (mut surrogates, mut is_changed) = (Vec::with_capacity(versions.len()), false);
+        let mut surrogates = Vec::with_capacity(versions.len());
+        let mut is_changed = false;
         for version in &versions {
             let surrogate =
                 shared.or(version.stored.map(|at| Surrogate::of(&rows[at]))).unwrap_or_else(|| self.fresh());
@@ -238,14 +241,15 @@ impl Keeper {
     fn send(&mut self, outputs: &mut Outputs) -> Result<()> {
         let count = std::mem::take(&mut self.undrawn);
         let drawn = self.supply.as_mut().map(|supply| supply.draw(count)).transpose()?;
-        for sheet in self.sheets() {
-            sheet
+        for version_batches in self.sheets() {
+            version_batches
                 .take(drawn.as_deref().unwrap_or_default())?
                 .into_iter()
-                .try_for_each(|rows| outputs.rows(sheet.shape.port, rows))?;
+                .try_for_each(|rows| outputs.rows(version_batches.shape.port, rows))?;
         }
-        let Passing { schema, picks, keys } = &mut self.passing;
-        let (mut arrays, keys) = (picks.take()?.columns().to_vec(), keys.drain(..));
+        let PassThrough { schema, picks, keys } = &mut self.passing;
+        let mut arrays = picks.take()?.columns().to_vec();
+        let keys = keys.drain(..);
         arrays.extend(drawn.map(|drawn| Surrogate::values(keys, &drawn)));
         outputs.rows(0, schema.batch(arrays)?)
     }
@@ -254,14 +258,15 @@ impl Keeper {
         let (counts, Stage { name, context, .. }) = (&self.counts, &self.stage);
         for table in &self.tables {
             table
-                .soundness
+                .integrity
                 .conclude(&self.layout)?
                 .into_iter()
                 .for_each(|warning| context.warnings.add(name, Code::ClosedIntervals, warning));
         }
         if let Some(limit) = self.max_absent.filter(|limit| limit.is_passed(counts.expired, Some(counts.were_current)))
         {
-            let (absent, all) = (counts.expired, names::counted(counts.were_current, "current key"));
+            let absent = counts.expired;
+            let all = names::counted(counts.were_current, "current key");
             return Err(Error::new(format!("the input lacks {absent} of {all}, more than the limit of {limit}"))
                 .help("check that the input is whole, or raise `max_absent`"));
         }
@@ -312,12 +317,14 @@ fn stamps(version: &Version, surrogate: Surrogate) -> Stamps {
     Stamps { surrogate, from: Some(version.from), to: Some(version.to), is_current: Some(version.to == OPEN) }
 }
 
-impl Kept {
+impl MergedTable {
     fn write(&mut self, version: &Version, surrogate: Surrogate, rows: &[Row]) {
         if version.stored.is_some_and(|stored| differs(version, stored, rows)) {
             self.changes_values.store(true, Relaxed);
         }
-        let sheet = if version.stored.is_some() { &mut self.updates } else { &mut self.inserts };
-        sheet.iter_mut().for_each(|sheet| sheet.push(&version.cells, stamps(version, surrogate), rows));
+        let version_batches = if version.stored.is_some() { &mut self.updates } else { &mut self.inserts };
+        version_batches
+            .iter_mut()
+            .for_each(|version_batches| version_batches.push(&version.cells, stamps(version, surrogate), rows));
     }
 }

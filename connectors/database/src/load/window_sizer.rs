@@ -3,13 +3,13 @@
 /// Every window costs a round trip, and a refused one costs its rows again. With a refusal every `gap` rows, the sum of
 /// the two is least near a multiple of the square root of `gap`.
 #[derive(Default)]
-pub struct Pace {
+pub struct WindowSizer {
     /// The recent mean of the rows from one refusal to the next. `None` before the first.
     gap: Option<usize>,
     since_refusal: usize,
 }
 
-impl Pace {
+impl WindowSizer {
     pub fn window(&self) -> usize {
         self.gap.map_or(usize::MAX, |gap| {
             let gap = gap.max(self.since_refusal);

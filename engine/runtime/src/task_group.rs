@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use datafusion_execution::TaskContext;
 use futures::FutureExt;
 use longshore_model::context::Context;
-use longshore_model::metrics::{self, Activity, Entered, Meter};
+use longshore_model::metrics::{self, Activity, Meter, MeterGuard};
 use longshore_model::{Error, Result};
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -24,7 +24,7 @@ const WRITERS_GRACE: Duration = Duration::from_secs(30);
 
 /// Starts workers. The run lasts until each of them, and each clone of this, is gone.
 #[derive(Clone)]
-pub struct Crew {
+pub struct TaskGroup {
     pub context: Arc<Context>,
     pub task_context: Arc<TaskContext>,
     /// That of the stage whose errors these are.
@@ -35,27 +35,27 @@ pub struct Crew {
     all_started: Gate,
 }
 
-impl Crew {
+impl TaskGroup {
     pub fn for_stage(&self, stage: &str) -> Self {
         Self { meter: Some(self.context.meters.of(stage)), ..self.clone() }
     }
 
     /// Counts this thread as busy with the stage, until the result is dropped.
-    pub fn enter(&self) -> Option<Entered> {
+    pub fn enter(&self) -> Option<MeterGuard> {
         self.meter.as_ref().map(|meter| meter.enter(Activity::Busy))
     }
 
     /// For work that computes and never blocks.
     pub fn spawn_task(&self, work: impl Future<Output = Result<()>> + Send + 'static) {
-        let crew = self.clone();
+        let task_group = self.clone();
         self.runtime.spawn(async move {
             let mut work = pin!(AssertUnwindSafe(work).catch_unwind());
             let outcome = poll_fn(|cx| {
-                let _entered = crew.enter();
+                let _entered = task_group.enter();
                 work.as_mut().poll(cx)
             });
             let outcome = outcome.await;
-            crew.report(outcome);
+            task_group.report(outcome);
         });
     }
 
@@ -68,13 +68,13 @@ impl Crew {
     }
 
     pub fn spawn_thread(&self, work: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
-        let crew = self.clone();
+        let task_group = self.clone();
         let thread = std::thread::Builder::new().name(self.stage().unwrap_or("engine").to_owned());
         let work = move || {
-            let entered = crew.enter();
+            let entered = task_group.enter();
             let outcome = catch_unwind(AssertUnwindSafe(work));
             drop(entered);
-            crew.report(outcome);
+            task_group.report(outcome);
         };
         match thread.spawn(work) {
             Ok(_detached) => Ok(()),
@@ -89,8 +89,10 @@ impl Crew {
         work: impl FnOnce() -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let Some(turn) = turn else { return self.spawn_thread(work) };
-        let crew = self.clone();
-        self.spawn_task(async move { turn.opened(&crew.context).await.and_then(|()| crew.spawn_thread(work)) });
+        let task_group = self.clone();
+        self.spawn_task(
+            async move { turn.opened(&task_group.context).await.and_then(|()| task_group.spawn_thread(work)) },
+        );
         Ok(())
     }
 
@@ -102,14 +104,15 @@ impl Crew {
                 self.0.fetch_sub(1, Ordering::SeqCst);
             }
         }
-        let crew = self.clone();
+        let task_group = self.clone();
         self.spawn_task(async move {
-            for gate in turn.iter().chain([&crew.all_started]) {
-                gate.opened(&crew.context).await?;
+            for gate in turn.iter().chain([&task_group.all_started]) {
+                gate.opened(&task_group.context).await?;
             }
-            crew.writers.fetch_add(1, Ordering::SeqCst);
-            let (counted, context) = (Counted(crew.writers.clone()), crew.context.clone());
-            crew.spawn_thread(move || {
+            task_group.writers.fetch_add(1, Ordering::SeqCst);
+            let counted = Counted(task_group.writers.clone());
+            let context = task_group.context.clone();
+            task_group.spawn_thread(move || {
                 let _counted = counted;
                 context.check_cancelled().and_then(|()| work())
             })
@@ -129,7 +132,7 @@ impl Crew {
 }
 
 /// Runs `start` and all that it starts. The error is the first cause, not one of its consequences.
-pub fn supervise(context: &Arc<Context>, start: impl FnOnce(&Crew) -> Result<()> + Send + 'static) -> Result<()> {
+pub fn supervise(context: &Arc<Context>, start: impl FnOnce(&TaskGroup) -> Result<()> + Send + 'static) -> Result<()> {
     supervise_part(context, Error::internal("a link ended early, and no stage said why"), start)
 }
 
@@ -137,7 +140,7 @@ pub fn supervise(context: &Arc<Context>, start: impl FnOnce(&Crew) -> Result<()>
 pub fn supervise_part(
     context: &Arc<Context>,
     unexplained: Error,
-    start: impl FnOnce(&Crew) -> Result<()> + Send + 'static,
+    start: impl FnOnce(&TaskGroup) -> Result<()> + Send + 'static,
 ) -> Result<()> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let runtime = (Builder::new_multi_thread().worker_threads(cores.min(context.limits.partitions + 1)))
@@ -147,7 +150,7 @@ pub fn supervise_part(
         .map_err(|error| Error::new(format!("cannot start the engine's threads: {error}")))?;
     let (errors, mut reported) = unbounded_channel();
     let writers = Arc::new(AtomicUsize::new(0));
-    let crew = Crew {
+    let task_group = TaskGroup {
         context: context.clone(),
         task_context: spill::task_context(context)?,
         meter: None,
@@ -156,9 +159,9 @@ pub fn supervise_part(
         writers: writers.clone(),
         all_started: Gate::default(),
     };
-    let starter = crew.clone();
-    crew.spawn_thread(move || start(&starter).map(|()| starter.all_started.open()))?;
-    drop(crew);
+    let starter = task_group.clone();
+    task_group.spawn_thread(move || start(&starter).map(|()| starter.all_started.open()))?;
+    drop(task_group);
 
     let outcome = runtime.block_on(first_cause(&mut reported, unexplained, context));
     if outcome.is_err() {
@@ -203,13 +206,13 @@ mod tests {
 
     #[test]
     fn the_cause_is_reported_though_its_consequence_comes_first() {
-        let outcome = supervise(&context(), |crew| {
+        let outcome = supervise(&context(), |task_group| {
             let (noticed, has_noticed) = std::sync::mpsc::channel::<()>();
-            let (outlet, rows) = channel::<()>(&crew.context);
-            crew.spawn_thread(move || {
+            let (outlet, rows) = channel::<()>(&task_group.context);
+            task_group.spawn_thread(move || {
                 wait(futures::TryStreamExt::try_collect::<()>(rows)).inspect_err(|_| drop(noticed))
             })?;
-            crew.for_stage("culprit").spawn_thread(move || {
+            task_group.for_stage("culprit").spawn_thread(move || {
                 drop(outlet);
                 has_noticed.recv().unwrap_err();
                 Err(Error::new("the cause"))
@@ -222,9 +225,9 @@ mod tests {
     #[test]
     fn a_panic_fails_the_run_and_a_stuck_reader_does_not_hold_it() {
         let (_never, stuck) = std::sync::mpsc::channel::<()>();
-        let outcome = supervise(&context(), move |crew| {
-            crew.spawn_thread(move || stuck.recv().map_err(Error::new))?;
-            crew.spawn_task(async { panic!("on purpose") });
+        let outcome = supervise(&context(), move |task_group| {
+            task_group.spawn_thread(move || stuck.recv().map_err(Error::new))?;
+            task_group.spawn_task(async { panic!("on purpose") });
             Ok(())
         });
         assert!(outcome.unwrap_err().message().contains("panicked"));

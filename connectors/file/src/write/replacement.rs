@@ -16,7 +16,7 @@ use super::sink::{Sink, not_open};
 use super::unnamed::Unnamed;
 use crate::sets::own_parts;
 
-pub struct Aside {
+pub struct Replacement {
     path: PathBuf,
     mode: FileMode,
     spill_folder: PathBuf,
@@ -32,7 +32,7 @@ pub struct Aside {
     published: bool,
 }
 
-impl Aside {
+impl Replacement {
     pub fn new(path: PathBuf, mode: FileMode, spill_folder: PathBuf) -> Self {
         Self {
             path,
@@ -65,7 +65,7 @@ impl Aside {
     }
 }
 
-impl Write for Aside {
+impl Write for Replacement {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.pending.as_mut().ok_or_else(not_open)?.write(bytes)
     }
@@ -75,7 +75,7 @@ impl Write for Aside {
     }
 }
 
-impl Sink for Aside {
+impl Sink for Replacement {
     fn explain(&self) -> Fact {
         let how = match self.mode {
             FileMode::Replace => "replace: written aside, and renamed at the commit",
