@@ -80,6 +80,21 @@ pub fn gather(arrays: &[&dyn Array], picks: &[(usize, usize)]) -> Result<ArrayRe
     gather_bytes(arrays, picks.iter().copied())?.map_or_else(|| Ok(interleave(arrays, picks)?), Ok)
 }
 
+/// [`gather`] for the first `columns` columns of `batches`.
+pub fn gather_columns(batches: &[RecordBatch], columns: usize, picks: &[(usize, usize)]) -> Result<Vec<ArrayRef>> {
+    let from = |batches: Vec<&RecordBatch>, picks: &[(usize, usize)]| {
+        let column = |at: usize| gather(&Vec::from_iter(batches.iter().map(|batch| batch.column(at).as_ref())), picks);
+        (0..columns).map(column).collect()
+    };
+    if batches.len() <= picks.len() || picks.is_empty() {
+        return from(batches.iter().collect(), picks);
+    }
+    // Each call looks at every array that it is given. Taking a few rows at a time from a great many batches would be
+    // quadratic, so here each row brings just its own batch.
+    let renumbered: Vec<_> = picks.iter().enumerate().map(|(position, (_, row))| (position, *row)).collect();
+    from(picks.iter().map(|(batch, _)| &batches[*batch]).collect(), &renumbered)
+}
+
 /// Arrow's `take`.
 pub fn take_rows(array: &dyn Array, rows: &UInt32Array) -> Result<ArrayRef> {
     let picks = rows.values().iter().map(|row| (0, *row as usize));
@@ -151,5 +166,20 @@ mod tests {
             let rows = UInt32Array::from_iter_values(picks.iter().map(|(_, row)| *row as u32));
             assert_eq!(&take_rows(arrays[1], &rows).unwrap(), &take(arrays[1], &rows, None).unwrap());
         });
+    }
+
+    #[test]
+    fn a_few_rows_come_from_many_batches_as_from_a_few() {
+        let batch = |number: u32| {
+            let texts: ArrayRef = Arc::new(StringArray::from(vec![Some(number.to_string()), None]));
+            RecordBatch::try_from_iter([("text", texts), ("number", Arc::new(UInt32Array::from(vec![0, number])))])
+                .unwrap()
+        };
+        for count in [3, 50] {
+            let batches: Vec<_> = (0..count).map(batch).collect();
+            let columns = gather_columns(&batches, 2, &[(2, 0), (1, 1), (2, 1)]).unwrap();
+            assert_eq!(columns[0].as_string::<i32>(), &StringArray::from(vec![Some("2"), None, None]));
+            assert_eq!(columns[1].as_primitive(), &UInt32Array::from(vec![0, 1, 2]));
+        }
     }
 }

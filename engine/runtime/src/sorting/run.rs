@@ -9,7 +9,7 @@ use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use longshore_model::Result;
-use longshore_model::byte_arrays::{gather, take_batch};
+use longshore_model::byte_arrays::{gather_columns, take_batch};
 use longshore_model::context::Context;
 
 use super::order::sorted_order;
@@ -50,10 +50,7 @@ impl Piece {
     fn gather(&self, with_keys: bool) -> Result<RecordBatch> {
         let batches = &self.batches.0;
         let count = batches[0].num_columns() - usize::from(!with_keys);
-        let column = |at: usize| {
-            gather(&batches.iter().map(|batch| batch.column(at).as_ref()).collect::<Vec<&dyn Array>>(), &self.picks)
-        };
-        unnamed((0..count).map(column).collect::<Result<_, _>>()?)
+        unnamed(gather_columns(batches, count, &self.picks)?)
     }
 
     pub fn rows(&self) -> Result<RecordBatch> {

@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, BinaryArray, BooleanArray, RecordBatch, Reco
 use arrow::buffer::NullBuffer;
 use arrow::compute::{concat_batches, filter_record_batch};
 use arrow::datatypes::{Field, Schema};
-use longshore_model::byte_arrays::gather;
+use longshore_model::byte_arrays::gather_columns;
 use longshore_model::{Error, Result};
 
 use super::intervals::{Ends, Entries, Intervals, RangeProbe};
@@ -239,9 +239,6 @@ impl Table {
             })
         };
         let places: Vec<_> = numbers.iter().map(place).collect();
-        let column = |at| {
-            gather(&self.batches.iter().map(|batch| batch.column(at).as_ref()).collect::<Vec<&dyn Array>>(), &places)
-        };
-        (0..self.batches[0].num_columns()).map(column).collect()
+        gather_columns(&self.batches, self.batches[0].num_columns(), &places)
     }
 }
