@@ -4,7 +4,7 @@ SELECT DISTINCT child.name, parent.name
   FROM sqlite_schema child
  CROSS JOIN pragma_foreign_key_list(child.name) foreign_key
  CROSS JOIN sqlite_schema parent
- WHERE child.type = 'table' AND instr(lower(child.sql), 'references')
+ WHERE child.type = 'table' AND child.sql LIKE '%references%'
    AND (child.name = ?1 OR foreign_key."table" = ?1 COLLATE NOCASE)
    AND parent.type = 'table' AND parent.name = foreign_key."table" COLLATE NOCASE
  ORDER BY 1, 2

@@ -12,6 +12,7 @@ trials! {
         reads_that_wait_for_each_other_both_end,
     ],
     EachMariadb: [a_table_without_a_snapshot_is_read_in_one_statement],
+    Sqlite: [more_sources_than_connections_all_end],
     EachPostgres: [a_table_is_locked_until_it_is_read],
 }
 
@@ -169,4 +170,27 @@ fn a_table_without_a_snapshot_is_read_in_one_statement(sandbox: &Sandbox) {
     );
     sandbox.run("run job.yaml --partitions 2").succeeds().says("is read in one stream");
     assert_eq!(sandbox.read("out.csv"), "id\n9\n1\n8\n2\n");
+}
+
+/// The funnel takes its inputs in turn, so the later sources stand still on the connections that they share with others.
+fn more_sources_than_connections_all_end(sandbox: &Sandbox) {
+    const SOURCES: usize = 70;
+    sandbox.db().execute(
+        "create table t (id integer);
+         with recursive each (n) as (select 1 union all select n + 1 from each where n < 200) insert into t select n from each",
+    );
+    sandbox.set_env("LONGSHORE_BATCH_ROWS", "10");
+    let names: Vec<_> = (0..SOURCES).map(|number| format!("s{number}")).collect();
+    let sources: String =
+        names.iter().map(|name| format!("  {name}: {{type: read_db, db: '$DB', table: t}}\n")).collect();
+    let rest = format!(
+        "  all: {{type: funnel, inputs: [{}], mode: sequence}}\n  load: {{type: write_db, input: all, db: '$DB', table: copies}}",
+        names.join(", ")
+    );
+    sandbox.write("job.yaml", &format!("stages:\n{sources}{rest}"));
+    sandbox.run("run job.yaml --partitions 2").succeeds();
+    assert_eq!(
+        sandbox.db().query("select count(*), sum(id) from copies"),
+        [format!("{}|{}", SOURCES * 200, SOURCES * 20_100)]
+    );
 }

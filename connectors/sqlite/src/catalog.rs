@@ -12,6 +12,7 @@ use crate::file::{File, message};
 use crate::types;
 
 const TABLES: &str = include_str!("../../../sql/sqlite/tables.sql");
+const TABLE: &str = include_str!("../../../sql/sqlite/table.sql");
 const COLUMNS: &str = include_str!("../../../sql/sqlite/columns.sql");
 const FOREIGN_KEYS: &str = include_str!("../../../sql/sqlite/foreign_keys.sql");
 const DEFINITIONS: &str = include_str!("../../../sql/sqlite/definitions.sql");
@@ -34,7 +35,11 @@ pub fn tables(connection: &Connection) -> rusqlite::Result<Vec<Listed>> {
 }
 
 pub fn find_table(connection: &Connection, name: &str) -> rusqlite::Result<Option<Table>> {
-    let mut tables: Vec<(String, bool, bool)> = all(connection, TABLES, [])?;
+    // SQLite's own search ignores the case of ASCII letters only, but is far quicker than a list of all tables.
+    let mut tables: Vec<(String, bool, bool)> = all(connection, TABLE, [name])?;
+    if tables.is_empty() {
+        tables = all(connection, TABLES, [])?;
+    }
     let Some(position) = NameIndex::new(tables.iter().map(|(name, ..)| name)).find(name) else { return Ok(None) };
     let (name, is_view, is_strict) = tables.swap_remove(position);
     let mut table = Table { is_view, ..Table::new(id(name.clone()), Vec::new()) };

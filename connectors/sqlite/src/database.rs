@@ -54,7 +54,7 @@ impl Database for SqliteDatabase {
     }
 
     fn inspect(&self, look: &mut dyn FnMut(&mut dyn Reader) -> Result<()>) -> Result<()> {
-        look(&mut SqliteReader(self.file.clone(), self.file.reader()?))
+        self.file.with_reader(|connection| look(&mut SqliteReader(self.file.clone(), connection)))?
     }
 
     fn find_table(&self, name: &TableName) -> Result<Option<Table>> {

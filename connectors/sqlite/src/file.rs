@@ -1,6 +1,7 @@
 //! The database file, connections to it, and their errors.
 
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,6 +10,7 @@ use longshore_database::driver::Timeouts;
 use longshore_model::context::{CancellationToken, Context};
 use longshore_model::key::caseless;
 use longshore_model::{Error, Result};
+use parking_lot::Mutex;
 use rusqlite::functions::FunctionFlags;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
@@ -29,6 +31,19 @@ pub struct File {
     pub context: Arc<Context>,
     pub timeouts: Arc<Timeouts>,
     pub stop: CancellationToken,
+    pub spare: Arc<Mutex<Spare>>,
+}
+
+/// Each new connection parses the whole schema, which for each of thousands of tables would take quadratic time. So planning
+/// uses one connection again and again. It holds no lock between its uses.
+#[derive(Default)]
+pub enum Spare {
+    #[default]
+    Missing,
+    /// With the device and inode of the file, which another run may remove and make again.
+    Idle(Connection, (u64, u64)),
+    /// Once rows move, none is kept. Only the last connection to close moves a write-ahead log into the file.
+    Unwanted,
 }
 
 impl File {
@@ -38,7 +53,14 @@ impl File {
         if path.is_dir() {
             return Err(Error::new(format!("{name} is a folder")).help("name the database file"));
         }
-        let file = Self { path, name, context: context.clone(), timeouts, stop: context.cancel.clone() };
+        let file = Self {
+            path,
+            name,
+            context: context.clone(),
+            timeouts,
+            stop: context.cancel.clone(),
+            spare: Arc::default(),
+        };
         if file.path.exists() {
             file.inspect(read_schema)?;
         }
@@ -70,9 +92,42 @@ impl File {
         connect().map_err(|error| self.error(error))
     }
 
-    /// Looks into the file through a connection of its own, so that no lock outlives the call.
+    /// Looks into the file. No lock outlives the call.
     pub fn inspect<T>(&self, look: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
-        look(&self.reader()?).map_err(|error| self.error(error))
+        self.with_reader(|connection| look(connection).map_err(|error| self.error(error)))?
+    }
+
+    /// The outer error is that of connecting.
+    pub fn with_reader<T>(&self, look: impl FnOnce(&mut Connection) -> T) -> Result<T> {
+        let identity = self.path.metadata().ok().map(|file| (file.dev(), file.ino()));
+        let mut connection = match self.take_spare().filter(|(_, of)| Some(*of) == identity) {
+            None => self.reader()?,
+            Some((mut connection, _)) => {
+                // A later stage may have set another time-out, and another program may have changed the schema.
+                let refreshed =
+                    self.stop_with(&mut connection, self.stop.clone()).and_then(|()| read_schema(&connection));
+                refreshed.map(|()| connection).map_err(|error| self.error(error))?
+            }
+        };
+        let found = look(&mut connection);
+        let mut spare = self.spare.lock();
+        if let (Spare::Missing, Some(identity)) = (&*spare, identity) {
+            *spare = Spare::Idle(connection, identity);
+        }
+        Ok(found)
+    }
+
+    fn take_spare(&self) -> Option<(Connection, (u64, u64))> {
+        let mut spare = self.spare.lock();
+        match std::mem::take(&mut *spare) {
+            Spare::Idle(connection, identity) => return Some((connection, identity)),
+            other => *spare = other,
+        }
+        None
+    }
+
+    pub fn close_spare(&self) {
+        *self.spare.lock() = Spare::Unwanted;
     }
 
     fn lock_timeout(&self) -> Duration {

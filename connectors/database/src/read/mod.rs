@@ -27,7 +27,7 @@ use longshore_model::{Result, SchemaRef};
 pub use one_snapshot::OneSnapshot;
 pub use own_session::OwnSession;
 pub use query::{Division, Query, Readers};
-use shared_connection::SharedConnection;
+pub use shared_connection::SharedConnection;
 pub use text_rows::TextRows;
 
 use crate::steps::Hooks;

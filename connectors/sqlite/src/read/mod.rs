@@ -20,8 +20,8 @@ use crate::types;
 
 pub fn plan(database: &Arc<SqliteDatabase>, select: Select) -> Result<Query> {
     let file = &database.file;
-    let connection = file.reader().map_err(|error| error.at("db"))?;
-    let columns = describe(file, &connection, &select)?;
+    let columns =
+        file.with_reader(|connection| describe(file, connection, &select)).map_err(|error| error.at("db"))??;
     Query::new(database.clone(), select, columns)
 }
 

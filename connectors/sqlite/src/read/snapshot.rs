@@ -1,15 +1,19 @@
-//! One moment for all of a job's readers, although each has its own connection.
+//! One moment for all of a job's readers, although they have several connections.
 
+use std::borrow::Borrow;
 use std::sync::{Arc, Weak};
 
 use arrow::array::ArrayRef;
 use longshore_database::driver::{Bound, Found, Reader};
-use longshore_database::{Readers, TableColumn};
+use longshore_database::{Readers, SharedConnection, TableColumn};
 use longshore_model::{Error, Result};
 use parking_lot::Mutex;
 use rusqlite::Connection;
 
 use crate::file::{File, read_schema};
+
+/// Each connection holds the whole schema. So a job with more readers than this has them take turns on this many.
+const MOST_CONNECTIONS: usize = 32;
 
 /// The claims that have no connections yet.
 #[derive(Clone, Default)]
@@ -21,13 +25,12 @@ struct Claim {
     file: File,
     count: usize,
     /// Each in a read transaction.
-    connections: Mutex<Vec<Connection>>,
+    readers: Mutex<Vec<Box<dyn Reader>>>,
 }
 
 impl Snapshot {
     pub fn reserve(&self, file: &File, count: usize) -> Arc<dyn Readers> {
-        let claim =
-            Arc::new(Claim { snapshot: self.clone(), file: file.clone(), count, connections: Mutex::default() });
+        let claim = Arc::new(Claim { snapshot: self.clone(), file: file.clone(), count, readers: Mutex::default() });
         self.0.lock().push(Arc::downgrade(&claim));
         claim
     }
@@ -38,28 +41,42 @@ impl Readers for Claim {
     fn open(&self) -> Result<()> {
         let mut waiting = self.snapshot.0.lock();
         let claims: Vec<_> = waiting.drain(..).filter_map(|claim| claim.upgrade()).collect();
-        let count = claims.iter().map(|claim| claim.count).sum();
-        let mut connections = (0..count).map(|_| self.file.reader()).collect::<Result<Vec<_>>>()?;
+        let count: usize = claims.iter().map(|claim| claim.count).sum();
+        let most = MOST_CONNECTIONS.max(2 * self.file.context.limits.partitions);
+        self.file.close_spare();
+        let connections = (0..count.min(most)).map(|_| self.file.reader()).collect::<Result<Vec<_>>>()?;
         while let Some((last, others)) = connections.split_last()
             && !begin_together(last, others).map_err(|error| self.file.error(error))?
         {
             self.file.context.check_cancelled()?;
         }
-        claims.iter().for_each(|claim| claim.connections.lock().extend(connections.drain(..claim.count)));
+        let own = connections.into_iter().map(|connection| Box::new(SqliteReader(self.file.clone(), connection)));
+        let mut readers: Vec<Box<dyn Reader>> = if count <= most {
+            own.map(|reader| reader as _).collect()
+        } else {
+            let share = |reader| {
+                let shared = SharedConnection::new(&self.file.context);
+                shared.with(|connection| *connection = Some(reader));
+                shared
+            };
+            own.map(share).collect::<Vec<_>>().iter().cycle().take(count).map(SharedConnection::reader).collect()
+        };
+        for claim in &claims {
+            *claim.readers.lock() = readers.split_off(readers.len() - claim.count);
+        }
         Ok(())
     }
 
     fn reader(&self) -> Result<Box<dyn Reader>> {
-        let connection = self.connections.lock().pop().ok_or_else(|| Error::internal("a read has no connection"))?;
-        Ok(Box::new(SqliteReader(self.file.clone(), connection)))
+        self.readers.lock().pop().ok_or_else(|| Error::internal("a read has no connection"))
     }
 }
 
-pub struct SqliteReader(pub File, pub Connection);
+pub struct SqliteReader<C = Connection>(pub File, pub C);
 
-impl Reader for SqliteReader {
+impl<C: Borrow<Connection> + Send> Reader for SqliteReader<C> {
     fn query(&mut self, sql: &Bound, keys: &[ArrayRef], columns: &[TableColumn], found: &mut Found<'_>) -> Result<()> {
-        super::query((&self.0, &self.1), sql, keys, columns, found)
+        super::query((&self.0, self.1.borrow()), sql, keys, columns, found)
     }
 }
 

@@ -31,6 +31,7 @@ pub struct SqliteSession {
 
 impl SqliteSession {
     pub fn begin(file: File) -> Result<Self> {
+        file.close_spare();
         let mut made = CreatedFiles::nothing();
         Ok(Self { connection: lock(&file, &mut made)?, file, made, begin: "BEGIN EXCLUSIVE" })
     }
