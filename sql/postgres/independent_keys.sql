@@ -5,12 +5,8 @@ WITH RECURSIVE tree (oid) AS (
     UNION
     SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid
 )
--- It says whether the table is stored in about the order of a key of one column, while the session allows hash joins.
-SELECT current_setting('enable_hashjoin')::boolean AND cardinality($2) = 1 AND EXISTS (
-           SELECT FROM pg_stats
-           WHERE schemaname = n.nspname AND tablename = c.relname AND attname::text = $2[1] AND correlation > 0.9) AS is_in_order
+SELECT 'yes'::text
 FROM pg_class c
-JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.oid = to_regclass($1)
   -- A unique index covers partitions, but not the tables that inherit.
   AND (c.relkind = 'p' OR (SELECT count(*) FROM tree) = 1)

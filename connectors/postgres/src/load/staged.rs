@@ -168,14 +168,20 @@ impl UpdateFirst {
     /// `None` unless this form suits. It would not notice if only some rows of a key were updated, and its lookups need an index.
     fn suitable_join(&self, connection: &mut Connection, rows: u64) -> Result<Option<Join>, Failure> {
         let table_and_keys = [(&self.quoted_table as _, Type::TEXT), (&self.key_names as _, Type::TEXT_ARRAY)];
-        let Some(keys) = connection.query(sql!("independent_keys"), &table_and_keys)?.pop() else { return Ok(None) };
+        if connection.query(sql!("independent_keys"), &table_and_keys)?.is_empty() {
+            return Ok(None);
+        }
         let percent = 100.0 * SAMPLE_ROWS / rows as f32;
         let Some(counts) = connection.query(&self.sample, &[(&percent, Type::FLOAT4)])?.pop() else { return Ok(None) };
         let sampled: i64 = counts.get("sampled")?;
         let updated: i64 = counts.get("updated")?;
         let unchanged = sampled - updated - counts.get::<i64>("new")?;
-        let join = if keys.get("is_in_order")? { Join::ByIndex } else { Join::AsPlanned };
-        Ok((updated > unchanged && updated >= sampled / 5).then_some(join))
+        if updated <= unchanged || updated < sampled / 5 {
+            return Ok(None);
+        }
+        // With new rows among them, the rest of the statement needs its hash join.
+        let is_in_order = updated == sampled && !connection.query(sql!("is_in_key_order"), &table_and_keys)?.is_empty();
+        Ok(Some(if is_in_order { Join::ByIndex } else { Join::AsPlanned }))
     }
 }
 
