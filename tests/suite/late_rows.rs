@@ -120,6 +120,10 @@ fn a_late_change_reaches_a_keyed_target(sandbox: &Sandbox) {
     sandbox.db().execute("update events set n = 20 where id = 1");
     loaded_after_a_run(sandbox);
     assert_eq!(sandbox.db().query("select n from loaded order by id"), ["20", "30"]);
+    // A transaction that began earlier has updated the row last.
+    sandbox.db().execute("update events set n = 15 where id = 1");
+    loaded_after_a_run(sandbox);
+    assert_eq!(sandbox.db().query("select n from loaded order by id"), ["15", "30"]);
 }
 
 fn without_a_key_a_changed_row_is_not_late(sandbox: &Sandbox) {

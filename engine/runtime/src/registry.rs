@@ -13,7 +13,7 @@ use longshore_model::{Column, Error, Result, names};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 
-use crate::stages::{Design, NamedLink, Planning, Port, Processor, processors, source, target};
+use crate::stages::{Design, KeptTable, NamedLink, Planning, Port, Processor, processors, source, target};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Inputs {
@@ -39,7 +39,7 @@ pub struct StageType {
     /// A processor's [`Processor::existing_columns`].
     pub(crate) existing_columns: fn(Options, Planning) -> Result<Vec<Column>>,
     /// A processor's [`Processor::kept_table`].
-    pub(crate) kept_table: fn(Options) -> Result<Option<Place>>,
+    pub(crate) kept_table: fn(Options) -> Result<Option<KeptTable>>,
     pub(crate) role: Role,
     pub(crate) takes_blocks: bool,
 }

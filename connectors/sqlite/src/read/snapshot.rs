@@ -12,7 +12,7 @@ use rusqlite::Connection;
 
 use crate::file::{File, read_schema};
 
-/// Each connection holds the whole schema. So a job with more readers than this has them take turns on this many.
+/// Each connection holds the whole schema. So further readers take turns on this many, or on two for each partition.
 const MOST_CONNECTIONS: usize = 32;
 
 /// The claims that have no connections yet.

@@ -110,8 +110,7 @@ pub struct Overlap {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum KnownBy {
-    TargetKeys,
-    SourceKeys,
+    Keys,
     AllColumns,
 }
 

@@ -122,7 +122,8 @@ impl Watermark {
         Ok(initial.transpose().map_err(|error| error.at("initial"))?.map(|text| self.floor_at(text, false)))
     }
 
-    /// The rows below the watermark that the last run stored. They are of no use once their values have another meaning.
+    /// The rows below the watermark that the last run stored. A `lookback` takes their place, and they are of no use
+    /// once the column's values have another meaning.
     pub fn overlap(&self) -> Option<&Overlap> {
         let overlap = self.entry.record.recent.as_ref()?.overlap.as_ref()?;
         (self.options.lookback.is_none() && overlap.value_type == self.column.data_type.family()).then_some(overlap)

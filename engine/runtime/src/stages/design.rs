@@ -40,7 +40,7 @@ pub trait Processor: DeserializeOwned + JsonSchema {
     }
 
     /// The table that it keeps by key, to which a watermark upstream then belongs.
-    fn kept_table(&self) -> Option<Place> {
+    fn kept_table(&self) -> Option<KeptTable> {
         None
     }
 
@@ -74,6 +74,12 @@ pub struct Port {
     pub is_ordered: bool,
     /// The keys that the link's order is known to follow, with the columns' exact names.
     pub sorted_by: Vec<SortKey>,
+}
+
+/// A table that a processor keeps by key.
+pub struct KeptTable {
+    pub place: Place,
+    pub keys: Vec<String>,
 }
 
 /// What a processor's port is to its counts, and to other stages.

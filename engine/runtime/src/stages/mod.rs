@@ -42,8 +42,8 @@ mod transform;
 
 pub use batch_sizer::BatchSizer;
 pub use design::{
-    Design, IN_ORDER, NamedLink, Operator, OrderNeed, OwnTarget, PersistentState, Placement, Port, PortRole, Processor,
-    Projection, union,
+    Design, IN_ORDER, KeptTable, NamedLink, Operator, OrderNeed, OwnTarget, PersistentState, Placement, Port, PortRole,
+    Processor, Projection, union,
 };
 pub use longshore_model::NullColumns;
 pub use longshore_model::connector::Distribution;

@@ -16,7 +16,7 @@ use super::Planner;
 use super::graph::Vertex;
 use crate::plan::Node;
 use crate::registry::Role;
-use crate::stages::{NamedLink, PersistentState};
+use crate::stages::{KeptTable, NamedLink, PersistentState};
 
 impl Planner<'_> {
     /// Opens the table that the job names for its state.
@@ -65,9 +65,10 @@ impl Planner<'_> {
         match kind.role {
             Role::Target(connector) => self.registry.connectors[connector].destination(options, &stage).map(Some),
             _ => {
-                let Some(place) = (kind.kept_table)(options)? else { return Ok(None) };
+                let Some(KeptTable { place, keys }) = (kind.kept_table)(options)? else { return Ok(None) };
                 let mut connectors = self.registry.connectors.iter_mut();
-                connectors.find_map(|connector| connector.table_destination(&place, &stage)).transpose()
+                let table = connectors.find_map(|connector| connector.table_destination(&place, &stage)).transpose()?;
+                Ok(table.map(|table| Destination { keys, ..table }))
             }
         }
     }

@@ -95,6 +95,19 @@ impl Increment {
         self.judge_reread(progress.old.doubt(has_greater && has_ties), &format!("up to {mark} in {name:?}"))?;
         self.judge_reread(progress.nulls.doubt(has_greater), &format!("with NULL in {name:?}"))?;
 
+        if let Some(target) = progress.conflicts.iter().find(|conflicts| conflicts.has_any()) {
+            let harm = if target.replaces_groups {
+                "replace the other rows of its group"
+            } else {
+                "overwrite a newer row of its key"
+            };
+            return Err(Error::new(format!(
+                "a row has come late, with up to {mark} in {name:?}, and by itself it would {harm} in {:?}",
+                target.stage
+            ))
+            .help("set a `lookback` that reaches such rows, so that the others come again with them; a target that appends then needs a job of its own"));
+        }
+
         let is_first_run = self.watermark.entry.record.is_blank();
         let is_undecided = self.watermark.options.skip_nulls.is_none() && may_append(&self.watermark);
         if is_undecided && !is_first_run && progress.nulls.delivered > 0 {
@@ -116,17 +129,11 @@ impl Increment {
                      other columns or types",
                     names::counted(count, "new row")
                 ),
-                "choose a finer column, leave out the day that is not over with `where`, or use a keyed `method`",
+                "choose a finer column, leave out the day that is not over with `where`, or give a keyed `method` a `lookback`",
             ),
             Some(Doubt::NoKey) => (
                 format!("among the rows {which}, some are new and others have changed, and nothing tells which"),
                 "set `keys` to the columns that identify a row",
-            ),
-            Some(Doubt::NoRoom) => (
-                format!(
-                    "some of the rows {which} are new, and `delete_insert` needs the others too, which do not fit in memory"
-                ),
-                "raise --memory, or set a `lookback`",
             ),
         };
         let mark = self.mark.as_ref().map_or_else(|| "VALUE".to_owned(), |mark| shell_word(&mark.text));

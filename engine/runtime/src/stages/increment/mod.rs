@@ -6,6 +6,7 @@
 
 mod advance;
 mod commit;
+mod conflicts;
 mod ending;
 mod fingerprint;
 mod hold;
@@ -30,10 +31,11 @@ use longshore_model::{DataType, Error, Result, Schema, SchemaRef, names};
 use parking_lot::Mutex;
 
 use self::advance::{Advance, Point};
+use self::conflicts::Conflicts;
 use self::fingerprint::{Collected, Fingerprinter};
 use self::next_overlap::NextOverlap;
 use self::overlap::KnownRows;
-use self::reread::{Known, Redelivery, Reread};
+use self::reread::{Known, Reread};
 use crate::keys::Keys;
 
 pub struct Increment {
@@ -68,6 +70,8 @@ struct Progress {
     nulls: Reread,
     /// The bytes that waiting rows may yet take.
     room: usize,
+    /// One for each keyed target.
+    conflicts: Vec<Conflicts>,
     advance: Advance,
     next_nulls: Collected,
     open_writers: Option<OpenWriters>,
@@ -102,26 +106,29 @@ impl Increment {
         let stored_fingerprinter =
             recent.and_then(|recent| Fingerprinter::stored(&recent.columns, &recent.types, source));
         let is_stored_by_key = recent.map(|recent| &recent.columns) == key_columns.as_ref();
-        let redelivery = match wants_changes {
-            true if watermark.destinations.iter().any(|target| target.replaces_groups) => Redelivery::Together,
-            false if !is_stored_by_key => Redelivery::Surplus,
-            _ => Redelivery::Unknown,
-        };
+        let confuses_changes = !wants_changes && !is_stored_by_key;
         let in_record = |error: Error| error.context(record.describe());
-        let (old, nulls) = known(&watermark, stored_fingerprinter.is_some(), redelivery).map_err(in_record)?;
+        let (old, nulls) = known(&watermark, stored_fingerprinter.is_some(), confuses_changes).map_err(in_record)?;
 
         let overlap_fingerprinter = watermark.overlap().and_then(|overlap| {
             let (names, families): (Vec<_>, Vec<_>) = overlap.columns.iter().cloned().unzip();
             Fingerprinter::stored(&names, &families, source)
         });
-        let known_rows = |stored| KnownRows::new(stored, overlap_fingerprinter.as_ref(), &watermark, point);
+        let known_rows = |stored| KnownRows::new(stored, overlap_fingerprinter.is_some(), point);
         let overlap = watermark.overlap().map(known_rows).transpose().map_err(in_record)?;
         let overlap_end = record.read_from().filter(|_| overlap.is_some()).map(|end| point(end)).transpose()?;
         let room = stage.context.limits.buffer_bytes();
         let (known_by, columns) = overlap::identity(&watermark, source, key_columns.as_deref());
         let next_overlap = NextOverlap::new(known_by, Fingerprinter::new(&columns, source)?, room);
 
+        // Only rows that are listed can be told apart, which also bounds the memory of this.
+        let may_deliver_some = overlap.is_some() || old.unseen().or(nulls.unseen()).is_some();
+        let targets = watermark.destinations.iter().filter(|_| may_deliver_some);
+        let conflicts =
+            targets.filter_map(|target| Conflicts::of(target, source).transpose()).collect::<Result<_>>()?;
+
         let progress = Progress {
+            conflicts,
             overlap: overlap.unwrap_or_default(),
             old: Reread::new(old),
             nulls: Reread::new(nulls),
@@ -208,7 +215,7 @@ fn takes_rows_twice(watermark: &Watermark) -> bool {
     watermark.destinations.iter().all(|target| matches!(target.effect, Effect::Merges | Effect::Changes))
 }
 
-/// Whether the targets replace all rows of a value at once, as `delete_insert` by day does. They get every row that is read.
+/// Whether the targets replace all rows of a value at once, as `delete_insert` by day does. They get all rows at the watermark again.
 fn replaces_whole_values(watermark: &Watermark) -> bool {
     let has_column = |target: &Arc<Destination>| NameIndex::new(&target.keys).find(&watermark.column.name).is_some();
     takes_rows_twice(watermark)
@@ -226,10 +233,10 @@ fn may_append(watermark: &Watermark) -> bool {
 }
 
 /// What is known of the delivered rows up to the watermark, and of those with NULL.
-fn known(watermark: &Watermark, can_match: bool, redelivery: Redelivery) -> Result<(Known, Known)> {
+fn known(watermark: &Watermark, can_match: bool, confuses_changes: bool) -> Result<(Known, Known)> {
     let Watermark { entry, options, floor, .. } = watermark;
     let takes_rows_twice = takes_rows_twice(watermark);
-    let of_stored = |stored: &Fingerprints| Known::of(stored, can_match, takes_rows_twice, redelivery);
+    let of_stored = |stored: &Fingerprints| Known::of(stored, can_match, takes_rows_twice, confuses_changes);
     let all_if = |is_wanted: bool| if is_wanted { Known::DeliverAll } else { Known::DeliverNone };
     let recent = entry.record.recent.as_ref();
     // The first format did not read rows that came later with the watermark's own value, so they may be missing.

@@ -147,7 +147,7 @@ impl NextOverlap {
         let most = match self.known_by {
             // A row that has changed has taken the place of its former self.
             KnownBy::AllColumns => fingerprint::count(stored).saturating_sub(rows.len()),
-            KnownBy::SourceKeys | KnownBy::TargetKeys => usize::MAX,
+            KnownBy::Keys => usize::MAX,
         };
         rows.extend(fingerprint::each(&unseen).into_iter().take(most));
         Ok(())

@@ -6,32 +6,29 @@
 use std::collections::HashMap;
 
 use arrow::array::RecordBatch;
-use longshore_model::names::NameIndex;
 use longshore_model::state::{Fingerprints, KnownBy, Overlap};
 use longshore_model::watermark::Watermark;
 use longshore_model::{Result, Schema};
 
 use super::advance::Point;
-use super::fingerprint::{self, Fingerprinter};
-use super::reread::{Doubt, Known, Redelivery, Reread};
-use super::{Increment, replaces_whole_values, takes_rows_twice};
+use super::conflicts::keys_in_source;
+use super::fingerprint;
+use super::reread::{Doubt, Known, Reread};
+use super::{Increment, takes_rows_twice};
 
-/// The columns by which the rows of the next overlap are known. `source_keys` include the watermark's column.
+/// The columns by which the rows of the next overlap are known. `source_keys` include the watermark's column. Where all
+/// targets are keyed, the keys of the first serve for a source that has none.
 pub fn identity(watermark: &Watermark, source: &Schema, source_keys: Option<&[String]>) -> (KnownBy, Vec<String>) {
-    match (target_keys(watermark, source), source_keys) {
-        (Some(keys), _) => (KnownBy::TargetKeys, keys),
-        (None, Some(keys)) => (KnownBy::SourceKeys, keys.to_vec()),
-        (None, None) => (KnownBy::AllColumns, source.names().map(str::to_owned).collect()),
+    let target_keys = || {
+        let mut keys = keys_in_source(watermark.destinations.first().filter(|_| takes_rows_twice(watermark))?, source)?;
+        keys.retain(|key| *key != watermark.column.name);
+        keys.push(watermark.column.name.clone());
+        Some(keys)
+    };
+    match source_keys.map(<[String]>::to_vec).or_else(target_keys) {
+        Some(keys) => (KnownBy::Keys, keys),
+        None => (KnownBy::AllColumns, source.names().map(str::to_owned).collect()),
     }
-}
-
-/// The source's columns with the names of the keys by which all targets take their rows.
-fn target_keys(watermark: &Watermark, source: &Schema) -> Option<Vec<String>> {
-    let keys = &watermark.destinations.first()?.keys;
-    let are_shared = !keys.is_empty() && watermark.destinations.iter().all(|target| target.keys == *keys);
-    let names = NameIndex::new(source.names());
-    let in_source = |key: &String| names.find(key).map(|position| source.columns()[position].name.clone());
-    keys.iter().map(in_source).collect::<Option<_>>().filter(|_| are_shared && takes_rows_twice(watermark))
 }
 
 /// What the last run stored of the overlap.
@@ -40,43 +37,21 @@ pub struct KnownRows {
     /// The rows of each value, by its key. Each value is judged by itself, so that a source without a key is in doubt only
     /// where a late row has the very value of one that has changed.
     values: HashMap<Vec<u8>, (String, Reread)>,
-    /// Where rows are known by the targets' keys, this takes the place of `values`. It has the newest value that each key was
-    /// delivered with, since a late row must not overwrite a newer one.
-    newest_of_key: Option<HashMap<u64, Vec<u8>>>,
     rejects: HashMap<u64, u32>,
     pub delivered: u64,
 }
 
 impl KnownRows {
-    /// `fingerprinter` is that of the stored rows, if the source still has their columns.
-    pub fn new(
-        stored: &Overlap,
-        fingerprinter: Option<&Fingerprinter>,
-        watermark: &Watermark,
-        point: impl Fn(&str) -> Result<Point>,
-    ) -> Result<Self> {
-        let mut known = Self { rejects: fingerprint::parse(&stored.rejects)?, ..Self::default() };
-        if replaces_whole_values(watermark) {
-            return Ok(known);
-        }
-        let can_match = fingerprinter.is_some();
-        known.newest_of_key = (can_match && stored.known_by == KnownBy::TargetKeys).then(HashMap::new);
-        let redelivery = if stored.known_by == KnownBy::AllColumns { Redelivery::Surplus } else { Redelivery::Unknown };
+    /// `can_match` says whether the source still has the columns that the stored fingerprints are made of.
+    pub fn new(stored: &Overlap, can_match: bool, point: impl Fn(&str) -> Result<Point>) -> Result<Self> {
+        let mut values = HashMap::new();
         for (value, list) in &stored.rows {
             let Point { key, text } = point(value)?;
-            if let Some(newest_of_key) = &mut known.newest_of_key {
-                for row in fingerprint::parse(list)?.into_keys() {
-                    let newest = newest_of_key.entry(row).or_default();
-                    if key > *newest {
-                        newest.clone_from(&key);
-                    }
-                }
-            } else {
-                let rows = Fingerprints { count: fingerprint::count(list) as u64, list: Some(list.clone()) };
-                known.values.insert(key, (text, Reread::new(Known::of(&rows, can_match, false, redelivery)?)));
-            }
+            let rows = Fingerprints { count: fingerprint::count(list) as u64, list: Some(list.clone()) };
+            let known = Known::of(&rows, can_match, false, stored.known_by == KnownBy::AllColumns)?;
+            values.insert(key, (text, Reread::new(known)));
         }
-        Ok(known)
+        Ok(Self { values, rejects: fingerprint::parse(&stored.rejects)?, delivered: 0 })
     }
 
     /// As [`Reread::is_new`], for a row with the value `key`.
@@ -90,21 +65,15 @@ impl KnownRows {
     ) -> Result<bool> {
         let is_new = match self.values.get_mut(key) {
             Some((_, rows)) => rows.is_new(row, fingerprint, room, released)?,
-            None => !self.is_superseded(key, fingerprint),
+            None => true,
         };
         self.delivered += u64::from(is_new) + released.len() as u64;
         Ok(is_new)
     }
 
-    fn is_superseded(&self, key: &[u8], fingerprint: u64) -> bool {
-        let newest = self.newest_of_key.as_ref().and_then(|newest_of_key| newest_of_key.get(&fingerprint));
-        newest.is_some_and(|newest| newest.as_slice() >= key)
-    }
-
     /// Whether a row that the source cannot read has been reported or delivered before.
     pub fn knows_reject(&self, key: &[u8], fingerprint: u64) -> bool {
         self.rejects.contains_key(&fingerprint)
-            || self.is_superseded(key, fingerprint)
             || self.values.get(key).is_some_and(|(_, rows)| rows.known.lists(fingerprint))
     }
 

@@ -21,37 +21,22 @@ pub enum Known {
     Listed(HashMap<u64, u32>),
     /// Their fingerprints and count. A changed row has another fingerprint too, and must not be delivered again.
     ListedWithoutKey(HashMap<u64, u32>, u64),
-    /// Their fingerprints. A target would replace them all by a row with another one, so they are delivered again with it.
-    ListedTogether(HashMap<u64, u32>),
-}
-
-/// Which of the rows that are read again are to be delivered.
-#[derive(Clone, Copy)]
-pub enum Redelivery {
-    /// Those with an unknown fingerprint.
-    Unknown,
-    /// The same, but only once there are more rows than there were.
-    Surplus,
-    /// All, if one has an unknown fingerprint.
-    Together,
 }
 
 impl Known {
-    pub fn of(stored: &Fingerprints, can_match: bool, takes_rows_twice: bool, redelivery: Redelivery) -> Result<Self> {
-        let listed = stored.list.as_deref().filter(|_| can_match).map(fingerprint::parse).transpose()?;
-        Ok(match (listed, redelivery) {
-            (Some(listed), Redelivery::Unknown) => Self::Listed(listed),
-            (Some(listed), Redelivery::Surplus) => Self::ListedWithoutKey(listed, stored.count),
-            (Some(listed), Redelivery::Together) => Self::ListedTogether(listed),
-            (None, _) if takes_rows_twice => Self::DeliverAll,
-            (None, _) => Self::Count(stored.count),
+    pub fn of(stored: &Fingerprints, can_match: bool, takes_rows_twice: bool, confuses_changes: bool) -> Result<Self> {
+        Ok(match stored.list.as_deref().filter(|_| can_match).map(fingerprint::parse).transpose()? {
+            Some(listed) if confuses_changes => Self::ListedWithoutKey(listed, stored.count),
+            Some(listed) => Self::Listed(listed),
+            None if takes_rows_twice => Self::DeliverAll,
+            None => Self::Count(stored.count),
         })
     }
 
     /// The fingerprints of the rows that have not been read again yet.
     pub fn unseen(&self) -> Option<&HashMap<u64, u32>> {
         match self {
-            Self::Listed(listed) | Self::ListedWithoutKey(listed, _) | Self::ListedTogether(listed) => Some(listed),
+            Self::Listed(listed) | Self::ListedWithoutKey(listed, _) => Some(listed),
             Self::DeliverAll | Self::DeliverNone | Self::Count(_) => None,
         }
     }
@@ -68,15 +53,13 @@ pub enum Doubt {
     NotListed(u64),
     /// Some are new and others have changed, and there is no key to tell which.
     NoKey,
-    /// A new one has come among others that are needed with it, and those did not fit in memory.
-    NoRoom,
 }
 
 pub struct Reread {
     pub known: Known,
     pub seen: u64,
     pub delivered: u64,
-    /// Rows that a later one may yet show to be needed.
+    /// Rows with an unknown fingerprint and no key. They are changed rows, unless more rows come than there were.
     waiting: Vec<RecordBatch>,
     /// Whether such a row did not fit in memory.
     has_dropped_rows: bool,
@@ -97,32 +80,27 @@ impl Reread {
         released: &mut Vec<RecordBatch>,
     ) -> Result<bool> {
         self.seen += 1;
-        // It also says whether the waiting rows are needed, or else whether this one joins them.
-        let (is_new, releases, waits) = match &mut self.known {
-            Known::DeliverAll => (true, false, false),
-            Known::DeliverNone | Known::Count(_) => (false, false, false),
-            Known::Listed(listed) => (!cross_off(listed, fingerprint), false, false),
-            Known::ListedWithoutKey(listed, count) => {
-                let is_unknown = !cross_off(listed, fingerprint);
-                let has_surplus = self.seen > *count;
-                (is_unknown && has_surplus, has_surplus, is_unknown)
+        let is_new = match &mut self.known {
+            Known::DeliverAll => true,
+            Known::DeliverNone | Known::Count(_) => false,
+            Known::Listed(listed) => !cross_off(listed, fingerprint),
+            Known::ListedWithoutKey(listed, count) if self.seen > *count => {
+                self.delivered += self.waiting.len() as u64;
+                released.append(&mut self.waiting);
+                !cross_off(listed, fingerprint)
             }
-            Known::ListedTogether(listed) => {
-                let is_needed = !cross_off(listed, fingerprint) || self.delivered > 0;
-                (is_needed, is_needed, true)
+            Known::ListedWithoutKey(listed, _) => {
+                if !cross_off(listed, fingerprint) && !self.has_dropped_rows {
+                    let copy = take_record_batch(batch, &UInt64Array::from(vec![row as u64]))?;
+                    match room.checked_sub(copy.get_array_memory_size()) {
+                        Some(left) => *room = left,
+                        None => self.has_dropped_rows = true,
+                    }
+                    self.waiting.push(copy);
+                }
+                false
             }
         };
-        if releases {
-            self.delivered += self.waiting.len() as u64;
-            released.append(&mut self.waiting);
-        } else if waits && !self.has_dropped_rows {
-            let copy = take_record_batch(batch, &UInt64Array::from(vec![row as u64]))?;
-            match room.checked_sub(copy.get_array_memory_size()) {
-                Some(left) => *room = left,
-                None => self.has_dropped_rows = true,
-            }
-            self.waiting.push(copy);
-        }
         self.delivered += u64::from(is_new);
         Ok(is_new)
     }
@@ -135,7 +113,6 @@ impl Reread {
                 (!unmatched.is_empty() || self.has_dropped_rows).then_some(Doubt::NoKey)
             }
             Known::ListedWithoutKey(..) if may_have_left && !self.waiting.is_empty() => Some(Doubt::NoKey),
-            Known::ListedTogether(_) if self.has_dropped_rows && self.delivered > 0 => Some(Doubt::NoRoom),
             _ => None,
         }
     }

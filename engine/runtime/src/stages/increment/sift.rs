@@ -184,7 +184,7 @@ impl Increment {
         let mut batches = Vec::new();
         let mut start = 0;
         let mut progress = self.progress.lock();
-        let Progress { overlap, old, nulls, room, .. } = &mut *progress;
+        let Progress { overlap, old, nulls, room, conflicts, .. } = &mut *progress;
         for (row, fingerprint) in again {
             let mut released = Vec::new();
             is_new[row] = match marks.classes[row] {
@@ -197,9 +197,23 @@ impl Increment {
             // They go right before this row, so that their place does not depend on the size of the batches.
             if !released.is_empty() {
                 batches.push(new_between(start, row, &is_new)?);
+                for late in &released {
+                    let late_marks = self.marks(late)?;
+                    conflicts.iter_mut().try_for_each(|conflicts| conflicts.add(late, &late_marks, &[0], &[true]))?;
+                }
                 batches.append(&mut released);
                 start = row;
             }
+        }
+        for conflicts in conflicts {
+            let is_listed = |class| match class {
+                RowClass::InOverlap => true,
+                RowClass::Old => self.overlap_end.is_some() || old.known.unseen().is_some(),
+                // A row without a value is neither older nor newer than another.
+                RowClass::Null => conflicts.replaces_groups && nulls.known.unseen().is_some(),
+                RowClass::BelowFloor | RowClass::New => false,
+            };
+            conflicts.add(rows, marks, &marks.rows(|_, class| is_listed(class)), &is_new)?;
         }
         drop(progress);
         batches.push(new_between(start, rows.num_rows(), &is_new)?);

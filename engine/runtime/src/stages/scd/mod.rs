@@ -27,7 +27,7 @@ use longshore_expr::Scope;
 use longshore_model::connector::Fact;
 use longshore_model::messages::Code;
 use longshore_model::names::{self, NameIndex};
-use longshore_model::tables::{Place, SeldomChanged, TableWrite};
+use longshore_model::tables::{SeldomChanged, TableWrite};
 use longshore_model::{Column, DataType, Error, Result, Schema};
 pub use options::Scd;
 
@@ -40,7 +40,7 @@ use self::rows::UnknownMembers;
 use self::running::{PlannedTable, ScdOperator};
 use self::version_batches::Shape;
 use super::surrogate::PlannedSupply;
-use super::{ColumnLineage, Design, Inputs, OwnTarget, Placement, Planning, Port, PortRole, Processor};
+use super::{ColumnLineage, Design, Inputs, KeptTable, OwnTarget, Placement, Planning, Port, PortRole, Processor};
 use crate::plan::PlannedStage;
 
 const VERSIONS: usize = 1;
@@ -52,8 +52,8 @@ impl Processor for Scd {
     const NAME: &'static str = "scd";
     const INPUTS: Inputs = Inputs::One;
 
-    fn kept_table(&self) -> Option<Place> {
-        self.places().pop().map(|(place, _)| place)
+    fn kept_table(&self) -> Option<KeptTable> {
+        self.places().pop().map(|(place, _)| KeptTable { place, keys: self.keys.clone() })
     }
 
     fn existing_columns(&self, mut planning: Planning) -> Result<Vec<Column>> {
