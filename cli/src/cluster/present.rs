@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use longshore_cluster::{Address, Credentials, Security, WorkerGroup};
+use longshore_cluster::{Address, Credentials, Gathered, Security, WorkerGroup};
 use longshore_job::Job;
 use longshore_model::context::CancellationToken;
 use longshore_model::secret::Secret;
 use longshore_model::{Error, Result};
 use longshore_runtime::Plan;
-use longshore_runtime::cluster::Machine;
+use longshore_runtime::cluster::{Declined, Machine};
 
 use super::{CredentialFiles, Worker, Workers};
 use crate::arguments::Resources;
@@ -25,12 +25,30 @@ pub fn plan(
     let addresses = Address::all_of(list)?;
     let security = credentials.security()?;
     let mut plan = plan()?;
-    let mut assignment = plan.assign(job, &Vec::from_iter(addresses.iter().map(Address::to_string)))?;
-    (assignment.partitions, assignment.memory) = resources.chosen();
-    if workers == Workers::Gathered {
-        plan.share_with(Arc::new(WorkerGroup::gather(&addresses, &security, &assignment)?));
+    let names = Vec::from_iter(addresses.iter().map(Address::to_string));
+    let mut kept = Vec::new();
+    // Each round takes back at least one stage, so they come to an end.
+    loop {
+        let mut assignment = plan.assign(job, &names, &kept)?;
+        (assignment.partitions, assignment.memory) = resources.chosen();
+        if workers != Workers::Gathered {
+            return Ok(plan);
+        }
+        match WorkerGroup::gather(&addresses, &security, &assignment)? {
+            Gathered::Ready(group) => {
+                plan.share_with(Arc::new(group));
+                return Ok(plan);
+            }
+            Gathered::Declined(declined) => {
+                for Declined { stage, cause } in declined {
+                    if !kept.contains(&stage) {
+                        output::say(&format!("note: {stage} runs on the coordinator: {}", cause.message()));
+                        kept.push(stage);
+                    }
+                }
+            }
+        }
     }
-    Ok(plan)
 }
 
 pub fn serve(Worker { listen, mutual_tls, resources, credentials }: &Worker) -> Result<()> {

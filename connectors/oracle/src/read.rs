@@ -66,6 +66,18 @@ impl Readers for Snapshot {
         Ok(())
     }
 
+    fn can_lend(&self) -> bool {
+        self.current_scn().is_ok_and(|scn| scn.is_some())
+    }
+
+    fn moment(&self) -> Result<String> {
+        Ok(self.moment.lock().clone().flatten().unwrap_or_default())
+    }
+
+    fn adopt(&self, scn: String) {
+        *self.moment.lock() = Some(Some(scn).filter(|scn| !scn.is_empty()));
+    }
+
     /// The whole session goes back, so that views, queries and subqueries do too.
     fn reader(&self) -> Result<Box<dyn Reader>> {
         let mut connection = self.pool.take()?;
@@ -89,12 +101,14 @@ pub fn division(query: &Query, count: usize) -> Result<Option<(Division, String)
         }
         _ => return query.division_by_column(count),
     };
-    Ok(Some(match by_rowid {
-        true => {
-            (Box::new(move |query, reader| rowid_ranges(query, &table, count, reader)), "by ranges of ROWID".into())
-        }
-        false => (Box::new(move |query, reader| partitions(query, &table, reader)), "by the table's partitions".into()),
-    }))
+    let words = if by_rowid { "by ranges of ROWID" } else { "by the table's partitions" };
+    let statements =
+        Box::new(
+            move |query: &Query, count, reader: &mut dyn Reader| {
+                if by_rowid { rowid_ranges(query, &table, count, reader) } else { partitions(query, &table, reader) }
+            },
+        );
+    Ok(Some((Division { count, statements }, words.to_owned())))
 }
 
 /// The first and last range are open, so the edges need not be right.

@@ -1,163 +1,165 @@
-//! A connection to one worker's part of a run.
+//! A connection to another machine of a run. Its errors name that machine.
 
+use std::error::Error as StdError;
 use std::sync::Arc;
 use std::time::Duration;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
 use datafusion::common::{DataFusionError, Result as FusionResult};
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_plan::ExecutionPlan;
-use datafusion::prelude::SessionConfig;
+use datafusion::execution::TaskContext;
+use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use datafusion_distributed::grpc::{BoxCloneSyncChannel, create_worker_client};
 use datafusion_distributed::{
-    ChannelResolver, DistributedExec, DistributedExt, GetWorkerInfoRequest, NetworkBoundary, NetworkCoalesceExec,
-    RouteTasksEvent, RouteTasksEventResponse, Stage, WorkerChannel,
+    CoordinatorToWorkerMsg, ExecuteTaskRequest, GetWorkerInfoRequest, GetWorkerInfoResponse, SetPlanRequest,
+    WorkerChannel, WorkerToCoordinatorMsg,
 };
-use futures::stream::{self, StreamExt, TryStreamExt};
+use futures::stream::{BoxStream, Stream, StreamExt, TryStreamExt};
 use longshore_model::{Error, Result};
-use longshore_runtime::cluster::Batches;
-use tonic::codegen::http;
+use tonic::codegen::Bytes;
+use tonic::codegen::http::uri::PathAndQuery;
+use tonic::codegen::http::{self, HeaderMap, HeaderValue};
 use tonic::transport::{Channel, Endpoint};
+use tonic::{Code, Request, Status, Streaming};
 use tower::ServiceExt;
-use url::Url;
-use uuid::Uuid;
 
-use crate::call::{Call, Codec, Event, PartId, Request};
-use crate::{Address, Security, network_threads, root_cause};
+use crate::control::{BytesCodec, RUN_HEADER};
+use crate::pipeline_exec::into_fusion;
+use crate::{Address, Security, causes, root_cause};
 
 /// A machine is asked this often whether it is there, and is lost if it does not answer in time. With the wait
-/// for the others' last words, the two stay below the 20 seconds that the manual gives.
+/// for the others' last reports, the two stay below the 20 seconds that the manual gives.
 pub const PING_EVERY: Duration = Duration::from_secs(2);
-pub const PATIENCE: Duration = Duration::from_secs(15);
-/// The bytes that a lane may have on the wire, and again at its end. The connection itself has no such limit, so that
-/// lanes whose readers wait never hold up the others.
-pub const LANE_WINDOW: u32 = 1 << 20;
+pub const TIMEOUT: Duration = Duration::from_secs(15);
+/// The bytes that a stream of rows may have on the wire, and again at its end. The connection itself has no such limit,
+/// so that streams whose readers wait never hold up the others.
+pub const STREAM_WINDOW: u32 = 1 << 20;
 pub const CONNECTION_WINDOW: u32 = i32::MAX.cast_unsigned();
+pub const SILENT: &str = "it does not answer";
 
 #[derive(Clone)]
 pub struct Peer {
-    pub address: Address,
-    part: PartId,
-    context: Arc<TaskContext>,
-}
-
-#[derive(Clone)]
-struct Connection(BoxCloneSyncChannel);
-
-#[async_trait::async_trait]
-impl ChannelResolver for Connection {
-    async fn get_worker_client_for_url(&self, _: &Url) -> FusionResult<Box<dyn WorkerChannel>> {
-        Ok(create_worker_client(self.0.clone()))
-    }
+    /// The coordinator has none.
+    address: Option<Address>,
+    channel: BoxCloneSyncChannel,
 }
 
 impl Peer {
-    /// Checks that the worker is there, and takes this machine's credentials and version.
-    pub async fn connect(address: Address, part: PartId, security: &Security) -> Result<Self> {
-        let (url, endpoint) = endpoint(&address, security)?;
-        let unreachable = |cause: &str| {
-            Error::new(format!("cannot reach worker {address}: {cause}"))
-                .help("check that it runs there, and that both sides have TLS or neither has")
-        };
-        let greeting = async {
-            let channel = endpoint.connect().await.map_err(|error| unreachable(&root_cause(&error)))?;
-            let connection = stamping(channel, security.clone());
-            match create_worker_client(connection.0.clone()).get_worker_info(GetWorkerInfoRequest {}).await {
-                Ok(_) => Ok(connection),
-                Err(error) => Err(match refusal(&error) {
-                    Some(why) => Error::new(format!("worker {address} refuses this run: {why}")),
-                    None => unreachable(&cause(&error)),
-                }),
-            }
-        };
-        let connection =
-            tokio::time::timeout(PATIENCE, greeting).await.map_err(|_| unreachable("it does not answer"))??;
-        let context = context(url, connection).map_err(Error::internal)?;
-        Ok(Self { address, part, context })
+    /// `run_key` is the value of [`RUN_HEADER`]. The worker checks the credentials and the version with each call.
+    pub async fn connect(address: &Address, run_key: &str, security: &Security) -> Result<Self> {
+        let endpoint = endpoint(address, security)?;
+        let channel =
+            tokio::time::timeout(TIMEOUT, endpoint.connect()).await.map_err(|_| unreachable(address, SILENT))?;
+        let channel = channel.map_err(|error| unreachable(address, &root_cause(&error)))?;
+        let run_key = HeaderValue::from_str(run_key).map_err(Error::internal)?;
+        let security = security.clone();
+        let channel = BoxCloneSyncChannel::new(channel.map_request(move |mut request: http::Request<_>| {
+            security.stamp(request.headers_mut());
+            request.headers_mut().insert(RUN_HEADER, run_key.clone());
+            request
+        }));
+        Ok(Self { address: Some(address.clone()), channel })
     }
 
-    pub fn call(&self, request: Request, schema: SchemaRef, batches: Vec<RecordBatch>) -> Batches {
-        let peer = self.clone();
-        let call = Call::new(self.part, request, schema, batches);
-        let answer = network_threads().and_then(|threads| {
-            let _within = threads.enter();
-            self.execute(call).map_err(Error::internal)
-        });
-        let answer = answer.map(|batches| batches.map_err(move |error| peer.lost(&cause(&error))));
-        stream::iter([answer]).try_flatten().boxed()
+    pub fn coordinator(channel: Channel) -> Self {
+        Self { address: None, channel: BoxCloneSyncChannel::new(channel) }
     }
 
-    /// A request whose only answer is that it is done.
-    pub async fn tell(&self, request: Request, batches: Vec<RecordBatch>) -> Result<()> {
-        let schema = batches.first().map_or_else(Event::schema, RecordBatch::schema);
-        self.call(request, schema, batches).try_collect::<Vec<_>>().await.map(drop)
+    /// Makes one of the [calls](crate::control) that are not the library's.
+    pub async fn call(
+        &self,
+        path: &'static str,
+        messages: impl Stream<Item = Bytes> + Send + 'static,
+    ) -> Result<Streaming<Bytes>, Status> {
+        let mut client = tonic::client::Grpc::new(self.channel.clone()).max_decoding_message_size(usize::MAX);
+        client.ready().await.map_err(|error| Status::from_error(error.into()))?;
+        let answer = client.streaming(Request::new(messages), PathAndQuery::from_static(path), BytesCodec::new()).await;
+        Ok(answer?.into_inner())
+    }
+
+    /// The error for a call to it that has failed.
+    pub fn failure(&self, error: &(dyn StdError + 'static)) -> Error {
+        match (&self.address, refusal(error)) {
+            (Some(address), Some(why)) => Error::new(format!("worker {address} refuses this run: {why}")),
+            _ => self.lost(&cause(error)),
+        }
     }
 
     pub fn lost(&self, cause: &str) -> Error {
-        Error::new(format!("lost worker {}: {cause}", self.address))
+        // A worker that loses the coordinator has nobody to tell.
+        let Some(address) = &self.address else { return Error::cancelled() };
+        Error::new(format!("lost worker {address}: {cause}"))
             .help("run the job again when it is back, or leave it out of --workers")
     }
 
-    /// The library's planner would take out a boundary between two single tasks, so the stage gets its id here.
-    fn execute(&self, call: Call) -> FusionResult<SendableRecordBatchStream> {
-        let boundary = NetworkCoalesceExec::try_new(Arc::new(call), 1, 1)?;
-        let mut stage = boundary.input_stage().clone();
-        if let Stage::Local(stage) = &mut stage {
-            stage.query_id = Uuid::new_v4();
-        }
-        DistributedExec::new(boundary.with_input_stage(stage)?).execute(0, self.context.clone())
+    fn naming(&self) -> impl Fn(DataFusionError) -> DataFusionError + use<> {
+        let peer = self.clone();
+        move |error| into_fusion(peer.failure(&error))
+    }
+
+    fn client(&self) -> Box<dyn WorkerChannel> {
+        create_worker_client(self.channel.clone())
     }
 }
 
-fn endpoint(address: &Address, security: &Security) -> Result<(Url, Endpoint)> {
+/// The library mixes the rows of all senders of a shuffle, after which an error could no longer be traced to one.
+#[async_trait::async_trait]
+impl WorkerChannel for Peer {
+    async fn coordinator_channel(
+        &mut self,
+        headers: HeaderMap,
+        plan: SetPlanRequest,
+        messages: BoxStream<'static, CoordinatorToWorkerMsg>,
+        metrics: ExecutionPlanMetricsSet,
+        context: &Arc<TaskContext>,
+    ) -> FusionResult<BoxStream<'static, FusionResult<WorkerToCoordinatorMsg>>> {
+        self.client().coordinator_channel(headers, plan, messages, metrics, context).await.map_err(self.naming())
+    }
+
+    async fn execute_task(
+        &mut self,
+        headers: HeaderMap,
+        request: ExecuteTaskRequest,
+        metrics: ExecutionPlanMetricsSet,
+        context: &Arc<TaskContext>,
+    ) -> FusionResult<Vec<BoxStream<'static, FusionResult<RecordBatch>>>> {
+        let partitions = self.client().execute_task(headers, request, metrics, context).await.map_err(self.naming())?;
+        Ok(partitions.into_iter().map(|batches| batches.map_err(self.naming()).boxed()).collect())
+    }
+
+    async fn get_worker_info(&mut self, request: GetWorkerInfoRequest) -> FusionResult<GetWorkerInfoResponse> {
+        self.client().get_worker_info(request).await.map_err(self.naming())
+    }
+}
+
+pub fn unreachable(address: &Address, cause: &str) -> Error {
+    Error::new(format!("cannot reach worker {address}: {cause}"))
+        .help("check that it runs there, and that both sides have TLS or neither has")
+}
+
+pub fn with_windows(endpoint: Endpoint) -> Endpoint {
+    endpoint.initial_stream_window_size(STREAM_WINDOW).initial_connection_window_size(CONNECTION_WINDOW)
+}
+
+fn endpoint(address: &Address, security: &Security) -> Result<Endpoint> {
     let tls = security.towards(address);
     let url = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });
-    let endpoint = (Endpoint::from_shared(url.clone()).map_err(Error::internal)?)
-        .connect_timeout(PATIENCE)
+    let endpoint = with_windows(Endpoint::from_shared(url).map_err(Error::internal)?)
+        .connect_timeout(TIMEOUT)
         .http2_keep_alive_interval(PING_EVERY)
-        .keep_alive_timeout(PATIENCE)
-        .initial_stream_window_size(LANE_WINDOW)
-        .initial_connection_window_size(CONNECTION_WINDOW);
+        .keep_alive_timeout(TIMEOUT);
     let endpoint = tls.into_iter().try_fold(endpoint, Endpoint::tls_config);
-    let endpoint = endpoint.map_err(|error| Error::new(root_cause(&error)).context("cannot use the TLS files"))?;
-    Ok((url.parse().map_err(Error::internal)?, endpoint))
+    endpoint.map_err(|error| Error::new(root_cause(&error)).context("cannot use the TLS files"))
 }
 
-fn stamping(channel: Channel, security: Security) -> Connection {
-    Connection(BoxCloneSyncChannel::new(channel.map_request(move |mut request: http::Request<_>| {
-        security.stamp(request.headers_mut());
-        request
-    })))
+/// Why a worker does not take this machine's credentials or version.
+pub fn refusal<'a>(error: &'a (dyn StdError + 'static)) -> Option<&'a str> {
+    let status = causes(error).find_map(|cause| cause.downcast_ref::<Status>());
+    status
+        .filter(|status| matches!(status.code(), Code::FailedPrecondition | Code::Unauthenticated))
+        .map(Status::message)
 }
 
-/// One in which every task goes to this worker. Compression would cost more than a local network gives back.
-fn context(url: Url, connection: Connection) -> FusionResult<Arc<TaskContext>> {
-    let route = move |_: RouteTasksEvent| Some(Ok(RouteTasksEventResponse::new(vec![url.clone()])));
-    let config = (SessionConfig::new().with_distributed_channel_resolver(connection))
-        .with_distributed_route_tasks_handler(route)
-        .with_distributed_user_codec(Codec)
-        .with_distributed_metrics_collection(false)?
-        .with_distributed_compression(None)?
-        .with_distributed_worker_connection_buffer_budget_bytes(LANE_WINDOW as usize)?;
-    Ok(Arc::new(TaskContext::default().with_session_config(config)))
-}
-
-fn status(error: &DataFusionError) -> Option<&tonic::Status> {
-    std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source())
-        .find_map(|own| own.downcast_ref())
-}
-
-fn refusal(error: &DataFusionError) -> Option<&str> {
-    use tonic::Code::{FailedPrecondition, Unauthenticated};
-    status(error)
-        .filter(|status| matches!(status.code(), FailedPrecondition | Unauthenticated))
-        .map(tonic::Status::message)
-}
-
-fn cause(error: &DataFusionError) -> String {
-    match error.find_root() {
-        DataFusionError::Execution(text) => text.clone(),
-        other => root_cause(other),
-    }
+pub fn cause(error: &(dyn StdError + 'static)) -> String {
+    let root = causes(error).last().unwrap_or(error);
+    root.downcast_ref::<Status>().map_or_else(|| root.to_string(), |status| status.message().to_owned())
 }

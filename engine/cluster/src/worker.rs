@@ -1,31 +1,32 @@
 //! The server that `longshore worker` runs.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::sync::Arc;
 
-use datafusion::common::exec_err;
-use datafusion::execution::SessionStateBuilder;
-use datafusion_distributed::{
-    DistributedExt, WorkerPlanRewriteEvent, WorkerPlanRewriteEventResponse, WorkerQueryContext,
-};
 use futures::channel::mpsc;
-use futures::stream::{self, StreamExt};
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use longshore_model::context::CancellationToken;
 use longshore_model::{Error, Result};
 use longshore_runtime::Registry;
-use longshore_runtime::cluster::{Assignment, Batches, Machine};
+use longshore_runtime::cluster::Machine;
 use parking_lot::Mutex;
+use tonic::body::Body;
+use tonic::codegen::{Bytes, http};
+use tonic::server::Grpc;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
+use tonic::{Request, Response, Status, Streaming};
+use tower::{ServiceExt, service_fn};
 
 use crate::address::DEFAULT_PORT;
-use crate::call::{Call, Codec, PartId, Request};
 use crate::callers::OwnUser;
-use crate::peer::{CONNECTION_WINDOW, LANE_WINDOW, PATIENCE, PING_EVERY};
+use crate::control::{BytesCodec, Enlistment, RUN, RUN_HEADER, TUNNEL, decode, encode, run_key};
+use crate::peer::{CONNECTION_WINDOW, PING_EVERY, STREAM_WINDOW, TIMEOUT};
 use crate::worker_run::WorkerRun;
-use crate::{Address, Security, network_threads, root_cause};
+use crate::{Security, network_threads, root_cause, tunnel};
 
 pub struct Worker {
     pub security: Security,
@@ -38,9 +39,18 @@ pub struct Worker {
 }
 
 /// What a worker's runs share.
-pub struct Host {
-    pub worker: Worker,
-    runs: Mutex<HashMap<PartId, Arc<WorkerRun>>>,
+struct Host {
+    worker: Arc<Worker>,
+    /// By the value of [`RUN_HEADER`].
+    runs: Mutex<HashMap<String, Arc<WorkerRun>>>,
+}
+
+type Answer = Result<Response<BoxStream<'static, Result<Bytes, Status>>>, Status>;
+
+pub fn server() -> Server {
+    (Server::builder().max_concurrent_streams(None))
+        .initial_stream_window_size(STREAM_WINDOW)
+        .initial_connection_window_size(CONNECTION_WINDOW)
 }
 
 impl Worker {
@@ -53,17 +63,13 @@ impl Worker {
             .map_err(|error| cannot_listen(error).help(format!("write HOST:PORT, as in 127.0.0.1:{DEFAULT_PORT}")));
         let sockets: Vec<_> = sockets?.collect();
         let tls = security.serving(sockets.iter().all(|socket| socket.ip().is_loopback()), self.is_mutual)?;
-        let server = (Server::builder().max_concurrent_streams(None))
-            .http2_keepalive_interval(Some(PING_EVERY))
-            .http2_keepalive_timeout(Some(PATIENCE))
-            .initial_stream_window_size(LANE_WINDOW)
-            .initial_connection_window_size(CONNECTION_WINDOW);
-        let server = tls.into_iter().try_fold(server, |server, tls| server.tls_config(tls.timeout(PATIENCE)));
-        let mut server = server.map_err(|error| Error::new(root_cause(&error)).context("cannot use the TLS files"))?;
+        let server = server().http2_keepalive_interval(Some(PING_EVERY)).http2_keepalive_timeout(Some(TIMEOUT));
+        let server = tls.into_iter().try_fold(server, |server, tls| server.tls_config(tls.timeout(TIMEOUT)));
+        let server = server.map_err(|error| Error::new(root_cause(&error)).context("cannot use the TLS files"))?;
 
         // Without either, it listens on loopback.
         let own_user = (!security.has_token() && !self.is_mutual).then(Arc::<OwnUser>::default);
-        let host = Arc::new(Host { worker: self, runs: Mutex::default() });
+        let host = Arc::new(Host { worker: Arc::new(self), runs: Mutex::default() });
         let only_user = own_user.clone();
         let admit = move |request: tonic::Request<()>| {
             if let Some(user) = &only_user {
@@ -71,7 +77,7 @@ impl Worker {
             }
             security.admit(request.metadata()).map(|()| request)
         };
-        let service = InterceptedService::new(engine(host).into_worker_server(), admit);
+        let service = InterceptedService::new(service_fn(move |request| host.clone().answer(request)), admit);
         network_threads()?.block_on(async {
             let bind = || {
                 let listener = TcpListener::bind(&sockets[..])?;
@@ -86,65 +92,74 @@ impl Worker {
                     own_user.as_ref().zip(connection.as_ref().ok()).map(|(user, connection)| user.note(connection));
                 std::future::ready(noted.is_none_or(|noted| noted.is_ok()))
             });
-            let serving = server.add_service(service).serve_with_incoming(connections);
+            let serving = server.serve_with_incoming(service, connections);
             stop.run_until_cancelled(serving).await.unwrap_or(Ok(())).map_err(|error| Error::new(root_cause(&error)))
         })
     }
 }
 
-/// Its sessions have no functions or file formats, and it runs no plan but a [`Call`].
-fn engine(host: Arc<Host>) -> datafusion_distributed::Worker {
-    fn only_calls(event: WorkerPlanRewriteEvent) -> datafusion::common::Result<WorkerPlanRewriteEventResponse> {
-        if event.plan.is::<Call>() {
-            Ok(WorkerPlanRewriteEventResponse::new(event.plan))
-        } else {
-            exec_err!("this is no call")
-        }
-    }
-    datafusion_distributed::Worker::from_session_builder(move |mut query: WorkerQueryContext| {
-        let config = query.builder.config().take().unwrap_or_default().with_extension(host.clone());
-        let config = config.with_distributed_user_codec(Codec).with_distributed_worker_plan_rewrite_handler(only_calls);
-        std::future::ready(Ok(SessionStateBuilder::new().with_config(config).build()))
-    })
-}
-
 impl Host {
-    pub fn answer(self: Arc<Self>, Call { part, request, batches, .. }: &Call) -> Result<Batches> {
-        let worker_run = || self.runs.lock().get(part).cloned().ok_or_else(|| Error::new("it has left the run"));
-        match request.clone() {
-            Request::Plan { assignment, workers } => return self.plan(*part, *assignment, &workers),
-            Request::Fetch(lane) => return worker_run()?.drain(lane),
-            Request::Deliver(lane) => return worker_run()?.deliver(lane, batches.clone()),
-            Request::Start(tickets) => worker_run()?.start(tickets),
-            Request::Stop => worker_run()?.stop(),
+    async fn answer(self: Arc<Self>, request: http::Request<Body>) -> Result<http::Response<Body>, Infallible> {
+        let mut grpc = Grpc::new(BytesCodec::new()).max_decoding_message_size(usize::MAX);
+        if request.uri().path() == RUN {
+            return Ok(grpc.streaming(service_fn(|call| self.clone().run(call)), request).await);
         }
-        Ok(stream::empty().boxed())
+        let key = request.headers().get(RUN_HEADER).and_then(|key| key.to_str().ok());
+        let run = key.and_then(|key| self.runs.lock().get(key).cloned());
+        let Some((run, executor)) = run.as_ref().and_then(|run| Some((run, run.executor.get()?))) else {
+            return Ok(Status::not_found("it has left the run").into_http());
+        };
+        if request.uri().path() == TUNNEL {
+            return Ok(grpc.streaming(service_fn(|call| std::future::ready(open_tunnel(run, call))), request).await);
+        }
+        executor.library.clone().into_worker_server().oneshot(request).await
     }
 
-    /// The answer never ends, and the part does when the coordinator lets go of it.
-    fn plan(self: &Arc<Self>, part: PartId, assignment: Assignment, workers: &[Address]) -> Result<Batches> {
-        struct RunRegistration(Arc<Host>, PartId);
-        impl Drop for RunRegistration {
+    /// The answer never ends, and the run does when the coordinator lets go of it.
+    async fn run(self: Arc<Self>, call: Request<Streaming<Bytes>>) -> Answer {
+        struct Registration(Arc<Host>, String);
+        impl Drop for Registration {
             fn drop(&mut self) {
-                self.0.runs.lock().remove(&self.1).into_iter().for_each(|worker_run| worker_run.stop());
+                let run = self.0.runs.lock().remove(&self.1);
+                if let Some(run) = run {
+                    run.cancel.cancel();
+                }
             }
         }
+        let failed = |error: Error| Status::internal(error.message());
+        let mut messages = call.into_inner();
+        let enlistment: Enlistment = decode(&messages.try_next().await?.unwrap_or_default()).map_err(failed)?;
+        let key = run_key(enlistment.run, enlistment.worker);
         let (sender, events) = mpsc::unbounded();
-        self.runs.lock().insert(part, WorkerRun::admit(part, assignment, workers, self, sender)?);
-        let stay = RunRegistration(self.clone(), part);
-        let batches = events.chain(stream::pending()).map(move |event| {
-            let _held = &stay;
-            event.batch()
+        let run = WorkerRun::start(enlistment, self.worker.clone(), sender).map_err(failed)?;
+        let cancel = run.cancel.clone();
+        tokio::spawn(async move {
+            // Whatever comes next, the end of the caller's side or its loss, stops the run.
+            let _ = cancel.run_until_cancelled(messages.next()).await;
+            cancel.cancel();
         });
-        Ok(batches.boxed())
+        self.runs.lock().insert(key.clone(), run);
+        let registration = Registration(self, key);
+        let events = events.chain(stream::pending()).map(move |event| {
+            let _held = &registration;
+            encode(&event).map_err(failed)
+        });
+        Ok(Response::new(events.boxed()))
     }
+}
+
+fn open_tunnel(run: &WorkerRun, call: Request<Streaming<Bytes>>) -> Answer {
+    let awaited = run.tunnel.lock().take().ok_or_else(|| Status::already_exists("the run has its tunnel"))?;
+    let (coordinator, answer) = tunnel::accept(call.into_inner());
+    awaited.send(coordinator).map_err(|_| Status::not_found("it has left the run"))?;
+    Ok(Response::new(answer.map(Ok).boxed()))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Credentials;
     use crate::peer::Peer;
+    use crate::{Address, Credentials};
 
     #[test]
     fn another_version_is_refused() {
@@ -152,16 +167,19 @@ mod tests {
         let machine = Machine { partitions: 1, memory: 1 << 20, spill_folder: std::env::temp_dir() };
         let worker =
             Worker { security: security("1.0.0"), is_mutual: false, machine, registry: Registry::default, log: |_| {} };
-        let (stop, (sender, listening)) = (CancellationToken::new(), std::sync::mpsc::channel());
+        let stop = CancellationToken::new();
+        let (sender, listening) = std::sync::mpsc::channel();
         let _stopping = stop.clone().drop_guard();
         std::thread::spawn(move || worker.serve("127.0.0.1:0", |socket| sender.send(socket).unwrap(), &stop));
         let address = Address::all_of(&listening.recv().unwrap().to_string()).unwrap().remove(0);
-        let connect = |version| {
-            let part = PartId { run: uuid::Uuid::nil(), worker: 0 };
-            network_threads().unwrap().block_on(Peer::connect(address.clone(), part, &security(version))).map(drop)
+        let answer_to = |version| {
+            network_threads().unwrap().block_on(async {
+                let peer = Peer::connect(&address, "none", &security(version)).await.unwrap();
+                peer.failure(&peer.call(TUNNEL, stream::empty()).await.unwrap_err()).message().to_owned()
+            })
         };
-        connect("1.0.0").unwrap();
-        let refusal = connect("1.0.1").unwrap_err();
-        assert!(refusal.message().contains("refuses this run: it is version 1.0.0, and this is 1.0.1"), "{refusal}");
+        assert!(answer_to("1.0.0").ends_with("it has left the run"));
+        let refusal = answer_to("1.0.1");
+        assert!(refusal.contains("refuses this run: it is version 1.0.0, and this is 1.0.1"), "{refusal}");
     }
 }

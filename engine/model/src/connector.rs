@@ -12,6 +12,9 @@ use serde::de::DeserializeOwned;
 
 use crate::context::Context;
 use crate::destination::Destination;
+use crate::distributed::{
+    Distribution, ONE_WRITER, Payload, SnapshotLease, SnapshotTicket, SplitMaker, TargetCoordinator, TargetWorkers,
+};
 use crate::key::SortKey;
 use crate::pushdown::RowTest;
 use crate::raw::{RawFormat, RawTaker};
@@ -104,6 +107,10 @@ pub struct Stage {
     pub destinations: Vec<Arc<Destination>>,
     /// For a target, the sum of [`Source::stored_bytes`] upstream, if every source there knows it.
     pub source_bytes: Option<u64>,
+    /// Whether a worker of a cluster plans it. The connector then knows only some of the job's stages, and does not finish.
+    pub is_on_worker: bool,
+    /// For a source on a worker, the coordinator's [`Source::findings`].
+    pub findings: Option<Payload>,
     pub context: Arc<Context>,
 }
 
@@ -112,23 +119,6 @@ pub type Fact = (&'static str, String);
 
 /// The topic under which `explain` names what a failure would not undo.
 pub const NOT_ATOMIC: &str = "not atomic";
-
-/// Where on a cluster a stage can run. The text says why not further, for `explain`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Distribution {
-    Coordinator(&'static str),
-    OneWorker(&'static str),
-    /// Each worker takes some of the splits or batches.
-    EveryWorker,
-    /// Each worker takes the rows of some keys. Only a processor whose output is in key order can.
-    ByKey,
-}
-
-/// What workers need in order to read a source as of the coordinator's moment. No secret.
-pub type SnapshotTicket = Vec<String>;
-
-/// With whatever has to last until they have read it.
-pub type SnapshotLease = (SnapshotTicket, Option<Box<dyn Send>>);
 
 pub trait Source: Send {
     fn schema(&self) -> SchemaRef;
@@ -186,10 +176,16 @@ pub trait Source: Send {
     /// Called once, before any target of the job has written: this is the moment that the source reads as of.
     fn open(self: Box<Self>, progress: Progress) -> Result<Splits>;
 
-    /// Beyond the coordinator, each worker plans the source again from its options. For [`Distribution::EveryWorker`], all of
-    /// them draw the same splits, and no split depends on the reading of another.
+    /// Whether it puts each row into a partition of its own choice, which a later stage may show or store.
+    fn chooses_partitions(&self) -> bool {
+        false
+    }
+
+    /// Asked only for a cluster, whose workers plan the source again from its options. For
+    /// [`Distribution::EveryWorker`], no split depends on the reading of another. Either the coordinator
+    /// [describes](Self::describes_splits) the splits, or all workers draw the same ones.
     fn distribution(&self) -> Distribution {
-        Distribution::Coordinator("this kind of database is read from one machine")
+        Distribution::Coordinator("it is read from one machine")
     }
 
     /// A line for each thing that it reads, which is the same on two machines only if they see the same thing.
@@ -197,12 +193,28 @@ pub trait Source: Send {
         Vec::new()
     }
 
-    /// What the coordinator calls in place of [`Self::open`] where workers read it, in that many partitions in all.
+    /// What planning has learnt by reading the data, so that no worker has to read it all.
+    fn findings(&self) -> Result<Option<Payload>> {
+        Ok(None)
+    }
+
+    /// Whether drawing its splits means reading it. The coordinator then opens it, and [describes](Split::describe) each
+    /// split to one worker.
+    fn describes_splits(&self) -> bool {
+        false
+    }
+
+    /// What a worker calls in place of [`Self::open`] if the coordinator describes the splits.
+    fn open_described(self: Box<Self>) -> Result<SplitMaker> {
+        Err(Error::internal("a source takes no described splits"))
+    }
+
+    /// What the coordinator calls in place of [`Self::open`] where workers draw the splits, in that many partitions in all.
     fn lend(self: Box<Self>, _partitions: usize, _progress: Progress) -> Result<SnapshotLease> {
         Ok(SnapshotLease::default())
     }
 
-    /// What a worker calls in place of [`Self::open`].
+    /// What those workers call in place of [`Self::open`].
     fn open_lent(self: Box<Self>, _ticket: SnapshotTicket, progress: Progress) -> Result<Splits> {
         self.open(progress)
     }
@@ -231,6 +243,11 @@ pub trait Split: Send {
 
     /// Called in place of [`Self::read`] where another worker reads it.
     fn pass_over(self: Box<Self>) {}
+
+    /// Called in place of [`Self::read`] on a coordinator whose source [describes](Source::describes_splits) its splits.
+    fn describe(self: Box<Self>) -> Result<Vec<u8>> {
+        Err(Error::internal("a split has no description"))
+    }
 }
 
 /// Where a stage accounts for the rows that do not go on. An error from it ends the stage's work.
@@ -266,7 +283,7 @@ pub trait TargetOutput: Discards {
 }
 
 /// Partitions encode in parallel, and one writer takes their pieces in the link's order.
-pub trait Target: Send + 'static {
+pub trait Target: Sized + Send + 'static {
     /// A batch in the form that the writer needs.
     type Piece: Send + 'static;
 
@@ -302,12 +319,38 @@ pub trait Target: Send + 'static {
     /// `output` exactly once; a rejected one has the [`reject_schema`](crate::rejects::reject_schema) of the input. Only
     /// the end of `input` means that all rows have come: an error in it is returned as it is. Nothing written shows
     /// before the [`Transaction`] commits.
-    fn write(
+    fn write(self, input: &mut TargetInput<'_, Self::Piece>, output: &mut dyn TargetOutput) -> Result<()>;
+
+    /// Asked only for a cluster, when all stages are planned. With [`Distribution::EveryWorker`], each of those `workers`
+    /// plans the target again from its options, and the two methods below take the place of [`Self::write`].
+    fn distribution(&self, _workers: usize) -> Distribution {
+        ONE_WRITER
+    }
+
+    /// The coordinator's part. It reports the rows that the workers have written, and its `input` has those that they
+    /// send back.
+    fn write_with_workers(
         self,
-        input: &mut dyn Iterator<Item = Result<Encoded<Self::Piece>>>,
+        workers: &mut dyn TargetWorkers,
+        input: &mut TargetInput<'_, Self::Piece>,
         output: &mut dyn TargetOutput,
-    ) -> Result<()>;
+    ) -> Result<()> {
+        workers.enlist(None)?;
+        self.write(input, output)
+    }
+
+    /// A worker's part. It writes its share of the rows where nobody sees them until the coordinator commits.
+    fn write_share(
+        self,
+        _instructions: &Payload,
+        _input: &mut TargetInput<'_, Self::Piece>,
+        _coordinator: &mut dyn TargetCoordinator,
+    ) -> Result<()> {
+        Err(Error::internal("no worker can write for this target"))
+    }
 }
+
+pub type TargetInput<'a, Piece> = dyn Iterator<Item = Result<Encoded<Piece>>> + 'a;
 
 /// Turns a batch, never an empty one, into a piece, and notes the rows that the target cannot hold.
 pub type Encoder<Piece> = Box<dyn FnMut(&RecordBatch, &mut Faults) -> Result<Piece> + Send>;

@@ -6,6 +6,7 @@ pub mod connector;
 pub mod context;
 pub mod convert;
 pub mod destination;
+pub mod distributed;
 mod error;
 pub mod expression;
 pub mod footprint;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, BooleanBufferBuilder, RecordBatch, StringArray, UInt64Array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::{filter_record_batch, take_arrays};
+use arrow::compute::{filter_record_batch, take_record_batch};
 
 use crate::{Column, DataType, Error, Result, Schema, SchemaRef};
 
@@ -112,10 +112,15 @@ impl Faults {
         Ok(filter_record_batch(batch, &BooleanArray::from(good))?)
     }
 
+    /// The rows of `batch` that have a fault.
+    pub fn faulty_rows(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let rows = UInt64Array::from_iter_values(self.0.keys().map(|row| *row as u64));
+        Ok(take_record_batch(batch, &rows)?)
+    }
+
     /// The faulty rows of `batch`, for a port whose `schema` is the [`reject_schema`] of the batch's columns.
     pub fn bad_rows(&self, batch: &RecordBatch, schema: &Schema) -> Result<RecordBatch> {
-        let rows = UInt64Array::from_iter_values(self.0.keys().map(|row| *row as u64));
-        self.describe(take_arrays(batch.columns(), &rows, None)?, schema)
+        self.describe(self.faulty_rows(batch)?.columns().to_vec(), schema)
     }
 
     /// A batch for a rejects port, from `arrays` that have one row for each fault.

@@ -4,17 +4,18 @@ use std::sync::Arc;
 
 use longshore_job::Link;
 use longshore_model::Column;
-use longshore_model::connector::{Distribution, Fact, Transaction};
+use longshore_model::connector::{Fact, Transaction};
 use longshore_model::context::Context;
+use longshore_model::distributed::Distribution;
 use longshore_model::state::Store;
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::{Place, Seat, Workers};
+use crate::cluster::{Boundary, Place, Workers};
 use crate::exchange::Exchange;
 use crate::flow::Gate;
 use crate::registry::Role;
 use crate::stages::reshape::Reshape;
-use crate::stages::{Design, Operator, PersistentState, Placement, Port, PortRole, Projection, Traces};
+use crate::stages::{Design, Operator, OrderNeed, PersistentState, Placement, Port, PortRole, Projection, Traces};
 use crate::tally::Tally;
 
 pub struct Plan {
@@ -28,6 +29,8 @@ pub struct Plan {
     /// The link that a preview shows.
     pub(crate) shown: Option<PortId>,
     pub(crate) workers: Option<Arc<dyn Workers>>,
+    /// Where rows change machines, if the plan has been assigned to workers.
+    pub(crate) boundaries: Vec<Boundary>,
 }
 
 /// What the user is shown of a stage.
@@ -86,11 +89,17 @@ pub(crate) struct Node {
     pub wanted_of_ports: Vec<Projection>,
     /// The columns of the tables that a source's rows go straight to.
     pub expected: Vec<Column>,
-    pub fingerprint: Vec<String>,
+    /// How much is seen of the order of each of `ports`, and how much it therefore needs of each input's.
+    pub order_of_ports: Vec<OrderNeed>,
+    pub order_of_inputs: Vec<OrderNeed>,
+    /// Whether it is a source that leaves out rows by a test of its reader's.
+    pub is_tested: bool,
+    /// How far it could be spread, unless its operator knows better.
     pub distribution: Distribution,
+    pub chooses_partitions: bool,
     /// Whether its result, or a later one, shows which of its partitions a row was in.
     pub shows_partitions: bool,
-    pub seat: Seat,
+    pub place: Place,
     /// Opens when it has ended well, on all of its machines.
     pub ended: Gate,
     pub operator: Box<dyn Operator>,
@@ -99,22 +108,10 @@ pub(crate) struct Node {
 impl Node {
     /// The design's facts follow the stage's.
     pub fn new(mut stage: PlannedStage, inputs: Vec<PortId>, role: Role, partitions: usize, design: Design) -> Self {
-        let Design { stored_bytes: source_bytes, reads_regular_files, .. } = design;
-        let Design {
-            ports,
-            facts,
-            placement,
-            carries,
-            traces,
-            written,
-            lasting,
-            fingerprint,
-            distribution,
-            operator,
-            ..
-        } = design;
+        let Design { stored_bytes: source_bytes, reads_regular_files, chooses_partitions, .. } = design;
+        let Design { ports, facts, placement, carries, traces, written, lasting, distribution, operator, .. } = design;
         let (is_added, exchanges, reshape, waits_for, wanted) = Default::default();
-        let (wanted_of_ports, expected, shows_partitions, seat, ended) = Default::default();
+        let (wanted_of_ports, expected, shows_partitions, ended) = Default::default();
         stage.facts.extend(facts);
         Self {
             stage,
@@ -138,10 +135,13 @@ impl Node {
             wanted,
             wanted_of_ports,
             expected,
-            fingerprint,
+            order_of_ports: Vec::new(),
+            order_of_inputs: Vec::new(),
+            is_tested: false,
             distribution,
+            chooses_partitions,
             shows_partitions,
-            seat,
+            place: Place::COORDINATOR,
             ended,
             operator,
         }
@@ -168,9 +168,12 @@ impl Node {
         self.carries.get(port).copied().unwrap_or(PortRole::Rows)
     }
 
-    /// Where the rows of a port are when other stages get them.
-    pub fn place_of(&self, port: usize) -> Place {
-        self.seat.merged_at.filter(|_| !self.ports[port].is_rejects()).map_or(self.seat.place, Place::At)
+    /// How far it could be spread over so many workers.
+    pub fn distribution(&self, workers: usize) -> Distribution {
+        match self.distribution {
+            Distribution::Coordinator(_) => self.distribution,
+            designed => self.operator.distribution(workers).unwrap_or(designed),
+        }
     }
 
     /// Its inputs that are not references.

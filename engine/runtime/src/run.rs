@@ -1,5 +1,6 @@
 //! Running a plan to its commit, or for a preview.
 
+use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 
 use arrow::array::RecordBatch;
@@ -8,10 +9,11 @@ use longshore_model::context::Context;
 use longshore_model::messages::Code;
 use longshore_model::{Error, Result, SchemaRef, names};
 
-use crate::cluster::{Ledger, Member, Tickets, Workers};
+use crate::cluster::{Boundary, Crossing, Ledger, Member, Place, Site, Tasks, Workers, cut};
 use crate::commit::{self, Failure};
 use crate::phases::Phases;
 use crate::plan::{Node, Plan, PlannedStage};
+use crate::stages::RemoteOperator;
 use crate::starting::Links;
 use crate::task_group::{TaskGroup, supervise, wait};
 
@@ -20,14 +22,14 @@ impl Plan {
     /// ready, and its error undoes the run.
     pub fn run(self, phases: &mut Phases, before_commit: impl FnOnce() -> Result<()>) -> Result<(), Failure> {
         let stages = self.stages();
-        let Self { context, nodes, mut transactions, workers, state, .. } = self;
+        let Self { context, nodes, mut transactions, workers, boundaries, state, .. } = self;
         let begun = phases.time("begin", || {
             state.iter().try_for_each(|table| table.get_ready())?;
             transactions.iter_mut().try_for_each(|transaction| transaction.begin())
         });
         let work = begun.and_then(|()| {
             let own = workers.clone();
-            phases.time("move", || supervise(&context, |task_group| start(nodes, own, task_group)))
+            phases.time("move", || supervise(&context, move |task_group| start(nodes, own, &boundaries, task_group)))
         });
         // Their reads may hold locks that a rollback needs.
         workers.into_iter().for_each(|workers| workers.stop());
@@ -53,7 +55,7 @@ impl Plan {
         let (sender, first_rows) = mpsc::channel();
         let context = Arc::clone(&self.context);
         let outcome = supervise(&self.context, move |task_group| {
-            let (flow, _) = Links::new(Member::ALONE, self.shown, Tickets::new()).start(self.nodes, 0, task_group)?;
+            let flow = Links::new(Member::alone(), self.shown).start(self.nodes, task_group)?;
             let flow = flow.ok_or_else(|| Error::internal("the link has no rows"))?;
             let mut rows = flow.collect();
             let mut batches = Vec::new();
@@ -86,14 +88,47 @@ fn judge(stages: &[PlannedStage], context: &Context) -> Result<()> {
     context.warnings.verdict()
 }
 
-fn start(nodes: Vec<Node>, workers: Option<Arc<dyn Workers>>, task_group: &TaskGroup) -> Result<()> {
-    let Some(workers) = workers else {
-        return Links::new(Member::ALONE, None, Tickets::new()).start(nodes, 0, task_group).map(drop);
+fn start(
+    mut nodes: Vec<Node>,
+    workers: Option<Arc<dyn Workers>>,
+    boundaries: &[Boundary],
+    task_group: &TaskGroup,
+) -> Result<()> {
+    let member = match workers {
+        Some(workers) => start_workers(&mut nodes, &*workers, boundaries, task_group)?,
+        None => Member::alone(),
     };
+    Links::new(member, None).start(nodes, task_group).map(drop)
+}
+
+/// Fixes the moment that the workers' sources read as of, and has the pipelines run.
+fn start_workers(
+    nodes: &mut [Node],
+    workers: &dyn Workers,
+    boundaries: &[Boundary],
+    task_group: &TaskGroup,
+) -> Result<Member> {
     let partitions = workers.partitions();
-    let member = Member { workers: partitions.len(), network: Some(workers.clone()), ..Member::ALONE };
-    let ledger = Ledger::open(&nodes, &member, task_group);
-    let (_, tickets) = Links::new(member, None, Tickets::new()).start(nodes, partitions.iter().sum(), task_group)?;
-    workers.start(tickets, ledger);
-    Ok(())
+    let tasks = Tasks::new(&task_group.context)?;
+    let member = Member { tasks: Some(tasks.clone()), ..Member::new(Site::Coordinator, partitions.len(), boundaries) };
+    let mut tickets = HashMap::new();
+    for (position, node) in nodes.iter_mut().enumerate() {
+        if node.place == Place::COORDINATOR || member.has(Crossing::Splits(position)) {
+            continue;
+        }
+        let task_group = task_group.for_stage(&node.stage.name);
+        let _entered = task_group.enter();
+        let operator = std::mem::replace(&mut node.operator, Box::new(RemoteOperator));
+        let lease = operator.lend(partitions.iter().sum(), node.stage.tally.progress.clone());
+        let Some((ticket, held)) = lease.map_err(|error| error.in_stage(&node.stage.name))? else { continue };
+        tickets.insert(position, ticket);
+        if let Some(held) = held {
+            task_group.spawn_thread_after(Some(node.ended.clone()), move || {
+                drop(held);
+                Ok(())
+            })?;
+        }
+    }
+    let ledger = Ledger::open(nodes, &member, task_group);
+    workers.start(cut(nodes, &member.boundaries, tickets), tasks, ledger).map(|()| member)
 }

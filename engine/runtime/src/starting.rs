@@ -1,4 +1,4 @@
-//! Starting the stages that are seated on this machine, and joining their links.
+//! Starting the stages that run on this machine, and joining their links.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -7,12 +7,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use arrow::array::RecordBatch;
 use longshore_model::Result;
 
-use crate::cluster::{Edge, Member, Place, Spread, Tickets};
+use crate::cluster::{Crossing, Member, Place, Site};
 use crate::flow::{Flow, Gate};
 use crate::plan::{Node, PortId};
 use crate::registry::Role;
 use crate::rows::RejectSample;
-use crate::stages::{Operator, Port, PortRole, StageRun};
+use crate::stages::{PortRole, RemoteOperator, StageRun};
 use crate::tally::Tally;
 use crate::task_group::TaskGroup;
 use crate::unread_rejects;
@@ -20,8 +20,6 @@ use crate::unread_rejects;
 pub struct Links {
     member: Member,
     shown: Option<PortId>,
-    /// The coordinator fills them in, and workers take them out.
-    tickets: Tickets,
     readers: HashMap<PortId, usize>,
     /// A flow for each reader that has not started yet, of the ports whose rows are on this machine.
     copies: HashMap<PortId, Vec<Flow>>,
@@ -31,30 +29,25 @@ pub struct Links {
 /// What the stages around it need to know of a node.
 struct Outline {
     inputs: Vec<PortId>,
-    outputs: Vec<(Port, Place)>,
+    can_reject: bool,
     place: Place,
     ended: Gate,
 }
 
 impl Links {
-    pub fn new(member: Member, shown: Option<PortId>, tickets: Tickets) -> Self {
-        Self { member, shown, tickets, readers: HashMap::new(), copies: HashMap::new(), nodes: Vec::new() }
+    pub fn new(member: Member, shown: Option<PortId>) -> Self {
+        Self { member, shown, readers: HashMap::new(), copies: HashMap::new(), nodes: Vec::new() }
     }
 
-    /// Gives back the flow of the link that is shown, and the tickets for workers with this many partitions in all.
-    pub fn start(
-        mut self,
-        nodes: Vec<Node>,
-        partitions_away: usize,
-        task_group: &TaskGroup,
-    ) -> Result<(Option<Flow>, Tickets)> {
+    /// Gives back the flow of the link that is shown.
+    pub fn start(mut self, nodes: Vec<Node>, task_group: &TaskGroup) -> Result<Option<Flow>> {
         for port in nodes.iter().flat_map(|node| &node.inputs).chain(&self.shown) {
             *self.readers.entry(*port).or_default() += 1;
         }
         let outline = |node: &Node| Outline {
             inputs: node.inputs.clone(),
-            outputs: (0..node.ports.len()).map(|port| (node.output(port), node.place_of(port))).collect(),
-            place: node.seat.place,
+            can_reject: node.ports.iter().any(|port| port.is_rejects()),
+            place: node.place,
             ended: node.ended.clone(),
         };
         self.nodes = nodes.iter().map(outline).collect();
@@ -62,10 +55,9 @@ impl Links {
             let name = node.stage.name.clone();
             let task_group = task_group.for_stage(&name);
             let _entered = task_group.enter();
-            let started = self.start_node(position, node, partitions_away, &task_group);
-            started.map_err(|error| error.in_stage(&name))?;
+            self.start_node(position, node, &task_group).map_err(|error| error.in_stage(&name))?;
         }
-        Ok((self.shown.and_then(|port| self.take(port)), self.tickets))
+        Ok(self.shown.and_then(|port| self.take(port)))
     }
 
     fn take(&mut self, port: PortId) -> Option<Flow> {
@@ -83,27 +75,29 @@ impl Links {
         let mut seen = HashSet::new();
         let mut gates = Vec::new();
         while let Some(position) = rest.pop() {
-            let Outline { inputs, outputs, place, ended } = &self.nodes[position];
+            let Outline { inputs, can_reject, place, ended } = &self.nodes[position];
             if *place != Place::COORDINATOR && seen.insert(position) {
-                gates.extend(outputs.iter().any(|(port, _)| port.is_rejects()).then(|| ended.clone()));
+                gates.extend(can_reject.then(|| ended.clone()));
                 rest.extend(inputs.iter().map(|input| input.node));
             }
         }
         gates
     }
 
-    /// None, unless the node runs on this machine.
+    /// None, unless the node takes its rows on this machine.
     fn inputs(&mut self, position: usize, node: &mut Node, task_group: &TaskGroup) -> Result<Vec<Flow>> {
         let mut flows = Vec::new();
-        let to = node.seat.place;
+        let is_spread = node.place == Place::EveryWorker || self.member.has(Crossing::Unwritten(position));
         let mut exchanges = node.exchanges.drain(..node.exchanges.len().min(node.inputs.len()));
         for (index, (input, planned)) in node.inputs.iter().zip(&node.stage.inputs).enumerate() {
+            let crossing = Crossing::Input { stage: position, input: index };
             let flow = self.take(*input);
-            let (port, from) = &self.nodes[input.node].outputs[input.port];
-            let awaited = if to == Place::COORDINATOR { self.to_be_judged(input.node) } else { Vec::new() };
-            let label = format!("{position} reads {index}");
-            let edge = Edge { label, port, from: *from, to, is_broadcast: planned.is_reference, awaited };
-            let Some(mut flow) = self.member.carry(flow, edge, task_group)? else { continue };
+            let Some(mut flow) = self.member.cross(crossing, flow, task_group)? else { continue };
+            if is_spread && !planned.is_reference {
+                flow = flow.turn_by_turn(task_group.context.limits.partitions, task_group);
+            } else if node.place == Place::COORDINATOR {
+                flow = flow.ending_after(self.to_be_judged(input.node), task_group);
+            }
             if let Some(exchange) = exchanges.next() {
                 flow = exchange.apply(flow, node.partitions, task_group)?;
             }
@@ -116,7 +110,7 @@ impl Links {
         Ok(flows)
     }
 
-    fn stage_run(&mut self, position: usize, node: &Node, task_group: &TaskGroup) -> Result<StageRun> {
+    fn stage_run(&self, position: usize, node: &Node, task_group: &TaskGroup) -> Result<StageRun> {
         if let Some(rejects) = node.ports.iter().find(|port| port.is_rejects()) {
             node.stage.tally.sample_rejects(RejectSample::new(
                 &rejects.schema,
@@ -138,60 +132,48 @@ impl Links {
             turn: end_of(&node.waits_for),
             turn_to_publish: end_of(&node.publishes_after),
             ended: node.ended.clone(),
-            spread: Spread::new(&self.member, position, node.seat.place),
-            ticket: self.tickets.remove(&position),
+            worker: self.member.worker().filter(|_| node.place == Place::EveryWorker),
+            workers: self.member.workers,
+            ticket: None,
         })
     }
 
-    fn lend(
-        &mut self,
-        position: usize,
-        operator: Box<dyn Operator>,
-        partitions: usize,
-        tally: &Tally,
-        task_group: &TaskGroup,
-    ) -> Result<()> {
-        let Some((ticket, held)) = operator.lend(partitions, tally.progress.clone())? else { return Ok(()) };
-        self.tickets.insert(position, ticket);
-        let Some(held) = held else { return Ok(()) };
-        task_group.spawn_thread_after(Some(self.nodes[position].ended.clone()), move || {
-            drop(held);
-            Ok(())
-        })
-    }
-
-    fn start_node(
-        &mut self,
-        position: usize,
-        mut node: Node,
-        partitions_away: usize,
-        task_group: &TaskGroup,
-    ) -> Result<()> {
-        let inputs = self.inputs(position, &mut node, task_group)?;
-        let run =
-            self.member.is_at(node.seat.place).then(|| self.stage_run(position, &node, task_group)).transpose()?;
-        let carried: Vec<_> = (0..node.ports.len()).map(|port| node.carries(port)).collect();
-        let Node { stage, ports, role, partitions, mut exchanges, reshape, wanted, operator, seat, .. } = node;
-        let mut outputs = match run {
-            Some(run) => operator.start(inputs, run)?,
-            None if self.member.is_at(Place::COORDINATOR) => {
-                self.lend(position, operator, partitions_away, &stage.tally, task_group).map(|()| Vec::new())?
+    /// Starts whatever part of a stage runs on this machine, and gives the flows of the ports that it has here.
+    fn start_operator(&mut self, position: usize, node: &mut Node, task_group: &TaskGroup) -> Result<Vec<Flow>> {
+        let inputs = self.inputs(position, node, task_group)?;
+        let operator = std::mem::replace(&mut node.operator, Box::new(RemoteOperator));
+        let run = || self.stage_run(position, node, task_group);
+        if self.member.has(Crossing::Unwritten(position)) {
+            let mut run = run()?;
+            if self.member.site == Site::Coordinator {
+                let judged = self.to_be_judged(node.inputs[0].node);
+                return self.member.start_target(position, operator, judged, run);
             }
-            None => Vec::new(),
+            run.worker = self.member.worker();
+            let rejects = self.member.start_writer(position, operator, inputs, run)?;
+            let name = Some(node.stage.name.clone());
+            unread_rejects::fail_on_any(rejects, node.ports[0].schema.clone(), node.wanted.clone(), name, task_group);
+        } else if self.member.is_at(node.place) {
+            return self.member.start_stage(position, operator, inputs, run()?);
+        } else if self.member.has(Crossing::Splits(position)) {
+            self.member.describe_splits(position, operator, run()?)?;
         }
-        .into_iter();
-        let is_merged = |port: usize| !ports[port].is_rejects() && self.readers(position, port) > 0;
+        Ok(Vec::new())
+    }
+
+    fn start_node(&mut self, position: usize, mut node: Node, task_group: &TaskGroup) -> Result<()> {
+        let mut outputs = self.start_operator(position, &mut node, task_group)?.into_iter();
+        let carried: Vec<_> = (0..node.ports.len()).map(|port| node.carries(port)).collect();
+        let Node { stage, ports, role, partitions, mut exchanges, reshape, wanted, .. } = node;
+        let is_merged = |port: usize| self.member.has(Crossing::Merge(PortId { node: position, port }));
         let has_several_merges = (0..ports.len()).filter(|port| is_merged(*port)).count() > 1;
 
         for (index, port) in ports.iter().enumerate() {
             let mut flow = outputs.next();
             let readers = self.readers(position, index);
-            let label = format!("{position} gives {index}");
+            let id = PortId { node: position, port: index };
             if port.is_rejects() && readers == 0 && self.shown.is_none() {
-                let from = seat.place;
-                let to = Place::COORDINATOR;
-                let edge = Edge { label, port, from, to, is_broadcast: false, awaited: Vec::new() };
-                if let Some(rejects) = self.member.carry(flow, edge, task_group)? {
+                if let Some(rejects) = self.member.cross(Crossing::Rejects(id), flow, task_group)? {
                     let readable = (!node.is_added).then(|| stage.name.clone());
                     unread_rejects::fail_on_any(rejects, port.schema.clone(), wanted.clone(), readable, task_group);
                 }
@@ -204,12 +186,12 @@ impl Links {
                     PortRole::Others | PortRole::Changes => flow,
                 });
             }
-            if let Some(home) = seat.merged_at.filter(|_| !port.is_rejects() && readers > 0) {
+            if self.member.has(Crossing::Merge(id)) {
                 // Each merge could wait for a worker that is held up by the other.
                 let unblocking = |flow: Flow| {
                     if has_several_merges { Flow::of(flow.drained(&port.schema, task_group)) } else { flow }
                 };
-                flow = self.member.merge(flow.map(unblocking), &label, port, home, task_group)?;
+                flow = self.member.merge(id, flow.map(unblocking), port, task_group)?;
             }
             let Some(mut flow) = flow else { continue };
             if port.name.is_none() {
@@ -222,7 +204,7 @@ impl Links {
                 let link = stage.tally.add_link(port.name.clone().unwrap_or_default());
                 flow = counted(flow, &link, |count, rows| _ = count.fetch_add(rows, Relaxed));
             }
-            self.copies.insert(PortId { node: position, port: index }, flow.fan_out(readers, task_group));
+            self.copies.insert(id, flow.fan_out(readers, task_group));
         }
         Ok(())
     }

@@ -89,7 +89,7 @@ impl Tally {
 
     /// The first rejects, whether or not a stage reads them.
     pub fn reject_sample(&self) -> Option<Rows> {
-        self.sample.lock().as_ref().map_or_else(|| self.reported_sample.lock().clone(), RejectSample::rows)
+        self.sample.lock().as_ref().and_then(RejectSample::rows).or_else(|| self.reported_sample.lock().clone())
     }
 
     pub(crate) fn read(&self, with_sample: bool) -> TallySnapshot {

@@ -12,7 +12,7 @@ use longshore_model::{Error, Result};
 use crate::{Table, TableColumn};
 
 /// How rows are added to a table.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Method {
     /// The database's bulk path.
     Load,

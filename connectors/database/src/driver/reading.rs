@@ -26,6 +26,12 @@ pub trait Reading {
         true
     }
 
+    /// What the server says of itself, which is the same on two machines only if they reach the same database. `None` if
+    /// it cannot be asked. This serves planning.
+    fn server_name(&self) -> Option<String> {
+        None
+    }
+
     /// Where writers lock out readers: a statement after which a read keeps its rows from changing until the commit, and
     /// one that ends this for later reads. None is needed if a read does that anyway.
     fn locking_reads(&self) -> Option<[&'static str; 2]> {

@@ -17,10 +17,8 @@ use std::sync::Arc;
 pub use admission::Admission;
 use arrow::array::RecordBatch;
 pub use guard::Guard;
-use longshore_model::connector::{
-    Discards, Distribution, Fact, NOT_ATOMIC, Progress, SnapshotLease, SnapshotTicket, Source, SourceOutput, Split,
-    Splits,
-};
+use longshore_model::connector::{Discards, Fact, NOT_ATOMIC, Progress, Source, SourceOutput, Split, Splits};
+use longshore_model::distributed::{Distribution, SnapshotLease, SnapshotTicket};
 use longshore_model::raw::RawTaker;
 use longshore_model::watermark::Watermark;
 use longshore_model::{Result, SchemaRef};
@@ -31,6 +29,8 @@ pub use shared_connection::SharedConnection;
 pub use text_rows::TextRows;
 
 use crate::steps::Hooks;
+
+pub const HOLDS_A_PASSWORD: Distribution = Distribution::Coordinator("its URL holds a password; use `password_env`");
 
 pub struct TableSource {
     inner: Box<dyn Source>,
@@ -104,16 +104,17 @@ impl Source for TableSource {
     }
 
     fn distribution(&self) -> Distribution {
-        match self.inner.distribution() {
-            own @ Distribution::Coordinator(_) => own,
-            _ if self.guard.is_some() => Distribution::Coordinator("`after_sql` is held to the rows that it reads"),
-            _ if self.has_password => Distribution::Coordinator("its URL holds a password; use `password_env`"),
-            own => own,
+        if self.guard.is_some() {
+            Distribution::Coordinator("`after_sql` is held to the rows that it reads")
+        } else if self.has_password {
+            HOLDS_A_PASSWORD
+        } else {
+            self.inner.distribution()
         }
     }
 
     fn fingerprint(&self) -> Vec<String> {
-        vec![format!("the database {}", self.identity)]
+        [vec![format!("the database {}", self.identity)], self.inner.fingerprint()].concat()
     }
 
     fn lend(self: Box<Self>, partitions: usize, progress: Progress) -> Result<SnapshotLease> {

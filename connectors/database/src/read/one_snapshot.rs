@@ -105,6 +105,18 @@ impl Readers for Claim {
         shared.map_or_else(|| self.separate.reader(), Ok)
     }
 
+    fn can_lend(&self) -> bool {
+        self.separate.can_lend()
+    }
+
+    fn moment(&self) -> Result<String> {
+        self.separate.moment()
+    }
+
+    fn adopt(&self, moment: String) {
+        self.separate.adopt(moment);
+    }
+
     fn can_divide(&self) -> bool {
         let group = self.group.lock();
         // A query may read a table without transactions, and on one connection it would gain no speed.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, new_null_array};
 use longshore_model::connector::{Fact, Progress, Source, SourceOutput, Split, Splits};
+use longshore_model::distributed::{Distribution, SnapshotLease, SnapshotTicket};
 use longshore_model::reference::{Finder, Reference, ReferenceKey};
 use longshore_model::rejects::reject_schema;
 use longshore_model::{Error, Result, Schema, SchemaRef};
@@ -25,10 +26,30 @@ pub trait Readers: Send + Sync {
     fn can_divide(&self) -> bool {
         true
     }
+
+    /// Whether readers on other machines could see the moment of these. It is asked before they are open.
+    fn can_lend(&self) -> bool {
+        false
+    }
+
+    /// What names the moment, now that they are open. It is empty where they have none in common.
+    fn moment(&self) -> Result<String> {
+        Ok(String::new())
+    }
+
+    /// Called on a worker before [`Self::open`], with the coordinator's [`Self::moment`].
+    fn adopt(&self, _moment: String) {}
 }
 
-/// Gives the statement of each split. None at all means one read of everything.
-pub type Division = Box<dyn FnOnce(&Query, &mut dyn Reader) -> Result<Vec<String>> + Send>;
+/// A way to read a query in splits.
+pub struct Division {
+    /// How many are wanted on one machine.
+    pub count: usize,
+    pub statements: Box<Statements>,
+}
+
+/// Gives the statement of each split, for a count of those. None at all means one read of everything.
+type Statements = dyn FnOnce(&Query, usize, &mut dyn Reader) -> Result<Vec<String>> + Send;
 
 /// A SELECT whose columns are known.
 #[derive(Clone)]
@@ -87,7 +108,8 @@ impl Query {
             return Ok(None);
         };
         let words = split.explain();
-        Ok(Some((Box::new(move |query, reader| query.divided(&split, count, reader)), words)))
+        let statements: Box<Statements> = Box::new(move |query, count, reader| query.divided(&split, count, reader));
+        Ok(Some((Division { count, statements }, words)))
     }
 
     /// `path` is for `explain`. Without a `division` there is one reader.
@@ -112,7 +134,9 @@ impl QuerySource {
         let Self { query, division, readers, .. } = self;
         let division = division.filter(|_| readers.can_divide());
         let mut first = division.is_some().then(|| readers.reader()).transpose()?;
-        let divided = division.zip(first.as_deref_mut()).map(|(divide, reader)| divide(&query, reader)).transpose()?;
+        let divide = |(division, reader): (Division, _)| (division.statements)(&query, division.count, reader);
+        let divided =
+            division.zip(first.as_deref_mut().map(|reader| reader as &mut dyn Reader)).map(divide).transpose()?;
         let statements = divided.filter(|all| !all.is_empty()).unwrap_or_else(|| vec![query.sql.clone()]);
         let split = |sql| QuerySplit { query: query.clone(), sql, reader: first.take(), readers: readers.clone() };
         Ok(statements.into_iter().map(split).collect())
@@ -147,6 +171,45 @@ impl Source for QuerySource {
             Ok(splits) => splits.into_iter().map(|split| Ok(Box::new(split) as Box<dyn Split>)).collect(),
             Err(error) => vec![Err(error)],
         })))
+    }
+
+    fn distribution(&self) -> Distribution {
+        if self.division.is_none() {
+            Distribution::Coordinator("it is read in one stream")
+        } else if self.query.select.needs_snapshot && !self.readers.can_lend() {
+            Distribution::Coordinator("other machines could not read as of the same moment")
+        } else if self.query.database.server_name().is_none() {
+            Distribution::Coordinator("it cannot be told whether a worker reaches the same database")
+        } else {
+            Distribution::EveryWorker
+        }
+    }
+
+    /// A name such as that of a DSN may lead to another server on another machine.
+    fn fingerprint(&self) -> Vec<String> {
+        Vec::from_iter(self.query.database.server_name().map(|name| format!("the server {name}")))
+    }
+
+    /// The ticket has the statement of each split, and then the moment.
+    fn lend(mut self: Box<Self>, partitions: usize, _progress: Progress) -> Result<SnapshotLease> {
+        let readers = self.readers.clone();
+        readers.open()?;
+        let moment = readers.moment()?;
+        if moment.is_empty() && self.query.select.needs_snapshot {
+            return Err(Error::new("the database no longer gives a moment for the workers to read as of")
+                .help("run the job again"));
+        }
+        self.division.iter_mut().for_each(|division| division.count = partitions);
+        let ticket = self.splits()?.into_iter().map(|split| split.sql).chain([moment]).collect();
+        Ok((ticket, Some(Box::new(readers))))
+    }
+
+    fn open_lent(self: Box<Self>, mut ticket: SnapshotTicket, _progress: Progress) -> Result<Splits> {
+        let Self { query, readers, .. } = *self;
+        readers.adopt(ticket.pop().ok_or_else(|| Error::internal("a ticket names no moment"))?);
+        readers.open()?;
+        let split = move |sql| QuerySplit { query: query.clone(), sql, reader: None, readers: readers.clone() };
+        Ok(Box::new(ticket.into_iter().map(move |sql| Ok(Box::new(split(sql)) as Box<dyn Split>))))
     }
 }
 

@@ -6,15 +6,15 @@ use std::sync::Arc;
 
 use longshore_model::connector::Fact;
 use longshore_model::messages::Code;
-use longshore_model::{Column, DataType, Error, Result};
+use longshore_model::{Error, Result};
 
-use super::{Names, SMALL_INPUT, StagedRoute};
-use crate::driver::{Copying, Method, ROW_NUMBER, Staging, Swap, SwapRequest, first_obstacle};
+use super::{Names, SMALL_INPUT, StagedRoute, staging_table};
+use crate::driver::{Copying, Method, Staging, Swap, SwapRequest, first_obstacle};
 use crate::options::{Constraints, Indexes, Route};
 use crate::plan::{Action, Plan};
 use crate::schedule::{Writer, plans};
 use crate::write::explain;
-use crate::{Table, TableColumn, TableId, WriteDb, WriteMethod, cascades};
+use crate::{TableColumn, TableId, WriteDb, WriteMethod, cascades};
 
 const ROUTE_VARIABLE: &str = "LONGSHORE_ROUTE";
 /// Sources that are stored in fewer bytes are not worth a look at the catalog. They may be compressed, so this is less
@@ -117,8 +117,9 @@ pub fn choose(candidates: Vec<Candidate>, has_after_sql: bool, names: &mut Names
                 let is_local = writer.user.database.staging().is_some_and(|driver| driver.is_on_this_machine());
                 let (fewest, most) = if is_local { DEFAULT_LOCAL_WRITERS } else { DEFAULT_WRITERS };
                 let default = stage.context.limits.partitions.clamp(fewest, most);
-                let wanted = route_options.writers.map_or(default.min(spare / side_by_side), NonZeroUsize::get);
-                route.writers = route.writers.min(wanted);
+                let allowed = route_options.writers.map_or(spare / side_by_side, NonZeroUsize::get);
+                route.most_writers = route.writers.min(allowed);
+                route.writers = route_options.writers.map_or(route.most_writers.min(default), |_| route.most_writers);
                 let route = writer.staged.get_or_init(|| route);
                 (describe(route, &publication), route.explain()?)
             }
@@ -328,8 +329,7 @@ impl RoutePlanner<'_> {
         let rules = || swap.iter().flat_map(|swap| swap.checks.iter().chain(&swap.indexes));
         let has_foreign_keys = swap.as_ref().is_some_and(|swap| !swap.orphans.is_empty());
         let is_numbered = swap.is_none() || has_foreign_keys || rules().any(|rule| rule.suspects.is_some());
-        let row_number = TableColumn::new(Column::new(ROW_NUMBER, DataType::BigInt), driver.row_number_type());
-        let staging = Table::new(id, columns.iter().cloned().chain(is_numbered.then_some(row_number)).collect());
+        let staging = staging_table(id, columns, is_numbered, driver);
 
         let is_emptied =
             |table: &TableId| plans(self.writers).any(|other| other.table.id == *table && other.removes_rows());
@@ -342,6 +342,7 @@ impl RoutePlanner<'_> {
             method,
             loader: database.clone().loader(&staging, &staging.columns, method)?,
             writers: if swap.as_ref().is_some_and(|swap| swap.needs_one_writer) { 1 } else { usize::MAX },
+            most_writers: 1,
             is_numbered,
             holds_input: is_numbered || rules().next().is_some(),
             copying: Copying::default(),

@@ -11,13 +11,15 @@ use std::time::{Duration, Instant};
 use arrow::array::RecordBatch;
 use longshore_model::connector::Encoded;
 use longshore_model::context::Context;
+use longshore_model::distributed::Ordinals;
 use longshore_model::metrics::{self, idle};
 use longshore_model::rejects::Faults;
 use longshore_model::{Error, Result, Schema, SchemaRef};
 use parking_lot::Mutex;
 
-use super::StagedRoute;
-use crate::driver::{Attempt, Inserter, Packed, Run, Session};
+use super::with_real_names;
+use crate::Table;
+use crate::driver::{Attempt, Database, Inserter, Loader, Method, Packed, Run, Session};
 use crate::load::{Batches, Load, Numbered, Refusals, sound_runs};
 
 /// Each statement has a cost in the server, but one that stayed open while the input pauses would look like a stalled
@@ -59,17 +61,42 @@ struct Task {
     answer: SyncSender<Result<Vec<Filled>>>,
 }
 
+/// The writers that one machine has for a staging table.
+pub struct StagingWriters {
+    pub database: Arc<dyn Database>,
+    /// Its columns are those that the writers send.
+    pub staging: Table,
+    pub method: Method,
+    pub loader: Arc<dyn Loader>,
+    pub count: usize,
+    /// Whether the last column is for each row's number.
+    pub is_numbered: bool,
+    /// Each name of the staging table or its indexes, with the name that a reject should have instead.
+    pub names: Vec<(String, String)>,
+}
+
+/// What the rows of the input are.
+#[derive(Clone, Copy)]
+pub enum InputRows<'a> {
+    /// All rows, which are numbered from 0.
+    Whole,
+    /// The same, and in the database's own format already.
+    Raw,
+    /// One worker's share, whose rows are numbered by their ordinals.
+    Share(&'a Ordinals),
+}
+
 /// Stages `input`, and shows each batch to `settle`, which returns whether to draw more. A further writer starts with
 /// each chunk until there are enough. Returns the writers' sessions, `first` among them, which have not committed.
 pub fn fill(
-    route: &StagedRoute,
+    table: &StagingWriters,
     first: Box<dyn Session>,
-    (input, is_raw): (&mut Batches<'_>, bool),
+    (input, input_rows): (&mut Batches<'_>, InputRows<'_>),
     context: &Context,
     settle: &mut dyn FnMut(Filled) -> Result<bool>,
 ) -> Result<Vec<Box<dyn Session>>> {
     let (queue, tasks) = channel::<Task>();
-    let filler = &Filler { is_raw, ..Filler::new(route, tasks, context)? };
+    let filler = &Filler::new(table, tasks, input_rows, context)?;
     let chunk_bytes = context.limits.buffer_bytes() / 4;
     thread::scope(|scope| {
         // It is moved here so that the writers see its end however this is left.
@@ -83,7 +110,7 @@ pub fn fill(
         while wants_more {
             let chunk = Chunk::draw(input, chunk_bytes)?;
             wants_more = !chunk.is_last;
-            if writers.len() < route.writers && (first.is_some() || !chunk.batches.is_empty()) {
+            if writers.len() < table.count && (first.is_some() || !chunk.batches.is_empty()) {
                 let session = first.take();
                 let work = metrics::inherit(|| filler.work(session));
                 let writer = thread::Builder::new().name("writer".into()).spawn_scoped(scope, work);
@@ -95,7 +122,7 @@ pub fn fill(
             first_row += rows as u64;
             answers.push_back(awaited);
             // One chunk more than there are writers is under way, so that a writer which ends finds the next waiting.
-            while answers.len() > if wants_more { route.writers + 1 } else { 0 } {
+            while answers.len() > if wants_more { table.count + 1 } else { 0 } {
                 let Some(awaited) = answers.pop_front() else { break };
                 // A writer that fails in the middle of a chunk tells why when it ends.
                 let Ok(answer) = idle(|| awaited.recv()) else {
@@ -117,36 +144,40 @@ pub fn fill(
 }
 
 struct Filler<'a> {
-    route: &'a StagedRoute,
+    table: &'a StagingWriters,
     tasks: Mutex<Receiver<Task>>,
     context: &'a Context,
     /// The columns that are sent.
     sent: SchemaRef,
     numbered: Numbered,
-    /// Whether the rows are in the database's own format already.
-    is_raw: bool,
+    input_rows: InputRows<'a>,
 }
 
 impl<'a> Filler<'a> {
-    fn new(route: &'a StagedRoute, tasks: Receiver<Task>, context: &'a Context) -> Result<Self> {
-        let dialect = route.database.dialect();
+    fn new(
+        table: &'a StagingWriters,
+        tasks: Receiver<Task>,
+        input_rows: InputRows<'a>,
+        context: &'a Context,
+    ) -> Result<Self> {
+        let dialect = table.database.dialect();
         let sent =
-            route.staging.columns.iter().map(|column| dialect.write_rules().as_written(column).with_nullable(true));
+            table.staging.columns.iter().map(|column| dialect.write_rules().as_written(column).with_nullable(true));
         Ok(Self {
-            route,
+            table,
             tasks: tasks.into(),
             context,
             sent: Schema::new(sent.collect())?,
             numbered: Numbered::new()?,
-            is_raw: false,
+            input_rows,
         })
     }
 
     /// One writer's life. It is no failure if the server has no connection for a further one.
     fn work(&self, session: Option<Box<dyn Session>>) -> Result<Option<Box<dyn Session>>> {
-        let Some(mut session) = session.or_else(|| self.route.database.begin().ok()) else { return Ok(None) };
-        let staging = &self.route.staging;
-        let mut inserter = (session.inserter(staging, &staging.columns, self.route.method))
+        let Some(mut session) = session.or_else(|| self.table.database.begin().ok()) else { return Ok(None) };
+        let staging = &self.table.staging;
+        let mut inserter = (session.inserter(staging, &staging.columns, self.table.method))
             .and_then(|mut inserter| Ok((inserter.takes_every_row()?, inserter)));
         let mut has_had_a_task = false;
         loop {
@@ -193,7 +224,7 @@ impl<'a> Filler<'a> {
         drop(runs);
         match attempt {
             Attempt::Inserted(stored) if stored == sent => Ok(()),
-            Attempt::Refused(refusal) => Err(Error::new(self.route.in_the_tables_name(&refusal.fault).reason)
+            Attempt::Refused(refusal) => Err(Error::new(with_real_names(&refusal.fault, &self.table.names).reason)
                 .help("with `route: direct` such a row is a reject")),
             _ => Err(Error::internal("a staging table has not taken the rows that were sent")),
         }
@@ -243,7 +274,7 @@ impl<'a> Filler<'a> {
             next_row = numbers.end;
             let mut faults = Faults::default();
             for (number, fault) in refusals.faults.range(numbers.clone()) {
-                faults.add((number - numbers.start) as usize, self.route.in_the_tables_name(fault));
+                faults.add((number - numbers.start) as usize, with_real_names(fault, &self.table.names));
             }
             Filled { rows, faults, is_last: chunk.is_last }
         };
@@ -255,15 +286,22 @@ impl<'a> Filler<'a> {
     fn pack(&self, batch: &Encoded<Packed>, range: Range<u64>) -> Result<Encoded<Packed>> {
         let numbers = self.numbered.rows(range.clone())?;
         let mut faults = batch.faults.clone();
-        if self.is_raw {
-            let piece = self.route.loader.pack_raw(batch.rows.clone(), self.route.is_numbered.then_some(range))?;
+        if matches!(self.input_rows, InputRows::Raw) {
+            let piece = self.table.loader.pack_raw(batch.rows.clone(), self.table.is_numbered.then_some(range))?;
             return Ok(Encoded { rows: numbers, faults, piece });
         }
         let mut values = batch.piece.values.columns().to_vec();
-        if self.route.is_numbered {
-            values.extend_from_slice(numbers.columns());
+        if self.table.is_numbered {
+            let stored = match self.input_rows {
+                InputRows::Share(ordinals) => {
+                    let first = ordinals.ordinal_at(range.start)?;
+                    self.numbered.rows(first..first + (range.end - range.start))?
+                }
+                _ => numbers.clone(),
+            };
+            values.extend_from_slice(stored.columns());
         }
-        let piece = self.route.loader.pack(self.sent.batch(values)?, &mut faults)?;
+        let piece = self.table.loader.pack(self.sent.batch(values)?, &mut faults)?;
         Ok(Encoded { rows: numbers, faults, piece })
     }
 }

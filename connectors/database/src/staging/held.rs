@@ -8,6 +8,24 @@ use longshore_model::{Error, Result};
 
 use crate::replay::Replay;
 
+pub type Rows<'a> = Box<dyn Iterator<Item = Result<RecordBatch>> + 'a>;
+
+/// The input, wherever it is kept.
+pub trait HeldRows<'a> {
+    /// Notes that the row with this number has been taken out of the staging table.
+    fn set_aside(&mut self, number: u64) -> Result<()>;
+
+    fn staged_count(&self) -> u64;
+
+    fn has_rows_set_aside(&self) -> bool;
+
+    fn all_rows(self) -> Result<Rows<'a>>;
+
+    /// The rows that are not in the staging table, in input order.
+    fn rows_set_aside(self) -> Result<Rows<'a>>;
+}
+
+/// The input on this machine's disk.
 pub struct Held<'a> {
     rows: Replay<'a>,
     /// A bit for each row, which is set if the row is not in the staging table.
@@ -36,8 +54,28 @@ impl<'a> Held<'a> {
         self.room == 0
     }
 
-    /// Notes that the row with this number has been taken out of the staging table.
-    pub fn set_aside(&mut self, number: u64) -> Result<()> {
+    /// Each batch, with the number of its first row. It has all of its rows if `is_whole`, else those that are set aside.
+    pub fn batches(mut self, is_whole: bool) -> Result<impl Iterator<Item = Result<(u64, RecordBatch)>> + use<'a>> {
+        let chosen = BooleanArray::from(self.set_aside.finish());
+        // The disk is not read at all unless there is something to find.
+        let batches = (is_whole || self.set_aside_count > 0).then(|| self.rows.rows()).transpose()?;
+        let mut rows_before = 0;
+        let pick = move |rows: Result<RecordBatch>| {
+            let rows = rows?;
+            let first = rows_before;
+            rows_before += rows.num_rows();
+            let picked =
+                if is_whole { rows } else { filter_record_batch(&rows, &chosen.slice(first, rows.num_rows()))? };
+            Ok((first as u64, picked))
+        };
+        let picked = batches.into_iter().flatten().map(pick);
+        Ok(picked
+            .filter(|batch: &Result<(u64, RecordBatch)>| !batch.as_ref().is_ok_and(|(_, rows)| rows.num_rows() == 0)))
+    }
+}
+
+impl<'a> HeldRows<'a> for Held<'a> {
+    fn set_aside(&mut self, number: u64) -> Result<()> {
         let row = usize::try_from(number).ok().filter(|row| *row < self.set_aside.len());
         let row = row.ok_or_else(|| Error::internal("the staging table has a row that was not sent"))?;
         self.set_aside_count += u64::from(!self.set_aside.get_bit(row));
@@ -45,32 +83,20 @@ impl<'a> Held<'a> {
         Ok(())
     }
 
-    pub fn staged_count(&self) -> u64 {
+    fn staged_count(&self) -> u64 {
         self.set_aside.len() as u64 - self.set_aside_count
     }
 
-    pub fn has_rows_set_aside(&self) -> bool {
+    fn has_rows_set_aside(&self) -> bool {
         self.set_aside_count > 0
     }
 
-    pub fn all_rows(self) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<'a>> {
-        self.rows.rows()
+    fn all_rows(self) -> Result<Rows<'a>> {
+        Ok(Box::new(self.rows.rows()?))
     }
 
-    /// The rows that are not in the staging table, in input order.
-    pub fn rows_set_aside(mut self) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<'a>> {
-        let chosen = BooleanArray::from(self.set_aside.finish());
-        // The disk is not read at all unless there is something to find.
-        let batches = (self.set_aside_count > 0).then(|| self.rows.rows()).transpose()?;
-        let mut rows_before = 0;
-        let pick = move |rows: Result<RecordBatch>| {
-            let rows = rows?;
-            let of_batch = chosen.slice(rows_before, rows.num_rows());
-            rows_before += rows.num_rows();
-            Ok(filter_record_batch(&rows, &of_batch)?)
-        };
-        let picked = batches.into_iter().flatten().map(pick);
-        Ok(picked.filter(|rows: &Result<RecordBatch>| !rows.as_ref().is_ok_and(|rows| rows.num_rows() == 0)))
+    fn rows_set_aside(self) -> Result<Rows<'a>> {
+        Ok(Box::new(self.batches(false)?.map(|batch| Ok(batch?.1))))
     }
 }
 

@@ -4,11 +4,11 @@ use std::thread;
 
 use arrow::array::RecordBatch;
 use longshore_model::metrics::{idle, inherit};
-use longshore_model::rejects::{Fault, Faults};
+use longshore_model::rejects::Faults;
 use longshore_model::{Error, Result};
 use parking_lot::Mutex;
 
-use super::{Held, Snapshots, StagedRoute, attempt, commit, undone, with_real_names};
+use super::{HeldRows, Snapshots, StagedRoute, attempt, commit, undone};
 use crate::Table;
 use crate::catalog::ask;
 use crate::driver::{Attempt, Inserter, ROW_NUMBER, Rule, Run, Session, Swap};
@@ -31,15 +31,14 @@ pub struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    /// Commits the writers' `sessions`.
+    /// `snapshots` are those from before the writers' `sessions` committed.
     pub fn new(
         route: &'a StagedRoute,
         swap: &'a Swap,
-        mut sessions: Vec<Box<dyn Session>>,
+        sessions: Vec<Box<dyn Session>>,
+        snapshots: Snapshots,
         memory: usize,
     ) -> Result<Self> {
-        let snapshots = Snapshots::before_first_commit(&*swap.exchange, first(&mut sessions)?, route.minds_standby)?;
-        sessions.iter_mut().try_for_each(|session| commit(&mut **session))?;
         let most_suspects = MOST_SUSPECTS.min(memory / 4 / SUSPECT_BYTES);
         let mut judge = Self { route, swap, sessions, most_suspects, snapshots };
         judge.note_commit()?;
@@ -57,7 +56,7 @@ impl<'a> Judge<'a> {
     }
 
     /// Adds the checks and the indexes. False if one of them cannot be added even without its suspects.
-    pub fn add_rules(&mut self, held: Option<&mut Held<'_>>, wants_statistics: bool) -> Result<bool> {
+    pub fn add_rules<'h>(&mut self, held: Option<&mut impl HeldRows<'h>>, wants_statistics: bool) -> Result<bool> {
         let checks = self.add_checks(self.swap.checks.iter())?;
         let indexes = self.add_indexes()?;
         if !(checks.is_empty() && indexes.is_empty()) {
@@ -122,12 +121,12 @@ impl<'a> Judge<'a> {
     }
 
     /// Takes out the rows that the job's `session` finds no parent for. False if they cannot be found.
-    pub fn remove_orphans(&mut self, session: &mut dyn Session, held: &mut Held<'_>) -> Result<bool> {
+    pub fn remove_orphans<'h>(&mut self, session: &mut dyn Session, held: &mut impl HeldRows<'h>) -> Result<bool> {
         let Some(orphans) = find_suspects(session, &self.swap.orphans, self.most_suspects)? else { return Ok(false) };
         self.remove(orphans, held).map(|()| true)
     }
 
-    fn remove(&mut self, suspects: Vec<[String; 2]>, held: &mut Held<'_>) -> Result<()> {
+    fn remove<'h>(&mut self, suspects: Vec<[String; 2]>, held: &mut impl HeldRows<'h>) -> Result<()> {
         if suspects.is_empty() {
             return Ok(());
         }
@@ -202,15 +201,6 @@ fn find_suspects(session: &mut dyn Session, queries: &[String], most: usize) -> 
         }
     }
     Ok(Some(suspects))
-}
-
-impl StagedRoute {
-    /// `fault` as the table itself would have given it.
-    pub fn in_the_tables_name(&self, fault: &Fault) -> Fault {
-        let dialect = self.database.dialect();
-        let of_table = [(dialect.catalog_name(&self.staging.id.name), dialect.catalog_name(&self.target.name))];
-        with_real_names(fault, self.swap.as_ref().map_or(&of_table, |swap| &swap.names))
-    }
 }
 
 /// Sends rows to a staging table, and keeps the values of those that it takes.

@@ -9,6 +9,7 @@ mod fill;
 mod held;
 mod judge;
 mod leftovers;
+pub mod on_workers;
 mod savepoint;
 mod snapshots;
 
@@ -17,17 +18,18 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 pub use choice::{Candidate, RouteOptions, choose};
-pub use fill::{Chunk, Filled, fill};
-pub use held::Held;
+pub use fill::{Chunk, Filled, InputRows, StagingWriters, fill};
+pub use held::{Held, HeldRows, Rows};
 pub use judge::{Judge, Recording};
 pub use leftovers::{Names, remove_abandoned, with_real_names};
 use longshore_model::connector::{CommitFailure, Fact};
-use longshore_model::{Error, Result};
+use longshore_model::rejects::Fault;
+use longshore_model::{Column, DataType, Error, Result};
 use parking_lot::Mutex;
 pub use savepoint::{attempt, undone};
 pub use snapshots::Snapshots;
 
-use crate::driver::{Copying, Database, Loader, Method, Session, Staging, Swap};
+use crate::driver::{Copying, Database, Loader, Method, ROW_NUMBER, Session, Staging, Swap};
 use crate::restore::{self, Journal};
 use crate::schedule::Writer;
 use crate::{Table, TableColumn, TableId};
@@ -48,6 +50,8 @@ pub struct StagedRoute {
     pub method: Method,
     loader: Arc<dyn Loader>,
     pub writers: usize,
+    /// How many there may be, where a cluster has more workers than that.
+    pub most_writers: usize,
     /// Whether the staging table has a column for each row's number.
     pub is_numbered: bool,
     /// Whether rows may turn out to be rejects after they have been staged, so that the input has to be kept.
@@ -92,6 +96,46 @@ impl StagedRoute {
             facts.push(("spool", "the input is kept on disk until the staged rows have been judged".to_owned()));
         }
         Ok(facts)
+    }
+
+    /// What its writers need.
+    pub fn staging_writers(&self) -> StagingWriters {
+        StagingWriters {
+            database: self.database.clone(),
+            staging: self.staging.clone(),
+            method: self.method,
+            loader: self.loader.clone(),
+            count: self.writers,
+            is_numbered: self.is_numbered,
+            names: self.real_names(),
+        }
+    }
+
+    /// Each name of the staging table or its indexes, with the name that the database's messages should have instead.
+    fn real_names(&self) -> Vec<(String, String)> {
+        let dialect = self.database.dialect();
+        let of_table = || vec![(dialect.catalog_name(&self.staging.id.name), dialect.catalog_name(&self.target.name))];
+        self.swap.as_ref().map_or_else(of_table, |swap| swap.names.clone())
+    }
+
+    /// `fault` as the table itself would have given it.
+    pub fn in_the_tables_name(&self, fault: &Fault) -> Fault {
+        with_real_names(fault, &self.real_names())
+    }
+
+    /// Commits the writers' `sessions`, and has `commit_others` commit those on other machines. Where the table is to be
+    /// swapped, it returns what is known of the snapshots that came before.
+    pub fn commit_writers(
+        &self,
+        sessions: &mut [Box<dyn Session>],
+        commit_others: impl FnOnce() -> Result<()>,
+    ) -> Result<Option<Snapshots>> {
+        let note = |(swap, session): (&Swap, &mut Box<dyn Session>)| {
+            Snapshots::before_first_commit(&*swap.exchange, &mut **session, self.minds_standby)
+        };
+        let snapshots = self.swap.as_ref().zip(sessions.first_mut()).map(note).transpose()?;
+        sessions.iter_mut().try_for_each(|session| commit(&mut **session))?;
+        commit_others().map(|()| snapshots)
     }
 
     pub fn raw_format(&self) -> Option<&'static str> {
@@ -154,9 +198,7 @@ impl StagedRoute {
         if self.insert_select(writer, session, count, true)? {
             return Ok(());
         }
-        let problem =
-            format!("another session has changed {} or its parents, and it refuses the staged rows", self.target);
-        Err(Error::new(problem).help("run the job again"))
+        Err(refuses_staged_rows(&self.target))
     }
 
     fn drop_in(&self, session: &mut dyn Session) -> Result<()> {
@@ -189,4 +231,16 @@ impl StagedRoute {
 pub fn commit(session: &mut dyn Session) -> Result<()> {
     session.prepare()?;
     session.checkpoint().map_err(|(CommitFailure::NotCommitted(error) | CommitFailure::Unknown(error))| error)
+}
+
+/// The error for rows that the table should have taken, and that have not been kept to be sent again.
+fn refuses_staged_rows(table: &TableId) -> Error {
+    Error::new(format!("another session has changed {table} or its parents, and it refuses the staged rows"))
+        .help("run the job again")
+}
+
+/// The staging table for `columns`, with a further one for each row's number if it `is_numbered`.
+fn staging_table(id: TableId, columns: &[TableColumn], is_numbered: bool, driver: &dyn Staging) -> Table {
+    let row_number = TableColumn::new(Column::new(ROW_NUMBER, DataType::BigInt), driver.row_number_type());
+    Table::new(id, columns.iter().cloned().chain(is_numbered.then_some(row_number)).collect())
 }

@@ -6,6 +6,7 @@ mod delete_insert;
 mod direct;
 pub mod explain;
 mod guards;
+mod on_workers;
 mod probe;
 mod rounding;
 mod screen;
@@ -18,7 +19,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytes::Bytes;
 use chunks::Chunks;
-use longshore_model::connector::{Encoded, Encoder, Fact, Target, TargetOutput};
+use longshore_model::connector::{Encoder, Fact, Target, TargetOutput};
+use longshore_model::distributed::{Distribution, Payload, TargetCoordinator, TargetWorkers};
 use longshore_model::messages::Code;
 use longshore_model::raw::RawFormat;
 use longshore_model::rejects::{code, reject_schema};
@@ -181,6 +183,15 @@ impl TableTarget {
         }
     }
 
+    fn warn_of_emptied(&self, count: u64) {
+        if count > 0 {
+            let stage = &self.writer.user.stage;
+            let warning =
+                format!("{} became NULL, as this database has no other way", names::counted(count, "empty value"));
+            stage.context.warnings.add(&stage.name, Code::EmptyAsNull, warning);
+        }
+    }
+
     fn write_all(&self, input: &mut Batches<'_>, output: &mut dyn TargetOutput) -> Result<()> {
         let mut input = input.map(self.rounding.checker(&*self.writer.user.database)).peekable();
         let has_rows = input.peek().map(|first| first.as_ref().map_err(Clone::clone)).transpose()?.is_some();
@@ -253,7 +264,7 @@ impl Target for TableTarget {
                 if has_changed.load(Relaxed) { &encoding } else { &narrower }.encode(rows, faults)
             });
         }
-        if self.writer.staged.get().is_none() {
+        if self.writer.staged.get().is_none() && !self.writer.user.stage.is_on_worker {
             return Box::new(move |rows, faults| encoding.encode(rows, faults));
         }
         // The writers pack the rows, since only there is each row's number known.
@@ -264,11 +275,7 @@ impl Target for TableTarget {
         })
     }
 
-    fn write(
-        mut self,
-        input: &mut dyn Iterator<Item = Result<Encoded<Packed>>>,
-        output: &mut dyn TargetOutput,
-    ) -> Result<()> {
+    fn write(mut self, input: &mut Batches<'_>, output: &mut dyn TargetOutput) -> Result<()> {
         if let Some((narrower, _)) = self.narrower.take_if(|(_, has_changed)| !has_changed.load(Relaxed)) {
             return narrower.write(input, output);
         }
@@ -299,14 +306,29 @@ impl Target for TableTarget {
         } else {
             self.write_all(&mut input, output)?;
         }
-        if emptied > 0 {
-            let values = names::counted(emptied, "empty value");
-            stage.context.warnings.add(
-                &stage.name,
-                Code::EmptyAsNull,
-                format!("{values} became NULL, as this database has no other way"),
-            );
-        }
+        self.warn_of_emptied(emptied);
         Ok(())
+    }
+
+    fn distribution(&self, workers: usize) -> Distribution {
+        self.distribution_among(workers)
+    }
+
+    fn write_with_workers(
+        self,
+        workers: &mut dyn TargetWorkers,
+        input: &mut Batches<'_>,
+        output: &mut dyn TargetOutput,
+    ) -> Result<()> {
+        self.publish_for_workers(workers, input, output)
+    }
+
+    fn write_share(
+        self,
+        instructions: &Payload,
+        input: &mut Batches<'_>,
+        coordinator: &mut dyn TargetCoordinator,
+    ) -> Result<()> {
+        self.stage_share(instructions.read()?, input, coordinator)
     }
 }

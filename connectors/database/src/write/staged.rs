@@ -14,18 +14,27 @@ use crate::Table;
 use crate::driver::{Packed, Session};
 use crate::load::Batches;
 use crate::replay::Replay;
-use crate::staging::{self, Chunk, Filled, Held, Judge, Recording, SMALL_INPUT, StagedRoute, attempt, undone};
+use crate::staging::{
+    self, Chunk, Filled, Held, HeldRows, InputRows, Judge, Recording, Rows, SMALL_INPUT, Snapshots, StagedRoute,
+    attempt, undone,
+};
 
-/// What has been staged.
-struct Staged<'a> {
+/// What has been staged. `H` keeps the input.
+pub(super) struct Staged<H> {
     /// `None` where each row has been reported already, since nothing is left that could refuse it.
-    held: Option<Held<'a>>,
+    held: Option<H>,
     /// The count of rows that have been reported as written.
     reported: u64,
     /// Whether a reject has been reported that nothing reads, so that the job is bound to fail.
     is_doomed: bool,
     /// Whether staging has stopped before the end of the input.
     is_cut_short: bool,
+}
+
+impl<H> Staged<H> {
+    pub fn new(held: Option<H>) -> Self {
+        Self { held, reported: 0, is_doomed: false, is_cut_short: false }
+    }
 }
 
 impl TableTarget {
@@ -43,33 +52,43 @@ impl TableTarget {
         let session = if is_small { None } else { route.create(&self.writer)? };
         let Some(session) = session else { return self.write_unstaged(route, &mut input, is_small, output) };
 
-        let mut staged = Staged {
-            held: route.holds_input.then(|| Held::new(context)),
-            reported: 0,
-            is_doomed: false,
-            is_cut_short: false,
-        };
+        let mut staged = Staged::new(route.holds_input.then(|| Held::new(context)));
         let mut checked = input.by_ref().map(self.rounding.checker(&*self.writer.user.database));
+        let input_rows = if self.raw_format.is_some() { InputRows::Raw } else { InputRows::Whole };
         let settle = &mut |filled| self.settle(route, filled, &mut staged, output);
-        let mut sessions = staging::fill(route, session, (&mut checked, self.raw_format.is_some()), context, settle)?;
+        let mut sessions =
+            staging::fill(&route.staging_writers(), session, (&mut checked, input_rows), context, settle)?;
         drop(checked);
         if staged.is_doomed {
             return Ok(());
         }
+        let snapshots = route.commit_writers(&mut sessions, || Ok(()))?;
+        self.publish(route, (sessions, snapshots), staged, &mut input, output)
+    }
 
-        let Some(swap) = route.swap.as_ref().filter(|_| !staged.is_cut_short) else {
-            sessions.drain(..).try_for_each(|mut session| staging::commit(&mut *session))?;
+    /// Judges a staging table that its writers have committed, and has it swapped or copied. Their `sessions` come with the
+    /// snapshots from before that commit. The `rest` of the input has not been staged.
+    pub(super) fn publish<'a>(
+        &self,
+        route: &StagedRoute,
+        (sessions, snapshots): (Vec<Box<dyn Session>>, Option<Snapshots>),
+        mut staged: Staged<impl HeldRows<'a>>,
+        rest: &mut Batches<'_>,
+        output: &mut dyn TargetOutput,
+    ) -> Result<()> {
+        let Some((swap, snapshots)) = route.swap.as_ref().zip(snapshots).filter(|_| !staged.is_cut_short) else {
+            drop(sessions);
             output.wait_for_turn()?;
-            return self.insert_staged(route, staged, &mut input, output);
+            return self.insert_staged(route, staged, rest, output);
         };
-        let mut judge = Judge::new(route, swap, sessions, context.limits.memory)?;
+        let mut judge = Judge::new(route, swap, sessions, snapshots, self.writer.user.stage.context.limits.memory)?;
         let wants_statistics = self.writer.plan.as_ref().is_some_and(|plan| !plan.upkeep.is_empty());
         let has_rules = judge.add_rules(staged.held.as_mut(), wants_statistics)?;
         output.wait_for_turn()?;
         let is_ready = has_rules
             && self.shared.with(|work| self.judge_in_turn(route, &mut judge, &mut staged, work.session()?, output))?;
         if !is_ready {
-            return self.insert_staged(route, staged, &mut input, output);
+            return self.insert_staged(route, staged, rest, output);
         }
         self.shared.with(|work| {
             work.swap_at_the_end(self.writer.clone(), staged.reported, judge.snapshots);
@@ -82,7 +101,7 @@ impl TableTarget {
         &self,
         route: &StagedRoute,
         Filled { rows, faults, is_last }: Filled,
-        staged: &mut Staged<'_>,
+        staged: &mut Staged<Held<'_>>,
         output: &mut dyn TargetOutput,
     ) -> Result<bool> {
         // A job that is bound to fail need not load the rest first.
@@ -108,7 +127,7 @@ impl TableTarget {
     }
 
     /// Takes the direct route after all.
-    fn write_unstaged(
+    pub(super) fn write_unstaged(
         &self,
         route: &StagedRoute,
         input: &mut Batches<'_>,
@@ -137,11 +156,11 @@ impl TableTarget {
 
     /// Does what needs the job's own `session`, and accounts for every row. False if the table cannot be swapped, and
     /// then no row has been reported here.
-    fn judge_in_turn(
+    fn judge_in_turn<'a>(
         &self,
         route: &StagedRoute,
         judge: &mut Judge<'_>,
-        staged: &mut Staged<'_>,
+        staged: &mut Staged<impl HeldRows<'a>>,
         session: &mut dyn Session,
         output: &mut dyn TargetOutput,
     ) -> Result<bool> {
@@ -175,10 +194,10 @@ impl TableTarget {
 
     /// Sends the rows that were set aside to the staging table, which has all of the table's rules by now. Returns the
     /// count of those that it takes, whose values go to `taken`.
-    fn try_suspects(
+    fn try_suspects<'a>(
         &self,
         route: &StagedRoute,
-        held: Held<'_>,
+        held: impl HeldRows<'a>,
         taken: &mut Replay<'_>,
         session: &mut dyn Session,
         output: &mut dyn TargetOutput,
@@ -196,10 +215,10 @@ impl TableTarget {
 
     /// Publishes the staged rows by INSERT SELECT, and sends the others and the `rest` of the input after them. If the
     /// table will not take the staged rows as one set, it is sent every row.
-    fn insert_staged(
+    fn insert_staged<'a>(
         &self,
         route: &StagedRoute,
-        Staged { held, reported, is_cut_short, .. }: Staged<'_>,
+        Staged { held, reported, is_cut_short, .. }: Staged<impl HeldRows<'a>>,
         rest: &mut Batches<'_>,
         output: &mut dyn TargetOutput,
     ) -> Result<()> {
@@ -213,11 +232,11 @@ impl TableTarget {
                 let has_scope = self.writer.plan.as_ref().is_some_and(|plan| plan.scope.is_some());
                 let is_last = !(is_cut_short || held.has_rows_set_aside());
                 let is_whole = !has_scope && route.insert_select(&self.writer, session, count, is_last)?;
-                let (inserted, unsent): (_, Box<dyn Iterator<Item = _>>) = if is_whole {
-                    (count, Box::new(held.rows_set_aside()?))
+                let (inserted, unsent): (_, Rows<'_>) = if is_whole {
+                    (count, held.rows_set_aside()?)
                 } else {
                     route.discard();
-                    (0, Box::new(held.all_rows()?))
+                    (0, held.all_rows()?)
                 };
                 output.written(inserted);
                 if is_whole && is_last {

@@ -1,6 +1,7 @@
 //! Files as a source that workers can read: all must see the same ones.
 
-use longshore_model::connector::{Distribution, Fact, Progress, Source, Splits};
+use longshore_model::connector::{Fact, Progress, Source, Splits};
+use longshore_model::distributed::{Distribution, Payload, SplitMaker};
 use longshore_model::key::SortKey;
 use longshore_model::pushdown::RowTest;
 use longshore_model::{Result, SchemaRef};
@@ -68,6 +69,23 @@ impl Source for SharedFiles {
 
     fn open(self: Box<Self>, progress: Progress) -> Result<Splits> {
         self.source.open(progress)
+    }
+
+    /// Only `keep_partitions` limits the partitions of files.
+    fn chooses_partitions(&self) -> bool {
+        self.source.chooses_partitions() || self.max_partitions().is_some()
+    }
+
+    fn findings(&self) -> Result<Option<Payload>> {
+        self.source.findings()
+    }
+
+    fn describes_splits(&self) -> bool {
+        self.source.describes_splits()
+    }
+
+    fn open_described(self: Box<Self>) -> Result<SplitMaker> {
+        self.source.open_described()
     }
 
     fn distribution(&self) -> Distribution {

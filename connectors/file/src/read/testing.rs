@@ -74,6 +74,8 @@ pub fn try_read(files: &[(&str, &[u8])], options: &str, table: &str) -> Result<O
                 rejects_are_read: true,
                 destinations: Vec::new(),
                 source_bytes: None,
+                is_on_worker: false,
+                findings: None,
                 context: context.clone(),
             },
             &table,

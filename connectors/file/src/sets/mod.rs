@@ -10,7 +10,7 @@ use std::io::Read;
 use std::path::Path;
 
 use longshore_model::{Error, Result};
-pub(crate) use manifest::own_parts;
+pub(crate) use manifest::{Batch, own_parts};
 use serde::Serialize;
 
 use self::shape::Shape;

@@ -12,6 +12,7 @@ use longshore_model::rejects::{Fault, Faults};
 use longshore_model::{Error, Result, Schema};
 
 use super::sink::{Sink, cannot_write};
+use crate::sets::data;
 
 /// Each with the rows that it was made from, less the rejected ones.
 pub type Pieces<'a, Piece> = dyn Iterator<Item = Result<(RecordBatch, Piece)>> + 'a;
@@ -33,6 +34,11 @@ pub trait Layout: Send + Sync + 'static {
 
     fn least_row_bytes(&self) -> usize {
         0
+    }
+
+    /// It is the one format whose parts the workers of a cluster can write.
+    fn as_data_set(&self) -> Option<&data::Writer> {
+        None
     }
 
     fn encoder(self: Arc<Self>, partition: usize) -> Encoder<Self::Piece>;
@@ -101,6 +107,10 @@ impl<L: Layout> Layout for Erased<L> {
 
     fn least_row_bytes(&self) -> usize {
         self.0.least_row_bytes()
+    }
+
+    fn as_data_set(&self) -> Option<&data::Writer> {
+        self.0.as_data_set()
     }
 
     fn encoder(self: Arc<Self>, partition: usize) -> Encoder<AnyPiece> {

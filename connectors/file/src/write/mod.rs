@@ -7,6 +7,7 @@ mod delimited;
 mod destination;
 mod json;
 mod layout;
+mod on_workers;
 mod options;
 mod packer;
 mod parquet;
@@ -25,7 +26,8 @@ mod upload;
 
 use std::io::{self, IsTerminal};
 
-use longshore_model::connector::{Encoded, Encoder, Fact, Stage, Target, TargetOutput, Transaction};
+use longshore_model::connector::{Encoded, Encoder, Fact, Stage, Target, TargetInput, TargetOutput, Transaction};
+use longshore_model::distributed::{Distribution, ONE_WRITER, Payload, TargetCoordinator, TargetWorkers};
 use longshore_model::key::SortKey;
 use longshore_model::rejects::reject_schema;
 use longshore_model::{Error, Result, SchemaRef};
@@ -37,7 +39,8 @@ pub use self::packer::Packer;
 use self::parquet::ParquetLayout;
 use self::place::Place;
 use self::replacement::Replacement;
-use self::sink::{Destination, STANDARD_OUTPUT, cannot_write};
+pub use self::sink::cannot_write;
+use self::sink::{Destination, STANDARD_OUTPUT};
 use self::stream::Stream;
 use self::text::TextLayout;
 use self::upload::Upload;
@@ -144,11 +147,29 @@ impl Target for FileTarget {
         self.layout.clone().encoder(partition)
     }
 
-    fn write(
+    fn distribution(&self, _workers: usize) -> Distribution {
+        if self.layout.as_data_set().is_some() { Distribution::EveryWorker } else { ONE_WRITER }
+    }
+
+    fn write_with_workers(
         self,
-        input: &mut dyn Iterator<Item = Result<Encoded<AnyPiece>>>,
+        workers: &mut dyn TargetWorkers,
+        input: &mut TargetInput<'_, AnyPiece>,
         output: &mut dyn TargetOutput,
     ) -> Result<()> {
+        self.write_manifest(workers, input, output)
+    }
+
+    fn write_share(
+        self,
+        instructions: &Payload,
+        input: &mut TargetInput<'_, AnyPiece>,
+        coordinator: &mut dyn TargetCoordinator,
+    ) -> Result<()> {
+        self.write_part(instructions, input, coordinator)
+    }
+
+    fn write(self, input: &mut TargetInput<'_, AnyPiece>, output: &mut dyn TargetOutput) -> Result<()> {
         let mut accounted = |Encoded { rows, faults, piece }| {
             if !faults.is_empty() {
                 output.rejected(faults.bad_rows(&rows, &self.rejects)?)?;

@@ -51,6 +51,13 @@ impl Replacement {
         Ok(&mut self.pending.as_mut().ok_or_else(not_open)?.file)
     }
 
+    fn add_companion(&mut self, companion: Unnamed, name: &str) -> io::Result<File> {
+        fs::metadata(&self.path).iter().try_for_each(|old| inherit(&companion.file, &self.path, old))?;
+        let file = companion.file.try_clone();
+        self.companions.push((companion, name.to_owned()));
+        file
+    }
+
     /// Refuses to overwrite what someone else has written meanwhile, unless the mode is to replace.
     fn check_undisturbed(&self) -> io::Result<()> {
         let error = match (self.mode, fs::metadata(&self.path).ok().as_ref().map(version)) {
@@ -105,10 +112,12 @@ impl Sink for Replacement {
 
     fn companion(&mut self, name: &str) -> io::Result<File> {
         let companion = Unnamed::create(existing_folder(&self.path), &self.spill_folder)?;
-        fs::metadata(&self.path).iter().try_for_each(|old| inherit(&companion.file, &self.path, old))?;
-        let file = companion.file.try_clone();
-        self.companions.push((companion, name.to_owned()));
-        file
+        self.add_companion(companion, name)
+    }
+
+    fn shared_companion(&mut self, name: &str) -> io::Result<String> {
+        let (companion, hidden_name) = Unnamed::create_hidden(existing_folder(&self.path), &self.spill_folder)?;
+        self.add_companion(companion, name).map(|_| hidden_name)
     }
 
     fn prepare(&mut self) -> io::Result<()> {

@@ -18,6 +18,11 @@ pub trait Sink: Write + Send {
         Err(not_open())
     }
 
+    /// A companion that another machine writes. Returns the name that it has until the commit.
+    fn shared_companion(&mut self, _name: &str) -> io::Result<String> {
+        Err(not_open())
+    }
+
     fn prepare(&mut self) -> io::Result<()>;
 
     fn commit(&mut self) -> io::Result<()>;

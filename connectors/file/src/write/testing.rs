@@ -69,6 +69,8 @@ impl Job {
                 rejects_are_read: true,
                 destinations: Vec::new(),
                 source_bytes: None,
+                is_on_worker: false,
+                findings: None,
                 context,
             },
         }

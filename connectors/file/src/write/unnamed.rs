@@ -7,9 +7,11 @@ use std::path::Path;
 use longshore_model::context::spill_prefix;
 use tempfile::{Builder, TempPath};
 
+const HIDDEN_SUFFIX: &str = ".tmp";
+
 pub struct Unnamed {
     pub file: File,
-    /// Only where the file system has no files without names.
+    /// Only where the file system has no files without names, or another machine writes it.
     name: Option<Name>,
     /// Those that the system has not yet been asked to put on the disk.
     recent_bytes: u64,
@@ -33,8 +35,16 @@ fn hidden<T>(
         Ok((make(name)?, trail))
     };
     let ((made, trail), path) =
-        Builder::new().prefix(&prefix).suffix(".tmp").make_in(folder, after_its_trail)?.into_parts();
+        Builder::new().prefix(&prefix).suffix(HIDDEN_SUFFIX).make_in(folder, after_its_trail)?.into_parts();
     Ok((made, Name { path, _trail: trail }))
+}
+
+/// Opens what another machine has made by [`Unnamed::create_hidden`], and no other file.
+pub fn open_hidden(folder: &Path, name: &str) -> io::Result<File> {
+    let is_hidden = name.starts_with('.') && name.ends_with(HIDDEN_SUFFIX) && !name.contains(std::path::is_separator);
+    let file = is_hidden.then(|| OpenOptions::new().write(true).open(folder.join(name))).transpose()?;
+    let file = file.filter(|file| file.metadata().is_ok_and(|found| found.is_file() && found.len() == 0));
+    file.ok_or_else(|| io::Error::other(format!("{name} is no new temporary file")))
 }
 
 fn trail(name: &Path, spill_folder: &Path) -> Option<TempPath> {
@@ -51,9 +61,15 @@ impl Unnamed {
         if let Some(file) = linux::create(folder) {
             return Ok(Self { file, name: None, recent_bytes: 0 });
         }
+        Self::create_hidden(folder, spill_folder).map(|(file, _)| file)
+    }
+
+    /// One that has a hidden name from the start, which is returned with it.
+    pub fn create_hidden(folder: &Path, spill_folder: &Path) -> io::Result<(Self, String)> {
         let create = |name: &Path| OpenOptions::new().write(true).create_new(true).open(name);
         let (file, name) = hidden(folder, spill_folder, create)?;
-        Ok(Self { file, name: Some(name), recent_bytes: 0 })
+        let hidden_name = name.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        Ok((Self { file, name: Some(name), recent_bytes: 0 }, hidden_name))
     }
 
     /// The disk works while the job does, so that the sync at its end has little to wait for.

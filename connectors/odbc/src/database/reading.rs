@@ -53,6 +53,19 @@ impl Reading for OdbcDatabase {
         self.is_postgres()
     }
 
+    fn server_name(&self) -> Option<String> {
+        let sql = match self.flavor.kind {
+            Kind::Postgres => {
+                "SELECT current_database() || ', started ' || extract(epoch FROM pg_postmaster_start_time())"
+            }
+            Kind::Mariadb => "SELECT CONCAT_WS('/', @@hostname, @@port, DATABASE())",
+            Kind::SqlServer => "SELECT CONCAT(@@SERVERNAME, '/', DB_NAME())",
+            _ => return None,
+        };
+        let [name] = self.pool.with(|connection| ask(connection, sql)).ok()?.pop()?;
+        Some(name)
+    }
+
     fn locking_reads(&self) -> Option<[&'static str; 2]> {
         match self.flavor.kind {
             Kind::SqlServer => {

@@ -18,8 +18,8 @@ pub struct ExportedSnapshot {
     database: Arc<OdbcDatabase>,
     /// For each read, a statement that locks its tables.
     probes: Mutex<Vec<String>>,
-    /// Its id, and the connection that holds it.
-    taken: Mutex<Option<(String, Connection)>>,
+    /// Its id, and the connection that holds it, unless that is on the coordinator of a cluster.
+    taken: Mutex<Option<(String, Option<Connection>)>>,
 }
 
 impl OdbcDatabase {
@@ -35,7 +35,7 @@ impl OdbcDatabase {
 impl ExportedSnapshot {
     /// A table that is truncated after a snapshot looks empty in it. So the locks come first, and only READ COMMITTED
     /// takes a snapshot after its first statement.
-    fn take(&self) -> Result<(String, Connection)> {
+    fn take(&self) -> Result<(String, Option<Connection>)> {
         let mut holder = self.database.take(&["SET idle_in_transaction_session_timeout = 0"])?;
         holder.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")?;
         for probe in &*self.probes.lock() {
@@ -47,7 +47,7 @@ impl ExportedSnapshot {
             holder.execute("RELEASE SAVEPOINT probe")?;
         }
         let id = ask(&mut holder, "SELECT pg_export_snapshot()")?.pop();
-        id.map(|[id]| (id, holder)).ok_or_else(|| Error::internal("the server exported no snapshot"))
+        id.map(|[id]| (id, Some(holder))).ok_or_else(|| Error::internal("the server exported no snapshot"))
     }
 }
 
@@ -57,18 +57,31 @@ impl SharedSnapshot for ExportedSnapshot {
     }
 
     fn adoption(&self) -> Result<Vec<String>> {
-        let mut taken = self.taken.lock();
-        let (id, _) = match &mut *taken {
-            Some(taken) => taken,
-            none => none.insert(self.take()?),
-        };
-        Ok(postgres_catalog::adoption(id))
+        Ok(postgres_catalog::adoption(&self.moment()?))
     }
 }
 
 impl Readers for ExportedSnapshot {
     fn open(&self) -> Result<()> {
-        self.adoption().map(drop)
+        self.moment().map(drop)
+    }
+
+    fn can_lend(&self) -> bool {
+        true
+    }
+
+    /// The first call takes the snapshot.
+    fn moment(&self) -> Result<String> {
+        let mut taken = self.taken.lock();
+        let (id, _) = match &mut *taken {
+            Some(taken) => taken,
+            none => none.insert(self.take()?),
+        };
+        Ok(id.clone())
+    }
+
+    fn adopt(&self, id: String) {
+        self.taken.lock().get_or_insert((id, None));
     }
 
     fn reader(&self) -> Result<Box<dyn Reader>> {

@@ -20,6 +20,11 @@ impl Reading for OracleDatabase {
         self.snapshot.has_scn()
     }
 
+    fn server_name(&self) -> Option<String> {
+        let [name, _session] = self.pool.with(|connection| ask(connection, sql!("session"))).ok()?.pop()?;
+        Some(name)
+    }
+
     fn check_described(&self, columns: &mut [TableColumn]) -> Result<()> {
         self.charset.mark_national(columns);
         self.check_readable(columns)

@@ -17,7 +17,7 @@ pub use parse::{parse_binary, parse_boolean, parse_char, parse_column, parse_val
 pub use pattern::Pattern;
 pub use plain::{parse_plain, plain_date, plain_number};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::DataType;
 use crate::rejects::{Fault, code};
@@ -53,7 +53,7 @@ impl TextFormat {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum DecimalMark {
     #[serde(rename = ".")]
     Point,
@@ -71,7 +71,7 @@ impl DecimalMark {
 }
 
 /// Which comes first in a date such as 03/04/2026.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DateOrder {
     DayFirst,
     MonthFirst,

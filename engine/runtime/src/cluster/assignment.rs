@@ -6,20 +6,23 @@ use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
 use longshore_job::{Excerpt, Job, Mentions};
 use longshore_model::context::{Context, Limits, NamedConnection};
+use longshore_model::distributed::Payload;
 use longshore_model::secret::{Secret, holds_password};
 use longshore_model::{Column, Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Place, Seat};
+use super::{Boundary, Crossing, Member, Place, Site};
 use crate::plan::{Node, Plan, PlannedLink, PortId};
-use crate::planner::seat;
-use crate::stages::{Port, Projection};
+use crate::planner::distribute;
+use crate::registry::Role;
+use crate::stages::{OrderNeed, Port, Projection};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Assignment {
     pub(crate) job: Excerpt,
     /// All of the plan's, in its order.
     pub(crate) stages: Vec<AssignedStage>,
+    pub(crate) boundaries: Vec<Boundary>,
     pub(crate) workers: usize,
     folder: PathBuf,
     started_at: DateTime<Utc>,
@@ -34,13 +37,20 @@ pub struct Assignment {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct AssignedStage {
     pub name: String,
-    pub seat: Seat,
+    pub place: Place,
+    /// Whether the coordinator takes it back if a worker cannot plan it: a target, or a source that is no file.
+    pub is_optional: bool,
     pub inputs: Vec<(PortId, PlannedLink)>,
     /// As the operator makes them, and as other stages see them.
     pub ports: Vec<Port>,
     pub outputs: Vec<Port>,
     pub wanted_of_ports: Vec<Projection>,
+    pub order_of_ports: Vec<OrderNeed>,
+    pub can_wait: Vec<bool>,
+    pub source_bytes: Option<u64>,
     pub expected: Vec<Column>,
+    /// Only a source that workers read has these two.
+    pub findings: Option<Payload>,
     pub fingerprint: Vec<String>,
 }
 
@@ -53,11 +63,16 @@ pub struct Machine {
 }
 
 impl Plan {
-    /// Seats the stages of `job`, whose plan this is, on workers of these names.
-    pub fn assign(&mut self, job: &Job, workers: &[String]) -> Result<Assignment> {
-        seat(&mut self.nodes, job, workers);
-        let away = self.nodes.iter().filter(|node| node.seat.place != Place::COORDINATOR);
-        let away: Vec<_> = away.filter_map(|node| job.stage(&node.stage.name)).collect();
+    /// Distributes the stages of `job`, whose plan this is, among workers of these names. Those that are `kept` stay on
+    /// the coordinator. It may be called again, and the last call counts.
+    pub fn assign(&mut self, job: &Job, workers: &[String], kept: &[String]) -> Result<Assignment> {
+        self.boundaries = distribute(&mut self.nodes, job, workers, kept)?;
+        let member = Member::new(Site::Coordinator, workers.len(), &self.boundaries);
+        let is_away = |(position, node): &(usize, &Node)| {
+            node.place != Place::COORDINATOR || member.has(Crossing::Unwritten(*position))
+        };
+        let away = self.nodes.iter().enumerate().filter(is_away);
+        let away: Vec<_> = away.filter_map(|(_, node)| job.stage(&node.stage.name)).collect();
         let context = &self.context;
         let mentions = Mentions::of(job, &away);
         let absolute = |folder: &PathBuf| {
@@ -72,7 +87,8 @@ impl Plan {
         }
         Ok(Assignment {
             job: Excerpt::of(job, &away),
-            stages: self.nodes.iter().map(AssignedStage::of).collect(),
+            stages: self.nodes.iter().map(AssignedStage::of).collect::<Result<_>>()?,
+            boundaries: self.boundaries.clone(),
             workers: workers.len(),
             folder: absolute(&context.folder)?,
             started_at: context.started_at,
@@ -85,17 +101,27 @@ impl Plan {
 }
 
 impl AssignedStage {
-    fn of(node: &Node) -> Self {
-        Self {
+    fn of(node: &Node) -> Result<Self> {
+        let away = (node.place != Place::COORDINATOR).then_some(&node.operator);
+        Ok(Self {
             name: node.stage.name.clone(),
-            seat: node.seat,
+            place: node.place,
+            is_optional: match node.role {
+                Role::Source(_) => !node.reads_regular_files,
+                Role::Target(_) => true,
+                Role::Processor(_) => false,
+            },
             inputs: node.inputs.iter().copied().zip(node.stage.inputs.clone()).collect(),
             ports: node.ports.clone(),
             outputs: (0..node.ports.len()).map(|port| node.output(port)).collect(),
             wanted_of_ports: node.wanted_of_ports.clone(),
+            order_of_ports: node.order_of_ports.clone(),
+            can_wait: node.can_wait.clone(),
+            source_bytes: node.source_bytes,
             expected: node.expected.clone(),
-            fingerprint: node.fingerprint.clone(),
-        }
+            findings: away.map_or(Ok(None), |operator| operator.findings())?,
+            fingerprint: away.map(|operator| operator.fingerprint()).unwrap_or_default(),
+        })
     }
 }
 

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
-use super::{Member, Place};
+use super::{Crossing, Member, Place};
 use crate::flow::Gate;
 use crate::plan::Node;
 use crate::tally::{Tally, TallySnapshot};
@@ -30,17 +30,22 @@ struct Watched {
     name: String,
     tally: Arc<Tally>,
     ended: Gate,
-    machines: usize,
+    /// On how many workers it has to end. A target has none, since it ends on the coordinator.
+    machines: Option<usize>,
 }
 
 fn watched(nodes: &[Node], member: &Member, is_wanted: impl Fn(Place) -> bool) -> HashMap<usize, Watched> {
     let watch = |(position, node): (usize, &Node)| {
-        let name = node.stage.name.clone();
-        let tally = node.stage.tally.clone();
-        let ended = node.ended.clone();
-        (position, Watched { name, tally, ended, machines: member.sites(node.seat.place).len() })
+        let is_target = member.has(Crossing::Unwritten(position));
+        let watched = Watched {
+            name: node.stage.name.clone(),
+            tally: node.stage.tally.clone(),
+            ended: node.ended.clone(),
+            machines: (!is_target).then(|| node.place.sites(member.workers).len()),
+        };
+        is_wanted(if is_target { Place::EveryWorker } else { node.place }).then_some((position, watched))
     };
-    nodes.iter().enumerate().filter(|(_, node)| is_wanted(node.seat.place)).map(watch).collect()
+    nodes.iter().enumerate().filter_map(watch).collect()
 }
 
 pub struct Reporter {
@@ -107,7 +112,7 @@ impl Ledger {
             tally.absorb(&reading, heard.get(&worker).map(|(_, earlier)| earlier));
             heard.insert(worker, (has_ended, reading));
             // A limit on rejects is for all workers together.
-            let judged = match heard.values().filter(|(has_ended, _)| *has_ended).count() == *machines {
+            let judged = match Some(heard.values().filter(|(has_ended, _)| *has_ended).count()) == *machines {
                 true => tally.conclude().map(|()| ended.open()),
                 false => tally.check_limit(None),
             };

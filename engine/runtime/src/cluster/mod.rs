@@ -1,31 +1,35 @@
-//! One run on several machines: what each is told, how links cross between them, and what comes back.
+//! One run on several machines.
 //!
-//! The coordinator plans the whole job and keeps every target. Each machine then starts the same plan, but only the
-//! stages that are seated on it. Nothing here knows the network: that is behind [`Network`].
+//! The coordinator plans the whole job, and cuts it into [`Pipeline`]s at the boundaries where rows change machines.
+//! The crate `longshore-cluster` makes a DataFusion plan of those, whose tasks run the stages and whose shuffles move
+//! the rows. Nothing here knows the network.
 
 mod assignment;
-mod crossing;
+mod boundary;
 mod ledger;
-mod part;
-mod regrouping;
+mod pipelines;
+mod reorder;
+mod stages;
+mod tasks;
 mod wire;
+mod worker_plan;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef as ArrowSchemaRef;
 pub(crate) use assignment::AssignedStage;
 pub use assignment::{Assignment, Machine};
-pub(crate) use crossing::{Edge, Member};
-use futures::future::BoxFuture;
+pub(crate) use boundary::{Boundary, Crossing, Member, Method};
 use futures::stream::BoxStream;
 pub use ledger::{Ledger, Report};
 use longshore_model::Result;
-use longshore_model::connector::SnapshotTicket;
-pub use part::Part;
-pub(crate) use regrouping::Spread;
+pub(crate) use pipelines::cut;
+pub use pipelines::{Pipeline, Task};
 use serde::{Deserialize, Serialize};
+pub use tasks::Tasks;
+pub(crate) use wire::Wire;
+pub use wire::shuffle_partitioning;
+pub use worker_plan::{Declined, WorkerPlan};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Site {
@@ -35,7 +39,7 @@ pub enum Site {
 
 /// Where a stage runs, or where the rows of a port are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Place {
+pub enum Place {
     At(Site),
     /// The turns of an ordered link go round the workers, and on each round its partitions.
     EveryWorker,
@@ -43,51 +47,25 @@ pub(crate) enum Place {
 
 impl Place {
     pub const COORDINATOR: Self = Self::At(Site::Coordinator);
-}
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Seat {
-    pub place: Place,
-    /// Where the workers' rows are merged into key order, if each has the rows of some keys.
-    pub merged_at: Option<Site>,
-}
-
-impl Default for Seat {
-    fn default() -> Self {
-        Self { place: Place::COORDINATOR, merged_at: None }
+    /// In a run with so many workers.
+    pub fn sites(self, workers: usize) -> Vec<Site> {
+        match self {
+            Self::At(site) => vec![site],
+            Self::EveryWorker => (0..workers).map(Site::Worker).collect(),
+        }
     }
-}
-
-/// One stream of batches from one machine to another.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Lane {
-    pub label: String,
-    pub from: Site,
-    pub to: Site,
 }
 
 pub type Batches = BoxStream<'static, Result<RecordBatch>>;
 
-/// By the position of their sources in the plan.
-pub type Tickets = HashMap<usize, SnapshotTicket>;
-
-/// Both ends of a lane may be asked for in either order. A lane keeps its order, holds few batches, and never waits for
-/// another. None is ever sent twice.
-pub trait Network: Send + Sync {
-    /// An error in `batches` ends the lane, and is returned as it is.
-    fn send(&self, lane: Lane, batches: Batches) -> BoxFuture<'static, Result<()>>;
-
-    /// It has an error, which names the machine, if the other end is lost.
-    fn receive(&self, lane: Lane, schema: ArrowSchemaRef) -> Batches;
-}
-
-/// The workers of a run, as its coordinator sees them. Each has planned its [`Part`].
-pub trait Workers: Network {
+/// The workers of a run, as its coordinator sees them. Each has made its [`WorkerPlan`].
+pub trait Workers: Send + Sync {
     /// Those of each worker.
     fn partitions(&self) -> Vec<usize>;
 
-    /// Lets them run, and enters in `ledger` all that they report.
-    fn start(&self, tickets: Tickets, ledger: Arc<Ledger>);
+    /// Has the `pipelines` run. Those of the coordinator go to `tasks`, and all that the workers report to `ledger`.
+    fn start(&self, pipelines: Vec<Pipeline>, tasks: Arc<Tasks>, ledger: Arc<Ledger>) -> Result<()>;
 
     /// Stops those that still run, and waits a short while for their last reports.
     fn stop(&self);

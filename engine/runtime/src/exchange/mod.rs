@@ -10,7 +10,7 @@ use longshore_model::key::SortKey;
 use longshore_model::{Error, Result, SchemaRef, names};
 
 use self::route::Route;
-pub use self::route::{hashes, shares};
+pub use self::route::hashes;
 use crate::flow::Flow;
 use crate::keys::Keys;
 use crate::sorting::Sorting;

@@ -108,7 +108,7 @@ pub fn hashes(keys: &Keys, batch: &RecordBatch) -> Result<Vec<u64>> {
 }
 
 /// Divides the rows by the remainders of their tokens.
-pub fn shares(batch: &RecordBatch, tokens: Vec<u64>, count: usize) -> Result<Vec<RecordBatch>> {
+fn shares(batch: &RecordBatch, tokens: Vec<u64>, count: usize) -> Result<Vec<RecordBatch>> {
     let mut shares = vec![Vec::new(); count];
     (0..).zip(tokens).for_each(|(row, token): (u32, _)| shares[(token % count as u64) as usize].push(row));
     shares.into_iter().map(|rows| Ok(take_record_batch(batch, &UInt32Array::from(rows))?)).collect()

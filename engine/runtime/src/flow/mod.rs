@@ -16,6 +16,7 @@ use longshore_model::metrics::{Activity, Meter};
 use longshore_model::{Result, SchemaRef};
 pub use spool::{Gate, spool};
 
+use crate::cluster::Wire;
 use crate::task_group::{TaskGroup, wait};
 
 #[derive(Clone)]
@@ -24,6 +25,12 @@ pub enum Item<T = RecordBatch> {
     Rows(T),
     /// The rows that come next in the link's order are in the next partition.
     EndOfTurn,
+}
+
+impl<T> Item<T> {
+    pub fn rows(self) -> Option<T> {
+        if let Self::Rows(rows) = self { Some(rows) } else { None }
+    }
 }
 
 /// The rows of a link, as a stream for each partition.
@@ -86,16 +93,13 @@ impl<T: Send + 'static> Flow<T> {
         self.turns_ahead(0, |_| 0)
     }
 
-    fn turns_ahead(self, bytes: usize, bytes_of: fn(&T) -> usize) -> Stream<Item<T>> {
+    /// It takes up to `bytes` from each partition before its turn.
+    pub fn turns_ahead(self, bytes: usize, bytes_of: fn(&T) -> usize) -> Stream<Item<T>> {
         if self.in_turns {
             turns::in_turn(self.partitions, bytes, bytes_of)
         } else {
             stream::select_all(self.partitions).boxed()
         }
-    }
-
-    pub fn in_one_partition(self) -> Self {
-        Self { in_turns: self.in_turns, partitions: vec![self.turns()] }
     }
 
     /// [`Self::in_partitions`], but each turn stays one turn.
@@ -169,7 +173,7 @@ impl<T: Send + 'static> Flow<T> {
 }
 
 fn without_turns<T: Send + 'static>(items: Stream<Item<T>>) -> Stream<T> {
-    items.try_filter_map(|item| ready(Ok(if let Item::Rows(rows) = item { Some(rows) } else { None }))).boxed()
+    items.try_filter_map(|item| ready(Ok(item.rows()))).boxed()
 }
 
 impl<T: Send + 'static> Flow<Box<dyn Iterator<Item = Result<T>> + Send>> {
@@ -212,6 +216,15 @@ impl Flow {
         spool(self.collect(), gate, schema.arrow(), task_group)
     }
 
+    /// The same, and each turn stays one turn.
+    pub fn held_in_turns_until(self, gate: Gate, schema: &SchemaRef, task_group: &TaskGroup) -> Self {
+        let wire = Wire::new(schema, 0);
+        let in_turns = self.in_turns;
+        let partitions = self.partitions.len();
+        let items = wire.decode(spool(wire.encode(self.turns()), gate, &wire.schema, task_group), 1);
+        Self { partitions: vec![items], in_turns }.turn_by_turn(partitions, task_group)
+    }
+
     /// Takes no row until `gate` opens.
     pub fn left_standing_until(self, gate: Gate, task_group: &TaskGroup) -> Self {
         let after_the_gate = |items: Stream<Item>| {
@@ -220,6 +233,21 @@ impl Flow {
             stream::once(async move { gate.opened(&context).await.map(|()| items) }).try_flatten().boxed()
         };
         Self { partitions: self.partitions.into_iter().map(after_the_gate).collect(), in_turns: self.in_turns }
+    }
+
+    /// The same rows, which end only when all of `gates` have opened.
+    pub fn ending_after(self, gates: Vec<Gate>, task_group: &TaskGroup) -> Self {
+        if gates.is_empty() {
+            return self;
+        }
+        let all = Gate::all(gates, task_group);
+        let ending_late = |items: Stream<Item>| {
+            let gate = all.clone();
+            let context = task_group.context.clone();
+            let opened = async move { gate.opened(&context).await.map(|()| stream::empty()) };
+            items.chain(stream::once(opened).try_flatten()).boxed()
+        };
+        Self { partitions: self.partitions.into_iter().map(ending_late).collect(), in_turns: self.in_turns }
     }
 
     /// All rows of each flow in turn. Those whose turn has not come are spooled.

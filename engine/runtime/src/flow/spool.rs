@@ -2,14 +2,12 @@
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use datafusion_physical_plan::SpillManager;
-use datafusion_physical_plan::metrics::{ExecutionPlanMetricsSet, SpillMetrics};
 use datafusion_physical_plan::spill::get_record_batch_memory_size;
 use futures::TryStreamExt;
 use longshore_model::context::{CancellationToken, Context};
 use longshore_model::{Error, Result};
 
-use super::{Stream, channel};
+use super::{Stream, channel, spill};
 use crate::memory::Reservation;
 use crate::sorting::slice_bytes;
 use crate::task_group::TaskGroup;
@@ -56,8 +54,7 @@ pub fn spool(
     let (outlet, output) = channel(&task_group.context);
     let context = task_group.context.clone();
     let mut reservation = Reservation::greedy(task_group);
-    let metrics = SpillMetrics::new(&ExecutionPlanMetricsSet::new(), 0);
-    let spills = SpillManager::new(task_group.task_context.runtime_env(), metrics, schema.clone());
+    let spills = spill::manager(schema, task_group);
     task_group.spawn_task(async move {
         let spill_error = |error| context.spill_error(error);
         let mut in_memory = Vec::new();

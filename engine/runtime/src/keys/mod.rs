@@ -29,6 +29,7 @@ pub struct Keys {
     zone: Tz,
 }
 
+#[derive(Clone)]
 struct KeyColumn {
     /// With the column's exact name.
     key: SortKey,
@@ -75,6 +76,12 @@ impl Keys {
         }
         let converter = Arc::new(RowConverter::new(fields)?);
         Ok(parts.into_iter().map(|parts| Self { parts: parts.into(), converter: converter.clone(), zone }).collect())
+    }
+
+    /// The same keys, for rows whose columns are in other positions.
+    pub fn moved(&self, new_position: impl Fn(usize) -> usize) -> Self {
+        let moved = |part: &KeyColumn| KeyColumn { position: new_position(part.position), ..part.clone() };
+        Self { parts: self.parts.iter().map(moved).collect(), ..self.clone() }
     }
 
     pub fn positions(&self) -> impl Iterator<Item = usize> {

@@ -1,14 +1,14 @@
 //! From a job to its plan, in passes: the graph, each stage's design (upstream first), state, waits, placement,
-//! pruning, order and raw links. For a cluster, seating follows.
+//! pruning, order and raw links. For a cluster, distribution follows.
 
 mod blocks;
+mod distribution;
 mod graph;
+mod on_worker;
 mod order;
 mod outline;
-mod part;
 mod placement;
 mod pruning;
-mod seating;
 mod state;
 mod straight_links;
 mod waits;
@@ -20,15 +20,16 @@ use indexmap::IndexMap;
 use longshore_job::{Job, Link, MaxRejects, REJECTS, StageSpec};
 use longshore_model::connector::{Fact, Stage};
 use longshore_model::context::Context;
+use longshore_model::distributed::Payload;
 use longshore_model::key::SortKey;
 use longshore_model::messages::Code;
 use longshore_model::metrics::Activity;
 use longshore_model::{Column, Error, Result, names};
 
+pub use self::distribution::distribute;
 use self::graph::Vertex;
+pub use self::on_worker::plan_on_worker;
 pub use self::outline::links;
-pub use self::part::plan_part;
-pub use self::seating::seat;
 use crate::exchange::Exchange;
 use crate::plan::{Node, Plan, PlannedLink, PlannedStage, PortId};
 use crate::registry::{Registry, Role};
@@ -71,6 +72,7 @@ fn plan_for(job: &Job, registry: Registry, context: &Arc<Context>, shown: Option
         read,
         readers,
         expected,
+        findings: HashMap::new(),
         nodes,
     };
     planner.plan(scope).map_err(|error| match error.stage().and_then(|name| job.stage(name)) {
@@ -91,6 +93,8 @@ struct Planner<'a> {
     /// A worker knows no readers, and is told what each source is to expect.
     readers: HashMap<&'a Link, Vec<&'a Vertex<'a>>>,
     expected: HashMap<String, Vec<Column>>,
+    /// On a worker, what the coordinator has found in the data of each source.
+    findings: HashMap<String, Payload>,
     nodes: IndexMap<String, Node>,
 }
 
@@ -121,9 +125,17 @@ impl<'a> Planner<'a> {
         waits::arrange(&mut nodes, waits)?;
         placement::place(&mut nodes, self.context);
         pruning::prune(&mut nodes, shown);
-        order::relax(&mut nodes, shown);
+        order::relax(&mut nodes, shown, |_| false);
         straight_links::connect(&mut nodes, shown);
-        Ok(Plan { context: self.context.clone(), nodes, transactions, state, shown, workers: None })
+        Ok(Plan {
+            context: self.context.clone(),
+            nodes,
+            transactions,
+            state,
+            shown,
+            workers: None,
+            boundaries: Vec::new(),
+        })
     }
 
     /// A preview loses no row, so it goes on past rejects.
@@ -137,6 +149,8 @@ impl<'a> Planner<'a> {
             rejects_are_read: self.is_read(spec, Some(REJECTS)),
             destinations: Vec::new(),
             source_bytes: None,
+            is_on_worker: self.is_on_worker,
+            findings: self.findings.get(&spec.name).cloned(),
             context: self.context.clone(),
         }
     }

@@ -4,7 +4,9 @@
 use crate::plan::{Node, PortId};
 use crate::stages::{OrderNeed, Placement};
 
-pub fn relax(nodes: &mut [Node], shown: Option<PortId>) {
+/// A stage that `is_merged` from the workers of a cluster gives all of its rows or none in order, since the merge looks
+/// at each.
+pub fn relax(nodes: &mut [Node], shown: Option<PortId>, is_merged: impl Fn(usize) -> bool) {
     // A port has no need until a reader has been found.
     let mut needs: Vec<_> = nodes.iter().map(|node| vec![None; node.ports.len()]).collect();
     if let Some(shown) = shown {
@@ -13,19 +15,17 @@ pub fn relax(nodes: &mut [Node], shown: Option<PortId>) {
     for (position, node) in nodes.iter_mut().enumerate().rev() {
         // Which partition a row is in follows from its place in the order.
         let shows_places = node.shows_partitions || node.placement == Placement::Seen || !node.exchanges.is_empty();
-        let of_ports: Vec<_> = needs[position].iter().map(|need| need.unwrap_or(OrderNeed::AnyOrder)).collect();
-        let of_inputs = if shows_places { Vec::new() } else { node.operator.need_order(&of_ports) };
-        for (index, input) in node.inputs.iter().enumerate() {
+        let of_port = |need: &Option<OrderNeed>| match need.unwrap_or(OrderNeed::AnyOrder) {
+            _ if shows_places => OrderNeed::All,
+            OrderNeed::First(_) if is_merged(position) => OrderNeed::All,
+            need => need,
+        };
+        node.order_of_ports = needs[position].iter().map(of_port).collect();
+        node.order_of_inputs = if shows_places { Vec::new() } else { node.operator.need_order(&node.order_of_ports) };
+        node.order_of_inputs.resize(node.inputs.len(), OrderNeed::All);
+        for (input, need) in node.inputs.iter().zip(&node.order_of_inputs) {
             let upstream = &mut needs[input.node][input.port];
-            let need = of_inputs.get(index).copied().unwrap_or(OrderNeed::All);
-            *upstream = Some(upstream.map_or(need, |other| need.and(other)));
+            *upstream = Some(upstream.map_or(*need, |other| need.and(other)));
         }
-    }
-}
-
-/// Undoes [`relax`]. Between the machines of a cluster, rows are merged by their order.
-pub fn keep_whole(nodes: &mut [Node]) {
-    for node in nodes {
-        node.operator.need_order(&vec![OrderNeed::All; node.ports.len()]);
     }
 }

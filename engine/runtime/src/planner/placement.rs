@@ -10,6 +10,7 @@ use longshore_model::names;
 
 use crate::exchange::Exchange;
 use crate::plan::Node;
+use crate::registry::Role;
 use crate::stages::Placement;
 
 pub fn place(nodes: &mut [Node], context: &Context) {
@@ -17,11 +18,7 @@ pub fn place(nodes: &mut [Node], context: &Context) {
     // For each node, whether the partitions of its output are seen downstream.
     let mut is_seen = vec![false; nodes.len()];
     for (position, node) in nodes.iter_mut().enumerate().rev() {
-        let shows = match node.placement {
-            Placement::Any => is_seen[position],
-            Placement::Seen => true,
-            Placement::Own(_) => false,
-        };
+        let shows = shows_partitions(node, is_seen[position]);
         node.shows_partitions = shows;
         if is_seen[position] {
             node.operator.partitions_are_seen();
@@ -31,10 +28,42 @@ pub fn place(nodes: &mut [Node], context: &Context) {
             let facts = exchange.settle(shows, regroups);
             node.stage.facts.extend(facts.into_iter().filter(|_| index == 0));
         }
-        for (index, (input, planned)) in node.inputs.iter().zip(&node.stage.inputs).enumerate() {
-            let shows = node.exchanges.get(index).map_or(shows, |exchange| exchange.shows_input(shows));
-            is_seen[input.node] |= shows && !planned.is_reference;
-        }
+        see_inputs(node, shows, &mut is_seen);
+    }
+}
+
+/// For each node, whether a result shows which partition its rows were in, if `can_spread` says which targets the workers
+/// of a cluster could write for. Such a target stores the partitions of the workers, unless the job has chosen others.
+pub fn shown_on_a_cluster(nodes: &[Node], can_spread: impl Fn(usize) -> bool) -> Vec<bool> {
+    let mut is_chosen = Vec::with_capacity(nodes.len());
+    for node in nodes {
+        let inherits =
+            !matches!(node.placement, Placement::Own(_)) && node.row_inputs().any(|input| is_chosen[input.node]);
+        is_chosen.push(inherits || node.chooses_partitions || node.exchanges.iter().any(Exchange::moves_rows));
+    }
+    let mut is_seen = vec![false; nodes.len()];
+    let mut shows = is_seen.clone();
+    for (position, node) in nodes.iter().enumerate().rev() {
+        let is_free = matches!(node.role, Role::Target(_)) && can_spread(position) && !is_chosen[position];
+        shows[position] = !is_free && shows_partitions(node, is_seen[position]);
+        see_inputs(node, shows[position], &mut is_seen);
+    }
+    shows
+}
+
+/// `is_seen` is whether the partitions of its output are.
+fn shows_partitions(node: &Node, is_seen: bool) -> bool {
+    match node.placement {
+        Placement::Any => is_seen,
+        Placement::Seen => true,
+        Placement::Own(_) => false,
+    }
+}
+
+fn see_inputs(node: &Node, shows: bool, is_seen: &mut [bool]) {
+    for (index, (input, planned)) in node.inputs.iter().zip(&node.stage.inputs).enumerate() {
+        let shows = node.exchanges.get(index).map_or(shows, |exchange| exchange.shows_input(shows));
+        is_seen[input.node] |= shows && !planned.is_reference;
     }
 }
 

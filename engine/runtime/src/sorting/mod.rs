@@ -33,7 +33,7 @@ use self::run::SortedBatch;
 use self::top::Top;
 use crate::flow::{Flow, Stream, channel};
 use crate::keys::Keys;
-use crate::stages::{Narrowing, Port, Projection, StageRun};
+use crate::stages::{Narrowing, Port, Projection, Shuffle};
 use crate::task_group::{TaskGroup, wait};
 
 /// The sort that a stage needs of one input.
@@ -45,7 +45,6 @@ pub struct Sorting {
     pub wanted: Projection,
     /// If only so many rows are looked at, the others may be left out.
     pub limit: Option<usize>,
-    is_ordered: bool,
 }
 
 impl Sorting {
@@ -57,7 +56,6 @@ impl Sorting {
             wanted: vec![true; input.schema.columns().len()],
             limit: None,
             keys,
-            is_ordered: input.is_ordered,
         }
     }
 
@@ -73,10 +71,9 @@ impl Sorting {
         self.wanted.clone()
     }
 
-    /// [`Self::start`] for the rows that are this machine's by `keys`, which are the first of those that it sorts by.
-    pub fn of_own_keys(&self, side: usize, input: Flow, keys: &Keys, run: &StageRun) -> Result<SortedInput> {
-        let link = Port::main(self.schema.clone(), self.is_ordered);
-        self.start(run.regrouped(side, input, keys, (&link, &self.wanted))?, &run.task_group)
+    /// The shuffle that brings the rows of each value of `keys` to one worker. They are the first of those that it sorts by.
+    pub fn shuffle(&self, keys: &Keys) -> Result<Shuffle> {
+        Shuffle::new(keys, &self.schema, &self.wanted)
     }
 
     /// [`Self::start`] for a reader that takes all rows in one stream.

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use longshore_job::{Link, REJECTS};
-use longshore_model::connector::{Distribution, Fact, Progress, SnapshotLease};
+use longshore_model::connector::Fact;
+use longshore_model::distributed::Distribution;
 use longshore_model::key::SortKey;
-use longshore_model::pushdown::{CountSkipped, RowTest};
-use longshore_model::raw::{RawFormat, RawTaker};
 use longshore_model::rejects::reject_schema;
 use longshore_model::tables::Place;
 use longshore_model::{Column, Error, Result, SchemaRef};
@@ -16,11 +15,9 @@ use serde::{Deserialize, Serialize};
 
 use super::increment::Increment;
 use super::surrogate::Counter;
-use super::{Planning, StageRun, Traces};
-use crate::flow::Flow;
+use super::{Operator, Planning, Traces};
 use crate::keys::Keys;
 use crate::registry::Inputs;
-use crate::tally::Tally;
 
 /// The options of a stage type that neither reads nor writes. Their doc comments are the user's reference.
 pub trait Processor: DeserializeOwned + JsonSchema {
@@ -150,10 +147,10 @@ pub struct Design {
     pub max_partitions: Option<usize>,
     pub placement: Placement,
     /// Beyond the coordinator, its design must follow from its options and its inputs' ports alone. On every worker it
-    /// must keep each row in its turn, or else have [`StageRun::regrouped`] its inputs.
+    /// must keep each row in its turn, or else ask for [`Operator::shuffles`].
     pub distribution: Distribution,
-    /// A source's.
-    pub fingerprint: Vec<String>,
+    /// As for a connector's source.
+    pub chooses_partitions: bool,
     /// The size of what a source reads from, if it knows.
     pub stored_bytes: Option<u64>,
     pub reads_regular_files: bool,
@@ -198,7 +195,7 @@ impl Design {
             max_partitions,
             placement,
             distribution: Distribution::Coordinator("it works with a database, a program, stored state or the log"),
-            fingerprint: Vec::new(),
+            chooses_partitions: false,
             stored_bytes: None,
             reads_regular_files: false,
             has_effect,
@@ -216,7 +213,7 @@ impl Design {
     }
 }
 
-/// The reach of a stage that goes through all of its rows in one order.
+/// The distribution of a stage that goes through all of its rows in one order.
 pub const IN_ORDER: Distribution = Distribution::OneWorker("it takes all rows in their order");
 
 /// What the partitions of its input mean to a stage.
@@ -246,7 +243,7 @@ pub fn union<'a>(
 }
 
 /// What the stages that read a link can see of its order.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum OrderNeed {
     /// They need every row, and their results are the same in any order.
     AnyOrder,
@@ -269,59 +266,4 @@ impl OrderNeed {
     pub fn passed_on(of_ports: &[Self]) -> Self {
         of_ports.iter().copied().fold(Self::AnyOrder, Self::and)
     }
-}
-
-pub trait Operator: Send {
-    /// As for a connector's source.
-    fn offer_raw_rows(&mut self, _taker: &mut RawTaker<'_>) -> bool {
-        false
-    }
-
-    /// As for a connector's source.
-    fn push_down(&mut self, _test: RowTest) -> bool {
-        false
-    }
-
-    /// A test by which its only input's source may leave out rows, given which of its ports are read. `count` counts such
-    /// rows up to this stage's input, and `tally` is its own.
-    fn row_test(&self, _is_read: &[bool], _count: CountSkipped, _tally: Arc<Tally>) -> Option<RowTest> {
-        None
-    }
-
-    /// As for a connector's target.
-    fn accept_raw_rows(&mut self, _format: Arc<dyn RawFormat>) -> bool {
-        false
-    }
-
-    /// Told what is wanted of each port, it says what it wants of each input; `None` is everything. A column that is
-    /// not wanted keeps its place and type, and may be NULL.
-    fn wants(&mut self, _of_ports: &[Projection]) -> Option<Vec<Projection>> {
-        None
-    }
-
-    /// Told how much of each port's order is needed, it returns how much it needs of each input's. An input that is not
-    /// in the list needs all. It may be called again, and the last call counts. A stage that relies on an input's
-    /// `sorted_by` needs all of it.
-    fn need_order(&mut self, _of_ports: &[OrderNeed]) -> Vec<OrderNeed> {
-        Vec::new()
-    }
-
-    /// For `explain`: what it does in place of the sorts of its design, where less than the whole order can be seen.
-    fn instead_of_sorting(&self) -> Option<String> {
-        None
-    }
-
-    /// Called if a later stage shows which partition each of its rows is in.
-    fn partitions_are_seen(&mut self) {}
-
-    /// Called in place of [`Self::start`] on a coordinator that has given the stage away. Only a source has a loan.
-    fn lend(self: Box<Self>, _partitions: usize, _progress: Progress) -> Result<Option<SnapshotLease>> {
-        Ok(None)
-    }
-
-    /// Starts the stage's workers, and gives a flow for each of its ports. No target writes until all stages have
-    /// started. A stage that waits on one input must drain its others, or a fork upstream deadlocks.
-    ///
-    /// The engine counts a processor's rows in and out. The stage counts only those that it filters or rejects.
-    fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>>;
 }

@@ -19,6 +19,7 @@ mod lookup;
 mod merge;
 mod modify;
 mod narrowing;
+mod operator;
 pub mod ordering;
 mod outputs;
 mod peek;
@@ -42,12 +43,13 @@ mod transform;
 
 pub use batch_sizer::BatchSizer;
 pub use design::{
-    Design, IN_ORDER, KeptTable, NamedLink, Operator, OrderNeed, OwnTarget, PersistentState, Placement, Port, PortRole,
+    Design, IN_ORDER, KeptTable, NamedLink, OrderNeed, OwnTarget, PersistentState, Placement, Port, PortRole,
     Processor, Projection, union,
 };
 pub use longshore_model::NullColumns;
-pub use longshore_model::connector::Distribution;
+pub use longshore_model::distributed::Distribution;
 pub use narrowing::Narrowing;
+pub use operator::{Operator, RemoteOperator, Shuffle};
 pub use outputs::Outputs;
 pub use planning::Planning;
 pub use running::{StageRun, Task, Worker, key_range_tasks, only};

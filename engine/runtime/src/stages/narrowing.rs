@@ -25,6 +25,11 @@ impl Narrowing {
         &self.narrow
     }
 
+    /// Where a column that is kept is in the narrow rows.
+    pub fn narrow_position(&self, position: usize) -> usize {
+        self.kept.partition_point(|kept| *kept < position)
+    }
+
     pub fn narrow(&self, wide: &RecordBatch) -> Result<RecordBatch> {
         self.narrow.batch(self.kept.iter().map(|position| wide.column(*position).clone()).collect())
     }

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use futures::{StreamExt, TryStreamExt, stream};
-use longshore_model::connector::SnapshotTicket;
+use longshore_model::distributed::SnapshotTicket;
 use longshore_model::{Error, Result, SchemaRef};
 use parking_lot::Mutex;
 
 use super::{Outputs, Port};
-use crate::cluster::Spread;
 use crate::flow::{Flow, Gate, Item};
 use crate::keys::Keys;
 use crate::sorting::{SortedInput, SortedRows, slice_bytes};
@@ -32,8 +31,10 @@ pub struct StageRun {
     pub turn_to_publish: Option<Gate>,
     /// Opens when all of the stage's [`Outputs`] have closed well.
     pub ended: Gate,
-    /// Set where the stage runs on every worker of a cluster.
-    pub spread: Option<Spread>,
+    /// The number of this worker, where the stage runs on every worker of a cluster.
+    pub worker: Option<usize>,
+    /// Their count.
+    pub workers: usize,
     /// Set for a source on a worker.
     pub ticket: Option<SnapshotTicket>,
 }
@@ -80,24 +81,16 @@ pub fn only(inputs: Vec<Flow>) -> Result<Flow> {
 impl StageRun {
     /// Which machine this is of how many that share the stage.
     pub fn share(&self) -> (usize, usize) {
-        self.spread.as_ref().map_or((0, 1), |spread| (spread.worker, spread.workers))
-    }
-
-    /// All rows of this machine's keys, in their order. `side` tells the stage's inputs apart, and `link` has the port
-    /// and what is wanted of it.
-    pub fn regrouped(&self, side: usize, input: Flow, keys: &Keys, link: (&Port, &[bool])) -> Result<Flow> {
-        match &self.spread {
-            Some(spread) => spread.regrouped(side, input, keys, link, &self.task_group),
-            None => Ok(input),
-        }
+        self.worker.map_or((0, 1), |worker| (worker, self.workers))
     }
 
     /// Gives out the rows of the input at `position` once `gate` opens. Meanwhile they are spooled, unless they can
     /// wait.
     pub fn held_until(&self, position: usize, input: Flow, gate: Gate, schema: &SchemaRef) -> Flow {
-        match self.spread {
+        match self.worker {
             _ if self.can_wait.get(position) == Some(&true) => input.left_standing_until(gate, &self.task_group),
-            Some(_) => Spread::held_until(input, gate, schema, &self.task_group),
+            // The workers' rows fall back into one order by their turns.
+            Some(_) => input.held_in_turns_until(gate, schema, &self.task_group),
             None => Flow::of(input.held_until(gate, schema, &self.task_group)),
         }
     }

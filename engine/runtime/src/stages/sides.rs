@@ -11,7 +11,7 @@ use longshore_model::names::NameIndex;
 use longshore_model::{Column, Error, Result, Schema, SchemaRef};
 
 use super::ordering::KeyedInputs;
-use super::{ColumnLineage, Placement, Planning, Port, Projection, StageRun};
+use super::{ColumnLineage, Placement, Planning, Port, Projection, Shuffle, StageRun};
 use crate::flow::Flow;
 use crate::keys::Keys;
 use crate::sorting::{Cursor, Picks, SortedInput, SortedRows, Sorting};
@@ -130,10 +130,14 @@ impl Sides {
         &self.keys[side]
     }
 
+    pub fn shuffles(&self) -> Result<Vec<Shuffle>> {
+        self.sortings.iter().zip(&self.keys).map(|(sorting, keys)| sorting.shuffle(keys)).collect()
+    }
+
     pub fn sort(&self, inputs: Vec<Flow>, run: &StageRun) -> Result<Vec<(SortedInput, Keys)>> {
         let sort = |(side, input): (usize, Flow)| {
             let keys = &self.keys[side];
-            Ok((self.sortings[side].of_own_keys(side, input, keys, run)?, keys.clone()))
+            Ok((self.sortings[side].start(input, &run.task_group)?, keys.clone()))
         };
         inputs.into_iter().enumerate().map(sort).collect()
     }

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use super::duplicates::{Keep, RemoveDuplicatesOperator};
 use super::{
     Design, Distribution, Inputs, NullColumns, Operator, OrderNeed, Placement, Planning, Processor, Projection,
-    StageRun, only,
+    Shuffle, StageRun, only,
 };
 use crate::flow::{Flow, Stream};
 use crate::keys::Keys;
@@ -91,6 +91,10 @@ impl Operator for SortOperator {
         }
     }
 
+    fn shuffles(&self) -> Result<Vec<Shuffle>> {
+        (self.need != OrderNeed::AnyOrder).then(|| self.sorting.shuffle(&self.keys)).into_iter().collect()
+    }
+
     fn start(mut self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         let input = only(inputs)?;
         self.sorting.limit = match self.need {
@@ -98,7 +102,7 @@ impl Operator for SortOperator {
             OrderNeed::First(count) => Some(count),
             OrderNeed::All => None,
         };
-        let rows = self.sorting.of_own_keys(0, input, &self.keys, &run)?.into_stream(&run.task_group)?;
+        let rows = self.sorting.apply(input, &run.task_group)?;
         Ok(vec![Flow::of(if self.sorting.limit.is_some() { with_placeholders(rows, &run) } else { rows })])
     }
 }

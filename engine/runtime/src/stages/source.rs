@@ -3,20 +3,20 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use arrow::array::{AsArray, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, BinaryArray, Int64Array, RecordBatch};
+use arrow::datatypes::Int64Type;
 use futures::TryStreamExt;
-use longshore_model::connector::{
-    Discards, Distribution, Progress, SnapshotLease, Source, SourceOutput, Split, Splits, Stage,
-};
+use longshore_model::connector::{Discards, Progress, Source, SourceOutput, Split, Splits, Stage};
 use longshore_model::context::Context;
+use longshore_model::distributed::{Distribution, Payload, SnapshotLease};
 use longshore_model::pushdown::RowTest;
 use longshore_model::raw::RawTaker;
-use longshore_model::{Error, Result};
+use longshore_model::{Column, DataType, Error, Result, Schema, SchemaRef};
 use parking_lot::Mutex;
 
 use super::increment::Increment;
 use super::{Design, Operator, Outputs, PersistentState, Port, Projection, StageRun};
-use crate::flow::{Flow, Outlet, Stream, channel_of};
+use crate::flow::{Flow, Outlet, Stream, channel, channel_of};
 use crate::task_group::wait;
 
 /// A split that holds this many batches' bytes is unusually large.
@@ -40,9 +40,9 @@ pub fn design(source: Box<dyn Source>, stage: &Stage) -> Result<Design> {
         distribution: if increment.is_some() {
             Distribution::Coordinator("it moves a watermark")
         } else {
-            source.distribution()
+            Distribution::EveryWorker
         },
-        fingerprint: source.fingerprint(),
+        chooses_partitions: source.chooses_partitions(),
         stored_bytes: source.stored_bytes(),
         reads_regular_files: source.reads_regular_files(),
         lasting: increment.clone().map_or(PersistentState::Nothing, PersistentState::Watermark),
@@ -77,11 +77,52 @@ impl Operator for SourceOperator {
         self.increment.is_none() && self.source.offer_raw_rows(taker)
     }
 
+    fn distribution(&self, _workers: usize) -> Option<Distribution> {
+        Some(self.source.distribution())
+    }
+
+    fn fingerprint(&self) -> Vec<String> {
+        self.source.fingerprint()
+    }
+
+    fn findings(&self) -> Result<Option<Payload>> {
+        self.source.findings()
+    }
+
+    fn describes_splits(&self) -> bool {
+        self.source.describes_splits()
+    }
+
+    /// Gives a row for each split. The coordinator is far ahead of the workers, so they count the progress.
+    fn start_counterpart(self: Box<Self>, _inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
+        let drawn = Progress::default();
+        let splits = self.source.open(drawn.clone())?;
+        run.tally.progress.set_total(drawn.amounts()[1]);
+        let schema = split_schema()?;
+        let (outlet, described) = channel(&run.task_group.context);
+        run.task_group.spawn_thread(move || {
+            let mut counted = 0;
+            for split in splits {
+                let description: ArrayRef = Arc::new(BinaryArray::from_iter_values([split?.describe()?]));
+                let [done, _] = drawn.amounts();
+                let advance = Int64Array::from_value((done - std::mem::replace(&mut counted, done)).cast_signed(), 1);
+                wait(outlet.send(schema.batch(vec![description, Arc::new(advance)])?))?;
+            }
+            outlet.finish();
+            Ok(())
+        })?;
+        Ok(vec![Flow::of(described)])
+    }
+
     fn lend(self: Box<Self>, partitions: usize, progress: Progress) -> Result<Option<SnapshotLease>> {
         self.source.lend(partitions, progress).map(Some)
     }
 
-    fn start(self: Box<Self>, _inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
+    /// Its only input, if it has one, has the splits that the coordinator describes.
+    fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
+        if !inputs.is_empty() {
+            return read_described(self.source, inputs, &run);
+        }
         let in_turns = self.source.is_ordered();
         let is_seen = self.is_seen;
         let context = run.task_group.context.clone();
@@ -109,6 +150,20 @@ impl Operator for SourceOperator {
         };
         run.spawn((0..run.partitions).map(read), in_turns)
     }
+}
+
+/// That of the rows in which the coordinator describes splits to the workers.
+pub fn split_schema() -> Result<SchemaRef> {
+    Schema::new(vec![Column::new("description", DataType::Binary), Column::new("progress", DataType::BigInt)])
+}
+
+fn read_described(source: Box<dyn Source>, inputs: Vec<Flow>, run: &StageRun) -> Result<Vec<Flow>> {
+    let make_split = source.open_described()?;
+    run.each_batch(inputs, move |described, outputs| {
+        make_split(described.column(0).as_binary::<i32>().value(0))?.read(outputs)?;
+        outputs.tally().progress.advance(described.column(1).as_primitive::<Int64Type>().value(0).cast_unsigned());
+        Ok(())
+    })
 }
 
 fn deal(

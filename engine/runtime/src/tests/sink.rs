@@ -1,7 +1,9 @@
 //! A connector that can only be planned: a target, and a database whose tables are all yet to be made.
 
 use arrow::array::{ArrayRef, RecordBatch};
-use longshore_model::connector::{Connector, Encoded, Encoder, Fact, Schedule, Source, Stage, Target, TargetOutput};
+use longshore_model::connector::{
+    Connector, Encoder, Fact, Schedule, Source, Stage, Target, TargetInput, TargetOutput,
+};
 use longshore_model::destination::Destination;
 use longshore_model::reference::{Finder, Reference, ReferenceKey, ReferenceRequest};
 use longshore_model::rejects::Faults;
@@ -66,7 +68,7 @@ impl Target for Sink {
         Box::new(|_, _| absent())
     }
 
-    fn write(self, _: &mut dyn Iterator<Item = Result<Encoded<()>>>, _: &mut dyn TargetOutput) -> Result<()> {
+    fn write(self, _: &mut TargetInput<'_, ()>, _: &mut dyn TargetOutput) -> Result<()> {
         absent()
     }
 }

@@ -12,8 +12,9 @@ mod values;
 
 use std::sync::Arc;
 
-use longshore_model::connector::{Distribution, Fact, Progress, Source, Split, Splits, Stage};
+use longshore_model::connector::{Fact, Progress, Source, Split, Splits, Stage};
 use longshore_model::context::Context;
+use longshore_model::distributed::Distribution;
 use longshore_model::names::{self, counted};
 use longshore_model::pushdown::RowTest;
 use longshore_model::{Error, NullColumns, Result, Schema, SchemaRef};

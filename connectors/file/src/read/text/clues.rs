@@ -5,9 +5,10 @@ use longshore_model::names::quote_value;
 use longshore_model::text::number::{Digits, decimal_mark_of};
 use longshore_model::text::temporal::{date_order_of, parse_moment};
 use longshore_model::text::{DateOrder, DecimalMark, ParseFailure};
+use serde::{Deserialize, Serialize};
 
 /// How one column of one file is spelled, as far as its values tell.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct ColumnFormat {
     pub mark: Option<DecimalMark>,
     pub order: Option<DateOrder>,

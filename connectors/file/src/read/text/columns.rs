@@ -5,8 +5,10 @@ use std::sync::Arc;
 use longshore_model::messages::Code;
 use longshore_model::names::NameIndex;
 use longshore_model::{Column, DataType, Error, Result};
+use serde::{Deserialize, Serialize};
 
 use super::Settings;
+use super::clues::ColumnFormat;
 use super::file::{Syntax, TextFile, Unmatched};
 use super::guess::Guess;
 use super::json::Json;
@@ -27,6 +29,12 @@ pub enum Planned {
     Ready(TextFile),
     /// A pipe whose writer may be waiting for the inputs before it to be read.
     Later(Input),
+}
+
+impl Planned {
+    pub fn ready(&self) -> Option<&TextFile> {
+        if let Self::Ready(file) = self { Some(file) } else { None }
+    }
 }
 
 pub struct Columns {
@@ -72,6 +80,27 @@ impl Columns {
         file.column_formats = survey::recognise_formats(&file, &self.list, settings)?;
         Ok(Some(file))
     }
+}
+
+/// What the coordinator of a cluster has learnt from the values.
+#[derive(Serialize, Deserialize)]
+pub struct Findings {
+    pub columns: Vec<Column>,
+    /// For each file that has a record.
+    pub column_formats: Vec<Vec<ColumnFormat>>,
+}
+
+/// A worker's plan, for which it reads only the start of each file.
+pub fn as_found(inputs: Vec<Input>, findings: Findings, settings: &Settings) -> Result<Plan> {
+    let columns = Columns::new(findings.columns);
+    let files = inputs.into_iter().filter_map(|input| columns.matched(input, settings).transpose());
+    let ready = |(file, column_formats): (Result<TextFile>, _)| {
+        let mut file = file?;
+        file.column_formats = column_formats;
+        Ok(Planned::Ready(file))
+    };
+    let files = files.zip(findings.column_formats).map(ready).collect::<Result<_>>()?;
+    Ok(Plan { columns, origin: "from the coordinator", files })
 }
 
 pub fn plan(inputs: Vec<Input>, expected: &[Column], settings: &Settings) -> Result<Plan> {

@@ -21,13 +21,16 @@ const STEP: usize = 64 << 10;
 pub struct Chunk {
     pub bytes: Bytes,
     pub first_line: u64,
-    encoding: TextEncoding,
+    /// Where it starts in its file, if that has these very bytes.
+    pub offset: Option<u64>,
+    pub encoding: TextEncoding,
 }
 
 impl Chunk {
     /// One of its records.
     pub fn record(&self, record: Record) -> Self {
-        Self { bytes: self.bytes.slice(record.start..record.end), first_line: record.line, encoding: self.encoding }
+        let offset = self.offset.map(|offset| offset + record.start as u64);
+        Self { bytes: self.bytes.slice(record.start..record.end), first_line: record.line, offset, ..*self }
     }
 
     pub fn text(&self, file: &str) -> Result<&str> {
@@ -50,6 +53,8 @@ pub struct Cutter {
     buffer: BytesMut,
     ended: bool,
     line: u64,
+    /// Where the buffer starts in the file, unless that is compressed, converted or in another encoding.
+    offset: Option<u64>,
 }
 
 impl Cutter {
@@ -58,9 +63,10 @@ impl Cutter {
         bytes.by_ref().take(3).read_to_end(&mut start).map_err(|error| input.unreadable(&error))?;
         let (encoding, mark) = encoding.unless_marked(&start);
         let reader = encoding.reader(io::Cursor::new(start.split_off(mark)).chain(bytes));
+        let offset = (input.path().is_some() && encoding == TextEncoding::default()).then_some(mark as u64);
         let input = input.clone();
         let context = context.clone();
-        Ok(Self { input, reader, encoding, context, buffer: BytesMut::new(), ended: false, line: 1 })
+        Ok(Self { input, reader, encoding, context, buffer: BytesMut::new(), ended: false, line: 1, offset })
     }
 
     /// Leaves out the last `count` lines that are not empty. Nothing may have been read yet.
@@ -84,8 +90,9 @@ impl Cutter {
 
     /// Hands out `size` bytes that have been peeked at.
     pub fn take(&mut self, size: usize) -> Chunk {
-        let chunk =
-            Chunk { bytes: self.buffer.split_to(size).freeze(), first_line: self.line, encoding: self.encoding };
+        let bytes = self.buffer.split_to(size).freeze();
+        let chunk = Chunk { bytes, first_line: self.line, offset: self.offset, encoding: self.encoding };
+        self.offset = self.offset.map(|offset| offset + size as u64);
         self.line += count_lines(&chunk.bytes);
         chunk
     }

@@ -9,6 +9,7 @@ mod columns;
 mod covered;
 mod cutter;
 mod delimited;
+mod described;
 mod file;
 mod fit;
 mod flat_json;
@@ -48,7 +49,10 @@ pub fn plan(
     expected: &[Column],
 ) -> Result<Box<dyn Source>> {
     let settings = Settings::new(options, format, stage)?;
-    let plan = columns::plan(inputs, expected, &settings)?;
+    let plan = match &stage.findings {
+        Some(findings) => columns::as_found(inputs, findings.read()?, &settings)?,
+        None => columns::plan(inputs, expected, &settings)?,
+    };
     Ok(Box::new(source::TextSource::new(plan, settings)?))
 }
 

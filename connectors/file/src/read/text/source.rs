@@ -5,16 +5,17 @@ use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexSet;
 use longshore_csv::count_lines;
-use longshore_model::connector::{Distribution, Fact, Progress, Source, SourceOutput, Split, Splits};
+use longshore_model::connector::{Fact, Progress, Source, SourceOutput, Split, Splits};
+use longshore_model::distributed::{Distribution, Payload, SplitMaker};
 use longshore_model::{Result, Schema, SchemaRef, names};
 
-use super::Settings;
 use super::batch::FileReader;
-use super::columns::{Columns, Plan, Planned};
+use super::columns::{Columns, Findings, Plan, Planned};
 use super::cutter::Chunk;
 use super::file::{Syntax, TextFile};
 use super::grid::most_rows;
 use super::totals::Tail;
+use super::{Settings, described};
 use crate::format::{Format, Mark};
 use crate::read::{Input, reject_schema, splits};
 
@@ -98,6 +99,31 @@ impl Source for TextSource {
         }
     }
 
+    fn findings(&self) -> Result<Option<Payload>> {
+        let column_formats = self.files.iter().filter_map(Planned::ready).map(|file| file.column_formats.clone());
+        Payload::of(&Findings { columns: self.stage.columns.list.clone(), column_formats: column_formats.collect() })
+            .map(Some)
+    }
+
+    /// With `keep_partitions` a split is a whole file, which any worker can name.
+    fn describes_splits(&self) -> bool {
+        !self.stage.settings.options.keep_partitions
+    }
+
+    fn open_described(self: Box<Self>) -> Result<SplitMaker> {
+        let reader = |file| match file {
+            Planned::Ready(file) => Some(Arc::new(FileReader::new(file, self.stage.clone()))),
+            Planned::Later(_) => None,
+        };
+        let readers = Vec::from_iter(self.files.into_iter().map(reader));
+        Ok(Arc::new(move |description| {
+            let find =
+                |file: usize| readers.get(file)?.as_ref().map(|reader| ((file, reader.clone()), &reader.file.input));
+            let ((file, reader), chunk) = described::fetch(description, find)?;
+            Ok(Box::new(ChunkSplit { file, reader, chunk }))
+        }))
+    }
+
     fn want(&mut self, columns: &[bool]) {
         self.stage.used.get_or_init(|| columns.to_vec());
     }
@@ -108,13 +134,14 @@ impl Source for TextSource {
         }
         let Self { stage, files, .. } = *self;
         let keeps_partitions = stage.settings.options.keep_partitions;
-        let open = move |file: Planned| parts(file, &stage, &progress);
+        let files = files.into_iter().enumerate().collect();
+        let open = move |(position, file)| parts(position, file, &stage, &progress);
         Ok(if keeps_partitions { splits::whole(files, open) } else { splits::in_turn(files, open) })
     }
 }
 
-/// Chunks that give one batch each.
-fn parts(file: Planned, stage: &Arc<Shared>, progress: &Progress) -> Result<Splits> {
+/// Chunks that give one batch each. `position` is that of the file among the stage's.
+fn parts(position: usize, file: Planned, stage: &Arc<Shared>, progress: &Progress) -> Result<Splits> {
     let Shared { settings, columns, .. } = &**stage;
     let file = match file {
         Planned::Ready(file) => Some(file),
@@ -135,7 +162,7 @@ fn parts(file: Planned, stage: &Arc<Shared>, progress: &Progress) -> Result<Spli
             if let Some(tail) = &mut tail {
                 tail.add(&chunk);
             }
-            Some(Ok(Box::new(ChunkSplit { reader: reader.clone(), chunk }) as Box<dyn Split>))
+            Some(Ok(Box::new(ChunkSplit { file: position, reader: reader.clone(), chunk }) as Box<dyn Split>))
         }
         Ok(None) => tail.take()?.refuse_totals(&reader).err().map(Err),
         Err(error) => Some(Err(error)),
@@ -143,6 +170,8 @@ fn parts(file: Planned, stage: &Arc<Shared>, progress: &Progress) -> Result<Spli
 }
 
 struct ChunkSplit {
+    /// The position of its file among the stage's.
+    file: usize,
     reader: Arc<FileReader>,
     chunk: Chunk,
 }
@@ -154,5 +183,9 @@ impl Split for ChunkSplit {
 
     fn read(self: Box<Self>, output: &mut dyn SourceOutput) -> Result<()> {
         self.reader.read(&self.chunk, output)
+    }
+
+    fn describe(self: Box<Self>) -> Result<Vec<u8>> {
+        described::describe(self.file, &self.chunk)
     }
 }

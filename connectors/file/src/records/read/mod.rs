@@ -8,9 +8,10 @@ mod section;
 
 use std::sync::Arc;
 
-use longshore_model::connector::{Distribution, Fact, Progress, Source, Splits, Stage};
+use longshore_model::connector::{Fact, Progress, Source, Splits, Stage};
 use longshore_model::context::Context;
 use longshore_model::convert::is_convertible;
+use longshore_model::distributed::Distribution;
 use longshore_model::names::{self, NameIndex};
 use longshore_model::text::{DecimalMark, TextFormat};
 use longshore_model::{Column, Error, Result, Schema, SchemaRef};

@@ -9,7 +9,8 @@ use std::sync::Arc;
 use arrow::buffer::Buffer;
 use arrow::ipc::reader::FileDecoder;
 use arrow::ipc::{Block, MetadataVersion};
-use longshore_model::connector::{Distribution, Fact, Progress, Source, SourceOutput, Split, Splits};
+use longshore_model::connector::{Fact, Progress, Source, SourceOutput, Split, Splits};
+use longshore_model::distributed::Distribution;
 use longshore_model::guard::guarded;
 use longshore_model::key::SortKey;
 use longshore_model::{Result, SchemaRef, names};
@@ -77,6 +78,10 @@ impl Source for DataSets {
     fn explain(&self) -> Vec<Fact> {
         let paths = names::list(self.sets.iter().map(|(_, path, _)| path.display().to_string()));
         vec![("path", paths), ("format", format!("{}, {}", Format::Dataset, names::counted(self.rows, "row")))]
+    }
+
+    fn chooses_partitions(&self) -> bool {
+        true
     }
 
     fn distribution(&self) -> Distribution {

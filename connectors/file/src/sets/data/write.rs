@@ -2,25 +2,24 @@
 
 use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, BufWriter, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use arrow::error::ArrowError;
-use arrow::ipc::writer::FileWriter;
 use longshore_model::connector::{Encoder, Fact};
 use longshore_model::key::SortKey;
 use longshore_model::{Error, Result, SchemaRef};
 use serde::Serialize;
 use xxhash_rust::xxh3::Xxh3Default;
 
+use super::Part;
 use crate::sets::manifest::{Batch, Head, Line, TOKEN_DIGITS, VERSION, part_name, spelled};
 use crate::sets::shape::Shape;
-use crate::write::{Layout, Output, Pieces, check_required};
+use crate::write::{Layout, Output, Pieces, cannot_write, check_required};
 
 pub struct Writer {
-    path: PathBuf,
+    pub path: PathBuf,
     schema: SchemaRef,
     sorted_by: OnceLock<Vec<SortKey>>,
     partitions: AtomicUsize,
@@ -35,25 +34,31 @@ impl Writer {
             partitions: AtomicUsize::new(0),
         }
     }
-}
 
-/// Knows its length, and the checksum of what has come since that was last reset.
-struct PartitionFile {
-    file: BufWriter<File>,
-    length: u64,
-    checksum: Xxh3Default,
-}
-
-impl Write for PartitionFile {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let count = self.file.write(bytes)?;
-        self.checksum.update(&bytes[..count]);
-        self.length += count as u64;
-        Ok(count)
+    /// New names, so that the old data set stays whole until the manifest is replaced.
+    pub fn part_names(&self, count: usize) -> Vec<String> {
+        let token = &spelled(RandomState::new().hash_one(std::process::id()))[..TOKEN_DIGITS];
+        (0..count).map(|partition| part_name(&self.path, token, partition)).collect()
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
+    pub fn part(&self, number: usize, file: File) -> io::Result<Part> {
+        Part::new(number, file, &self.schema)
+    }
+
+    /// `batches` are in the link's order.
+    pub fn write_manifest(
+        &self,
+        parts: Vec<String>,
+        batches: impl Iterator<Item = Result<Batch>>,
+        output: &mut Output,
+    ) -> Result<()> {
+        let mut checksum = Xxh3Default::new();
+        let shape = Shape::of(&self.schema, self.sorted_by.get().map_or(&[], Vec::as_slice));
+        write_line(&Head { longshore_data_set: VERSION, shape, parts }, &mut checksum, output)?;
+        for batch in batches {
+            write_line(&Line::Batch(batch?), &mut checksum, output)?;
+        }
+        write_line(&Line::End { xxh3: spelled(checksum.digest()) }, &mut checksum, output)
     }
 }
 
@@ -62,10 +67,6 @@ fn write_line(line: &impl Serialize, checksum: &mut Xxh3Default, output: &mut Ou
     text.push(b'\n');
     checksum.update(&text);
     output.write(&text)
-}
-
-fn failed(error: ArrowError, output: &Output) -> Error {
-    if let ArrowError::IoError(_, cause) = error { output.failed(cause) } else { error.into() }
 }
 
 impl Layout for Writer {
@@ -89,39 +90,22 @@ impl Layout for Writer {
         })
     }
 
+    fn as_data_set(&self) -> Option<&Self> {
+        Some(self)
+    }
+
     fn write(&self, pieces: &mut Pieces<usize>, output: &mut Output) -> Result<()> {
-        // New names, so that the old data set stays whole until the manifest is replaced.
-        let token = &spelled(RandomState::new().hash_one(std::process::id()))[..TOKEN_DIGITS];
-        let names = Vec::from_iter(
-            (0..self.partitions.load(Ordering::Relaxed)).map(|partition| part_name(&self.path, token, partition)),
-        );
+        let name = output.name;
+        let names = self.part_names(self.partitions.load(Ordering::Relaxed));
         let mut parts = Vec::new();
-        let mut checksum = Xxh3Default::new();
-        for name in &names {
-            let part = PartitionFile {
-                file: BufWriter::new(output.companion(name)?),
-                length: 0,
-                checksum: Xxh3Default::new(),
-            };
-            parts.push(FileWriter::try_new(part, self.schema.arrow()).map_err(|error| failed(error, output))?);
+        for (number, part_name) in names.iter().enumerate() {
+            parts.push(self.part(number, output.companion(part_name)?).map_err(|error| cannot_write(name, error))?);
         }
-        let shape = Shape::of(&self.schema, self.sorted_by.get().map_or(&[], Vec::as_slice));
-        write_line(&Head { longshore_data_set: VERSION, shape, parts: names }, &mut checksum, output)?;
-        for piece in pieces {
+        let batches = pieces.map(|piece| {
             let (rows, part) = piece?;
-            let offset = parts[part].get_ref().length;
-            let file = &mut parts[part];
-            file.get_mut().checksum.reset();
-            file.write(&rows).map_err(|error| failed(error, output))?;
-            let bytes = file.get_ref().length - offset;
-            let xxh3 = spelled(file.get_ref().checksum.digest());
-            write_line(
-                &Line::Batch(Batch { part, offset, bytes, rows: rows.num_rows() as u64, xxh3 }),
-                &mut checksum,
-                output,
-            )?;
-        }
-        parts.iter_mut().try_for_each(FileWriter::finish).map_err(|error| failed(error, output))?;
-        write_line(&Line::End { xxh3: spelled(checksum.digest()) }, &mut checksum, output)
+            parts[part].write(&rows).map_err(|error| cannot_write(name, error))
+        });
+        self.write_manifest(names, batches, output)?;
+        parts.into_iter().try_for_each(|part| part.finish().map(drop)).map_err(|error| cannot_write(name, error))
     }
 }

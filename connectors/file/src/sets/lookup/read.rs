@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use longshore_model::connector::{Distribution, Fact, Progress, Source, SourceOutput, Split, Splits, Stage};
+use longshore_model::connector::{Fact, Progress, Source, SourceOutput, Split, Splits, Stage};
 use longshore_model::context::Context;
+use longshore_model::distributed::Distribution;
 use longshore_model::reference::{Finder, Reference, ReferenceKey};
 use longshore_model::{Error, Result, SchemaRef, names};
 

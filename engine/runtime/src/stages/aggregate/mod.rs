@@ -23,7 +23,7 @@ use serde::Deserialize;
 use super::ordering::sorting_by_values;
 use super::{
     ColumnLineage, Design, Distribution, IN_ORDER, Inputs, Operator, OrderNeed, Placement, Planning, Port, Processor,
-    Projection, StageRun, union,
+    Projection, Shuffle, StageRun, only, union,
 };
 use crate::flow::Flow;
 use crate::keys::Keys;
@@ -113,6 +113,7 @@ impl Processor for Aggregate {
             key_positions,
             arguments,
             prepared,
+            rejects: None,
             sorting,
             grouping: grouping.into(),
         };
@@ -131,6 +132,8 @@ struct AggregateOperator {
     arguments: Vec<Compiled>,
     /// The keys, and then the argument of each measure.
     prepared: SchemaRef,
+    /// Set once the arguments are being computed.
+    rejects: Option<Flow>,
     /// For prepared rows that have no order, and need one.
     sorting: Option<Sorting>,
     grouping: Arc<Grouping>,
@@ -146,28 +149,35 @@ impl Operator for AggregateOperator {
         vec![if self.grouping.shows_order { OrderNeed::All } else { OrderNeed::passed_on(&of_ports[1..]) }]
     }
 
-    fn start(mut self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
-        let grouping = self.grouping.clone();
-        let sorting = self.sorting.take();
+    fn shuffles(&self) -> Result<Vec<Shuffle>> {
+        let all = vec![true; self.prepared.columns().len()];
+        self.grouping.keys.iter().map(|keys| Shuffle::new(keys, &self.prepared, &all)).collect()
+    }
+
+    /// The arguments are computed where the rows are, so that the rejects stay in the link's order.
+    fn before_shuffle(&mut self, inputs: Vec<Flow>, run: &StageRun) -> Result<Vec<Flow>> {
+        let key_positions = self.key_positions.clone();
+        let arguments = std::mem::take(&mut self.arguments);
+        let prepared = self.prepared.clone();
         let mut flows = run.each_batch(inputs, move |rows, outputs| {
-            let keys = self.key_positions.iter().map(|at| Ok(rows.column(*at).clone()));
+            let keys = key_positions.iter().map(|at| Ok(rows.column(*at).clone()));
             let mut faults = Faults::default();
             let arrays = keys
-                .chain(self.arguments.iter().map(|argument| argument.evaluate(&rows, &mut faults)))
+                .chain(arguments.iter().map(|argument| argument.evaluate(&rows, &mut faults)))
                 .collect::<Result<_>>()?;
-            outputs.rows(0, faults.good_rows(&self.prepared.batch(arrays)?)?)?;
+            outputs.rows(0, faults.good_rows(&prepared.batch(arrays)?)?)?;
             outputs.reject(&rows, &faults)
         })?;
-        let mut prepared = flows.remove(0);
-        if let Some(keys) = &grouping.keys {
-            let link = Port::main(grouping.prepared.clone(), run.ports[1].is_ordered);
-            prepared = run.regrouped(0, prepared, keys, (&link, &vec![true; link.schema.columns().len()]))?;
-        }
-        if let Some(sorting) = sorting {
+        self.rejects = flows.pop();
+        Ok(flows)
+    }
+
+    fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
+        let mut prepared = only(inputs)?;
+        if let Some(sorting) = self.sorting {
             prepared = Flow::of(sorting.apply(prepared, &run.task_group)?);
         }
-        let groups = grouping.start(prepared, run.partitions, &run.task_group)?;
-        flows.insert(0, Flow::of(groups));
-        Ok(flows)
+        let groups = self.grouping.start(prepared, run.partitions, &run.task_group)?;
+        Ok([Flow::of(groups)].into_iter().chain(self.rejects).collect())
     }
 }

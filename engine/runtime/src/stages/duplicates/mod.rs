@@ -9,7 +9,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    Design, Distribution, Inputs, Operator, Outputs, Placement, Planning, Processor, Projection, StageRun, only,
+    Design, Distribution, Inputs, Operator, Outputs, Placement, Planning, Processor, Projection, Shuffle, StageRun,
+    only,
 };
 use crate::flow::Flow;
 use crate::keys::Keys;
@@ -72,14 +73,17 @@ impl Operator for RemoveDuplicatesOperator {
         Some(vec![self.sorting.want(of_ports)])
     }
 
+    fn shuffles(&self) -> Result<Vec<Shuffle>> {
+        Ok(vec![self.sorting.shuffle(&self.keys)?])
+    }
+
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
         let mut input = only(inputs)?;
         let drops_the_others = run.is_read.get(1) != Some(&true);
-        // On a cluster, each row must stay in its turn until it has reached its worker.
-        if drops_the_others && !self.sorting.is_needless && run.spread.is_none() {
+        if drops_the_others && !self.sorting.is_needless {
             input = pruning::without_beaten_rows(&self, input, &run)?;
         }
-        let sorted = self.sorting.of_own_keys(0, input, &self.keys, &run)?;
+        let sorted = self.sorting.start(input, &run.task_group)?;
         let is_read = run.is_read.clone();
         let limits = run.task_group.context.limits;
         let keys = self.keys.clone();

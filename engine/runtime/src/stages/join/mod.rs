@@ -14,7 +14,8 @@ use serde::Deserialize;
 
 use super::sides::Sides;
 use super::{
-    Design, Distribution, Inputs, Operator, OrderNeed, Planning, Processor, Projection, StageRun, Task, key_range_tasks,
+    Design, Distribution, Inputs, Operator, OrderNeed, Planning, Processor, Projection, Shuffle, StageRun, Task,
+    key_range_tasks,
 };
 use crate::flow::Flow;
 
@@ -107,6 +108,10 @@ impl Operator for JoinOperator {
         self.is_hashed.then(|| {
             format!("none while the {which} input fits in a hash table, since no later stage can see the order")
         })
+    }
+
+    fn shuffles(&self) -> Result<Vec<Shuffle>> {
+        self.sides.shuffles()
     }
 
     fn start(mut self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {

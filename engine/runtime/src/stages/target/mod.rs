@@ -1,5 +1,8 @@
 //! Running a connector's target: partitions encode, and one thread writes their pieces in the link's order.
 
+mod messages;
+mod share;
+
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -10,9 +13,11 @@ use longshore_model::raw::{self, RawFormat};
 use longshore_model::rejects::Faults;
 use longshore_model::{Error, Result, SchemaRef};
 
+use self::messages::Writers;
+pub use self::messages::message_schema;
 use super::outputs::slices;
 use super::{Design, Distribution, Operator, Outputs, Placement, Port, StageRun};
-use crate::flow::{Flow, Gate};
+use crate::flow::{Flow, Gate, Item, Stream};
 use crate::task_group::wait;
 
 pub fn design(mut target: impl Target, input: &Port) -> Result<Design> {
@@ -27,7 +32,7 @@ pub fn design(mut target: impl Target, input: &Port) -> Result<Design> {
         },
         facts: target.explain(),
         has_effect: true,
-        distribution: Distribution::Coordinator("one writer stages all rows, and publishes them in one commit"),
+        distribution: Distribution::EveryWorker,
         written: target.columns().unwrap_or_else(|| input.schema.columns().iter().cloned().enumerate().collect()),
         ..Design::new(vec![input.rejected()?], TargetOperator { target, schema: input.schema.clone() })
     })
@@ -44,13 +49,63 @@ impl<T: Target> Operator for TargetOperator<T> {
         accepted.map(|schema| self.schema = schema).is_some()
     }
 
-    fn start(self: Box<Self>, mut inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
-        let (Self { target, schema }, task_group, partitions) = (*self, &run.task_group, run.partitions);
-        let input = inputs.pop().ok_or_else(|| Error::internal("a target has no input"))?;
-        let input = match run.turn.clone() {
-            Some(turn) => Flow::deal(input.held_until(turn, &schema, task_group), partitions, task_group),
-            None => input.in_partitions(partitions, task_group),
+    fn distribution(&self, workers: usize) -> Option<Distribution> {
+        Some(self.target.distribution(workers))
+    }
+
+    /// It takes its share of the input and the coordinator's instructions. It gives its rejects, its replies, and the
+    /// rows that it leaves unwritten.
+    fn start_counterpart(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
+        let Ok::<[Flow; 2], _>([input, instructions]) = inputs.try_into() else {
+            return Err(Error::internal("a worker that writes has not two inputs"));
         };
+        let in_turns = input.in_turns;
+        let pieces = self.encode(input, &run);
+        share::start(self.target, (pieces, in_turns), instructions, &self.schema, run)
+    }
+
+    /// Where workers write for it, their replies are its second input, and its instructions follow its rejects.
+    fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
+        let task_group = &run.task_group;
+        let mut inputs = inputs.into_iter();
+        let mut input = inputs.next().ok_or_else(|| Error::internal("a target has no input"))?;
+        if let Some(turn) = run.turn.clone() {
+            input = Flow::deal(input.held_until(turn, &self.schema, task_group), run.partitions, task_group);
+        }
+        let mut pieces = self.encode(input, &run);
+        let (mut outputs, mut flows) = Outputs::of(&run, 1, false);
+        let outputs = outputs.pop().ok_or_else(|| Error::internal("a target has no writer"))?;
+        let mut output = Output { outputs, turn: run.turn_to_publish.clone(), context: task_group.context.clone() };
+        let (mut writers, instructions) = inputs.next().map(|replies| Writers::new(replies, &run)).unzip();
+        flows.extend(instructions);
+        task_group.spawn_writer(run.turn.clone(), move || {
+            let mut taken = 0;
+            let mut input = std::iter::from_fn(|| wait(pieces.next()))
+                .filter_map(|item| item.map(Item::rows).transpose())
+                .inspect(|piece| taken += piece.as_ref().map_or(0, |piece| piece.rows.num_rows() as u64));
+            match &mut writers {
+                Some(writers) => self.target.write_with_workers(writers, &mut input, &mut output)?,
+                None => self.target.write(&mut input, &mut output)?,
+            }
+            let kept_by_workers = writers.map_or(Ok(0), Writers::finish)?;
+            let is_left_over = input.next().transpose()?.is_some();
+            taken += kept_by_workers;
+            let accounted = output.outputs.tally().counts().rows_in;
+            if is_left_over || accounted != taken {
+                return Err(Error::internal(format!("the target accounted for {accounted} of {taken} rows")));
+            }
+            output.outputs.close()
+        });
+        Ok(flows)
+    }
+}
+
+impl<T: Target> TargetOperator<T> {
+    /// Has the partitions encode `input`, and gives their pieces in the link's order.
+    fn encode(&self, input: Flow, run: &StageRun) -> Stream<Item<Encoded<T::Piece>>> {
+        let Self { target, .. } = self;
+        let task_group = &run.task_group;
+        let input = input.in_partitions(run.partitions, task_group);
         let most_rows = (2 * task_group.context.limits.batch_bytes).checked_div(target.least_row_bytes());
         let most_rows = most_rows.filter(|most| *most < task_group.context.limits.batch_rows / 4);
         let input = match most_rows {
@@ -74,28 +129,8 @@ impl<T: Target> Operator for TargetOperator<T> {
         };
         let encoded = input.map(encoder).in_parallel(task_group);
         // The size of a padded piece does not show in its rows, so none is taken ahead.
-        let mut pieces = if most_rows.is_some() {
-            encoded.collect()
-        } else {
-            encoded.collect_ahead(task_group.context.limits, encoded_bytes)
-        };
-
-        let (mut outputs, flows) = Outputs::of(&run, 1, false);
-        let outputs = outputs.pop().ok_or_else(|| Error::internal("a target has no writer"))?;
-        let mut output = Output { outputs, turn: run.turn_to_publish.clone(), context: task_group.context.clone() };
-        task_group.spawn_writer(run.turn.clone(), move || {
-            let mut taken = 0;
-            let mut input = std::iter::from_fn(|| wait(pieces.next()))
-                .inspect(|piece| taken += piece.as_ref().map_or(0, |piece| piece.rows.num_rows() as u64));
-            target.write(&mut input, &mut output)?;
-            let is_left_over = input.next().transpose()?.is_some();
-            let accounted = output.outputs.tally().counts().rows_in;
-            if is_left_over || accounted != taken {
-                return Err(Error::internal(format!("the target accounted for {accounted} of {taken} rows")));
-            }
-            output.outputs.close()
-        });
-        Ok(flows)
+        let ahead = if most_rows.is_some() { 0 } else { task_group.context.limits.read_ahead_bytes };
+        encoded.turns_ahead(ahead, encoded_bytes)
     }
 }
 

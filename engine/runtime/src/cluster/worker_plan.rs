@@ -1,4 +1,4 @@
-//! A worker's part of a run.
+//! A worker's stages of a run.
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -6,28 +6,39 @@ use std::time::{Duration, Instant};
 
 use longshore_model::context::{CancellationToken, Context};
 use longshore_model::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 use super::ledger::Reporter;
-use super::{Assignment, Machine, Member, Network, Report, Site, Tickets};
+use super::{Assignment, Machine, Member, Report, Site, Tasks};
 use crate::plan::Node;
-use crate::planner::plan_part;
+use crate::planner::plan_on_worker;
 use crate::registry::Registry;
 use crate::starting::Links;
-use crate::task_group::supervise_part;
+use crate::task_group::{supervise_part, wait};
 
 /// The coordinator may be waiting to hear that a stage has ended.
 const LOOK_EVERY: Duration = Duration::from_millis(5);
 const REPORT_EVERY: Duration = Duration::from_millis(250);
 
-pub struct Part {
+pub struct WorkerPlan {
     context: Arc<Context>,
     member: Member,
     nodes: Vec<Node>,
+    pub tasks: Arc<Tasks>,
+    /// The plan cannot run unless there are none.
+    pub declined: Vec<Declined>,
 }
 
-impl Part {
+/// A source or target that a worker cannot reach, and that the coordinator can take back.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Declined {
+    pub stage: String,
+    pub cause: Error,
+}
+
+impl WorkerPlan {
     /// Checks that this machine sees what the coordinator does. `cancel` stops the planning and the run.
-    pub fn plan(
+    pub fn new(
         assignment: Assignment,
         worker: usize,
         machine: &Machine,
@@ -36,9 +47,11 @@ impl Part {
     ) -> Result<Self> {
         let job = assignment.job.clone().into_job()?;
         let context = Arc::new(Context { cancel, ..assignment.context(&job, machine) });
-        let member = Member { site: Site::Worker(worker), workers: assignment.workers, network: None };
-        let nodes = plan_part(&job, assignment.stages, &member, registry, &context)?;
-        Ok(Self { context, member, nodes })
+        let tasks = Tasks::new(&context)?;
+        let member = Member::new(Site::Worker(worker), assignment.workers, &assignment.boundaries);
+        let member = Member { tasks: Some(tasks.clone()), ..member };
+        let (nodes, declined) = plan_on_worker(&job, assignment.stages, &member, registry, &context)?;
+        Ok(Self { context, member, nodes, tasks, declined })
     }
 
     pub fn job(&self) -> &str {
@@ -49,9 +62,14 @@ impl Part {
         self.context.limits.partitions
     }
 
-    /// Gives the last report, which has the outcome.
-    pub fn run(self, network: Arc<dyn Network>, tickets: Tickets, report: impl Fn(Report) + Send) -> Report {
-        let Self { context, member, nodes } = self;
+    /// Waits for the first task, and returns false if the run is stopped before that. Every worker gets one.
+    pub fn wait_for_start(&self) -> bool {
+        wait(self.tasks.first.opened(&self.context)).is_ok()
+    }
+
+    /// Runs each stage once its task has come. Gives the last report, which has the outcome.
+    pub fn run(self, report: impl Fn(Report) + Send) -> Report {
+        let Self { context, member, nodes, .. } = self;
         let reporter = &Reporter::new(&nodes, &member, &context);
         let (running, has_ended) = mpsc::channel::<()>();
         let keep_reporting = move || {
@@ -64,12 +82,12 @@ impl Part {
                 }
             }
         };
-        let links = Links::new(Member { network: Some(network), ..member }, None, tickets);
+        let links = Links::new(member, None);
         let outcome = std::thread::scope(|scope| {
             let _running = running;
             let reporting = std::thread::Builder::new().name("reports".to_owned()).spawn_scoped(scope, keep_reporting);
             reporting.map_err(|error| Error::new(error).context("cannot start a thread"))?;
-            supervise_part(&context, Error::cancelled(), move |task_group| links.start(nodes, 0, task_group).map(drop))
+            supervise_part(&context, Error::cancelled(), move |task_group| links.start(nodes, task_group).map(drop))
         });
         reporter.report(Some(outcome))
     }
