@@ -1,4 +1,4 @@
-"""The transform-heavy job on workers, each held to one core."""
+"""Jobs on workers, each held to one core."""
 
 import atexit
 import os
@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import replace
 
 import processing
+import processing_peers
 from contender import LONGSHORE, Bench, Contender
 
 
@@ -24,8 +25,7 @@ def start_worker(bench: Bench, core: int) -> str:
     return greeting.split()[-1]
 
 
-def cluster(bench: Bench) -> list[Contender]:
-    """A transform-heavy job on workers"""
+def on_workers(bench: Bench, job: str, query: str) -> list[Contender]:
     cores = sorted(os.sched_getaffinity(0))[:2]
     if len(cores) < 2:
         raise SystemExit("two workers need two cores")
@@ -33,8 +33,8 @@ def cluster(bench: Bench) -> list[Contender]:
 
     def variant(name: str, own_cores: int, worker_count: int) -> Contender:
         flags = [f"--workers={','.join(workers[:worker_count])}"] if worker_count else []
-        command = [*held_to(cores[:own_cores]), *processing.job(bench, "heavy", *flags)]
-        return replace(processing.contender(bench, LONGSHORE, command, processing.HEAVY_QUERY), variant=name)
+        command = [*held_to(cores[:own_cores]), *processing.job(bench, job, *flags)]
+        return replace(processing.contender(bench, LONGSHORE, command, query), variant=name)
 
     return [
         variant("2 workers, the coordinator on their cores", 2, 2),
@@ -43,3 +43,13 @@ def cluster(bench: Bench) -> list[Contender]:
         variant("no worker, 2 cores", 2, 0),
         variant("no worker, 1 core", 1, 0),
     ]
+
+
+def cluster(bench: Bench) -> list[Contender]:
+    """A transform-heavy job on workers"""
+    return on_workers(bench, "heavy", processing.HEAVY_QUERY)
+
+
+def cluster_join(bench: Bench) -> list[Contender]:
+    """A join and an aggregate on workers"""
+    return on_workers(bench, "join", processing_peers.QUERIES["join"])

@@ -60,6 +60,7 @@ WORKLOADS = {
     **{name: Workload(work.contenders, given_title=work.title) for name, work in stages.WORKS.items()},
     "scaling": Workload(processing.scaling),
     "cluster": Workload(cluster.cluster, repeats=5),
+    "cluster-join": Workload(cluster.cluster_join, repeats=5),
     "formats": Workload(formats.formats),
     "history": Workload(history.history, repeats=21),
     "memory": Workload(loading.memory, repeats=1),

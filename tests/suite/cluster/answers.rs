@@ -1,5 +1,6 @@
 //! Workers give the rows, counts and messages of one machine.
 
+use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::harness::needs::need_cluster;
@@ -8,7 +9,8 @@ use crate::harness::{Sandbox, trials};
 
 trials! {
     NoDatabase: [
-        a_job_of_forks_and_shuffles, failures_have_the_same_text, explain_shows_what_runs_where,
+        a_job_of_forks_and_shuffles, order_is_given_up_where_nothing_sees_it, a_slow_worker_changes_nothing,
+ a_long_chain_of_boundaries, failures_have_the_same_text, explain_shows_what_runs_where,
         a_sequence_gives_its_jobs_to_the_workers, a_decimal_comma_is_not_missed_between_workers,
     ],
     Postgres: [a_table_is_read_by_all_as_of_one_moment, rejects_on_a_worker_keep_keys_from_expiring],
@@ -50,7 +52,7 @@ fn write_sales(sandbox: &Sandbox, rows: usize) {
 }
 
 /// What a report has in common with that of another run.
-fn counts(sandbox: &Sandbox) -> [Value; 3] {
+pub fn counts(sandbox: &Sandbox) -> [Value; 3] {
     let mut report = sandbox.json("run.json");
     report["stages"].as_array_mut().into_iter().flatten().for_each(|stage| stage["usage"] = Value::Null);
     ["stages", "warnings", "error"].map(|key| report[key].take())
@@ -63,7 +65,7 @@ fn a_job_of_forks_and_shuffles(sandbox: &Sandbox) {
         sandbox.run(&format!("run job.yaml --report run.json {flags}")).succeeds();
         (counts(sandbox), Vec::from_iter((0..LINKS.len()).map(|at| sandbox.read(&format!("out/{at}.csv")))))
     };
-    // The second is past what the lanes, the spools and the sorts hold in memory.
+    // The second is past what the shuffles, the spools and the sorts hold in memory.
     for (rows, batch, memory, workers) in
         [(2_000, "20", "1GiB", 1), (60_000, "500", "8MiB", 2), (2_000, "7", "1GiB", 3)]
     {
@@ -75,6 +77,73 @@ fn a_job_of_forks_and_shuffles(sandbox: &Sandbox) {
         assert_eq!(own_counts, counts);
         (0..LINKS.len()).for_each(|at| assert!(own_files[at] == files[at], "{} differs on {rows} rows", LINKS[at]));
     }
+}
+
+fn order_is_given_up_where_nothing_sees_it(sandbox: &Sandbox) {
+    write_sales(sandbox, 5_000);
+    sandbox.write(
+        "job.yaml",
+        "stages:
+  sales: {type: read_file, path: 'in/*.csv', columns: {id: integer, store: integer, units: integer}}
+  bad: {type: write_file, input: sales.rejects, path: bad.csv}
+  stores: {type: generate, rows: 40, columns: {store: '@INROWNUM', region: 'Mod(@INROWNUM, 7)'}}
+  joined: {type: join, inputs: [sales, stores], keys: [store], kind: full}
+  doubled: {type: transform, input: joined, set: {twice: units * 2}}
+  totals: {type: aggregate, input: doubled, keys: [region], columns: {rows: count(), sold: sum(twice)}}
+  out: {type: write_file, input: totals, path: out.csv}
+  best: {type: sort, input: sales, keys: [units desc, store]}
+  top: {type: head, input: best, count: 5}
+  few: {type: write_file, input: top, path: few.csv}",
+    );
+    sandbox.set_env("LONGSHORE_BATCH_ROWS", "50");
+    let workers = Workers::start(sandbox, &WORKERS);
+    (sandbox.run(&format!("explain job.yaml {}", workers.flag())).succeeds())
+        .says("joined (join) runs on every worker, each with some of the keys input")
+        .says("fits in a hash table");
+    let [alone, shared] = [String::new(), workers.flag()].map(|flags| {
+        sandbox.run(&format!("run job.yaml --report run.json {flags}")).succeeds();
+        (counts(sandbox), ["out.csv", "few.csv", "bad.csv"].map(|name| sandbox.read(name)))
+    });
+    assert_eq!(shared, alone);
+}
+
+/// The other worker runs on meanwhile, so its rows wait on disk on both sides of the shuffle.
+fn a_slow_worker_changes_nothing(sandbox: &Sandbox) {
+    sandbox.write(
+        "job.yaml",
+        "stages:
+  rows: {type: generate, rows: 150000, columns: {id: '@INROWNUM', kind: 'Mod(@INROWNUM, 101)', note: 'Space(200)'}}
+  ends: {type: aggregate, input: rows, keys: [kind], columns: {first: first(id), last: last(id), note: max(note)}}
+  out: {type: write_file, input: ends, path: out.csv}",
+    );
+    sandbox.set_env("LONGSHORE_BATCH_ROWS", "500");
+    sandbox.run("run job.yaml").succeeds();
+    let expected = sandbox.read("out.csv");
+    let mut workers = Workers::start(sandbox, &["", ""]);
+    let job = sandbox.start(&format!("run job.yaml --memory 8MiB {}", workers.flag()));
+    workers.running[1].wait_for_words(": started");
+    workers.running[1].signal(Signal::STOP);
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    workers.running[1].signal(Signal::CONT);
+    job.wait().succeeds();
+    assert_eq!(sandbox.read("out.csv"), expected);
+}
+
+/// The rows go from the workers to one of them, to the coordinator and back, again and again.
+fn a_long_chain_of_boundaries(sandbox: &Sandbox) {
+    let stage = |number: usize| {
+        let options = match number % 3 {
+            0 => "type: sort, keys: [id desc]",
+            1 => "type: transform, set: {home: \"GetEnvironment('HOME')\"}, drop: [home]",
+            _ => "type: transform, set: {id: -id}",
+        };
+        format!("  s{}: {{input: s{number}, {options}}}\n", number + 1)
+    };
+    let ends = "s0: {type: generate, rows: 4, columns: {id: '@INROWNUM'}}\n  out: {type: write_file, input: s120, path: out.csv}";
+    sandbox.write("job.yaml", &format!("stages:\n  {ends}\n{}", String::from_iter((0..120).map(stage))));
+    let workers = Workers::start(sandbox, &WORKERS[..2]);
+    sandbox.run(&format!("run job.yaml {}", workers.flag())).succeeds();
+    assert_eq!(sandbox.read("out.csv"), "id\n1\n2\n3\n4\n");
 }
 
 fn failures_have_the_same_text(sandbox: &Sandbox) {

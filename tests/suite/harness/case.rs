@@ -16,7 +16,7 @@ use super::workers::Workers;
 use super::{Profile, Sandbox, repository};
 
 /// The cases under these folders run on two workers too. `LONGSHORE_TEST_ON_WORKERS` can name others.
-const ON_WORKERS: &str = "stages,dimensions";
+const ON_WORKERS: &str = "stages,dimensions,load";
 
 pub fn trials() -> Vec<Trial> {
     let tests = repository("tests");
@@ -35,7 +35,7 @@ pub fn trials() -> Vec<Trial> {
                         partition_counts(profile).into_iter().try_for_each(|own| alone.run(profile, own, Way::Plain))
                     };
                     all.push(trial(name_on(&name, profile), run));
-                    // Only the coordinator talks to the other databases.
+                    // With a password in their URL, only the coordinator would talk to the other databases.
                     if is_shared && matches!(profile, None | Some(Profile::Sqlite | Profile::Postgres)) {
                         let name = name_on(&name.replacen("cases", "cluster::cases", 1), profile);
                         all.push(trial(name, move || shared.run(profile, 2, Way::OnWorkers)));
@@ -127,6 +127,11 @@ impl Case {
 
     fn run(&self, profile: Option<Profile>, partitions: usize, way: Way) -> Result<(), String> {
         let mut sandbox = attempt(|| sandbox_for(profile, partitions))?;
+        // Workers write to a table only on the staged route.
+        if way == Way::OnWorkers && profile == Some(Profile::Postgres) {
+            sandbox.share_postgres();
+            sandbox.set_env("LONGSHORE_ROUTE", "staged");
+        }
         let workers = (way == Way::OnWorkers).then(|| attempt(|| Workers::start(&sandbox, &[""; 2]))).transpose()?;
         if way == Way::Staged {
             sandbox.set_env("LONGSHORE_ROUTE", "staged");

@@ -63,6 +63,13 @@ impl Sandbox {
         self.variables.iter().fold(text.to_owned(), |text, (name, value)| text.replace(&format!("${name}"), value))
     }
 
+    /// Takes the password out of `$DB` and gives it by the environment, so that workers may use that database too.
+    pub fn share_postgres(&mut self) {
+        self.set_env("PGPASSWORD", &self.expand("$PASSWORD"));
+        let url = self.expand("postgres://$USER@$HOST:$PORT/$DATABASE");
+        self.variables.iter_mut().filter(|(name, _)| *name == "DB").for_each(|(_, value)| value.clone_from(&url));
+    }
+
     /// Sets a variable for all later runs.
     pub fn set_env(&self, name: &str, value: &str) {
         self.environment.borrow_mut().push((name.to_owned(), value.to_owned()));

@@ -1,3 +1,7 @@
+use arrow::array::RecordBatch;
+use longshore_model::connector::{Connector, Discards, Source, SourceOutput, Stage};
+use longshore_model::distributed::Distribution;
+
 use super::Site;
 
 const FLASHBACK: &str = "BEGIN DBMS_FLASHBACK.ENABLE_AT_SYSTEM_CHANGE_NUMBER(4711); END;";
@@ -44,6 +48,57 @@ fn each_partition_is_read_once() {
     site.server.answer("all_tab_partitions", &["P1", "Second"]);
     let read = |name| format!("SELECT id FROM (SELECT * FROM etl.t PARTITION ({name})) source");
     assert_eq!(reads(&site, "split_method: partition"), ["\"Second\"", "p1"].map(read));
+}
+
+/// Plans a read in splits, as each machine of a cluster does.
+fn divided_source(site: &Site) -> Box<dyn Source> {
+    site.server.answer("SERVER_HOST", &["dw/host/one|7"]);
+    let options = serde_json::json!({"db": super::URL, "table": "t", "split_by": "id", "split_method": "modulus"});
+    let stage = Stage {
+        name: "source".to_owned(),
+        rejects_are_read: false,
+        destinations: Vec::new(),
+        source_bytes: None,
+        is_on_worker: false,
+        findings: None,
+        context: site.context(),
+    };
+    site.databases().source(&serde_json::from_value(options).unwrap(), &stage, &[]).unwrap()
+}
+
+struct NoRows;
+
+impl SourceOutput for NoRows {
+    fn rows(&mut self, rows: RecordBatch) -> longshore_model::Result<()> {
+        assert_eq!(rows.num_rows(), 0);
+        Ok(())
+    }
+}
+
+impl Discards for NoRows {
+    fn rejected(&mut self, rows: RecordBatch) -> longshore_model::Result<()> {
+        self.rows(rows)
+    }
+
+    fn filtered(&mut self, _count: u64) {}
+}
+
+#[test]
+fn a_worker_reads_its_splits_at_the_coordinators_scn() {
+    let source = divided_source(&site());
+    assert_eq!(source.distribution(), Distribution::EveryWorker);
+    let (ticket, _lease) = source.lend(5, Default::default()).unwrap();
+
+    let worker = Site::new();
+    worker.server.answer("GET_SYSTEM_CHANGE_NUMBER", &["9999"]);
+    let splits = Vec::from_iter(divided_source(&worker).open_lent(ticket, Default::default()).unwrap());
+    assert_eq!(splits.len(), 5);
+    splits.into_iter().next().unwrap().unwrap().read(&mut NoRows).unwrap();
+    assert_eq!(worker.server.take(&["BEGIN", "SELECT id FROM"])[0], FLASHBACK);
+
+    let without_the_grant = Site::new();
+    without_the_grant.server.fail("DBMS_FLASHBACK", 904);
+    assert!(matches!(divided_source(&without_the_grant).distribution(), Distribution::Coordinator(_)));
 }
 
 #[test]

@@ -110,7 +110,7 @@ impl TargetWorkers for Writers {
             return Ok(false);
         }
         let all_agree = self.one_of_each()?.iter().all(|answer| matches!(answer, Message::Agreed(true)));
-        tracing::debug!(all_agree, "asked the workers to write");
+        tracing::debug!("{}", if all_agree { "the workers write" } else { "a worker cannot write, so none does" });
         self.messages.send(&Message::Agreed(all_agree)).map(|()| all_agree)
     }
 
