@@ -131,15 +131,16 @@ impl Workers for WorkerGroup {
         let calls = std::mem::take(&mut *self.waiting.lock());
         let peer =
             |(worker, call): (usize, &Call)| (Site::Worker(worker), ready(Ok(call.peer.clone())).boxed().shared());
-        let executor = Executor::new(tasks, calls.iter().enumerate().map(peer))?;
+        let executor = Executor::new(Site::Coordinator, tasks, calls.iter().enumerate().map(peer))?;
         if pipelines.iter().skip(1).any(|pipeline| pipeline.place == Place::COORDINATOR) {
             calls
                 .iter()
-                .for_each(|call| self.spawn(&ledger, tunnel::serve(call.peer.clone(), executor.library.clone())));
+                .for_each(|call| self.spawn(&ledger, tunnel::serve(call.peer.clone(), (*executor.library).clone())));
         }
         let context = executor.root_context()?;
         let workers = calls.len();
         self.spawn(&ledger, async move {
+            let _executor = executor;
             let plan = plan::distributed(pipelines, workers).map_err(from_fusion)?;
             tracing::debug!("the physical plan is\n{}", display_plan_ascii(&*plan, false));
             let batches = plan.execute(0, context).map_err(from_fusion)?;

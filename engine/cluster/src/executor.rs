@@ -17,6 +17,7 @@ use longshore_model::{Error, Result};
 use longshore_runtime::cluster::{Site, Tasks};
 use url::Url;
 
+use crate::loopback::Loopback;
 use crate::peer::{Peer, STREAM_WINDOW};
 use crate::pipeline_exec::{Codec, PipelineExec, into_fusion};
 
@@ -24,34 +25,40 @@ use crate::pipeline_exec::{Codec, PipelineExec, into_fusion};
 pub type LazyPeer = Shared<BoxFuture<'static, Result<Peer>>>;
 
 pub struct Executor {
-    pub library: Worker,
+    pub library: Arc<Worker>,
     peers: Peers,
     tasks: Arc<Tasks>,
 }
 
 impl Executor {
-    /// Its sessions have no functions or file formats.
-    pub fn new(tasks: Arc<Tasks>, peers: impl Iterator<Item = (Site, LazyPeer)>) -> Result<Self> {
-        let peers = Peers(Arc::new(peers.map(|(site, peer)| Ok((url_of(site)?, peer))).collect::<Result<_>>()?));
-        let session = {
+    /// That of the machine at `own`. Its sessions have no functions or file formats.
+    pub fn new(own: Site, tasks: Arc<Tasks>, others: impl Iterator<Item = (Site, LazyPeer)>) -> Result<Self> {
+        let others = Arc::new(others.map(|(site, peer)| Ok((url_of(site)?, peer))).collect::<Result<_>>()?);
+        let own = url_of(own)?;
+        let nobody = Url::parse("longshore:nobody").map_err(Error::internal)?;
+        let peers_of = |library| Peers { own: own.clone(), loopback: Loopback(library), others: Arc::clone(&others) };
+        let library = Arc::new_cyclic(|library| {
             let tasks = tasks.clone();
-            let peers = peers.clone();
-            move |mut query: WorkerQueryContext| {
+            let peers = peers_of(library.clone());
+            Worker::from_session_builder(move |mut query: WorkerQueryContext| {
+                // The library keeps each session, and gives it a handle on itself. That cycle would keep the run's
+                // connections open for good, so the handle is replaced, and `Loopback` does its work.
                 let config = configured(query.builder.config().take().unwrap_or_default(), &tasks, &peers)
+                    .with_distributed_local_worker_context(Worker::default().to_local_worker_context(nobody.clone()))
                     .with_distributed_worker_plan_rewrite_handler(only_pipelines);
                 let state = SessionStateBuilder::new().with_config(config).with_runtime_env(tasks.runtime.clone());
                 std::future::ready(Ok(state.build()))
-            }
-        };
-        Ok(Self { library: Worker::from_session_builder(session), peers, tasks })
+            })
+        });
+        Ok(Self { peers: peers_of(Arc::downgrade(&library)), library, tasks })
     }
 
-    /// That in which the coordinator runs the whole plan. Compression would cost more than a local network gives back.
+    /// That in which the coordinator runs the whole plan, for as long as it keeps this executor.
     pub fn root_context(&self) -> Result<Arc<TaskContext>> {
         let config = (configured(SessionConfig::new(), &self.tasks, &self.peers))
-            .with_distributed_local_worker_context(self.library.to_local_worker_context(url_of(Site::Coordinator)?))
             .with_distributed_route_tasks_handler(route)
             .with_distributed_metrics_collection(false)
+            // Compression would cost more than a local network gives back.
             .and_then(|config| config.with_distributed_compression(None))
             .and_then(|config| config.with_distributed_worker_connection_buffer_budget_bytes(STREAM_WINDOW as usize));
         let context = TaskContext::default().with_session_config(config.map_err(Error::internal)?);
@@ -90,12 +97,19 @@ fn only_pipelines(event: WorkerPlanRewriteEvent) -> FusionResult<WorkerPlanRewri
 }
 
 #[derive(Clone)]
-struct Peers(Arc<HashMap<Url, LazyPeer>>);
+struct Peers {
+    own: Url,
+    loopback: Loopback,
+    others: Arc<HashMap<Url, LazyPeer>>,
+}
 
 #[async_trait::async_trait]
 impl ChannelResolver for Peers {
     async fn get_worker_client_for_url(&self, url: &Url) -> FusionResult<Box<dyn WorkerChannel>> {
-        let peer = self.0.get(url).ok_or_else(|| exec_datafusion_err!("{url} is no machine of the run"))?;
+        if *url == self.own {
+            return Ok(Box::new(self.loopback.clone()));
+        }
+        let peer = self.others.get(url).ok_or_else(|| exec_datafusion_err!("{url} is no machine of the run"))?;
         Ok(Box::new(peer.clone().await.map_err(into_fusion)?))
     }
 }

@@ -9,6 +9,7 @@ mod callers;
 mod control;
 mod coordinator;
 mod executor;
+mod loopback;
 mod peer;
 mod pipeline_exec;
 mod plan;

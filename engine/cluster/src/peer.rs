@@ -23,11 +23,11 @@ use tonic::{Code, Request, Status, Streaming};
 use tower::ServiceExt;
 
 use crate::control::{BytesCodec, RUN_HEADER};
-use crate::pipeline_exec::into_fusion;
+use crate::pipeline_exec::{into_fusion, spill_failure};
 use crate::{Address, Security, causes, root_cause};
 
-/// A machine is asked this often whether it is there, and is lost if it does not answer in time. With the wait
-/// for the others' last reports, the two stay below the 20 seconds that the manual gives.
+/// A machine is asked this often whether it is there, and is lost if it does not answer in time. Together the two
+/// stay below the 20 seconds after which, by the manual, it is given up.
 pub const PING_EVERY: Duration = Duration::from_secs(2);
 pub const TIMEOUT: Duration = Duration::from_secs(15);
 /// The bytes that a stream of rows may have on the wire, and again at its end. The connection itself has no such limit,
@@ -93,7 +93,10 @@ impl Peer {
 
     fn naming(&self) -> impl Fn(DataFusionError) -> DataFusionError + use<> {
         let peer = self.clone();
-        move |error| into_fusion(peer.failure(&error))
+        move |error| {
+            let machine = peer.address.as_ref().map_or("the coordinator".to_owned(), |at| format!("worker {at}"));
+            into_fusion(spill_failure(&error).map_or_else(|| peer.failure(&error), |cause| cause.context(machine)))
+        }
     }
 
     fn client(&self) -> Box<dyn WorkerChannel> {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use arrow::error::ArrowError;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{DataFusionError, Result as FusionResult, exec_datafusion_err};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -95,6 +96,18 @@ pub fn from_fusion(error: DataFusionError) -> Error {
     crate::causes(&error).find_map(|cause| cause.downcast_ref()).cloned().unwrap_or_else(|| Error::internal(&error))
 }
 
+/// The only files that a plan's own nodes touch are those in which a shuffle keeps rows for a slower machine.
+pub fn spill_failure(error: &DataFusionError) -> Option<Error> {
+    let is_of_a_file = match error.find_root() {
+        DataFusionError::ArrowError(error, _) => matches!(**error, ArrowError::IoError(..)),
+        root => matches!(root, DataFusionError::IoError(_)),
+    };
+    is_of_a_file.then(|| {
+        Error::new(format!("cannot keep rows for a slower machine in the spill folder: {}", crate::root_cause(error)))
+            .help("give --spill-dir a folder on a disk with more room")
+    })
+}
+
 /// A pipeline travels as the JSON of its task.
 #[derive(Debug)]
 pub struct Codec;
@@ -120,5 +133,23 @@ impl PhysicalExtensionCodec for Codec {
         let pipeline = node.downcast_ref::<PipelineExec>();
         let pipeline = pipeline.ok_or_else(|| exec_datafusion_err!("{} is no pipeline", node.name()))?;
         serde_json::to_writer(bytes, &pipeline.task).map_err(|error| into_fusion(Error::internal(error)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io;
+
+    use super::*;
+
+    #[test]
+    fn a_full_disk_is_told_from_a_broken_connection() {
+        let shared = |error| DataFusionError::Shared(Arc::new(error));
+        let full = || io::Error::from(io::ErrorKind::StorageFull);
+        for error in [DataFusionError::from(full()), ArrowError::from(full()).into()] {
+            assert!(spill_failure(&shared(error)).unwrap().message().contains("spill folder"));
+        }
+        let broken = tonic::Status::from_error(Box::new(io::Error::from(io::ErrorKind::BrokenPipe)));
+        assert!(spill_failure(&shared(DataFusionError::External(Box::new(broken)))).is_none());
     }
 }

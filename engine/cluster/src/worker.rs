@@ -112,7 +112,7 @@ impl Host {
         if request.uri().path() == TUNNEL {
             return Ok(grpc.streaming(service_fn(|call| std::future::ready(open_tunnel(run, call))), request).await);
         }
-        executor.library.clone().into_worker_server().oneshot(request).await
+        (*executor.library).clone().into_worker_server().oneshot(request).await
     }
 
     /// The answer never ends, and the run does when the coordinator lets go of it.

@@ -59,8 +59,10 @@ impl WorkerRun {
         let others = workers
             .into_iter()
             .enumerate()
+            .filter(|(other, _)| *other != worker)
             .map(|(other, address)| (Site::Worker(other), when_needed(address, run, other, security.clone())));
-        let executor = Executor::new(plan.tasks.clone(), others.chain([(Site::Coordinator, coordinator)]))?;
+        let others = others.chain([(Site::Coordinator, coordinator)]);
+        let executor = Executor::new(Site::Worker(worker), plan.tasks.clone(), others)?;
         self.executor.get_or_init(|| executor);
         tell(Event::Planned { partitions: plan.partitions(), declined: std::mem::take(&mut plan.declined) });
         // A job that is only checked goes no further.

@@ -83,9 +83,11 @@ impl Context {
     }
 }
 
+pub const SPILL_PREFIX: &str = "longshore-";
+
 /// How the names of a process's files in the spill folder start, so that those of a killed run can be found.
 pub fn spill_prefix(process: u32) -> String {
-    format!("longshore-{process}-")
+    format!("{SPILL_PREFIX}{process}-")
 }
 
 /// An entry of `connections.yaml`.

@@ -133,11 +133,11 @@ impl TaskGroup {
 
 /// Runs `start` and all that it starts. The error is the first cause, not one of its consequences.
 pub fn supervise(context: &Arc<Context>, start: impl FnOnce(&TaskGroup) -> Result<()> + Send + 'static) -> Result<()> {
-    supervise_part(context, Error::internal("a link ended early, and no stage said why"), start)
+    supervise_with(context, Error::internal("a link ended early, and no stage said why"), start)
 }
 
 /// `unexplained` is the error where only consequences were reported.
-pub fn supervise_part(
+pub fn supervise_with(
     context: &Arc<Context>,
     unexplained: Error,
     start: impl FnOnce(&TaskGroup) -> Result<()> + Send + 'static,

@@ -12,7 +12,8 @@ use crate::harness::workers::Workers;
 use crate::harness::{Sandbox, need, trials};
 
 trials! {
-    NoDatabase: [a_worker_that_is_not_there_is_a_refusal, files_are_checked_first, a_file_that_grows_fails_the_job, clean_removes_an_unfinished_output],
+    NoDatabase: [a_worker_that_is_not_there_is_a_refusal, files_are_checked_first, a_file_that_grows_fails_the_job, clean_removes_an_unfinished_output,
+        a_worker_keeps_nothing_of_a_run],
     Postgres: [a_killed_worker, a_frozen_worker, a_killed_coordinator, a_frozen_coordinator, a_stopped_job],
 }
 
@@ -151,4 +152,27 @@ fn a_file_that_grows_fails_the_job(sandbox: &Sandbox) {
     OpenOptions::new().append(true).open(sandbox.path("in.csv")).unwrap().write_all(b"1,late\n").unwrap();
     copy(&mut output, &mut sink()).unwrap();
     job.wait().exits(&[3]).says("in.csv changed while the job ran");
+}
+
+/// The sort shuffles between the workers, and the rows of `peek` come through the coordinator's tunnel.
+fn a_worker_keeps_nothing_of_a_run(sandbox: &Sandbox) {
+    sandbox.write(
+        "job.yaml",
+        "stages:
+  rows: {type: generate, rows: 500, columns: {id: '@INROWNUM'}}
+  seen: {type: peek, input: rows}
+  sorted: {type: sort, input: seen, keys: [id]}
+  out: {type: write_file, input: sorted, path: out.csv}",
+    );
+    let mut workers = Workers::start(sandbox, &["", ""]);
+    let descriptors = format!("/proc/{}/fd", workers.running[0].id());
+    let sockets = || {
+        let links = std::fs::read_dir(&descriptors).unwrap().filter_map(|entry| entry.ok()?.path().read_link().ok());
+        links.filter(|link| link.to_string_lossy().starts_with("socket:")).count()
+    };
+    let at_the_start = sockets();
+    for _ in 0..3 {
+        sandbox.run(&format!("run job.yaml {}", workers.flag())).succeeds();
+    }
+    workers.running[0].wait_until("its connections are closed", || sockets() == at_the_start);
 }

@@ -50,6 +50,10 @@ impl<'a> Held<'a> {
         self.rows.push(rows)
     }
 
+    pub fn has_room_for(&self, bytes: u64) -> bool {
+        bytes <= self.room
+    }
+
     pub fn is_full(&self) -> bool {
         self.room == 0
     }

@@ -32,7 +32,7 @@ pub fn with_real_names(fault: &Fault, names: &[(String, String)]) -> Fault {
     Fault::new(fault.code.clone(), names.iter().fold(fault.reason.clone(), rename))
 }
 
-fn run_of(name: &str) -> Option<u64> {
+pub(super) fn run_of(name: &str) -> Option<u64> {
     let (run, number) = name.strip_prefix(STAGING_PREFIX)?.split_once('_')?;
     let run = u64::from_str_radix(run, 16).ok()?;
     (staging_name(run, number.parse().ok()?) == name).then_some(run)

@@ -12,6 +12,7 @@ use longshore_model::distributed::{Payload, TargetWorkers};
 use longshore_model::{Error, Result};
 use serde::{Deserialize, Serialize};
 
+use super::leftovers::run_of;
 use super::{HeldRows, Rows, StagedRoute, StagingWriters, refuses_staged_rows, staging_table};
 use crate::driver::{Database, Method};
 use crate::load::Batches;
@@ -28,6 +29,8 @@ pub struct Instructions {
     is_numbered: bool,
     names: Vec<(String, String)>,
     pub holds_input: bool,
+    /// About how large the input of each worker is, where the sources tell their size.
+    pub share_bytes: u64,
 }
 
 fn described(columns: &[TableColumn]) -> Vec<(String, String)> {
@@ -35,7 +38,7 @@ fn described(columns: &[TableColumn]) -> Vec<(String, String)> {
 }
 
 impl Instructions {
-    pub fn new(route: &StagedRoute, workers: usize) -> Self {
+    pub fn new(route: &StagedRoute, workers: usize, source_bytes: Option<u64>) -> Self {
         Self {
             staging: route.staging.id.clone(),
             columns: described(&route.loaded),
@@ -44,12 +47,15 @@ impl Instructions {
             is_numbered: route.is_numbered,
             names: route.real_names(),
             holds_input: route.holds_input,
+            share_bytes: source_bytes.unwrap_or(0) / workers as u64,
         }
     }
 
     /// On a worker that has planned to send these `columns`.
     pub fn into_writers(self, database: &Arc<dyn Database>, columns: &[TableColumn]) -> Result<StagingWriters> {
         let Self { staging, method, writers: count, is_numbered, names, .. } = self;
+        // A caller must not have a worker write to a table that others see.
+        run_of(&staging.name).ok_or_else(|| Error::new(format!("{staging} is no staging table")))?;
         let driver = database.staging().filter(|_| described(columns) == self.columns);
         let driver = driver.ok_or_else(|| Error::new("it would send other columns than the coordinator"))?;
         let staging = staging_table(staging, columns, is_numbered, driver);

@@ -19,7 +19,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytes::Bytes;
 use chunks::Chunks;
-use longshore_model::connector::{Encoder, Fact, Target, TargetOutput};
+use longshore_model::connector::{Encoded, Encoder, Fact, Target, TargetOutput};
 use longshore_model::distributed::{Distribution, Payload, TargetCoordinator, TargetWorkers};
 use longshore_model::messages::Code;
 use longshore_model::raw::RawFormat;
@@ -183,6 +183,15 @@ impl TableTarget {
         }
     }
 
+    /// Adds the empty values of `input` that become NULL to `count`.
+    fn counting_emptied(
+        &self,
+        input: &mut Batches<'_>,
+        count: &mut u64,
+    ) -> impl Iterator<Item = Result<Encoded<Packed>>> {
+        input.inspect(|batch| *count += batch.as_ref().map_or(0, |batch| self.encoding.fit.count_emptied(&batch.rows)))
+    }
+
     fn warn_of_emptied(&self, count: u64) {
         if count > 0 {
             let stage = &self.writer.user.stage;
@@ -282,9 +291,7 @@ impl Target for TableTarget {
         let stage = &self.writer.user.stage;
         let mut emptied = 0;
         self.strategy.counts().iter().for_each(|name| output.count(name, 0));
-        let mut input = input.inspect(|batch| {
-            emptied += batch.as_ref().map_or(0, |batch| self.encoding.fit.count_emptied(&batch.rows));
-        });
+        let mut input = self.counting_emptied(input, &mut emptied);
         if let Strategy::Keyed(write, rule) = &self.strategy
             && (rule.is_some() || self.is_unordered)
         {
@@ -306,6 +313,7 @@ impl Target for TableTarget {
         } else {
             self.write_all(&mut input, output)?;
         }
+        drop(input);
         self.warn_of_emptied(emptied);
         Ok(())
     }

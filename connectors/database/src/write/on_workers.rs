@@ -42,9 +42,13 @@ impl TableTarget {
         let route = self.writer.staged.get().ok_or_else(|| Error::internal("workers write on the direct route"))?;
         let Some(session) = route.create(&self.writer)? else {
             workers.enlist(None)?;
-            return self.write_unstaged(route, input, false, output);
+            let mut emptied = 0;
+            self.write_unstaged(route, &mut self.counting_emptied(input, &mut emptied), false, output)?;
+            self.warn_of_emptied(emptied);
+            return Ok(());
         };
-        if !workers.enlist(Some(Payload::of(&Instructions::new(route, workers.count()))?))? {
+        let instructions = Instructions::new(route, workers.count(), self.writer.user.stage.source_bytes);
+        if !workers.enlist(Some(Payload::of(&instructions)?))? {
             drop(session);
             route.discard();
             return self.write(input, output);
@@ -76,6 +80,10 @@ impl TableTarget {
         let database = &self.writer.user.database;
         let stage = &self.writer.user.stage;
         let mut held = instructions.holds_input.then(|| Held::new(&stage.context));
+        // The coordinator can stop staging when its disk fills, and send the rest directly. A worker cannot.
+        if held.as_ref().is_some_and(|held| !held.has_room_for(instructions.share_bytes)) {
+            return Err(stage.context.spill_error("its share would take over half of the free room"));
+        }
         let writers = instructions.into_writers(database, self.encoding.columns())?;
         let mut session = database.begin()?;
         // The same URL may lead to another server from here, which has no table of this run's name.
@@ -93,8 +101,7 @@ impl TableTarget {
             counts.rows += rows.num_rows() as u64;
             counts.faulty += faults.len() as u64;
             counts.emptied += self.encoding.fit.count_emptied(&rows);
-            // A job that is bound to fail need not load the rest first.
-            is_doomed |= !faults.is_empty() && !is_last && !stage.rejects_are_read;
+            is_doomed |= self.stops_early(&faults, is_last);
             match &mut held {
                 _ if is_doomed => coordinator.rejected(faults.bad_rows(&rows, &self.reject_schema)?)?,
                 Some(held) => held.push(rows, &faults)?,

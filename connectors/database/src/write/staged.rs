@@ -96,6 +96,11 @@ impl TableTarget {
         })
     }
 
+    /// A job that is bound to fail for the `faults` of a batch need not load the rest first.
+    pub(super) fn stops_early(&self, faults: &Faults, is_last: bool) -> bool {
+        !faults.is_empty() && !is_last && !self.writer.user.stage.rejects_are_read
+    }
+
     /// Keeps or reports a batch that the writers are done with. Returns whether to stage more.
     fn settle(
         &self,
@@ -104,8 +109,7 @@ impl TableTarget {
         staged: &mut Staged<Held<'_>>,
         output: &mut dyn TargetOutput,
     ) -> Result<bool> {
-        // A job that is bound to fail need not load the rest first.
-        if !faults.is_empty() && !is_last && !self.writer.user.stage.rejects_are_read {
+        if self.stops_early(&faults, is_last) {
             staged.is_doomed = true;
             if let Some(held) = staged.held.take() {
                 output.written(held.staged_count());

@@ -157,7 +157,7 @@ impl Target for FileTarget {
         input: &mut TargetInput<'_, AnyPiece>,
         output: &mut dyn TargetOutput,
     ) -> Result<()> {
-        self.write_manifest(workers, input, output)
+        self.publish_for_workers(workers, input, output)
     }
 
     fn write_share(

@@ -19,7 +19,7 @@ impl FileTarget {
     }
 
     /// The coordinator makes the parts, so that it can publish or remove them whatever becomes of the workers.
-    pub(super) fn write_manifest(
+    pub(super) fn publish_for_workers(
         self,
         workers: &mut dyn TargetWorkers,
         input: &mut TargetInput<'_, AnyPiece>,

@@ -2,9 +2,11 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use longshore_model::context::spill_prefix;
+use longshore_model::context::{SPILL_PREFIX, spill_prefix};
+use rustix::fs::OFlags;
 use tempfile::{Builder, TempPath};
 
 const HIDDEN_SUFFIX: &str = ".tmp";
@@ -41,8 +43,13 @@ fn hidden<T>(
 
 /// Opens what another machine has made by [`Unnamed::create_hidden`], and no other file.
 pub fn open_hidden(folder: &Path, name: &str) -> io::Result<File> {
-    let is_hidden = name.starts_with('.') && name.ends_with(HIDDEN_SUFFIX) && !name.contains(std::path::is_separator);
-    let file = is_hidden.then(|| OpenOptions::new().write(true).open(folder.join(name))).transpose()?;
+    let is_hidden = name.strip_prefix('.').is_some_and(|name| name.starts_with(SPILL_PREFIX))
+        && name.ends_with(HIDDEN_SUFFIX)
+        && !name.contains(std::path::is_separator);
+    // A link would lead to another file, and a pipe would never open.
+    let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed();
+    let open = || OpenOptions::new().write(true).custom_flags(flags).open(folder.join(name));
+    let file = is_hidden.then(open).transpose()?;
     let file = file.filter(|file| file.metadata().is_ok_and(|found| found.is_file() && found.len() == 0));
     file.ok_or_else(|| io::Error::other(format!("{name} is no new temporary file")))
 }

@@ -14,7 +14,7 @@ use crate::plan::Node;
 use crate::planner::plan_on_worker;
 use crate::registry::Registry;
 use crate::starting::Links;
-use crate::task_group::{supervise_part, wait};
+use crate::task_group::{supervise_with, wait};
 
 /// The coordinator may be waiting to hear that a stage has ended.
 const LOOK_EVERY: Duration = Duration::from_millis(5);
@@ -87,7 +87,7 @@ impl WorkerPlan {
             let _running = running;
             let reporting = std::thread::Builder::new().name("reports".to_owned()).spawn_scoped(scope, keep_reporting);
             reporting.map_err(|error| Error::new(error).context("cannot start a thread"))?;
-            supervise_part(&context, Error::cancelled(), move |task_group| links.start(nodes, task_group).map(drop))
+            supervise_with(&context, Error::cancelled(), move |task_group| links.start(nodes, task_group).map(drop))
         });
         reporter.report(Some(outcome))
     }

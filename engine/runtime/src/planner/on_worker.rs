@@ -45,7 +45,7 @@ pub fn plan_on_worker(
         let mut node = elsewhere(&assigned);
         if let Some(spec) = job.stage(&assigned.name).filter(|_| is_own) {
             let planned = graph::vertex(spec, job, &planner.registry).and_then(|vertex| planner.node(&vertex));
-            match planned.and_then(|(node, _)| checked(node, &assigned, member.workers)) {
+            match planned.and_then(|(node, _)| checked(node, &assigned, member, position)) {
                 Ok(own) => node = own,
                 Err(cause) if assigned.is_optional && !cause.is_cancelled() => {
                     declined.push(Declined { stage: assigned.name.clone(), cause });
@@ -61,18 +61,19 @@ pub fn plan_on_worker(
     Ok((nodes, declined))
 }
 
-fn checked(mut node: Node, assigned: &AssignedStage, workers: usize) -> Result<Node> {
+fn checked(mut node: Node, assigned: &AssignedStage, member: &Member, position: usize) -> Result<Node> {
     let own = &node.operator.fingerprint();
     let theirs = &assigned.fingerprint;
     if let Some(at) = (0..own.len().max(theirs.len())).find(|at| own.get(*at) != theirs.get(*at)) {
         let [own, theirs] = [own, theirs].map(|lines| lines.get(at).map_or("no further file", String::as_str));
         return Err(Error::new(format!("it sees {own}, where the coordinator sees {theirs}")));
     }
-    // What a target can do depends on the job's other stages, which only the coordinator knows.
-    let is_target = matches!(node.role, Role::Target(_));
-    if node.ports != assigned.ports
-        || (!is_target && matches!(node.distribution(workers), Distribution::Coordinator(_)))
-    {
+    let may_run_here = match node.role {
+        // Whatever the caller asks for, a worker writes only what the coordinator has to publish.
+        Role::Target(_) => member.has(Crossing::Unwritten(position)),
+        _ => !matches!(node.distribution(member.workers), Distribution::Coordinator(_)),
+    };
+    if node.ports != assigned.ports || !may_run_here {
         return Err(Error::new("it plans the stage differently from the coordinator"));
     }
     // The coordinator has kept those that move rows.

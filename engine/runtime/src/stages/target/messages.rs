@@ -16,7 +16,9 @@ use crate::task_group::wait;
 pub enum Message {
     /// The coordinator's first. With `None`, the workers pass on all rows.
     Enlist(Option<Payload>),
-    /// From a worker, whether it can write. From the coordinator, whether all can.
+    /// A worker's first: that it can write, or why it cannot.
+    Ready(Result<()>),
+    /// The coordinator's answer: whether all can.
     Agreed(bool),
     Connector(Payload),
     /// A worker's last: how many rows it has drawn, and not sent back.
@@ -109,8 +111,17 @@ impl TargetWorkers for Writers {
         if !is_asked {
             return Ok(false);
         }
-        let all_agree = self.one_of_each()?.iter().all(|answer| matches!(answer, Message::Agreed(true)));
-        tracing::debug!("{}", if all_agree { "the workers write" } else { "a worker cannot write, so none does" });
+        let mut all_agree = true;
+        for answer in self.one_of_each()? {
+            let Message::Ready(readiness) = answer else { return Err(out_of_step()) };
+            if let Err(cause) = readiness {
+                tracing::debug!("a worker cannot write, so none does: {}", cause.message());
+                all_agree = false;
+            }
+        }
+        if all_agree {
+            tracing::debug!("the workers write");
+        }
         self.messages.send(&Message::Agreed(all_agree)).map(|()| all_agree)
     }
 

@@ -44,8 +44,7 @@ pub fn start<T: Target>(
         let Some(Message::Enlist(instructions)) = coordinator.messages.receive()? else { return Err(out_of_step()) };
         match instructions.map(|instructions| target.write_share(&instructions, &mut input, &mut coordinator)) {
             Some(Err(cause)) if !coordinator.has_answered && !cause.is_cancelled() => {
-                tracing::debug!(%cause, "cannot write");
-                coordinator.answer(false)?;
+                coordinator.answer(Err(cause))?;
             }
             outcome => outcome.unwrap_or(Ok(()))?,
         }
@@ -125,9 +124,9 @@ struct Coordinator {
 
 impl Coordinator {
     /// Says whether this worker can write, and returns whether all can.
-    fn answer(&mut self, can_write: bool) -> Result<bool> {
+    fn answer(&mut self, readiness: Result<()>) -> Result<bool> {
         self.has_answered = true;
-        self.messages.send(&Message::Agreed(can_write))?;
+        self.messages.send(&Message::Ready(readiness))?;
         if let Some(Message::Agreed(all_can)) = self.messages.receive()? { Ok(all_can) } else { Err(out_of_step()) }
     }
 
@@ -170,7 +169,7 @@ impl TargetCoordinator for Coordinator {
     }
 
     fn agree(&mut self) -> Result<bool> {
-        self.answer(true)
+        self.answer(Ok(()))
     }
 
     fn tell(&mut self, payload: Payload) -> Result<()> {
