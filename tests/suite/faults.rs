@@ -8,7 +8,10 @@ trials! {
     NoDatabase: [a_full_disk_leaves_the_old_file_in_every_format],
     EachDatabase: [a_full_disk_leaves_the_table_too],
     Sqlite: [a_full_disk_under_the_database_is_not_a_reject],
-    Postgres: [a_source_that_closes_between_rows_is_not_the_end_of_the_data],
+    Postgres: [
+        a_source_that_closes_between_rows_is_not_the_end_of_the_data,
+        a_query_that_fails_after_some_rows_has_the_servers_reason,
+    ],
 }
 
 fn a_full_disk_leaves_the_old_file_in_every_format(sandbox: &Sandbox) {
@@ -52,5 +55,19 @@ fn a_source_that_closes_between_rows_is_not_the_end_of_the_data(sandbox: &Sandbo
         assert!(proxy.has_struck(), "{outcome}");
         outcome.exits(&[1]).says("connection");
         assert_eq!(sandbox.db().query("select id from target"), ["-1"]);
+    }
+}
+
+fn a_query_that_fails_after_some_rows_has_the_servers_reason(sandbox: &Sandbox) {
+    for (late_value, reason) in [
+        ("1 / (id - 50000)", "division by zero (SQLSTATE 22012)"),
+        (
+            "pg_terminate_backend(pg_backend_pid())::int",
+            "was lost: terminating connection due to administrator command",
+        ),
+    ] {
+        let query = format!("select case when id = 50000 then {late_value} end as n from generate_series(1, 90000) id");
+        sandbox.run(&format!("copy $DB out.csv --query '{query}'")).exits(&[1]).says(reason);
+        assert_eq!(sandbox.files(), [""; 0]);
     }
 }

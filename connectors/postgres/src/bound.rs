@@ -16,8 +16,8 @@ use longshore_model::{Error, Result};
 use tokio_postgres::Statement;
 use tokio_postgres::types::{Format, FromSql, IsNull, ToSql, Type, to_sql_checked};
 
-use crate::connection::{Connection, Failure};
-use crate::extract::{BatchBuilder, Decoder};
+use crate::connection::{Connection, Failure, TakesRows};
+use crate::extract::Decoder;
 use crate::load::refusal;
 
 /// How many executions are on their way at once.

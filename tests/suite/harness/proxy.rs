@@ -92,7 +92,7 @@ impl State {
             Fault::LoseCommitAnswer | Fault::LoseCommitAnswerAndServer => {
                 kind == b'C' && body == b"COMMIT\0" && has_loaded.load(SeqCst) && self.strike()
             }
-            Fault::CloseAfterRows(rows) => kind == b'd' && self.rows.fetch_add(1, SeqCst) >= rows && self.strike(),
+            Fault::CloseAfterRows(rows) => kind == b'D' && self.rows.fetch_add(1, SeqCst) >= rows && self.strike(),
         };
         thread::scope(|scope| {
             scope.spawn(|| relay(server, client, false, from_server));

@@ -4,15 +4,15 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 
 use longshore_database::driver::{ConnectFailure, Timeouts, Watchdog};
+use longshore_model::Error;
 use longshore_model::context::{CancellationToken, Context};
-use longshore_model::{Error, MAX_COLUMNS};
 use tokio::time::timeout;
 use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
 
 use super::failure::cause;
 use super::route::Route;
-use super::wire::{Negotiated, Seen, Wire};
+use super::wire::{Lender, Negotiated, Seen, Wire};
 use super::{Connection, ConnectionDriver, Runtime, probe};
 
 const OLDEST_VERSION: u32 = 12;
@@ -67,24 +67,22 @@ impl From<NoEntry> for ConnectFailure {
 type Halves = (Client, tokio_postgres::Connection<Wire, Wire>);
 
 impl Route {
-    /// `row_bytes` limits the rows of a COPY.
-    pub(super) async fn log_in(&self, row_bytes: usize) -> Result<(Halves, Arc<Seen>), NoEntry> {
-        let wire = self.dial(row_bytes).await.map_err(unreachable)?;
+    pub(super) async fn log_in(&self) -> Result<(Halves, Arc<Seen>, Lender), NoEntry> {
+        let wire = self.dial().await.map_err(unreachable)?;
         let seen = wire.seen();
+        let lender = wire.lender();
         let halves = self.login().connect_raw(wire, Negotiated).await.map_err(|error| turned_away(&error))?;
-        Ok((halves, seen))
+        Ok((halves, seen, lender))
     }
 }
 
 impl Connection {
     pub fn open(route: &Route, context: &Context, stop: CancellationToken) -> Result<Self, NoEntry> {
         let runtime = Runtime::new()?;
-        // The decoder has the exact limit. This one leaves room for the length of each field.
-        let log_in = route.log_in(context.limits.row_bytes + 8 * MAX_COLUMNS);
         let limit =
             route.timeouts.connect_timeout().or(route.settings.connect_timeout).unwrap_or(Timeouts::DEFAULT_CONNECT);
-        let ((client, connection), seen) = runtime
-            .block_on(async { stop.run_until_cancelled(timeout(limit, log_in)).await })?
+        let ((client, connection), seen, lender) = runtime
+            .block_on(async { stop.run_until_cancelled(timeout(limit, route.log_in())).await })?
             .ok_or_else(Error::cancelled)?
             .map_err(|_| NoEntry::passing(Error::new(format!("the server did not answer within {limit:?}"))))??;
 
@@ -103,6 +101,7 @@ impl Connection {
             route: route.clone(),
             watchdog,
             seen,
+            lender,
             limits: context.limits,
             stop,
             major_version,

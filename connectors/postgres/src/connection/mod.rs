@@ -6,6 +6,7 @@ mod failure;
 mod login;
 mod probe;
 mod route;
+mod rows;
 mod server;
 mod tls;
 mod wal_waker;
@@ -27,12 +28,13 @@ use longshore_model::context::{CancellationToken, Limits};
 use longshore_model::metrics::{self, Activity};
 use longshore_model::{Error, Result};
 use route::Route;
+pub use rows::{Format, TakesRows};
 pub use server::{Profile, Server};
 pub use tls::Tls;
 use tokio::time::timeout;
 use tokio_postgres::types::{FromSql, ToSql, Type};
 use tokio_postgres::{CancelToken, Client};
-use wire::{Negotiated, Seen, Wire};
+use wire::{Lender, Negotiated, Seen, Wire};
 
 /// How long a stopped job waits for the server to stop too.
 const STOPPING_TIME: Duration = Duration::from_secs(3);
@@ -47,6 +49,7 @@ pub struct Connection {
     route: Route,
     watchdog: Watchdog,
     seen: Arc<Seen>,
+    lender: Lender,
     limits: Limits,
     stop: CancellationToken,
     major_version: u32,
@@ -108,9 +111,6 @@ impl Connection {
             return Failure::Statement(Box::new(refusal.clone()));
         }
         self.pump.connection = None;
-        if self.seen.oversized_row.load(Relaxed) {
-            return self.limits.row_too_large("a row").into();
-        }
         let why = self.pump.last_words.clone().filter(|_| error.is_closed()).unwrap_or_else(|| cause(error));
         Error::new(format!("the connection to {} was lost: {why}", self.route.name())).unanswered().into()
     }
@@ -175,7 +175,7 @@ async fn watched<T>(mut work: impl Future<Output = T> + Unpin, mut wait: Wait<'_
 }
 
 async fn request_cancel(route: &Route, token: CancelToken) -> Option<()> {
-    token.cancel_query_raw(route.dial(0).await.ok()?, Negotiated).await.ok()
+    token.cancel_query_raw(route.dial().await.ok()?, Negotiated).await.ok()
 }
 
 /// The half of a tokio-postgres connection that moves the bytes.

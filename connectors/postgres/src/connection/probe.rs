@@ -21,7 +21,7 @@ pub fn of_session(route: Route, process: u32) -> Probe {
 }
 
 async fn ask(route: &Route, process: u32, request: ProbeRequest) -> Result<Activity, ConnectFailure> {
-    let ((client, connection), seen) = route.log_in(0).await?;
+    let ((client, connection), seen, _) = route.log_in().await?;
     let question = async {
         // A pooler makes up the number at the login. Any session of this user may then be the one.
         let own_process = first_row(&client, "SELECT pg_backend_pid()").await?.pop();

@@ -18,7 +18,7 @@ use super::wire::{Socket, Wire};
 use crate::settings::{Host, Settings};
 
 /// tokio-postgres and rustls ask for a few KiB at a time, and each would be a system call.
-const READ_BYTES: usize = 256 << 10;
+pub const READ_BYTES: usize = 256 << 10;
 const SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 0x04, 0xd2, 0x16, 0x2f];
 
 #[derive(Clone)]
@@ -49,16 +49,16 @@ impl Route {
         self.settings.name(&self.host)
     }
 
-    pub async fn dial(&self, row_bytes: usize) -> io::Result<Wire> {
+    pub async fn dial(&self) -> io::Result<Wire> {
         let buffered = |socket| Box::new(BufReader::with_capacity(READ_BYTES, socket)) as Box<dyn Socket>;
         let mut socket = self.socket().await?;
-        let Some(tls) = &self.tls else { return Ok(Wire::new(buffered(socket), row_bytes)) };
+        let Some(tls) = &self.tls else { return Ok(Wire::new(buffered(socket))) };
         if !tls.is_direct {
             socket.write_all(&SSL_REQUEST).await?;
             // Unbuffered, so that nothing sent before the handshake passes for a part of the session.
             match socket.read_u8().await? {
                 b'S' => {}
-                b'N' if tls.mode < SslMode::Require => return Ok(Wire::new(buffered(socket), row_bytes)),
+                b'N' if tls.mode < SslMode::Require => return Ok(Wire::new(buffered(socket))),
                 b'N' => return Err(io::Error::other("the server has no TLS, which sslmode asks for")),
                 _ => return Err(io::Error::other("the server turned the connection away, or is not PostgreSQL")),
             }
@@ -66,7 +66,7 @@ impl Route {
         let Ok(connector) =
             MakeTlsConnect::<Box<dyn Socket>>::make_tls_connect(&mut tls.connector.clone(), &self.host.name);
         match connector.connect(buffered(socket)).await {
-            Ok(stream) => Ok(Wire::new(stream, row_bytes)),
+            Ok(stream) => Ok(Wire::new(stream)),
             Err(why) => Err(io::Error::new(io::ErrorKind::InvalidData, format!("TLS failed: {why}"))),
         }
     }

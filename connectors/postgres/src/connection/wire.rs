@@ -1,19 +1,23 @@
 //! The stream under tokio-postgres, which looks at the header of each message from the server.
 //!
-//! tokio-postgres tells of an error in `COPY FROM` only when all data has been sent, and buffers a row of any size.
-//! The headers show both at once. It also spends as much on handing over a message as we do on decoding its row, so
-//! the rows of a `COPY TO` that arrive together are joined into one.
+//! tokio-postgres tells of an error in `COPY FROM` only when all data has been sent, and the headers show it at once.
+//! The stream can also be [lent](Lender) for one request, whose answer is then read without tokio-postgres.
 
 use std::convert::Infallible;
 use std::future::{Ready, ready};
 use std::io;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, ready};
 
+use bytes::Bytes;
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio_postgres::tls::{ChannelBinding, TlsConnect, TlsStream};
+
+/// A message starts with its kind, and a length that counts itself.
+pub const HEADER_BYTES: usize = 5;
 
 pub trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 
@@ -29,7 +33,6 @@ impl TlsStream for Box<dyn Socket> {
 #[derive(Default)]
 pub struct Seen {
     pub error: AtomicBool,
-    pub oversized_row: AtomicBool,
     /// Whether any byte has come or gone since this was cleared.
     pub traffic: AtomicBool,
     process: AtomicU32,
@@ -42,24 +45,76 @@ impl Seen {
     }
 }
 
-pub struct Wire {
-    stream: Box<dyn TlsStream + Send + Unpin>,
+pub type Stream = Box<dyn TlsStream + Send + Unpin>;
+
+pub struct Wire(Arc<Mutex<Line>>);
+
+struct Line {
+    /// `None` while it is lent.
+    stream: Option<Stream>,
+    /// What the borrower has read and left to tokio-postgres.
+    unread: Bytes,
+    /// The error that the borrower met after those bytes.
+    failure: Option<io::Error>,
+    /// Whether `unread` waits for the next request. tokio-postgres closes a connection that answers before it is asked.
+    awaits_request: bool,
     headers: Headers,
 }
 
 impl Wire {
-    pub fn new(stream: impl TlsStream + Send + Unpin + 'static, row_bytes: usize) -> Self {
-        Self { stream: Box::new(stream), headers: Headers { row_bytes, ..Headers::default() } }
+    pub fn new(stream: impl TlsStream + Send + Unpin + 'static) -> Self {
+        let line = Line {
+            stream: Some(Box::new(stream)),
+            unread: Bytes::new(),
+            failure: None,
+            awaits_request: false,
+            headers: Headers::default(),
+        };
+        Self(Arc::new(Mutex::new(line)))
     }
 
     pub fn seen(&self) -> Arc<Seen> {
-        self.headers.seen.clone()
+        self.0.lock().headers.seen.clone()
+    }
+
+    pub fn lender(&self) -> Lender {
+        Lender(Arc::downgrade(&self.0))
+    }
+}
+
+impl Line {
+    /// Only a borrower that has given up keeps the stream while tokio-postgres has something to write.
+    fn stream(&mut self) -> io::Result<Pin<&mut Stream>> {
+        self.stream.as_mut().map(Pin::new).ok_or_else(|| io::ErrorKind::NotConnected.into())
+    }
+}
+
+/// Lends the stream of a [`Wire`]. It does not keep the connection open.
+pub struct Lender(Weak<Mutex<Line>>);
+
+impl Lender {
+    /// `None` if the connection is closed, or tokio-postgres has read only a part of a message. It must have had the
+    /// answers to all of its requests.
+    pub fn lend(&self) -> Option<Stream> {
+        let line = self.0.upgrade()?;
+        let mut line = line.lock();
+        let is_between_messages =
+            line.unread.is_empty() && line.headers.partial.is_empty() && line.headers.body_left == 0;
+        line.stream.take_if(|_| is_between_messages)
+    }
+
+    /// tokio-postgres reads `unread` as the start of the answer to its next request. After a `failure` it reads both at once.
+    pub fn take_back(&self, stream: Stream, unread: Bytes, failure: Option<io::Error>) {
+        let Some(line) = self.0.upgrade() else { return };
+        let awaits_request = failure.is_none();
+        let mut line = line.lock();
+        let headers = std::mem::take(&mut line.headers);
+        *line = Line { stream: Some(stream), unread, failure, awaits_request, headers };
     }
 }
 
 #[derive(Default)]
 struct Headers {
-    row_bytes: usize,
     seen: Arc<Seen>,
     /// The start of a header that a read has cut.
     partial: Vec<u8>,
@@ -69,29 +124,6 @@ struct Headers {
 }
 
 impl Headers {
-    /// A kind, and a length that counts itself.
-    const SIZE: usize = 5;
-
-    /// Makes one message of the whole `CopyData` messages that come next, and gives the length of what is left.
-    fn join_rows(&self, bytes: &mut [u8]) -> usize {
-        let first = self.body_left;
-        let body_at = |bytes: &[u8], at: usize| {
-            let ([b'd', length @ ..], _) = bytes.get(at..)?.split_first_chunk::<{ Self::SIZE }>()? else { return None };
-            let body = at + Self::SIZE..at + 1 + u32::from_be_bytes(*length) as usize;
-            (bytes.get(body.clone()).is_some() && body.end - first <= self.row_bytes).then_some(body)
-        };
-        let Some(body) = body_at(bytes, first).filter(|_| self.partial.is_empty()) else { return bytes.len() };
-        let mut read = body.end;
-        let mut written = body.end;
-        while let Some(body) = body_at(bytes, read) {
-            bytes.copy_within(body.clone(), written);
-            (read, written) = (body.end, written + body.len());
-        }
-        bytes[first + 1..first + Self::SIZE].copy_from_slice(&((written - first - 1) as u32).to_be_bytes());
-        bytes.copy_within(read.., written);
-        bytes.len() - (read - written)
-    }
-
     /// `body` is what comes next of the current message.
     fn note_process(&mut self, body: &[u8]) {
         for byte in body.iter().take(self.process_bytes_left) {
@@ -100,13 +132,13 @@ impl Headers {
         }
     }
 
-    fn scan(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+    fn scan(&mut self, mut bytes: &[u8]) {
         self.note_process(bytes);
         while let Some(rest) = bytes.get(self.body_left..) {
             self.body_left = 0;
-            let Some((end, after)) = rest.split_at_checked(Self::SIZE - self.partial.len()) else {
+            let Some((end, after)) = rest.split_at_checked(HEADER_BYTES - self.partial.len()) else {
                 self.partial.extend_from_slice(rest);
-                return Ok(());
+                return;
             };
             let header = if self.partial.is_empty() {
                 end
@@ -123,47 +155,54 @@ impl Headers {
             } else if kind == b'K' {
                 self.process_bytes_left = self.body_left.min(4);
                 self.note_process(after);
-            } else if kind == b'd' && self.body_left > self.row_bytes {
-                self.seen.oversized_row.store(true, Relaxed);
-                return Err(io::Error::other("a row is too large"));
             }
             bytes = after;
         }
         self.body_left -= bytes.len();
-        Ok(())
     }
 }
 
 impl AsyncRead for Wire {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+    fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let line = &mut *self.0.lock();
+        // No waker is kept: the connection is polled whenever the work that ends this wait has been.
+        let Some(stream) = line.stream.as_mut().filter(|_| !line.awaits_request) else { return Poll::Pending };
         let before = buffer.filled().len();
-        ready!(Pin::new(&mut self.stream).poll_read(cx, buffer))?;
-        self.headers.seen.traffic.store(true, Relaxed);
-        let length = self.headers.join_rows(&mut buffer.filled_mut()[before..]);
-        buffer.set_filled(before + length);
-        Poll::Ready(self.headers.scan(&buffer.filled()[before..]))
+        if line.unread.is_empty() {
+            line.failure.take().map_or(Ok(()), Err)?;
+            ready!(Pin::new(stream).poll_read(cx, buffer))?;
+        } else {
+            buffer.put_slice(&line.unread.split_to(buffer.remaining().min(line.unread.len())));
+        }
+        line.headers.seen.traffic.store(true, Relaxed);
+        line.headers.scan(&buffer.filled()[before..]);
+        Poll::Ready(Ok(()))
     }
 }
 
 impl AsyncWrite for Wire {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        let written = ready!(Pin::new(&mut self.stream).poll_write(cx, bytes));
-        self.headers.seen.traffic.store(true, Relaxed);
+    fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        let mut line = self.0.lock();
+        if std::mem::take(&mut line.awaits_request) {
+            cx.waker().wake_by_ref();
+        }
+        let written = ready!(line.stream()?.poll_write(cx, bytes));
+        line.headers.seen.traffic.store(true, Relaxed);
         Poll::Ready(written)
     }
 
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_flush(cx)
+    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.0.lock().stream().map_or(Poll::Ready(Ok(())), |stream| stream.poll_flush(cx))
     }
 
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_shutdown(cx)
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.0.lock().stream()?.poll_shutdown(cx)
     }
 }
 
 impl TlsStream for Wire {
     fn channel_binding(&self) -> ChannelBinding {
-        self.stream.channel_binding()
+        self.0.lock().stream.as_ref().map_or_else(ChannelBinding::none, |stream| stream.channel_binding())
     }
 }
 
@@ -188,47 +227,15 @@ mod tests {
     fn headers_are_found_wherever_the_reads_end() {
         let harmless = b"d\0\0\0\x09E\0\0\0\x04c\0\0\0\x04";
         for size in 1..=harmless.len() {
-            let mut headers = Headers { row_bytes: 5, ..Headers::default() };
-            let mut scan = |bytes: &[u8]| {
-                let scanned = bytes.chunks(size).try_for_each(|chunk| headers.scan(chunk));
-                (scanned.is_ok(), headers.seen.error.load(Relaxed))
+            let mut headers = Headers::default();
+            let mut shows_an_error = |bytes: &[u8]| {
+                bytes.chunks(size).for_each(|chunk| headers.scan(chunk));
+                headers.seen.error.load(Relaxed)
             };
-            assert_eq!(scan(harmless), (true, false));
-            assert_eq!(scan(b"K\0\0\0\x0c\0\0\x01\x02keys"), (true, false));
-            assert_eq!(scan(b"E\0\0\0\x05\0"), (true, true));
-            assert!(!scan(b"d\0\0\0\x0a").0);
+            assert!(!shows_an_error(harmless));
+            assert!(!shows_an_error(b"K\0\0\0\x0c\0\0\x01\x02keys"));
+            assert!(shows_an_error(b"E\0\0\0\x05\0"));
             assert_eq!(headers.seen.process(), 258);
-        }
-    }
-
-    #[test]
-    fn rows_are_joined_whole_wherever_the_reads_end() {
-        let sent = b"d\0\0\0\x06a.d\0\0\0\x0ad\0\0\0\x04.N\0\0\0\x06n.d\0\0\0\x06b.d\0\0\0\x07cc.d\0\0\0\x06e.";
-        let received = |size: usize, row_bytes: usize| {
-            let mut headers = Headers { row_bytes, ..Headers::default() };
-            let mut stream = Vec::new();
-            for read in sent.to_vec().chunks_mut(size) {
-                let length = headers.join_rows(read);
-                headers.scan(&read[..length]).unwrap();
-                stream.extend_from_slice(&read[..length]);
-            }
-            let mut rest = &stream[..];
-            let mut messages = Vec::new();
-            while let [kind, 0, 0, 0, length, after @ ..] = rest {
-                let body;
-                (body, rest) = after.split_at(usize::from(length - 4));
-                messages.push((*kind, body.to_vec()));
-            }
-            assert!(rest.is_empty());
-            messages
-        };
-        assert_eq!(received(sent.len(), 100)[0].1, b"a.d\0\0\0\x04.");
-        for (size, row_bytes) in (1..=sent.len()).flat_map(|size| [(size, 6), (size, 15), (size, 100)]) {
-            let messages = received(size, row_bytes);
-            assert!(messages.iter().all(|(_, body)| body.ends_with(b".")));
-            assert!(messages.contains(&(b'N', b"n.".to_vec())));
-            let bodies: Vec<u8> = messages.into_iter().flat_map(|(_, body)| body).collect();
-            assert_eq!(bodies, b"a.d\0\0\0\x04.n.b.cc.e.");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The binary values of one column into an Arrow array.
+//! The values of one column into an Arrow array.
 
 use std::mem;
 
@@ -7,13 +7,17 @@ use arrow::buffer::{Buffer, MutableBuffer};
 use arrow::datatypes::ToByteSlice;
 use longshore_model::rejects::{Fault, Faults, code};
 use longshore_model::text::calendar::{self, DATES, MICROS_PER_DAY, TIMES, TIMESTAMPS};
+use longshore_model::text::number::{POWERS_OF_TEN, parse_decimal};
+use longshore_model::text::{DecimalMark, plain_number};
 use longshore_model::{Column, DataType, Result};
 
+use crate::connection::Format;
 use crate::numeric::Numeric;
 use crate::types::{EPOCH_DAYS, EPOCH_MICROS};
 
 pub struct Builder {
     column: Column,
+    pub format: Format,
     /// The values, or for a type of varying size the offset at which each ends.
     slots: MutableBuffer,
     slot_bytes: usize,
@@ -28,9 +32,22 @@ impl Builder {
             None if column.data_type == DataType::Boolean => (1, None),
             None => (size_of::<i32>(), Some(Vec::new())),
         };
-        let mut builder = Self { column, slots: MutableBuffer::new(0), slot_bytes, varying, null_rows: Vec::new() };
+        let mut builder = Self {
+            column,
+            format: Format::Binary,
+            slots: MutableBuffer::new(0),
+            slot_bytes,
+            varying,
+            null_rows: Vec::new(),
+        };
         builder.start_batch();
         builder
+    }
+
+    pub fn take_decimals_as_text(&mut self) {
+        if matches!(self.column.data_type, DataType::Decimal(..) | DataType::AnyDecimal) {
+            self.format = Format::Text;
+        }
     }
 
     fn start_batch(&mut self) {
@@ -48,6 +65,14 @@ impl Builder {
             DataType::SmallInt => self.store(i16::from_be_bytes(value.try_into().ok()?)),
             DataType::Integer | DataType::Real => self.store(i32::from_be_bytes(value.try_into().ok()?)),
             DataType::BigInt | DataType::Double => self.store(long()?),
+            DataType::Decimal(precision, scale) if self.format == Format::Text => {
+                match plain_number(value, 0..value.len(), Some(DecimalMark::Point)) {
+                    Some((digits, places)) if places == usize::from(scale) && fits(digits, precision) => {
+                        self.store(i128::from(digits))
+                    }
+                    _ => self.store_long_decimal(str::from_utf8(value).ok()?, (precision, scale), row, faults),
+                }
+            }
             DataType::Decimal(precision, scale) => {
                 let numeric = Numeric::read(value)?;
                 match numeric.to_decimal(precision, scale) {
@@ -55,11 +80,11 @@ impl Builder {
                     None => self.reject(&spell_numeric(&numeric), row, faults),
                 }
             }
-            DataType::AnyDecimal => {
+            DataType::AnyDecimal if self.format == Format::Binary => {
                 let numeric = Numeric::read(value)?;
                 self.store_varying(|bytes| numeric.write_text(bytes))?
             }
-            DataType::Char(_) | DataType::Varchar(_) | DataType::Text | DataType::Binary => {
+            DataType::Char(_) | DataType::Varchar(_) | DataType::Text | DataType::Binary | DataType::AnyDecimal => {
                 self.store_varying(|bytes| bytes.extend_from_slice(value))?
             }
             DataType::Date => match i32::from_be_bytes(value.try_into().ok()?) {
@@ -115,6 +140,19 @@ impl Builder {
         Some(end - start + self.store(end as i32))
     }
 
+    fn store_long_decimal(
+        &mut self,
+        text: &str,
+        (precision, scale): (u8, u8),
+        row: usize,
+        faults: &mut Faults,
+    ) -> usize {
+        match parse_decimal(text, Some(DecimalMark::Point), precision, scale) {
+            Ok(decimal) => self.store(decimal),
+            Err(_) => self.reject(text, row, faults),
+        }
+    }
+
     #[cold]
     fn reject(&mut self, value: &str, row: usize, faults: &mut Faults) -> usize {
         let Column { name, data_type, .. } = &self.column;
@@ -149,6 +187,11 @@ impl Builder {
         self.start_batch();
         Ok(make_array(ArrayData::try_new(self.column.data_type.arrow(), rows, validity, 0, buffers, Vec::new())?))
     }
+}
+
+#[inline]
+fn fits(digits: i64, precision: u8) -> bool {
+    i128::from(digits.unsigned_abs()) < POWERS_OF_TEN[usize::from(precision)]
 }
 
 #[cold]

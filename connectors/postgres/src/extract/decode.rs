@@ -1,4 +1,4 @@
-//! The messages of a binary COPY, each of whole rows, into batches.
+//! The rows that the server sends, into batches.
 
 use arrow::array::RecordBatch;
 use longshore_database::batch_of;
@@ -7,53 +7,27 @@ use longshore_model::rejects::Faults;
 use longshore_model::{Column, Error, Result};
 
 use super::builder::Builder;
-use crate::types::{COPY_HEADER, COPY_TRAILER};
+use crate::connection::{Format, TakesRows};
 
-/// What makes batches of rows.
-pub trait BatchBuilder {
-    fn is_full(&self) -> bool;
-
-    /// Takes one off the start of `rest`.
-    fn take_row(&mut self, rest: &mut &[u8]) -> Result<()>;
-}
-
-/// What stands around the rows.
-#[derive(Default)]
-pub struct Framing {
-    has_header: bool,
-    has_trailer: bool,
-}
-
-impl Framing {
-    /// Takes rows until the batch is full, and gives what is left of the message.
-    pub fn take<'a>(&mut self, mut rest: &'a [u8], batch: &mut impl BatchBuilder) -> Result<&'a [u8]> {
-        if !self.has_header {
-            rest = rest.strip_prefix(COPY_HEADER).ok_or_else(malformed)?;
-            self.has_header = true;
-        }
-        while !rest.is_empty() && !batch.is_full() {
-            if rest == COPY_TRAILER {
-                self.has_trailer = true;
-                return Ok(&[]);
-            }
-            batch.take_row(&mut rest)?;
-        }
-        Ok(rest)
-    }
-
-    pub fn end(&self) -> Result<()> {
-        if self.has_trailer { Ok(()) } else { Err(malformed()) }
-    }
-}
-
-/// Takes a row's `count` of fields off the start of `rest`, in the form of [`Decoder::take_fields`].
+/// Gives `take` the fields of a row that has `count` of them, in the form of [`Decoder::take_fields`].
 #[inline]
-pub fn fields<'a>(rest: &mut &'a [u8], count: usize) -> Result<impl Iterator<Item = Option<Option<&'a [u8]>>>> {
-    *rest = rest.strip_prefix(&(count as u16).to_be_bytes()).ok_or_else(malformed)?;
-    Ok(std::iter::from_fn(move || {
-        let length = usize::try_from(i32::from_be_bytes(rest.split_off(..4)?.try_into().ok()?));
-        Some(length.map_or(Some(None), |length| rest.split_off(..length).map(Some)))
-    }))
+pub fn with_fields<'a>(row: &'a [u8], count: usize, take: impl FnOnce(&mut Fields<'a>) -> Result<()>) -> Result<()> {
+    let mut fields = Fields(row.strip_prefix(&(count as u16).to_be_bytes()).ok_or_else(malformed)?);
+    take(&mut fields)?;
+    if fields.0.is_empty() { Ok(()) } else { Err(malformed()) }
+}
+
+/// What is left of a row.
+pub struct Fields<'a>(&'a [u8]);
+
+impl<'a> Iterator for Fields<'a> {
+    type Item = Option<Option<&'a [u8]>>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let length = usize::try_from(i32::from_be_bytes(self.0.split_off(..4)?.try_into().ok()?));
+        Some(length.map_or(Some(None), |length| self.0.split_off(..length).map(Some)))
+    }
 }
 
 pub struct Decoder {
@@ -64,20 +38,31 @@ pub struct Decoder {
     bytes: usize,
 }
 
-impl BatchBuilder for Decoder {
+impl TakesRows for Decoder {
+    fn formats(&self) -> Vec<Format> {
+        self.builders.iter().map(|builder| builder.format).collect()
+    }
+
     fn is_full(&self) -> bool {
         self.rows >= self.limits.batch_rows || self.bytes >= self.limits.batch_bytes
     }
 
     #[inline]
-    fn take_row(&mut self, rest: &mut &[u8]) -> Result<()> {
-        self.take_fields(fields(rest, self.builders.len())?)
+    fn take_row(&mut self, row: &[u8]) -> Result<()> {
+        with_fields(row, self.builders.len(), |fields| self.take_fields(fields))
     }
 }
 
 impl Decoder {
+    /// For values that are all in binary.
     pub fn new(columns: impl Iterator<Item = Column>, limits: Limits) -> Self {
         Self { limits, builders: columns.map(Builder::new).collect(), faults: Faults::default(), rows: 0, bytes: 0 }
+    }
+
+    /// The server spells a decimal in less time than it takes to send one in binary.
+    pub fn with_decimals_as_text(mut self) -> Self {
+        self.builders.iter_mut().for_each(Builder::take_decimals_as_text);
+        self
     }
 
     /// One row. A field is `None` if it is damaged, and `Some(None)` for NULL.
@@ -107,7 +92,7 @@ impl Decoder {
 
 #[cold]
 pub fn malformed() -> Error {
-    Error::new("the connection delivered rows that are not in PostgreSQL's binary format")
+    Error::new("the connection delivered rows that are not in PostgreSQL's format")
 }
 
 #[cfg(test)]
@@ -133,13 +118,17 @@ mod tests {
             field in prop::sample::select(vec![0, 1, 2, 4, 8, 10, 12])
                 .prop_flat_map(|size| prop::collection::vec(byte(), size)),
             cut in 1..8_usize,
+            is_text: bool,
         ) {
             let decode = |message: &[u8]| {
                 let column = Column::new("c", data_type.parse().unwrap());
                 let mut decoder = Decoder::new([column].into_iter(), Limits::new(1 << 30, 1, 1, None));
-                Framing::default().take(message, &mut decoder).and_then(|_| decoder.finish_batch()).ok()
+                if is_text {
+                    decoder = decoder.with_decimals_as_text();
+                }
+                decoder.take_row(message).and_then(|()| decoder.finish_batch()).ok()
             };
-            let message = [COPY_HEADER, &[0, 1], &(field.len() as u32).to_be_bytes(), &field].concat();
+            let message = [&[0, 1][..], &(field.len() as u32).to_be_bytes(), &field].concat();
             if let Some((batch, faults)) = decode(&message) {
                 prop_assert_eq!((batch.num_rows(), batch.column(0).null_count()), (1, faults.len()));
             }

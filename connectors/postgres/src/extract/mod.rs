@@ -1,4 +1,4 @@
-//! Rows out of a table or query, by binary COPY.
+//! Rows out of a table or query.
 
 mod builder;
 mod decode;
@@ -8,7 +8,7 @@ mod split;
 
 use std::sync::Arc;
 
-pub use decode::{BatchBuilder, Decoder};
+pub use decode::Decoder;
 use longshore_database::driver::postgres_catalog::REFUSE_HIDDEN_ROWS;
 use longshore_database::driver::{Database, Dialect};
 use longshore_database::split::{ColumnSplit, SplitBy};
@@ -20,7 +20,7 @@ use longshore_model::rejects::reject_schema;
 use longshore_model::{Column, Error, Result, SchemaRef};
 use raw::CopyFormat;
 pub use snapshot::Snapshot;
-use split::CopySplit;
+use split::QuerySplit;
 use tokio_postgres::types::{Oid, Type};
 
 use crate::connection::Connection;
@@ -121,9 +121,8 @@ impl TableSource {
     fn splits(self, selects: Vec<String>, progress: Progress) -> Splits {
         let source = Arc::new(self);
         let readers = selects.len();
-        Box::new(selects.into_iter().map(move |select| {
-            let split =
-                CopySplit { source: source.clone(), sql: copy_statement(&select), readers, progress: progress.clone() };
+        Box::new(selects.into_iter().map(move |sql| {
+            let split = QuerySplit { source: source.clone(), sql, readers, progress: progress.clone() };
             Ok(Box::new(split) as Box<dyn Split>)
         }))
     }
@@ -162,13 +161,13 @@ impl Source for TableSource {
 
     fn explain(&self) -> Vec<Fact> {
         let path = match (self.most_readers(self.partitions()), &self.by_column) {
-            (1, _) => "binary COPY, in one stream".to_owned(),
-            (most, None) => format!("binary COPY, in up to {most} ranges of blocks that share a snapshot"),
+            (1, _) => "a query, in one stream".to_owned(),
+            (most, None) => format!("a query, in up to {most} ranges of blocks that share a snapshot"),
             (most, Some(split)) => {
-                format!("binary COPY, in up to {most} streams that share a snapshot, {}", split.explain())
+                format!("a query, in up to {most} streams that share a snapshot, {}", split.explain())
             }
         };
-        vec![("path", path), ("sql", copy_statement(&self.query.sql))]
+        vec![("path", path), ("sql", self.query.sql.clone())]
     }
 
     fn offer_raw_rows(&mut self, taker: &mut RawTaker<'_>) -> bool {
@@ -212,10 +211,6 @@ pub fn check_types(connection: &mut Connection, query: &Query) -> Result<()> {
     query.schema.columns().iter().zip(current).find(has_changed).map_or(Ok(()), |(column, _)| {
         Err(Error::new(format!("column {:?} changed after the job was planned", column.name)).help("run the job again"))
     })
-}
-
-fn copy_statement(select: &str) -> String {
-    format!("COPY ({select}) TO STDOUT (FORMAT binary)")
 }
 
 /// Conditions that divide a table's blocks evenly. The last has no end.

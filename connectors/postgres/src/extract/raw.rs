@@ -1,4 +1,4 @@
-//! The rows of a binary COPY as they come, for a target that sends them on.
+//! Binary rows as they come, for a target that sends them on by COPY.
 //!
 //! They are only looked over, so that a value which decoding would reject, such as `infinity`, is rejected here too.
 
@@ -12,7 +12,8 @@ use longshore_model::rejects::Faults;
 use longshore_model::text::calendar::{DATES, TIMES, TIMESTAMPS};
 use longshore_model::{Column, DataType, Error, Result, SchemaRef};
 
-use super::decode::{BatchBuilder, Decoder, fields, malformed};
+use super::decode::{Decoder, malformed, with_fields};
+use crate::connection::{Format, TakesRows};
 use crate::numeric::Numeric;
 use crate::types::{EPOCH_DAYS, EPOCH_MICROS};
 
@@ -31,7 +32,7 @@ pub struct CopyFormat {
 impl CopyFormat {
     pub fn decode_with_faults(&self, rows: &RecordBatch) -> Result<(RecordBatch, Faults)> {
         let mut decoder = Decoder::new(self.schema.columns().iter().cloned(), self.limits);
-        rows_of(rows)?.iter().flatten().try_for_each(|mut row| decoder.take_row(&mut row))?;
+        rows_of(rows)?.iter().flatten().try_for_each(|row| decoder.take_row(row))?;
         let (batch, faults) = decoder.finish_batch()?;
         Ok((self.schema.batch(batch.columns().to_vec())?, faults))
     }
@@ -73,21 +74,25 @@ impl<'a> RawRows<'a> {
     }
 }
 
-impl BatchBuilder for RawRows<'_> {
+impl TakesRows for RawRows<'_> {
+    fn formats(&self) -> Vec<Format> {
+        vec![Format::Binary; self.format.schema.columns().len()]
+    }
+
     fn is_full(&self) -> bool {
         self.offsets.len() > self.format.limits.batch_rows || self.bytes.len() >= self.format.limits.batch_bytes
     }
 
     #[inline]
-    fn take_row(&mut self, rest: &mut &[u8]) -> Result<()> {
-        let start = *rest;
+    fn take_row(&mut self, row: &[u8]) -> Result<()> {
         let columns = self.format.schema.columns();
-        let mut values = fields(rest, columns.len())?;
-        for column in columns {
-            self.may_have_faults |= !is_plain(values.next().flatten().ok_or_else(malformed)?, column);
-        }
-        drop(values);
-        self.bytes.extend_from_slice(&start[..start.len() - rest.len()]);
+        with_fields(row, columns.len(), |fields| {
+            for column in columns {
+                self.may_have_faults |= !is_plain(fields.next().flatten().ok_or_else(malformed)?, column);
+            }
+            Ok(())
+        })?;
+        self.bytes.extend_from_slice(row);
         self.offsets.push(self.bytes.len() as i32);
         Ok(())
     }
