@@ -134,6 +134,9 @@ pub trait Exchange: Send + Sync {
     /// writing to it. Returns statements that follow [`Swap::create`].
     fn begin(&self, session: &mut dyn Session) -> Result<Vec<String>>;
 
+    /// Runs before a query for suspects, and is undone with it.
+    fn prepare_search(&self, session: &mut dyn Session) -> Result<()>;
+
     /// The statement that deletes the staged rows with these addresses.
     fn delete(&self, addresses: &[String]) -> Result<String>;
 

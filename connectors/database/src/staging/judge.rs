@@ -64,7 +64,7 @@ impl<'a> Judge<'a> {
             // an earlier row that breaks another rule.
             let queries: Option<Vec<_>> = checks.iter().chain(&indexes).map(|rule| rule.suspects.clone()).collect();
             let Some((queries, held)) = queries.zip(held) else { return Ok(false) };
-            let suspects = find_suspects(first(&mut self.sessions)?, &queries, self.most_suspects)?;
+            let suspects = find_suspects(first(&mut self.sessions)?, self.swap, &queries, self.most_suspects)?;
             let Some(suspects) = suspects else { return Ok(false) };
             self.remove(suspects, held)?;
             // These are built in the table's order, since a refusal names the oldest index that the row breaks.
@@ -122,7 +122,9 @@ impl<'a> Judge<'a> {
 
     /// Takes out the rows that the job's `session` finds no parent for. False if they cannot be found.
     pub fn remove_orphans<'h>(&mut self, session: &mut dyn Session, held: &mut impl HeldRows<'h>) -> Result<bool> {
-        let Some(orphans) = find_suspects(session, &self.swap.orphans, self.most_suspects)? else { return Ok(false) };
+        let Some(orphans) = find_suspects(session, self.swap, &self.swap.orphans, self.most_suspects)? else {
+            return Ok(false);
+        };
         self.remove(orphans, held).map(|()| true)
     }
 
@@ -190,12 +192,19 @@ fn add_each<'a>(session: &mut dyn Session, rules: &Mutex<impl Iterator<Item = &'
 }
 
 /// `None` if there are too many, or if a query fails, as one does where a rule's expression raises an error.
-fn find_suspects(session: &mut dyn Session, queries: &[String], most: usize) -> Result<Option<Vec<[String; 2]>>> {
+fn find_suspects(
+    session: &mut dyn Session,
+    swap: &Swap,
+    queries: &[String],
+    most: usize,
+) -> Result<Option<Vec<[String; 2]>>> {
     let mut suspects = Vec::new();
     for query in queries {
         let limited = format!("{query} FETCH FIRST {} ROWS ONLY", most + 1 - suspects.len());
+        let search =
+            |session: &mut dyn Session| swap.exchange.prepare_search(session).and_then(|()| ask(session, &limited));
         // The lock of a read would keep the other sessions from altering the staging table.
-        match undone(session, |session| attempt(session, |session| ask(session, &limited)))? {
+        match undone(session, |session| attempt(session, search))? {
             Some(found) if suspects.len() + found.len() <= most => suspects.extend(found),
             _ => return Ok(None),
         }

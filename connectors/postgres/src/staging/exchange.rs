@@ -78,6 +78,12 @@ impl Exchange for TableExchange {
         Ok(statements)
     }
 
+    /// A staging table has no statistics, so the planner expects half of its rows to be suspects. It would rather search in
+    /// one process than pass so many between several.
+    fn prepare_search(&self, session: &mut dyn Session) -> Result<()> {
+        session.execute("SET LOCAL parallel_tuple_cost = 0")
+    }
+
     fn delete(&self, addresses: &[String]) -> Result<String> {
         let array = self.dialect.literal(DataType::Text, &format!("{{\"{}\"}}", addresses.join("\",\"")))?;
         Ok(format!("DELETE FROM {} WHERE ctid = ANY ({array}::tid[])", self.staging))
