@@ -305,7 +305,9 @@ impl Merger {
 }
 
 fn are_same(a: Cell, b: Cell, rows: &[Row]) -> bool {
-    a == b || rows[a.row].bytes(a.part) == rows[b.row].bytes(b.part)
+    let [first, second] = [a, b].map(|cell| rows[cell.row].bytes(cell.part));
+    // A part without columns has no address, and some processors take very long to compare nothing there.
+    a == b || (first.is_empty() && second.is_empty()) || first == second
 }
 
 /// Whether a version has other values than the row at this position.

@@ -11,7 +11,7 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
 use futures::future::ready;
 use futures::{StreamExt, TryStreamExt, stream};
-use longshore_model::hash_log::{Entry, HashLog};
+use longshore_model::hash_log::{Bucket, Entry, HashLog};
 use longshore_model::{Error, Result, SchemaRef};
 use parking_lot::Mutex;
 
@@ -121,32 +121,45 @@ impl Prefilter {
             needed
         });
         let mut judge = KeyFilter { layout: &self.layout, rules, integrity, needed, left_out: LeftOut::default() };
-        let mut digests = Vec::new();
-        let mut by_key = Vec::new();
-        let mut group = Vec::new();
+        // One bucket is judged while the next is read and sorted.
+        let mut sorted = SortedDigests::default();
+        let mut next = SortedDigests::default();
         log.digests.each_bucket(&mut |bucket| {
             // The merger knows what to do about a key with a great many rows.
             if !bucket.fits_in_memory() {
                 return Ok(());
             }
-            digests.clear();
-            by_key.clear();
-            bucket.each_entry(|(key, words)| {
-                by_key.push((key, digests.len()));
-                digests.push(Digest::from_words(words));
-                Ok(())
-            })?;
-            by_key.sort_unstable_by_key(|(key, _)| *key);
-            by_key.chunk_by(|(first, _), (second, _)| first == second).try_for_each(|of_key| {
-                group.clear();
-                group.extend(of_key.iter().map(|(_, position)| digests[*position]));
-                judge.judge_key(&mut group)
-            })
+            let (read, judged) = rayon::join(|| next.read(bucket), || judge.judge_keys(&sorted));
+            std::mem::swap(&mut sorted, &mut next);
+            read.and(judged)
         })?;
+        judge.judge_keys(&sorted)?;
         let KeyFilter { needed, left_out, .. } = judge;
         self.needed.get_or_init(|| needed.map(|mut needed| needed.finish()));
         self.judged.open();
         Ok(left_out)
+    }
+}
+
+/// Those of one bucket.
+#[derive(Default)]
+struct SortedDigests {
+    digests: Vec<Digest>,
+    /// The hash of each one's key, with its position. These are what is sorted, since they are smaller.
+    by_key: Vec<(u128, usize)>,
+}
+
+impl SortedDigests {
+    fn read(&mut self, bucket: Bucket<'_, WORDS>) -> Result<()> {
+        self.digests.clear();
+        self.by_key.clear();
+        bucket.each_entry(|(key, words)| {
+            self.by_key.push((key, self.digests.len()));
+            self.digests.push(Digest::from_words(words));
+            Ok(())
+        })?;
+        self.by_key.sort_unstable_by_key(|(key, _)| *key);
+        Ok(())
     }
 }
 
@@ -159,6 +172,15 @@ struct KeyFilter<'a> {
 }
 
 impl KeyFilter<'_> {
+    fn judge_keys(&mut self, SortedDigests { digests, by_key }: &SortedDigests) -> Result<()> {
+        let mut group = Vec::new();
+        by_key.chunk_by(|(first, _), (second, _)| first == second).try_for_each(|of_key| {
+            group.clear();
+            group.extend(of_key.iter().map(|(_, position)| digests[*position]));
+            self.judge_key(&mut group)
+        })
+    }
+
     fn judge_key(&mut self, rows: &mut [Digest]) -> Result<()> {
         rows.sort_unstable_by_key(|row| (row.side() == Side::Input, row.stamp(FROM), row.stamp(TO)));
         let (stored, given) = rows.split_at(rows.partition_point(|row| row.side() == Side::Stored));
