@@ -34,6 +34,8 @@ pub const TIMEOUT: Duration = Duration::from_secs(15);
 /// so that streams whose readers wait never hold up the others.
 pub const STREAM_WINDOW: u32 = 1 << 20;
 pub const CONNECTION_WINDOW: u32 = i32::MAX.cast_unsigned();
+/// Each frame is a system call on both machines, and by default has only 16 KiB.
+pub const FRAME_BYTES: u32 = STREAM_WINDOW / 4;
 pub const SILENT: &str = "it does not answer";
 
 #[derive(Clone)]
@@ -140,7 +142,10 @@ pub fn unreachable(address: &Address, cause: &str) -> Error {
 }
 
 pub fn with_windows(endpoint: Endpoint) -> Endpoint {
-    endpoint.initial_stream_window_size(STREAM_WINDOW).initial_connection_window_size(CONNECTION_WINDOW)
+    endpoint
+        .initial_stream_window_size(STREAM_WINDOW)
+        .initial_connection_window_size(CONNECTION_WINDOW)
+        .max_frame_size(FRAME_BYTES)
 }
 
 fn endpoint(address: &Address, security: &Security) -> Result<Endpoint> {

@@ -24,7 +24,7 @@ use tower::{ServiceExt, service_fn};
 use crate::address::DEFAULT_PORT;
 use crate::callers::OwnUser;
 use crate::control::{BytesCodec, Enlistment, RUN, RUN_HEADER, TUNNEL, decode, encode, run_key};
-use crate::peer::{CONNECTION_WINDOW, PING_EVERY, STREAM_WINDOW, TIMEOUT};
+use crate::peer::{CONNECTION_WINDOW, FRAME_BYTES, PING_EVERY, STREAM_WINDOW, TIMEOUT};
 use crate::worker_run::WorkerRun;
 use crate::{Security, network_threads, root_cause, tunnel};
 
@@ -51,6 +51,7 @@ pub fn server() -> Server {
     (Server::builder().max_concurrent_streams(None))
         .initial_stream_window_size(STREAM_WINDOW)
         .initial_connection_window_size(CONNECTION_WINDOW)
+        .max_frame_size(FRAME_BYTES)
 }
 
 impl Worker {

@@ -10,8 +10,9 @@ use crate::harness::{Sandbox, trials};
 trials! {
     NoDatabase: [
         a_job_of_forks_and_shuffles, order_is_given_up_where_nothing_sees_it, a_slow_worker_changes_nothing,
- a_long_chain_of_boundaries, failures_have_the_same_text, explain_shows_what_runs_where,
-        a_sequence_gives_its_jobs_to_the_workers, a_decimal_comma_is_not_missed_between_workers,
+        groups_are_added_up_before_they_travel, a_long_chain_of_boundaries, failures_have_the_same_text,
+        explain_shows_what_runs_where, a_sequence_gives_its_jobs_to_the_workers,
+        a_decimal_comma_is_not_missed_between_workers,
     ],
     Postgres: [a_table_is_read_by_all_as_of_one_moment, rejects_on_a_worker_keep_keys_from_expiring],
 }
@@ -105,6 +106,50 @@ fn order_is_given_up_where_nothing_sees_it(sandbox: &Sandbox) {
         (counts(sandbox), ["out.csv", "few.csv", "bad.csv"].map(|name| sandbox.read(name)))
     });
     assert_eq!(shared, alone);
+}
+
+/// The last rows of `huge` cancel its first, so that only the whole sum has at most 38 digits.
+fn groups_are_added_up_before_they_travel(sandbox: &Sandbox) {
+    sandbox.write(
+        "job.yaml",
+        "params: {groups: {type: integer}}
+stages:
+  rows: {type: read_file, path: in.csv, columns: {id: integer, units: integer, price: 'decimal(9,2)', huge: 'decimal(38,0)', note: text}}
+  keyed: {type: transform, input: rows, set: {kind: 'Mod(id, ${groups})'}}
+  totals:
+    type: aggregate
+    input: keyed
+    keys: [kind desc]
+    columns: {rows: count(), known: count(units), unknown: count_missing(units), sold: sum(units), usual: mean(units),
+      paid: sum(price), fair: mean(price), least: min(price), word: max(note), many: sum(units > 3), big: sum(huge),
+      share: 'min(Mod(100, Mod(id, 5000)))'}
+  out: {type: write_file, input: totals, path: out.csv}
+  bad: {type: write_file, input: totals.rejects, path: bad.csv}",
+    );
+    let workers = Workers::start(sandbox, &WORKERS[..2]);
+    // The second fills the tables of both steps, and the third has too many groups to gain by the first.
+    for (rows, groups, flags) in
+        [(12_000, 6, ""), (30_000, 6000, "--memory 2MiB"), (240_000, 239_988, "--partitions 1")]
+    {
+        let row = |id: usize| {
+            let units = if id % 6 == 1 || id % 7 == 2 { String::new() } else { (id % 11).to_string() };
+            let huge = match id {
+                _ if id % 6 != 5 => "1".to_owned(),
+                ..12 => "9".repeat(38),
+                _ if id >= rows - 12 => format!("-{}", "9".repeat(38)),
+                _ => "0".to_owned(),
+            };
+            format!("{id},{units},{}.{:02},{huge},n{}", id % 977, id % 89, id * 31 % 1009)
+        };
+        sandbox.write_rows("in.csv", "id,units,price,huge,note", (0..rows).map(row));
+        sandbox.set_env("LONGSHORE_BATCH_ROWS", "400");
+        let [alone, shared] = [String::new(), format!("{flags} {}", workers.flag())].map(|flags| {
+            sandbox.run(&format!("run job.yaml -p groups={groups} --report run.json {flags}")).succeeds();
+            (counts(sandbox), sandbox.read("out.csv"), sandbox.read("bad.csv"))
+        });
+        assert!(alone.1.lines().count() > 6 && alone.2.lines().count() > 2);
+        assert!(shared == alone, "{groups} groups differ");
+    }
 }
 
 /// The other worker runs on meanwhile, so its rows wait on disk on both sides of the shuffle.

@@ -163,7 +163,7 @@ fn by_key(flow: Flow, keys: &Keys, wire: &Wire, routes: &Routes) -> Flow {
         let keys = keys.clone();
         let wire = wire.clone();
         let routes = routes.clone();
-        move |rows: RecordBatch| wire.routed(&rows, hashes(&keys, &rows)?.into_iter().map(|hash| routes.of(hash)))
+        move |rows: RecordBatch| wire.routed(&rows, hashes(&keys, &rows)?.into_iter().map(|hash| routes.of_hash(hash)))
     })
 }
 

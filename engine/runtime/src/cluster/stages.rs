@@ -24,8 +24,9 @@ impl Member {
         if let Some(tasks) = &self.tasks {
             run.ticket = tasks.stage(position, &task_group.context)?;
         }
-        let mut inputs = operator.before_shuffle(inputs, &run)?;
-        if self.has(Crossing::Shuffle { stage: position, input: 0 }) {
+        let is_shuffled = self.has(Crossing::Shuffle { stage: position, input: 0 });
+        let mut inputs = operator.before_shuffle(inputs, is_shuffled, &run)?;
+        if is_shuffled {
             let shuffled = inputs.into_iter().zip(operator.shuffles()?).enumerate().map(|(input, (flow, shuffle))| {
                 let flow = self.shuffle(Crossing::Shuffle { stage: position, input }, flow, shuffle, &task_group)?;
                 Ok(flow.turn_by_turn(run.partitions, &task_group))
@@ -46,7 +47,7 @@ impl Member {
 
     /// The rows of this worker's keys, from all workers.
     fn shuffle(&self, crossing: Crossing, flow: Flow, shuffle: Shuffle, task_group: &TaskGroup) -> Result<Flow> {
-        let Shuffle { narrowing, keys } = shuffle;
+        let Shuffle { narrowing, keys, .. } = shuffle;
         let narrowed = flow.map(|| {
             let narrowing = narrowing.clone();
             move |rows: RecordBatch| narrowing.narrow(&rows)

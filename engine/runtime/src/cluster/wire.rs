@@ -66,6 +66,12 @@ impl Routes {
     pub fn of(&self, token: u64) -> u16 {
         self.0[(token % self.0.len() as u64) as usize]
     }
+
+    /// The high bits decide, which takes no division, and leaves the low ones to a worker's own partitions.
+    #[inline]
+    pub fn of_hash(&self, hash: u64) -> u16 {
+        self.0[((hash >> 32) as usize * self.0.len()) >> 32]
+    }
 }
 
 #[derive(Clone)]
@@ -118,7 +124,8 @@ impl Wire {
     pub fn tag_of(batch: &RecordBatch) -> Result<(usize, Kind)> {
         let tags = batch.columns().get(1).and_then(|tags| tags.as_primitive_opt::<UInt8Type>());
         // DataFusion does not join the batches of an unbounded plan, and rows must not be misread if it ever does.
-        let tags = tags.map(|tags| tags.values()).filter(|tags| tags.iter().min() == tags.iter().max());
+        let tags =
+            tags.map(|tags| tags.values()).filter(|tags| tags.get(1..) == tags.get(..tags.len().saturating_sub(1)));
         let tag = tags.and_then(|tags| tags.first()).ok_or_else(|| Error::internal("a batch has not one tag"))?;
         let kind = [Kind::Rows, Kind::EndOfTurn, Kind::End].get(usize::from(tag & ((1 << KIND_BITS) - 1)));
         Ok((usize::from(tag >> KIND_BITS), *kind.ok_or_else(|| Error::internal("a batch is of no known kind"))?))

@@ -126,7 +126,8 @@ impl Distributor<'_> {
         }
         let shuffles = if is_spread { node.operator.shuffles()? } else { Vec::new() };
         for (input, shuffle) in shuffles.iter().enumerate() {
-            let is_ordered = inputs_are_ordered[input] && node.order_of_inputs[input] != OrderNeed::AnyOrder;
+            let is_ordered =
+                shuffle.has_order && inputs_are_ordered[input] && node.order_of_inputs[input] != OrderNeed::AnyOrder;
             let crossing = Crossing::Shuffle { stage: position, input };
             self.push(
                 crossing,

@@ -68,8 +68,8 @@ pub trait Operator: Send {
         Ok(Vec::new())
     }
 
-    /// Work on each row by itself, which is done where the row is. It is called on one machine too.
-    fn before_shuffle(&mut self, inputs: Vec<Flow>, _run: &StageRun) -> Result<Vec<Flow>> {
+    /// Work that is done where the rows are. It is called on one machine too, where no shuffle follows.
+    fn before_shuffle(&mut self, inputs: Vec<Flow>, _is_shuffled: bool, _run: &StageRun) -> Result<Vec<Flow>> {
         Ok(inputs)
     }
 
@@ -111,13 +111,15 @@ pub struct Shuffle {
     pub narrowing: Narrowing,
     /// Of the narrow rows.
     pub keys: Keys,
+    /// False for rows that stand for several of the input's, and so have no place in its order.
+    pub has_order: bool,
 }
 
 impl Shuffle {
     /// `keys` are of `schema`, and among the `wanted` columns.
     pub fn new(keys: &Keys, schema: &SchemaRef, wanted: &[bool]) -> Result<Self> {
         let narrowing = Narrowing::new(schema, wanted)?;
-        Ok(Self { keys: keys.moved(|position| narrowing.narrow_position(position)), narrowing })
+        Ok(Self { keys: keys.moved(|position| narrowing.narrow_position(position)), narrowing, has_order: true })
     }
 }
 

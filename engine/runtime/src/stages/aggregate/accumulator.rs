@@ -107,6 +107,19 @@ impl Accumulator {
         Ok(0)
     }
 
+    /// Adds to the counts of the groups of `members`, whose values have been added.
+    pub fn add_to_counts(&mut self, members: &[Member], count_of_row: impl Fn(usize) -> i64) {
+        for (row, group) in members {
+            let count = match self {
+                Self::Counts(counts) => &mut counts[*group as usize],
+                Self::Exact(items) => &mut items[*group as usize].count,
+                Self::Floats(items) => &mut items[*group as usize].1,
+                Self::General(states) => &mut states[*group as usize].count,
+            };
+            *count += count_of_row(*row as usize);
+        }
+    }
+
     /// Puts the groups in this order of their ids. In a loop of its own, the waits for memory overlap.
     pub fn reorder(&mut self, order: &[u32]) {
         fn reordered<T: Default>(items: &mut Vec<T>, order: &[u32]) {

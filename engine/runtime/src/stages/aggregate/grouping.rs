@@ -23,6 +23,7 @@ const MOST_TABLES: usize = 16;
 /// With less, a table would soon be full and its sort would write a great many short runs.
 const LEAST_MEMORY_OF_A_TABLE: usize = 16 << 20;
 
+#[derive(Clone)]
 pub struct Grouping {
     /// They are the first of the `prepared` columns.
     pub keys: Option<Keys>,
@@ -105,7 +106,7 @@ impl Grouping {
     }
 
     pub fn key_count(&self) -> usize {
-        self.prepared.columns().len() - self.measures.len()
+        self.keys.as_ref().map_or(0, |keys| keys.positions().count())
     }
 
     pub fn distinct_counts(&self) -> impl Iterator<Item = &Measure> {
@@ -119,7 +120,7 @@ impl Grouping {
         Keys::new(&keys, &self.prepared, task_group.context.zone)
     }
 
-    fn keyed(&self, rows: RecordBatch, arguments: &[Keys], tables: usize) -> Result<KeyedBatch> {
+    pub fn keyed(&self, rows: RecordBatch, arguments: &[Keys], tables: usize) -> Result<KeyedBatch> {
         let keys = match &self.keys {
             Some(keys) => keys.encode(&rows)?,
             None => BinaryArray::from_iter_values(std::iter::repeat_n([], rows.num_rows())),

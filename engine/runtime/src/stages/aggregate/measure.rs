@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::Int64Type;
 use longshore_expr::{Call, Exact, QUOTIENT_PLACES, Value};
 use longshore_model::{Column, DataType, Error, MAX_DECIMAL_DIGITS, Result};
 
@@ -44,11 +46,14 @@ pub const NAMES: [(&str, Function); 19] = [
     ("ste", Function::StandardError),
 ];
 
+#[derive(Clone)]
 pub struct Measure {
     pub function: Function,
     /// Of its argument, among the prepared columns.
     pub position: usize,
     pub argument: Column,
+    /// Where a value stands for several, as in a [partial row](super::partial): the position of their count.
+    pub weight: Option<usize>,
 }
 
 /// One measure of one group. What the two values are is up to the function.
@@ -128,7 +133,14 @@ impl Measure {
             return Err(Error::new(format!("{name} needs a number, but this is {}", argument.data_type))
                 .help("convert it, as with StringToDecimal"));
         }
-        Ok(Self { function, position, argument })
+        Ok(Self { function, position, argument, weight: None })
+    }
+
+    /// For each row, how many values it stands for beyond the one that adding it counts.
+    pub fn further_values<'a>(&self, rows: &'a RecordBatch) -> Option<impl Fn(usize) -> i64 + 'a> {
+        let weights = rows.column(self.weight?).as_primitive_opt::<Int64Type>()?;
+        let values = rows.column(self.position);
+        Some(move |row| weights.value(row) - i64::from(values.is_valid(row)))
     }
 
     pub fn picks_a_row(&self) -> bool {

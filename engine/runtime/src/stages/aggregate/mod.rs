@@ -4,11 +4,13 @@ mod accumulator;
 mod distinct;
 mod grouping;
 mod measure;
+mod partial;
 mod results;
 mod table;
 
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use grouping::Grouping;
 use indexmap::IndexMap;
 use longshore_expr::{Compiled, Scope};
@@ -17,13 +19,15 @@ use longshore_model::key::SortKey;
 use longshore_model::rejects::Faults;
 use longshore_model::{Error, Result, Schema, SchemaRef};
 use measure::{Measure, NAMES, equal_values_can_look_different};
+use partial::{Combiner, Steps};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use table::Table;
 
 use super::ordering::sorting_by_values;
 use super::{
-    ColumnLineage, Design, Distribution, IN_ORDER, Inputs, Operator, OrderNeed, Placement, Planning, Port, Processor,
-    Projection, Shuffle, StageRun, only, union,
+    ColumnLineage, Design, Distribution, IN_ORDER, Inputs, Operator, OrderNeed, Outputs, Placement, Planning, Port,
+    Processor, Projection, Shuffle, StageRun, Worker, only, union,
 };
 use crate::flow::Flow;
 use crate::keys::Keys;
@@ -110,11 +114,10 @@ impl Processor for Aggregate {
         let grouping = Grouping { keys, measures, prepared: prepared.clone(), schema, sorts_all, shows_order };
         let aggregating = AggregateOperator {
             width: input.schema.columns().len(),
-            key_positions,
-            arguments,
-            prepared,
+            preparation: Arc::new(Preparation { key_positions, arguments, prepared }),
             rejects: None,
             sorting,
+            steps: Steps::of(&grouping)?,
             grouping: grouping.into(),
         };
         Ok(Design {
@@ -128,20 +131,20 @@ impl Processor for Aggregate {
 
 struct AggregateOperator {
     width: usize,
-    key_positions: Vec<usize>,
-    arguments: Vec<Compiled>,
-    /// The keys, and then the argument of each measure.
-    prepared: SchemaRef,
+    preparation: Arc<Preparation>,
     /// Set once the arguments are being computed.
     rejects: Option<Flow>,
     /// For prepared rows that have no order, and need one.
     sorting: Option<Sorting>,
     grouping: Arc<Grouping>,
+    /// How a cluster does that grouping, if it can take two steps.
+    steps: Option<Steps>,
 }
 
 impl Operator for AggregateOperator {
     fn wants(&mut self, of_ports: &[Projection]) -> Option<Vec<Projection>> {
-        let read = self.arguments.iter().flat_map(Compiled::columns_read).chain(self.key_positions.iter().copied());
+        let Preparation { key_positions, arguments, .. } = &*self.preparation;
+        let read = arguments.iter().flat_map(Compiled::columns_read).chain(key_positions.iter().copied());
         Some(vec![union(self.width, &of_ports[1..], read)])
     }
 
@@ -150,25 +153,25 @@ impl Operator for AggregateOperator {
     }
 
     fn shuffles(&self) -> Result<Vec<Shuffle>> {
-        let all = vec![true; self.prepared.columns().len()];
-        self.grouping.keys.iter().map(|keys| Shuffle::new(keys, &self.prepared, &all)).collect()
+        let Grouping { keys, prepared, .. } = &**self.steps.as_ref().map_or(&self.grouping, |steps| &steps.merging);
+        let all = vec![true; prepared.columns().len()];
+        let shuffle = |keys| Ok(Shuffle { has_order: self.steps.is_none(), ..Shuffle::new(keys, prepared, &all)? });
+        keys.iter().map(shuffle).collect()
     }
 
     /// The arguments are computed where the rows are, so that the rejects stay in the link's order.
-    fn before_shuffle(&mut self, inputs: Vec<Flow>, run: &StageRun) -> Result<Vec<Flow>> {
-        let key_positions = self.key_positions.clone();
-        let arguments = std::mem::take(&mut self.arguments);
-        let prepared = self.prepared.clone();
-        let mut flows = run.each_batch(inputs, move |rows, outputs| {
-            let keys = key_positions.iter().map(|at| Ok(rows.column(*at).clone()));
-            let mut faults = Faults::default();
-            let arrays = keys
-                .chain(arguments.iter().map(|argument| argument.evaluate(&rows, &mut faults)))
-                .collect::<Result<_>>()?;
-            outputs.rows(0, faults.good_rows(&prepared.batch(arrays)?)?)?;
-            outputs.reject(&rows, &faults)
-        })?;
+    fn before_shuffle(&mut self, inputs: Vec<Flow>, is_shuffled: bool, run: &StageRun) -> Result<Vec<Flow>> {
+        let mut combiners = Vec::new();
+        if let Some(Steps { partial, merging }) = self.steps.as_ref().filter(|_| is_shuffled) {
+            let tables = Table::siblings(partial, run.partitions, &run.task_group)?;
+            combiners.extend(tables.into_iter().map(|table| Combiner::new(partial.clone(), table)));
+            self.grouping = merging.clone();
+        }
+        let keeps_order = combiners.is_empty();
+        let preparer = |_| Preparer { preparation: self.preparation.clone(), combiner: combiners.pop() };
+        let mut flows = run.each_partition(only(inputs)?, preparer)?;
         self.rejects = flows.pop();
+        flows.iter_mut().for_each(|flow| flow.in_turns &= keeps_order);
         Ok(flows)
     }
 
@@ -179,5 +182,39 @@ impl Operator for AggregateOperator {
         }
         let groups = self.grouping.start(prepared, run.partitions, &run.task_group)?;
         Ok([Flow::of(groups)].into_iter().chain(self.rejects).collect())
+    }
+}
+
+/// How the input's rows become prepared ones.
+struct Preparation {
+    key_positions: Vec<usize>,
+    arguments: Vec<Compiled>,
+    /// The keys, and then the argument of each measure.
+    prepared: SchemaRef,
+}
+
+/// Prepares the rows of one partition.
+struct Preparer {
+    preparation: Arc<Preparation>,
+    combiner: Option<Combiner>,
+}
+
+impl Worker for Preparer {
+    fn take(&mut self, rows: RecordBatch, outputs: &mut Outputs) -> Result<()> {
+        let Preparation { key_positions, arguments, prepared } = &*self.preparation;
+        let keys = key_positions.iter().map(|at| Ok(rows.column(*at).clone()));
+        let mut faults = Faults::default();
+        let arrays = keys.chain(arguments.iter().map(|argument| argument.evaluate(&rows, &mut faults)));
+        let arrays = arrays.collect::<Result<_>>()?;
+        let good = faults.good_rows(&prepared.batch(arrays)?)?;
+        match &mut self.combiner {
+            Some(combiner) => combiner.add(good, &mut |partial| outputs.rows(0, partial))?,
+            None => outputs.rows(0, good)?,
+        }
+        outputs.reject(&rows, &faults)
+    }
+
+    fn finish(&mut self, outputs: &mut Outputs) -> Result<()> {
+        self.combiner.as_mut().map_or(Ok(()), |combiner| combiner.finish(&mut |partial| outputs.rows(0, partial)))
     }
 }

@@ -106,6 +106,9 @@ impl Table {
             let members = new_values.as_ref().unwrap_or(&members);
             let growth = accumulator.add(measure, rows.column(measure.position), members, self.ids.len())?;
             self.heap_bytes = self.heap_bytes.saturating_add_signed(growth);
+            if let Some(further_values) = measure.further_values(rows) {
+                accumulator.add_to_counts(members, further_values);
+            }
         }
         if !left_over.is_empty() {
             let left_over = UInt32Array::from(left_over);
@@ -113,6 +116,15 @@ impl Table {
         }
         self.is_full = self.is_full || !self.has_room();
         Ok(())
+    }
+
+    pub fn group_count(&self) -> usize {
+        self.ids.len()
+    }
+
+    /// Whether the rows of a further key would be sorted.
+    pub fn is_full(&self) -> bool {
+        self.is_full
     }
 
     fn has_room(&mut self) -> bool {
@@ -177,6 +189,7 @@ fn push_sorted(grouping: &Grouping, sorted: &mut Cursor, key: &[u8], results: &m
         let measures = grouping.measures.iter().zip(&mut states);
         for (measure, state) in measures.filter(|(measure, _)| measure.function != Function::Distinct) {
             rows.clone().try_for_each(|row| measure.add(state, cells[measure.position].get(row)))?;
+            state.count += measure.further_values(&batch.rows).map_or(0, |further| rows.clone().map(further).sum());
         }
     }
     results.push(key, key_values.into_iter(), states.into_iter())
