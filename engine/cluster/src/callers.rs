@@ -3,8 +3,9 @@
 //! A worker reads whatever its user can. Without a token or a caller's certificate it therefore serves only that user.
 
 use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
 use std::net::{IpAddr, SocketAddr};
-use std::{fs, io};
 
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
@@ -45,13 +46,13 @@ impl OwnUser {
 }
 
 fn owner_of(caller: SocketAddr, worker: SocketAddr) -> Option<u32> {
-    SOCKET_TABLES.iter().find_map(|table| owner_in(&fs::read_to_string(table).ok()?, caller, worker))
+    SOCKET_TABLES.iter().find_map(|table| owner_in(File::open(table).ok()?, caller, worker))
 }
 
-/// The user whose socket leads from `caller` to `worker`.
-fn owner_in(table: &str, caller: SocketAddr, worker: SocketAddr) -> Option<u32> {
+/// The user whose socket leads from `caller` to `worker`. The kernel is slow to write a table, so no more is read than that takes.
+fn owner_in(table: File, caller: SocketAddr, worker: SocketAddr) -> Option<u32> {
     let is_at = |written: &str, at: SocketAddr| parse_address(written) == Some((at.ip().to_canonical(), at.port()));
-    table.lines().find_map(|line| {
+    BufReader::new(table).lines().map_while(Result::ok).find_map(|line| {
         let fields: Vec<_> = line.split_whitespace().collect();
         let [_, local, remote, _, _, _, _, user, _, inode, ..] = fields[..] else { return None };
         // A socket that has been closed has no inode, and is listed as root's.

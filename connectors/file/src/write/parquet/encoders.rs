@@ -2,24 +2,72 @@
 //! waits for the slowest column of each batch.
 
 use std::collections::VecDeque;
+use std::io::Write;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::{self, Scope};
 
-use arrow::array::{AsArray, RecordBatch};
-use arrow::datatypes::Schema;
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::{Field, Schema};
+use bytes::Bytes;
 use longshore_model::context::Limits;
 use longshore_model::metrics;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, compute_leaves};
+use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::{ParquetError, Result};
+use parquet::file::writer::SerializedRowGroupWriter;
 
-use super::text_bounds::TextBounds;
+use super::pages::Pages;
 
 /// Columns differ much in their cost. With more threads than cores, the system evens that out.
 const THREADS_PER_PARTITION: usize = 4;
 const BATCHES_UNDER_WAY: usize = 4;
 
+/// What encodes one column of one row group.
+pub enum ColumnWriter {
+    Own(Box<Pages>),
+    Library(Box<ArrowColumnWriter>),
+}
+
+impl ColumnWriter {
+    fn add(&mut self, field: &Field, array: &ArrayRef) -> Result<()> {
+        match self {
+            Self::Own(pages) => pages.add(array),
+            Self::Library(writer) => compute_leaves(field, array)?.iter().try_for_each(|leaf| writer.write(leaf)),
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Own(pages) => pages.bytes(),
+            Self::Library(writer) => writer.memory_size(),
+        }
+    }
+
+    fn close(self) -> Result<Chunk> {
+        match self {
+            Self::Own(pages) => pages.close().map(|(bytes, summary)| Chunk::Own(bytes, summary)),
+            Self::Library(writer) => writer.close().map(Chunk::Library),
+        }
+    }
+}
+
+/// What it has encoded.
+pub enum Chunk {
+    Own(Bytes, ColumnCloseResult),
+    Library(ArrowColumnChunk),
+}
+
+impl Chunk {
+    pub fn append_to(self, group: &mut SerializedRowGroupWriter<'_, impl Write + Send>) -> Result<()> {
+        match self {
+            Self::Own(bytes, summary) => group.append_column(&bytes, summary),
+            Self::Library(chunk) => chunk.append_to_row_group(group),
+        }
+    }
+}
+
 enum Request {
-    Begin(Vec<ArrowColumnWriter>),
+    Begin(Vec<ColumnWriter>),
     Add(RecordBatch),
     End,
 }
@@ -27,7 +75,7 @@ enum Request {
 enum Reply {
     /// With the bytes by which its columns have grown since the group began.
     Added(usize),
-    Ended(Vec<ArrowColumnChunk>),
+    Ended(Vec<Chunk>),
 }
 
 /// The threads end when it is dropped. Columns are dealt to them in turn.
@@ -53,7 +101,7 @@ impl Encoders {
         Ok(Self { threads: (0..count).map(start).collect::<Result<_>>()?, under_way: VecDeque::new(), encoded: (0, 0) })
     }
 
-    pub fn begin_group(&mut self, writers: Vec<ArrowColumnWriter>) -> Result<()> {
+    pub fn begin_group(&mut self, writers: Vec<ColumnWriter>) -> Result<()> {
         let mut shares: Vec<_> = self.threads.iter().map(|_| Vec::new()).collect();
         for (position, writer) in writers.into_iter().enumerate() {
             shares[position % self.threads.len()].push(writer);
@@ -75,7 +123,7 @@ impl Encoders {
     }
 
     /// The chunks, in the order of the columns.
-    pub fn end_group(&mut self) -> Result<Vec<ArrowColumnChunk>> {
+    pub fn end_group(&mut self) -> Result<Vec<Chunk>> {
         self.send(std::iter::repeat_with(|| Request::End))?;
         while !self.under_way.is_empty() {
             self.await_batch()?;
@@ -115,39 +163,24 @@ fn lost_thread() -> ParquetError {
 }
 
 fn serve(positions: &[usize], fields: &Schema, requests: &Receiver<Request>, replies: &Sender<Result<Reply>>) {
-    let mut columns: Vec<(ArrowColumnWriter, Option<TextBounds>)> = Vec::new();
-    let memory =
-        |columns: &[(ArrowColumnWriter, _)]| columns.iter().map(|(writer, _)| writer.memory_size()).sum::<usize>();
+    let mut columns = Vec::new();
+    let memory = |columns: &[ColumnWriter]| columns.iter().map(ColumnWriter::bytes).sum::<usize>();
     let mut empty_bytes = 0;
     while let Ok(request) = metrics::idle(|| requests.recv()) {
         let reply = match request {
             Request::Begin(writers) => {
-                columns = writers.into_iter().map(|writer| (writer, None)).collect();
+                columns = writers;
                 empty_bytes = memory(&columns);
                 continue;
             }
             Request::Add(batch) => {
-                let added = positions.iter().zip(&mut columns).try_for_each(|(position, (writer, bounds))| {
-                    let array = batch.column(*position);
-                    if let Some(texts) = array.as_string_opt() {
-                        bounds.get_or_insert_default().add(texts);
-                    }
-                    compute_leaves(fields.field(*position), array)?.iter().try_for_each(|leaf| writer.write(leaf))
-                });
+                let added = (positions.iter().zip(&mut columns))
+                    .try_for_each(|(position, writer)| writer.add(fields.field(*position), batch.column(*position)));
                 added.map(|()| Reply::Added(memory(&columns).saturating_sub(empty_bytes)))
             }
-            Request::End => columns.drain(..).map(close).collect::<Result<_>>().map(Reply::Ended),
+            Request::End => columns.drain(..).map(ColumnWriter::close).collect::<Result<_>>().map(Reply::Ended),
         };
         // Nobody listens once the job has failed, and then the requests end too.
         let _ = replies.send(reply);
     }
-}
-
-fn close((writer, bounds): (ArrowColumnWriter, Option<TextBounds>)) -> Result<ArrowColumnChunk> {
-    let mut chunk = writer.close()?;
-    if let Some(bounds) = bounds {
-        let metadata = &mut chunk.close_mut().metadata;
-        *metadata = metadata.clone().into_builder().set_statistics(bounds.into_statistics()).build()?;
-    }
-    Ok(chunk)
 }

@@ -1,24 +1,29 @@
 //! Parquet: batches gather into row groups, whose columns are encoded side by side.
 
 mod encoders;
+mod pages;
+mod runs;
 mod text_bounds;
+mod values;
 
 use std::io;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType as Arrow, Field, Schema as ArrowSchema, SchemaRef as ArrowSchemaRef};
+use arrow::datatypes::{Field, Schema as ArrowSchema, SchemaRef as ArrowSchemaRef};
 use longshore_model::connector::{Encoder, Fact};
 use longshore_model::context::Limits;
 use longshore_model::{Result, SchemaRef};
 use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowWriterOptions};
 use parquet::basic::Compression as PageCodec;
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use parquet::schema::types::ColumnPath;
+use parquet::schema::types::ColumnDescPtr;
 
-use self::encoders::Encoders;
+use self::encoders::{ColumnWriter, Encoders};
+use self::pages::Pages;
+use self::values::{DICTIONARY_BYTES, Values};
 use super::options::{Codec, WriteFile};
 use super::sink::cannot_write;
 use super::{Layout, Output, Pieces, check_required};
@@ -26,11 +31,8 @@ use crate::parquet_types;
 
 const ROW_GROUP_ROWS: usize = 1 << 20;
 
-/// A column with more distinct values than fit in this goes on without a dictionary, and so stops hashing early.
-const DICTIONARY_BYTES: usize = 64 << 10;
-
-/// What a column's dictionary takes before it has any value. Very wide rows go without.
-const EMPTY_DICTIONARY_BYTES: usize = 96 << 10;
+/// About what a column's dictionary takes in memory. Very wide rows go without.
+const DICTIONARY_MEMORY: usize = 96 << 10;
 
 pub struct ParquetLayout {
     schema: SchemaRef,
@@ -84,7 +86,7 @@ impl Layout for ParquetLayout {
             let mut encoders = Encoders::start(scope, &self.fields, self.limits).map_err(failed)?;
             while batches.peek().is_some() {
                 let writers = factory.create_column_writers(file.flushed_row_groups().len()).map_err(failed)?;
-                encoders.begin_group(writers).map_err(failed)?;
+                encoders.begin_group(self.column_writers(file.schema_descr().columns(), writers)).map_err(failed)?;
                 let mut rows = 0;
                 for batch in batches.by_ref() {
                     let batch = batch?;
@@ -96,7 +98,7 @@ impl Layout for ParquetLayout {
                 }
                 let mut group = file.next_row_group().map_err(failed)?;
                 for chunk in encoders.end_group().map_err(failed)? {
-                    chunk.append_to_row_group(&mut group).map_err(failed)?;
+                    chunk.append_to(&mut group).map_err(failed)?;
                 }
                 group.close().map_err(failed)?;
             }
@@ -107,28 +109,42 @@ impl Layout for ParquetLayout {
 }
 
 impl ParquetLayout {
-    /// No page index: it costs time for each page, and is held in memory until the file ends. The statistics of text
-    /// are [our own](text_bounds).
+    fn has_dictionaries(&self) -> bool {
+        self.fields.fields().len() * DICTIONARY_MEMORY <= 2 * self.limits.buffer_bytes()
+    }
+
+    /// The library has made a writer for each of the `columns`. Ours take the place of those that they can.
+    fn column_writers(&self, columns: &[ColumnDescPtr], of_the_library: Vec<ArrowColumnWriter>) -> Vec<ColumnWriter> {
+        let choose = |((field, column), writer): ((&Arc<Field>, &ColumnDescPtr), _)| {
+            if Values::can_hold(field.data_type(), column.physical_type()) {
+                ColumnWriter::Own(Box::new(Pages::new(column.clone(), self.codec, self.has_dictionaries())))
+            } else {
+                ColumnWriter::Library(Box::new(writer))
+            }
+        };
+        self.fields.fields().iter().zip(columns).zip(of_the_library).map(choose).collect()
+    }
+
+    /// No page index: it costs time for each page, and is held in memory until the file ends.
     fn properties(&self) -> WriterProperties {
-        let columns = self.fields.fields().len();
-        let texts = self.fields.fields().iter().filter(|field| *field.data_type() == Arrow::Utf8);
-        let without_text_bounds = texts.fold(WriterProperties::builder(), |builder, field| {
-            builder.set_column_statistics_enabled(ColumnPath::new(vec![field.name().clone()]), EnabledStatistics::None)
-        });
-        without_text_bounds
-            .set_compression(match self.codec {
-                Codec::None => PageCodec::UNCOMPRESSED,
-                Codec::Gzip => PageCodec::GZIP(Default::default()),
-                Codec::Zstd => PageCodec::ZSTD(Default::default()),
-                Codec::Snappy => PageCodec::SNAPPY,
-            })
-            .set_dictionary_enabled(columns * EMPTY_DICTIONARY_BYTES <= 2 * self.limits.buffer_bytes())
+        WriterProperties::builder()
+            .set_compression(page_codec(self.codec))
+            .set_dictionary_enabled(self.has_dictionaries())
             .set_dictionary_page_size_limit(DICTIONARY_BYTES)
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .set_offset_index_disabled(true)
             .set_write_batch_size(4096)
             .set_key_value_metadata(Some(vec![parquet_types::note(&self.schema)]))
             .build()
+    }
+}
+
+fn page_codec(codec: Codec) -> PageCodec {
+    match codec {
+        Codec::None => PageCodec::UNCOMPRESSED,
+        Codec::Gzip => PageCodec::GZIP(Default::default()),
+        Codec::Zstd => PageCodec::ZSTD(Default::default()),
+        Codec::Snappy => PageCodec::SNAPPY,
     }
 }
 

@@ -1,5 +1,4 @@
-//! The minimum and maximum of a chunk of text. The library calls a comparison twice for each value, which takes a third as
-//! long as encoding it. Here the first eight bytes rule out nearly every value.
+//! The minimum and maximum of a chunk of text. The first eight bytes rule out nearly every value, with no call to compare it.
 
 use arrow::array::{Array, StringArray};
 use parquet::data_type::ByteArray;
@@ -11,12 +10,10 @@ const LONGEST_BOUND: usize = 64;
 #[derive(Default)]
 pub struct TextBounds {
     bounds: Option<[String; 2]>,
-    nulls: u64,
 }
 
 impl TextBounds {
     pub fn add(&mut self, texts: &StringArray) {
-        self.nulls += texts.null_count() as u64;
         let Some(first) = texts.iter().flatten().next() else { return };
         let [mut min, mut max] = self.bounds.as_ref().map_or([first; 2], |[min, max]| [min, max]);
         let head_of = |text: &str| head(text.as_bytes(), text.len());
@@ -37,9 +34,9 @@ impl TextBounds {
         self.bounds = Some([min, max].map(str::to_owned));
     }
 
-    pub fn into_statistics(self) -> Statistics {
+    pub fn into_statistics(self, nulls: u64) -> Statistics {
         let Some([min, max]) = self.bounds else {
-            return Statistics::byte_array(None, None, None, Some(self.nulls), false);
+            return Statistics::byte_array(None, None, None, Some(nulls), false);
         };
         let start = |text: &str| text[..text.floor_char_boundary(LONGEST_BOUND)].to_owned();
         let lower = start(&min);
@@ -47,7 +44,7 @@ impl TextBounds {
             if max.len() <= LONGEST_BOUND { max.clone() } else { above_all_from(start(&max)).unwrap_or(max.clone()) };
         let are_exact = (lower == min, upper == max);
         let [lower, upper] = [lower, upper].map(|bound| Some(ByteArray::from(bound.into_bytes())));
-        let statistics = ValueStatistics::new(lower, upper, None, Some(self.nulls), false);
+        let statistics = ValueStatistics::new(lower, upper, None, Some(nulls), false);
         statistics.with_min_is_exact(are_exact.0).with_max_is_exact(are_exact.1).into()
     }
 }
@@ -86,7 +83,7 @@ mod tests {
             for batch in &batches {
                 bounds.add(&StringArray::from(batch.clone()));
             }
-            let statistics = bounds.into_statistics();
+            let statistics = bounds.into_statistics(0);
             let values = || batches.iter().flatten().flatten().map(String::as_bytes);
             let min = statistics.min_bytes_opt();
             let max = statistics.max_bytes_opt();
@@ -96,8 +93,6 @@ mod tests {
             }
             assert_eq!(statistics.min_is_exact(), min.is_some() && min == values().min());
             assert_eq!(statistics.max_is_exact(), max.is_some() && max == values().max());
-            let nulls = batches.iter().flatten().filter(|text| text.is_none()).count();
-            assert_eq!(statistics.null_count_opt(), Some(nulls as u64));
         });
     }
 }
