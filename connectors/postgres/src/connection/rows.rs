@@ -1,14 +1,15 @@
 //! The rows of a large query, read straight from the connection's stream.
 //!
-//! tokio-postgres spends as much on handing over a row as we do on decoding it, buffers one of any size, and asks for every
-//! column in binary. `COPY` is no way round that: it costs the server more for each row than a query does, and has one format too.
+//! tokio-postgres spends as much on handing over a row as we do on decoding it, buffers one of any size, and asks for
+//! every column in binary. `COPY` is no way round that: it costs the server more for each row than a query does, and
+//! has one format too.
 
 use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use bytes::BytesMut;
+use bytes::{Bytes, BytesMut};
 use longshore_model::context::Limits;
 use longshore_model::{Error, MAX_COLUMNS, Result};
 use postgres_protocol::IsNull;
@@ -19,7 +20,7 @@ use postgres_protocol::message::frontend;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 use super::route::READ_BYTES;
-use super::wire::{HEADER_BYTES, Seen};
+use super::wire::{HEADER_BYTES, Seen, Stream};
 use super::{Connection, Failure};
 
 /// How the server is to send the values of a column.
@@ -57,21 +58,26 @@ impl Connection {
                 break stream;
             }
         };
-        let sent = self.run(async |_| {
-            Ok(async {
-                stream.write_all(&request).await?;
-                stream.flush().await
-            }
-            .await)
-        })?;
         let mut answer = Answer::new(self.seen.clone(), self.limits);
-        let mut pause = sent.map_or_else(Pause::Broken, |()| Pause::Full);
-        while let Pause::Full = pause {
-            pause = self.run(async |_| Ok(answer.read(&mut stream, &mut batch).await))??;
-            if let Pause::Full = pause {
-                finish(&mut batch)?;
+        let mut read_all = || -> Result<Pause, Failure> {
+            if let Err(failure) = self.run(async |_| Ok(send(&request, &mut stream).await))? {
+                return Ok(Pause::Broken(failure));
             }
-        }
+            loop {
+                match self.run(async |_| Ok(answer.read(&mut stream, &mut batch).await))?? {
+                    Pause::Full => finish(&mut batch)?,
+                    last => return Ok(last),
+                }
+            }
+        };
+        let pause = match read_all() {
+            Ok(pause) => pause,
+            Err(failure) => {
+                // The socket stays open for now, since a connection pooler cancels only for a client that it still has.
+                self.lender.take_back(stream, Bytes::new(), Some(io::ErrorKind::ConnectionAborted.into()));
+                return Err(failure);
+            }
+        };
 
         // tokio-postgres is shown the error or the end of the connection, and so reports it as it does any other.
         let (unread, failure) = match pause {
@@ -98,6 +104,11 @@ fn request(sql: &str, formats: Vec<Format>) -> Result<BytesMut> {
     frontend::execute("", 0, &mut messages).map_err(Error::internal)?;
     frontend::sync(&mut messages);
     Ok(messages)
+}
+
+async fn send(request: &[u8], stream: &mut Stream) -> io::Result<()> {
+    stream.write_all(request).await?;
+    stream.flush().await
 }
 
 /// Why reading has stopped.
@@ -131,7 +142,7 @@ impl Answer {
                 return Ok(pause);
             }
             self.buffer.drain(..std::mem::take(&mut self.start));
-            // With this much room, the stream's own buffer is passed by.
+            // With this much room, a stream without TLS bypasses its own buffer.
             self.buffer.reserve(READ_BYTES);
             match stream.read_buf(&mut self.buffer).await {
                 Ok(0) => return Ok(Pause::Broken(io::Error::new(io::ErrorKind::UnexpectedEof, "connection closed"))),

@@ -83,7 +83,7 @@ impl Wire {
 }
 
 impl Line {
-    /// Only a borrower that has given up keeps the stream while tokio-postgres has something to write.
+    /// tokio-postgres is given nothing to write while the stream is lent.
     fn stream(&mut self) -> io::Result<Pin<&mut Stream>> {
         self.stream.as_mut().map(Pin::new).ok_or_else(|| io::ErrorKind::NotConnected.into())
     }
@@ -103,7 +103,8 @@ impl Lender {
         line.stream.take_if(|_| is_between_messages)
     }
 
-    /// tokio-postgres reads `unread` as the start of the answer to its next request. After a `failure` it reads both at once.
+    /// tokio-postgres reads `unread` as the start of the answer to its next request. After a `failure` it reads
+    /// both at once.
     pub fn take_back(&self, stream: Stream, unread: Bytes, failure: Option<io::Error>) {
         let Some(line) = self.0.upgrade() else { return };
         let awaits_request = failure.is_none();

@@ -70,7 +70,7 @@ impl Builder {
                     Some((digits, places)) if places == usize::from(scale) && fits(digits, precision) => {
                         self.store(i128::from(digits))
                     }
-                    _ => self.store_long_decimal(str::from_utf8(value).ok()?, (precision, scale), row, faults),
+                    _ => self.store_any_spelling(str::from_utf8(value).ok()?, (precision, scale), row, faults),
                 }
             }
             DataType::Decimal(precision, scale) => {
@@ -140,7 +140,7 @@ impl Builder {
         Some(end - start + self.store(end as i32))
     }
 
-    fn store_long_decimal(
+    fn store_any_spelling(
         &mut self,
         text: &str,
         (precision, scale): (u8, u8),

@@ -2,7 +2,8 @@
 //!
 //! A key belongs to one partition, by its hash. Every partition is shown every batch, with a list of its own rows, so
 //! no row is copied and no two states of a group have to be combined. And since a group gets its rows in the link's
-//! order, even a sum of floats is the same at any partition count.
+//! order, even a sum of floats is the same at any partition count. On a cluster the rows may be
+//! [partial results](super::partial).
 
 use std::sync::Arc;
 

@@ -137,7 +137,7 @@ impl Measure {
     }
 
     /// For each row, how many values it stands for beyond the one that adding it counts.
-    pub fn further_values<'a>(&self, rows: &'a RecordBatch) -> Option<impl Fn(usize) -> i64 + 'a> {
+    pub fn extra_count<'a>(&self, rows: &'a RecordBatch) -> Option<impl Fn(usize) -> i64 + 'a> {
         let weights = rows.column(self.weight?).as_primitive_opt::<Int64Type>()?;
         let values = rows.column(self.position);
         Some(move |row| weights.value(row) - i64::from(values.is_valid(row)))

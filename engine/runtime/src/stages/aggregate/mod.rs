@@ -22,7 +22,6 @@ use measure::{Measure, NAMES, equal_values_can_look_different};
 use partial::{Combiner, Steps};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use table::Table;
 
 use super::ordering::sorting_by_values;
 use super::{
@@ -161,17 +160,17 @@ impl Operator for AggregateOperator {
 
     /// The arguments are computed where the rows are, so that the rejects stay in the link's order.
     fn before_shuffle(&mut self, inputs: Vec<Flow>, is_shuffled: bool, run: &StageRun) -> Result<Vec<Flow>> {
-        let mut combiners = Vec::new();
-        if let Some(Steps { partial, merging }) = self.steps.as_ref().filter(|_| is_shuffled) {
-            let tables = Table::siblings(partial, run.partitions, &run.task_group)?;
-            combiners.extend(tables.into_iter().map(|table| Combiner::new(partial.clone(), table)));
-            self.grouping = merging.clone();
-        }
-        let keeps_order = combiners.is_empty();
-        let preparer = |_| Preparer { preparation: self.preparation.clone(), combiner: combiners.pop() };
+        let steps = self.steps.as_ref().filter(|_| is_shuffled);
+        let preparer = |_| Preparer {
+            preparation: self.preparation.clone(),
+            combiner: steps.map(|steps| Combiner::new(steps.partial.clone(), run)),
+        };
         let mut flows = run.each_partition(only(inputs)?, preparer)?;
         self.rejects = flows.pop();
-        flows.iter_mut().for_each(|flow| flow.in_turns &= keeps_order);
+        if let Some(steps) = steps {
+            self.grouping = steps.merging.clone();
+            flows.iter_mut().for_each(|flow| flow.in_turns = false);
+        }
         Ok(flows)
     }
 

@@ -1,20 +1,22 @@
 //! Adding up on a cluster's worker before the shuffle, so that only a row for each group travels.
 //!
-//! The worker of a key then adds up those partial rows. That gives the same result only where no order of the rows shows
-//! in it, and no measure needs the values themselves.
+//! The worker of a key then adds up those partial rows. That gives the same result only where no order of the
+//! rows shows in it, and no measure needs the values themselves.
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType as Arrow, Decimal128Type};
-use longshore_model::{Column, DataType, MAX_DECIMAL_DIGITS, Result, Schema};
+use longshore_model::{Column, DataType, MAX_COLUMNS, MAX_DECIMAL_DIGITS, Result, Schema};
 
 use super::grouping::Grouping;
 use super::measure::{Function, Measure};
 use super::table::Table;
+use crate::stages::StageRun;
+use crate::task_group::TaskGroup;
 
-/// Partial sums of values below this have at most 38 digits, whatever the size of the input.
+/// A partial sum of up to 10^14 values below this has at most 38 digits.
 const LARGEST_SUMMAND: u128 = 10_u128.pow(24);
 /// From this many rows on, a table shows whether it is worth its time.
 const TRIAL_ROWS: usize = 100_000;
@@ -56,6 +58,9 @@ impl Steps {
             };
             merging.push(Measure { function, position, argument: Column::new("", data_type), weight });
         }
+        if columns.len() > MAX_COLUMNS {
+            return Ok(None);
+        }
         // Nothing asks for these columns by name, and their positions cannot clash.
         let named = columns.into_iter().enumerate().map(|(at, column)| Column { name: at.to_string(), ..column });
         let schema = Schema::new(named.collect())?;
@@ -81,14 +86,21 @@ fn partial_type(measure: &Measure) -> Option<DataType> {
 /// The first step in one partition.
 pub struct Combiner {
     grouping: Arc<Grouping>,
-    /// `None` once it is full, or has found nearly as many groups as rows. Each later row is a partial one by itself.
+    /// `None` once a table has found nearly as many groups as rows. Each later row is a partial one by itself.
     table: Option<Table>,
+    /// Those that the table has taken.
     rows: usize,
+    most_bytes: usize,
+    task_group: TaskGroup,
 }
 
 impl Combiner {
-    pub fn new(grouping: Arc<Grouping>, table: Table) -> Self {
-        Self { grouping, table: Some(table), rows: 0 }
+    pub fn new(grouping: Arc<Grouping>, run: &StageRun) -> Self {
+        let task_group = run.task_group.clone();
+        let table = Some(Table::without_overflow(grouping.clone(), &task_group));
+        // Most of the memory is left to the second step, which cannot send its groups early.
+        let most_bytes = task_group.context.limits.memory / 8 / run.partitions;
+        Self { grouping, table, rows: 0, most_bytes, task_group }
     }
 
     pub fn add(&mut self, rows: RecordBatch, send: &mut dyn FnMut(RecordBatch) -> Result<()>) -> Result<()> {
@@ -97,11 +109,18 @@ impl Combiner {
         };
         self.rows += rows.num_rows();
         table.add(&self.grouping.keyed(rows, &[], 1)?, 0)?;
-        let gains_little = self.rows >= TRIAL_ROWS && table.group_count() > self.rows / 5 * 4;
-        if table.is_full() || gains_little { self.finish(send) } else { Ok(()) }
+        let is_full = table.is_full() || table.bytes() > self.most_bytes;
+        let gains_little = table.group_count() > self.rows / 5 * 4;
+        if is_full || (gains_little && self.rows >= TRIAL_ROWS) {
+            self.finish(send)?;
+            self.table = (!gains_little).then(|| Table::without_overflow(self.grouping.clone(), &self.task_group));
+        }
+        Ok(())
     }
 
+    /// Sends the groups that it holds.
     pub fn finish(&mut self, send: &mut dyn FnMut(RecordBatch) -> Result<()>) -> Result<()> {
+        self.rows = 0;
         self.table.take().map_or(Ok(()), |table| table.finish(send))
     }
 }

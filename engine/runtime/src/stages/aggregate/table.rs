@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, RecordBatch, UInt32Array};
 use longshore_expr::{Cells, Values};
-use longshore_model::Result;
 use longshore_model::byte_arrays::{take_batch, take_rows};
 use longshore_model::context::Limits;
+use longshore_model::{Error, Result};
 
 use super::accumulator::{Accumulator, Member};
 use super::distinct::DistinctValues;
@@ -35,7 +35,8 @@ pub struct Table {
     distinct: Vec<DistinctValues>,
     memory: Reservation,
     is_full: bool,
-    overflow: Sorter,
+    /// `None` for a table that is given no more rows once it is full.
+    overflow: Option<Sorter>,
     limits: Limits,
 }
 
@@ -43,7 +44,7 @@ impl Table {
     /// So many tables, which share their memory.
     pub fn siblings(grouping: &Arc<Grouping>, count: usize, task_group: &TaskGroup) -> Result<Vec<Self>> {
         let memory = Reservation::fair(task_group);
-        let table = |overflow| Self::new(grouping.clone(), memory.sibling(), overflow, task_group.context.limits);
+        let table = |overflow| Self::new(grouping.clone(), memory.sibling(), Some(overflow), task_group.context.limits);
         let mut tables: Vec<_> = Sorter::siblings(count, task_group).map(table).collect();
         for measure in grouping.distinct_counts() {
             let keys = grouping.keys_with(measure, true, task_group)?;
@@ -54,7 +55,12 @@ impl Table {
         Ok(tables)
     }
 
-    fn new(grouping: Arc<Grouping>, memory: Reservation, overflow: Sorter, limits: Limits) -> Self {
+    /// One that is finished as soon as it is full. It has no fair share of the memory, so it makes that of no other smaller.
+    pub fn without_overflow(grouping: Arc<Grouping>, task_group: &TaskGroup) -> Self {
+        Self::new(grouping, Reservation::greedy(task_group), None, task_group.context.limits)
+    }
+
+    fn new(grouping: Arc<Grouping>, memory: Reservation, overflow: Option<Sorter>, limits: Limits) -> Self {
         let mut ids = KeyIds::default();
         if grouping.keys.is_none() {
             ids.add(&Probe::new(&[]), &[]);
@@ -106,13 +112,14 @@ impl Table {
             let members = new_values.as_ref().unwrap_or(&members);
             let growth = accumulator.add(measure, rows.column(measure.position), members, self.ids.len())?;
             self.heap_bytes = self.heap_bytes.saturating_add_signed(growth);
-            if let Some(further_values) = measure.further_values(rows) {
-                accumulator.add_to_counts(members, further_values);
+            if let Some(extra_count) = measure.extra_count(rows) {
+                accumulator.add_to_counts(members, extra_count);
             }
         }
         if !left_over.is_empty() {
             let left_over = UInt32Array::from(left_over);
-            self.overflow.push(&take_batch(rows, &left_over)?, take_rows(keys, &left_over)?.as_binary().clone())?;
+            let overflow = self.overflow.as_mut().ok_or_else(|| Error::internal("a full table has got rows"))?;
+            overflow.push(&take_batch(rows, &left_over)?, take_rows(keys, &left_over)?.as_binary().clone())?;
         }
         self.is_full = self.is_full || !self.has_room();
         Ok(())
@@ -122,7 +129,11 @@ impl Table {
         self.ids.len()
     }
 
-    /// Whether the rows of a further key would be sorted.
+    pub fn bytes(&self) -> usize {
+        self.memory.bytes()
+    }
+
+    /// Whether it has no room for a further key.
     pub fn is_full(&self) -> bool {
         self.is_full
     }
@@ -163,7 +174,8 @@ impl Table {
             results.push(keys[id], key_cells.iter().map(|cells| cells.get(id)), states)
         };
 
-        if let Some(mut sorted) = grouping.keys.clone().map(|keys| Cursor::of_sorter(overflow, keys)).transpose()? {
+        if let Some((overflow, keys_of_rows)) = overflow.zip(grouping.keys.clone()) {
+            let mut sorted = Cursor::of_sorter(overflow, keys_of_rows)?;
             let mut key = Vec::new();
             while sorted.copy_key(&mut key) {
                 while let Some(id) = held.next_if(|id| *keys[*id] < *key) {
@@ -189,7 +201,7 @@ fn push_sorted(grouping: &Grouping, sorted: &mut Cursor, key: &[u8], results: &m
         let measures = grouping.measures.iter().zip(&mut states);
         for (measure, state) in measures.filter(|(measure, _)| measure.function != Function::Distinct) {
             rows.clone().try_for_each(|row| measure.add(state, cells[measure.position].get(row)))?;
-            state.count += measure.further_values(&batch.rows).map_or(0, |further| rows.clone().map(further).sum());
+            state.count += measure.extra_count(&batch.rows).map_or(0, |extra| rows.clone().map(extra).sum());
         }
     }
     results.push(key, key_values.into_iter(), states.into_iter())
