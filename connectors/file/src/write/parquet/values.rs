@@ -18,7 +18,7 @@ use super::text_bounds::TextBounds;
 /// A column with more distinct values than fit in this goes on without a dictionary, and so stops hashing early. A value takes
 /// at least four bytes, so an id has at most 14 bits.
 pub const DICTIONARY_BYTES: usize = 64 << 10;
-const SHORT_TEXT_BYTES: usize = 31;
+const SHORT_TEXT_BYTES: usize = size_of::<ShortKey>() - 1;
 
 /// Those of one batch, without its NULLs.
 pub enum Values<'a> {
@@ -103,7 +103,7 @@ impl Entries {
 #[derive(Default)]
 pub struct Index {
     numbers: HashMap<i64, u16>,
-    short_texts: HashMap<[u128; 2], u16>,
+    short_texts: HashMap<ShortKey, u16>,
     long_texts: HashMap<Vec<u8>, u16>,
 }
 
@@ -153,22 +153,33 @@ impl Index {
     /// About what it takes in memory. The long texts themselves take no more than their entries.
     pub fn bytes(&self) -> usize {
         self.numbers.capacity() * size_of::<(i64, u16)>()
-            + self.short_texts.capacity() * size_of::<([u128; 2], u16)>()
+            + self.short_texts.capacity() * size_of::<(ShortKey, u16)>()
             + self.long_texts.capacity() * size_of::<(Vec<u8>, u16)>()
     }
 }
 
-/// The first `length` of `bytes`, filled up with zeros, and then the length. Words of one size are hashed and compared without
-/// a branch on the length, which the processor could not foresee.
+/// A short text, filled up with zeros, and then its length. Words of one size are hashed and compared without a branch on
+/// the length, which the processor could not foresee.
+type ShortKey = (u128, u128);
+
+/// That of the first `length` of `bytes`.
 #[inline(always)]
-fn short_key(bytes: &[u8], length: usize) -> [u128; 2] {
-    const SIZE: usize = SHORT_TEXT_BYTES + 1;
-    const MASKS: [[u8; SIZE]; 2] = [[0xff; SIZE], [0; SIZE]];
-    let onward: [u8; SIZE] =
-        bytes.first_chunk().copied().unwrap_or_else(|| std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)));
+fn short_key(bytes: &[u8], length: usize) -> ShortKey {
+    const SIZE: usize = size_of::<ShortKey>();
+    static MASKS: [[u8; SIZE]; 2] = [[0xff; SIZE], [0; SIZE]];
+    let Some(onward) = bytes.first_chunk::<SIZE>() else { return short_key_at_the_end(&bytes[..length]) };
     let mask = &MASKS.as_flattened()[SIZE - length..][..SIZE];
     let word = |bytes: &[u8], at: usize| u128::from_le_bytes(bytes.as_chunks().0[at]);
-    [word(&onward, 0) & word(mask, 0), word(&onward, 1) & word(mask, 1) | (length as u128) << 120]
+    (word(onward, 0) & word(mask, 0), word(onward, 1) & word(mask, 1) | (length as u128) << 120)
+}
+
+/// For a text that too few bytes follow.
+#[cold]
+#[inline(never)]
+fn short_key_at_the_end(text: &[u8]) -> ShortKey {
+    let mut filled_up = [0; size_of::<ShortKey>()];
+    filled_up[..text.len()].copy_from_slice(text);
+    short_key(&filled_up, text.len())
 }
 
 /// The least and the greatest value of a chunk.
