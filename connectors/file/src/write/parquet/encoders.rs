@@ -51,7 +51,7 @@ impl ColumnWriter {
     }
 }
 
-/// What it has encoded.
+/// One column of one row group, encoded.
 pub enum Chunk {
     Own(Bytes, ColumnCloseResult),
     Library(ArrowColumnChunk),
@@ -78,7 +78,7 @@ enum Reply {
     Ended(Vec<Chunk>),
 }
 
-/// The threads end when it is dropped. Columns are dealt to them in turn.
+/// Columns are dealt to the threads in turn. Dropping this ends them.
 pub struct Encoders {
     threads: Vec<(Sender<Request>, Receiver<Result<Reply>>)>,
     /// The rows of each batch that has been sent and not answered.

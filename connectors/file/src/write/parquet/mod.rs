@@ -31,8 +31,8 @@ use crate::parquet_types;
 
 const ROW_GROUP_ROWS: usize = 1 << 20;
 
-/// About what a column's dictionary takes in memory. Very wide rows go without.
-const DICTIONARY_MEMORY: usize = 96 << 10;
+/// What one of the library's dictionaries takes before it has any value.
+const LEAST_DICTIONARY_ROOM: usize = 96 << 10;
 
 pub struct ParquetLayout {
     schema: SchemaRef,
@@ -109,15 +109,17 @@ impl Layout for ParquetLayout {
 }
 
 impl ParquetLayout {
-    fn has_dictionaries(&self) -> bool {
-        self.fields.fields().len() * DICTIONARY_MEMORY <= 2 * self.limits.buffer_bytes()
+    /// The memory for finding one column's values in its dictionary. Very wide rows go without.
+    fn dictionary_room(&self) -> usize {
+        let share = 2 * self.limits.buffer_bytes() / self.fields.fields().len().max(1);
+        if share < LEAST_DICTIONARY_ROOM { 0 } else { share }
     }
 
     /// The library has made a writer for each of the `columns`. Ours take the place of those that they can.
     fn column_writers(&self, columns: &[ColumnDescPtr], of_the_library: Vec<ArrowColumnWriter>) -> Vec<ColumnWriter> {
         let choose = |((field, column), writer): ((&Arc<Field>, &ColumnDescPtr), _)| {
             if Values::can_hold(field.data_type(), column.physical_type()) {
-                ColumnWriter::Own(Box::new(Pages::new(column.clone(), self.codec, self.has_dictionaries())))
+                ColumnWriter::Own(Box::new(Pages::new(column.clone(), self.codec, self.dictionary_room())))
             } else {
                 ColumnWriter::Library(Box::new(writer))
             }
@@ -129,7 +131,7 @@ impl ParquetLayout {
     fn properties(&self) -> WriterProperties {
         WriterProperties::builder()
             .set_compression(page_codec(self.codec))
-            .set_dictionary_enabled(self.has_dictionaries())
+            .set_dictionary_enabled(self.dictionary_room() > 0)
             .set_dictionary_page_size_limit(DICTIONARY_BYTES)
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .set_offset_index_disabled(true)

@@ -18,7 +18,7 @@ use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
 use super::runs::write_runs;
-use super::values::{Bounds, Entries, Index, Values};
+use super::values::{Bounds, Entries, Lookup, Values};
 use crate::write::options::Codec;
 
 /// A page ends with the batch that takes it to either of these. A reader can pass over only whole pages.
@@ -30,7 +30,9 @@ pub struct Pages {
     codec: Codec,
     entries: Entries,
     /// `None` once the dictionary is full, or if there is to be none.
-    index: Option<Index>,
+    lookup: Option<Lookup>,
+    /// The memory that the lookup may take.
+    lookup_room: usize,
     /// For each row of the open page, 1 unless it is NULL.
     levels: Vec<u16>,
     /// The values of the open page are in one of these two.
@@ -44,12 +46,13 @@ pub struct Pages {
 }
 
 impl Pages {
-    pub fn new(column: ColumnDescPtr, codec: Codec, has_dictionary: bool) -> Self {
+    pub fn new(column: ColumnDescPtr, codec: Codec, lookup_room: usize) -> Self {
         Self {
             column,
             codec,
             entries: Entries::default(),
-            index: has_dictionary.then(Index::default),
+            lookup: (lookup_room > 0).then(Lookup::default),
+            lookup_room,
             levels: Vec::new(),
             ids: Vec::new(),
             plain: Vec::new(),
@@ -76,7 +79,7 @@ impl Pages {
             values.write_plain(&mut self.plain);
         }
         // Values that the dictionary had already cannot move the bounds.
-        if self.index.is_none() || self.entries.count > known_entries {
+        if self.lookup.is_none() || self.entries.count > known_entries {
             self.bounds.add(&values);
         }
         match nulls {
@@ -94,15 +97,16 @@ impl Pages {
 
     /// False if the dictionary cannot take all `count` values. The open page is then one of plain values.
     fn add_ids(&mut self, values: &Values<'_>, count: usize) -> Result<bool> {
-        let Some(index) = &mut self.index else { return Ok(false) };
+        let Some(lookup) = &mut self.lookup else { return Ok(false) };
         let start = self.ids.len();
         self.ids.resize(start + count, 0);
-        if index.find_all(values, &mut self.entries, &mut self.ids[start..]).is_some() {
+        let are_found = lookup.find_all(values, &mut self.entries, &mut self.ids[start..]).is_some();
+        if are_found && lookup.bytes() <= self.lookup_room {
             return Ok(true);
         }
         self.ids.truncate(start);
         self.close_page()?;
-        self.index = None;
+        self.lookup = None;
         Ok(false)
     }
 
@@ -116,8 +120,8 @@ impl Pages {
             write_runs(&self.levels, 1, &mut levels);
             body = [&(levels.len() as u32).to_le_bytes(), &levels[..]].concat();
         }
-        // A page of NULLs alone needs no dictionary.
-        let encoding = if self.ids.is_empty() {
+        // Until the first value has come, pages have only NULLs.
+        let encoding = if self.lookup.is_none() || self.entries.count == 0 {
             body.append(&mut self.plain);
             Encoding::PLAIN
         } else {
@@ -141,10 +145,10 @@ impl Pages {
         Ok(())
     }
 
-    /// About what it takes in memory.
+    /// About what its rows take in memory. The lookup has room of its own, so that it makes no row group smaller.
     pub fn bytes(&self) -> usize {
-        let open_page = size_of::<u16>() * (self.levels.capacity() + self.ids.capacity()) + self.plain.capacity();
-        self.closed_bytes + open_page + self.entries.bytes.capacity() + self.index.as_ref().map_or(0, Index::bytes)
+        let open_page = size_of::<u16>() * (self.levels.len() + self.ids.len()) + self.plain.len();
+        self.closed_bytes + open_page + self.entries.bytes.len()
     }
 
     /// The chunk, and what the file's footer is to say of it.
@@ -263,6 +267,21 @@ mod tests {
     }
 
     #[test]
+    fn runs_take_about_the_room_that_the_library_gives_them() {
+        for repeats in [1, 10, 33, 2500] {
+            let values = array((PAGE_ROWS, 3000, repeats, 0), &Arrow::Int32);
+            let rows = RecordBatch::try_from_iter([("c", values.clone())]).unwrap();
+            let mut library = ArrowWriter::try_new(Vec::new(), rows.schema(), None).unwrap();
+            library.write(&rows).unwrap();
+            let expected = library.close().unwrap().row_group(0).column(0).clone();
+            let mut pages = Pages::new(expected.column_descr_ptr(), Codec::None, usize::MAX);
+            pages.add(&values).unwrap();
+            let [own, expected] = [pages.close().unwrap().0.len(), expected.compressed_size() as usize];
+            assert!(own <= expected + 16, "runs of {repeats} take {own} bytes, not {expected}");
+        }
+    }
+
+    #[test]
     fn the_library_reads_what_it_would_have_written() {
         let types = vec![
             Arrow::Int16,
@@ -280,7 +299,7 @@ mod tests {
             select(vec![0, 0, 1, 2, 90]),
         );
         let codecs = select(vec![Codec::None, Codec::Snappy, Codec::Gzip, Codec::Zstd]);
-        search(200, (select(types), vec(shapes, 1..4), codecs, 0..5), |(data_type, shapes, codec, way)| {
+        search(200, (select(types), vec(shapes, 1..4), codecs, 0..6_usize), |(data_type, shapes, codec, way)| {
             let arrays = Vec::from_iter(shapes.into_iter().map(|shape| array(shape, &data_type)));
             let whole = concat(&Vec::from_iter(arrays.iter().map(|array| &**array))).unwrap();
             let is_optional = whole.null_count() > 0 || way % 2 == 0;
@@ -288,7 +307,7 @@ mod tests {
             let writer = || ArrowWriter::try_new(Vec::new(), schema.clone(), None).unwrap();
 
             let (mut own, _) = writer().into_serialized_writer().unwrap();
-            let mut pages = Pages::new(own.schema_descr().column(0), codec, way > 0);
+            let mut pages = Pages::new(own.schema_descr().column(0), codec, [0, 4 << 10, usize::MAX][way.min(2)]);
             arrays.iter().for_each(|array| pages.add(array).unwrap());
             let (chunk, summary) = pages.close().unwrap();
             let mut group = own.next_row_group().unwrap();

@@ -1,23 +1,26 @@
 //! Parquet's hybrid of repeated and bit-packed runs, in which it keeps a page's levels and its ids in the dictionary.
 
-/// Repeats are looked for in blocks of this many values, which takes no branch for each. It is a multiple of eight.
-const BLOCK: usize = 32;
+/// Values are packed in blocks of this many. A repeated run starts with a block of one value, which is found with no
+/// branch for each.
+const BLOCK: usize = 8;
 /// The header of a packed run then has one byte, as other writers keep it.
-const MOST_PACKED: usize = 15 * BLOCK;
+const MOST_PACKED: usize = 63 * BLOCK;
 
 /// Appends `values`, none of which has more than `bits` bits. That is from 1 to 16.
 pub fn write_runs(values: &[u16], bits: usize, out: &mut Vec<u8>) {
-    let is_all = |block: &[u16], value: u16| block.iter().fold(0, |difference, own| difference | (own ^ value)) == 0;
     let mut rest = values;
     while let Some(first) = rest.first() {
-        let repeated: usize = rest.chunks(BLOCK).take_while(|block| is_all(block, *first)).map(<[u16]>::len).sum();
-        let length = if repeated > 0 {
+        let blocks = rest.as_chunks().0.iter();
+        let repeated_blocks = blocks.clone().take_while(|block| **block == [*first; BLOCK]).count();
+        let length = if repeated_blocks > 0 {
+            let start = repeated_blocks * BLOCK;
+            let repeated = start + rest[start..].iter().take_while(|value| *value == first).count();
             write_header(repeated << 1, out);
             out.extend_from_slice(&first.to_le_bytes()[..bits.div_ceil(8)]);
             repeated
         } else {
-            let blocks = rest[..rest.len().min(MOST_PACKED)].chunks(BLOCK);
-            let mixed = blocks.take_while(|block| !is_all(block, block[0])).map(<[u16]>::len).sum();
+            let repeats_at = blocks.take(MOST_PACKED / BLOCK).position(|block| *block == [block[0]; BLOCK]);
+            let mixed = repeats_at.map_or(rest.len().min(MOST_PACKED), |block| block * BLOCK);
             write_packed(&rest[..mixed], bits, out);
             mixed
         };
@@ -27,8 +30,8 @@ pub fn write_runs(values: &[u16], bits: usize, out: &mut Vec<u8>) {
 
 /// Only the last run of a page may have a count of values that is no multiple of eight. Zeros fill it up.
 fn write_packed(values: &[u16], bits: usize, out: &mut Vec<u8>) {
-    write_header(values.len().div_ceil(8) << 1 | 1, out);
-    let (groups, remainder) = values.as_chunks::<8>();
+    write_header(values.len().div_ceil(BLOCK) << 1 | 1, out);
+    let (groups, remainder) = values.as_chunks::<BLOCK>();
     let filled_up = (!remainder.is_empty()).then(|| std::array::from_fn(|at| remainder.get(at).copied().unwrap_or(0)));
     let packed = |four: &[u16]| four.iter().rev().fold(0, |word, value| word << bits | u64::from(*value));
     for group in groups.iter().chain(&filled_up) {

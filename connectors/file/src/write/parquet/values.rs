@@ -101,14 +101,14 @@ impl Entries {
 
 /// The id of each of a dictionary's [`Entries`].
 #[derive(Default)]
-pub struct Index {
+pub struct Lookup {
     numbers: HashMap<i64, u16>,
     short_texts: HashMap<ShortKey, u16>,
     long_texts: HashMap<Vec<u8>, u16>,
 }
 
-impl Index {
-    /// Puts the id of each value in `ids`, which has room for them all. `None` if `entries` has none for a new one.
+impl Lookup {
+    /// Puts the id of each value in its place in `ids`. `None` if the dictionary is too full for a new one.
     pub fn find_all(&mut self, values: &Values<'_>, entries: &mut Entries, ids: &mut [u16]) -> Option<()> {
         match values {
             Values::Int32(values) => self.find_numbers(values, entries, ids),
