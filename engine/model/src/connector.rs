@@ -275,6 +275,9 @@ pub trait SourceOutput: Discards {
 pub trait TargetOutput: Discards {
     fn written(&mut self, count: u64);
 
+    /// Says that it judges no further rows, since a reject that nothing reads is bound to fail the job.
+    fn gives_up(&mut self) {}
+
     /// Returns when every [`Wait`] of the stage that [`is_late`](Wait::is_late) is over. Nothing takes the stage's input
     /// meanwhile, so a stage that has such waits must have drawn all of it.
     fn wait_for_turn(&mut self) -> Result<()> {

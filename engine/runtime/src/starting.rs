@@ -152,7 +152,14 @@ impl Links {
             run.worker = self.member.worker();
             let rejects = self.member.start_writer(position, operator, inputs, run)?;
             let name = Some(node.stage.name.clone());
-            unread_rejects::fail_on_any(rejects, node.ports[0].schema.clone(), node.wanted.clone(), name, task_group);
+            unread_rejects::fail_on_any(
+                rejects,
+                node.ports[0].schema.clone(),
+                node.wanted.clone(),
+                name,
+                node.stage.tally.clone(),
+                task_group,
+            );
         } else if self.member.is_at(node.place) {
             return self.member.start_stage(position, operator, inputs, run()?);
         } else if self.member.has(Crossing::Splits(position)) {
@@ -175,7 +182,14 @@ impl Links {
             if port.is_rejects() && readers == 0 && self.shown.is_none() {
                 if let Some(rejects) = self.member.cross(Crossing::Rejects(id), flow, task_group)? {
                     let readable = (!node.is_added).then(|| stage.name.clone());
-                    unread_rejects::fail_on_any(rejects, port.schema.clone(), wanted.clone(), readable, task_group);
+                    unread_rejects::fail_on_any(
+                        rejects,
+                        port.schema.clone(),
+                        wanted.clone(),
+                        readable,
+                        stage.tally.clone(),
+                        task_group,
+                    );
                 }
                 continue;
             }

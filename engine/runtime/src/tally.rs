@@ -1,7 +1,7 @@
 //! Accounting for every row of a stage, and the limits on its rejects.
 
 use std::borrow::Cow;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::{AsArray, RecordBatch};
@@ -28,6 +28,8 @@ pub struct Counts {
 pub struct Tally {
     pub progress: Progress,
     pub meter: Arc<Meter>,
+    /// Whether rows were left unjudged, so that there may be more rejects than it has counted.
+    pub(crate) has_given_up: AtomicBool,
     /// A source or target has none: each of its rows goes out, is filtered or is rejected.
     taken: Option<AtomicU64>,
     out: AtomicU64,

@@ -1,5 +1,7 @@
 //! Failing a job whose rejects would go nowhere, and showing the first of them.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use arrow::array::RecordBatch;
@@ -10,6 +12,7 @@ use longshore_model::{Error, Result, Schema, SchemaRef, names};
 
 use crate::flow::Flow;
 use crate::stages::Projection;
+use crate::tally::Tally;
 use crate::task_group::TaskGroup;
 
 const SHOWN: usize = 10;
@@ -24,6 +27,7 @@ pub fn fail_on_any(
     schema: SchemaRef,
     wanted: Projection,
     stage: Option<String>,
+    tally: Arc<Tally>,
     task_group: &TaskGroup,
 ) {
     let text_format = TextFormat::standard(task_group.context.zone);
@@ -44,7 +48,8 @@ pub fn fail_on_any(
             }
             next = tokio::time::timeout_at(deadline, rejects.try_next()).await;
         }
-        let at_least = if matches!(next, Ok(Ok(None))) { "" } else { "at least " };
+        let are_all = matches!(next, Ok(Ok(None))) && !tally.has_given_up.load(Relaxed);
+        let at_least = if are_all { "" } else { "at least " };
         let rows = names::counted(count as u64, "row");
         let lines = lines.join("\n  ");
         let Some(stage) = stage else {

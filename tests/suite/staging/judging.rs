@@ -7,7 +7,10 @@ use crate::harness::random::seeded;
 use crate::harness::{Sandbox, trials};
 
 trials! {
-    NativePostgres: [rows_that_break_rules_are_rejected_alike, undecoded_rows_end_as_decoded_ones_do],
+    NativePostgres: [
+        rows_that_break_rules_are_rejected_alike, undecoded_rows_end_as_decoded_ones_do,
+        a_load_that_gives_up_claims_no_exact_count,
+    ],
     Postgres: [a_rule_that_cannot_be_judged_as_a_set_gives_the_same_rejects, an_unread_reject_fails_the_job],
 }
 
@@ -120,4 +123,14 @@ fn an_unread_reject_fails_the_job(sandbox: &Sandbox) {
         sandbox.run(copy).exits(&[1]).says(reason).never_says("longshore_staging");
         assert_eq!((db.query("select note from t"), db.tables()), (vec!["old".to_owned()], vec!["t".to_owned()]));
     }
+}
+
+/// The duplicate would be found only by the index, which is never built.
+fn a_load_that_gives_up_claims_no_exact_count(sandbox: &Sandbox) {
+    sandbox.db().execute("create table t (id integer primary key, note varchar(600))");
+    let rows =
+        [",no key".to_owned(), "7,again".to_owned()].into_iter().chain((1..=20_000).map(crate::harness::feed::row));
+    sandbox.write_rows("in.csv", "id,note", rows);
+    let copy = "copy in.csv $DB --table t --route staged --memory 32MiB --columns id=integer,note=text";
+    sandbox.run(copy).exits(&[1]).says("rejected at least 1 row");
 }

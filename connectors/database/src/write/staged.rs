@@ -60,6 +60,7 @@ impl TableTarget {
             staging::fill(&route.staging_writers(), session, (&mut checked, input_rows), context, settle)?;
         drop(checked);
         if staged.is_doomed {
+            output.gives_up();
             return Ok(());
         }
         let snapshots = route.commit_writers(&mut sessions, || Ok(()))?;

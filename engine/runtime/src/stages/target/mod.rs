@@ -4,6 +4,7 @@ mod messages;
 mod share;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::RecordBatch;
 use futures::StreamExt;
@@ -163,6 +164,10 @@ impl Discards for Output {
 impl TargetOutput for Output {
     fn written(&mut self, count: u64) {
         self.outputs.tally().add_output(count);
+    }
+
+    fn gives_up(&mut self) {
+        self.outputs.tally().has_given_up.store(true, Relaxed);
     }
 
     fn wait_for_turn(&mut self) -> Result<()> {
