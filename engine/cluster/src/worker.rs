@@ -83,7 +83,9 @@ impl Worker {
             let bind = || {
                 let listener = TcpListener::bind(&sockets[..])?;
                 listener.set_nonblocking(true)?;
-                Ok((listener.local_addr()?, tokio::net::TcpListener::from_std(listener)?))
+                let socket = listener.local_addr()?;
+                longshore_model::loopback::stop_pacing((&listener).into(), socket);
+                Ok((socket, tokio::net::TcpListener::from_std(listener)?))
             };
             let (socket, listener) = bind().map_err(cannot_listen)?;
             listening(socket);

@@ -52,7 +52,7 @@ impl<'a> Records<'a> {
     }
 
     /// Fills `fields` with those of the next record, up to one more than [`MAX_COLUMNS`]. An empty line has one.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, fields: &mut Vec<Cell>) -> Option<Record> {
         // A copy can live in registers.
         let mut marks = self.marks;
@@ -138,7 +138,7 @@ impl<'a> Records<'a> {
     }
 
     /// The inside of the quotes that open at `opening`.
-    #[inline]
+    #[inline(always)]
     fn quoted(&mut self, marks: &mut Marks, opening: usize, flaw: &mut Option<Flaw>) -> Cell {
         let first_line = self.line;
         let mut kind = Kind::Quoted;

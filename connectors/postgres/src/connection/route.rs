@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use longshore_database::driver::Timeouts;
+use longshore_model::loopback;
 use socket2::SockRef;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpStream, UnixStream};
+use tokio::net::{TcpSocket, UnixStream};
 use tokio_postgres::Config;
 use tokio_postgres::config::{self, SslNegotiation};
 use tokio_postgres::tls::{MakeTlsConnect, TlsConnect};
@@ -75,7 +76,9 @@ impl Route {
         match &self.endpoint {
             Endpoint::Unix(path) => Ok(Box::new(UnixStream::connect(path).await?)),
             Endpoint::Tcp(address) => {
-                let stream = TcpStream::connect(address).await?;
+                let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+                loopback::stop_pacing(SockRef::from(&socket), *address);
+                let stream = socket.connect(*address).await?;
                 stream.set_nodelay(true)?;
                 let options = SockRef::from(&stream);
                 self.settings.keepalive.iter().try_for_each(|keepalive| options.set_tcp_keepalive(keepalive))?;

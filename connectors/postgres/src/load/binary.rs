@@ -54,7 +54,8 @@ fn longest(values: Typed<'_>) -> usize {
         Typed::Binary(values) => values.offsets(),
         _ => return 0,
     };
-    offsets.lengths().max().unwrap_or(0)
+    // As 32 bits, several lengths are compared at once.
+    offsets.iter().zip(&offsets[1..]).fold(0, |longest, (start, end)| longest.max(end - start)) as usize
 }
 
 /// Consecutive rows, each with room for the longest that there could be.

@@ -46,7 +46,7 @@ pub fn check(columns: &[TableColumn], batch: &RecordBatch, faults: &mut Faults) 
         if column.data_type == DataType::AnyDecimal {
             let limits = format_args!("has more than PostgreSQL's {MAX_WHOLE_DIGITS} digits or {MAX_PLACES} places");
             reject(code::OUT_OF_RANGE, numeric::can_hold, &limits);
-        } else if texts.value_data().contains(&0) {
+        } else if memchr::memchr(0, texts.value_data()).is_some() {
             let complaint = "has the character NUL, which PostgreSQL's text cannot hold; use binary";
             reject(code::INVALID_VALUE, |text| !text.contains('\0'), &complaint);
         }

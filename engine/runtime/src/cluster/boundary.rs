@@ -169,11 +169,7 @@ fn by_key(flow: Flow, keys: &Keys, wire: &Wire, routes: &Routes) -> Flow {
 
 /// Each batch becomes a turn of the worker that gets it.
 fn in_rotation(flow: Flow, wire: Wire, routes: Routes) -> Batches {
-    let turn = move |(number, rows): (usize, Result<RecordBatch>)| {
-        let route = routes.of(number as u64);
-        stream::iter([rows.and_then(|rows| wire.rows(&rows, route)), wire.marker(Kind::EndOfTurn, &[route])])
-    };
-    flow.collect().enumerate().flat_map(turn).boxed()
+    flow.collect().enumerate().map(move |(number, rows)| wire.turn(&rows?, routes.of(number as u64))).boxed()
 }
 
 fn to_all(flow: Flow, wire: &Wire, routes: &Routes) -> Flow {

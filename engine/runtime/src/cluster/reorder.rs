@@ -60,7 +60,7 @@ impl Reorder {
         let batch = self.next_of(sender).await?;
         match Wire::tag_of(&batch)?.1 {
             Kind::Rows => {}
-            Kind::EndOfTurn => self.turns.rotate_left(1),
+            Kind::EndOfTurn | Kind::Turn => self.turns.rotate_left(1),
             Kind::End => drop(self.turns.pop_front()),
         }
         Ok(Some(batch))

@@ -27,6 +27,8 @@ pub enum Kind {
     Rows,
     EndOfTurn,
     End,
+    /// Rows that are all of their turn, which saves a message for its end.
+    Turn,
 }
 
 /// How a shuffle divides the batches of a boundary among so many tasks.
@@ -98,6 +100,13 @@ impl Wire {
         self.batch(Kind::Rows, rows.columns(), UInt16Array::from_value(route, rows.num_rows()))
     }
 
+    pub fn turn(&self, rows: &RecordBatch, route: u16) -> Result<RecordBatch> {
+        if rows.num_rows() == 0 {
+            return self.marker(Kind::EndOfTurn, &[route]);
+        }
+        self.batch(Kind::Turn, rows.columns(), UInt16Array::from_value(route, rows.num_rows()))
+    }
+
     /// With a route for each row.
     pub fn routed(&self, rows: &RecordBatch, routes: impl Iterator<Item = u16>) -> Result<RecordBatch> {
         self.batch(Kind::Rows, rows.columns(), UInt16Array::from_iter_values(routes))
@@ -127,7 +136,7 @@ impl Wire {
         let tags =
             tags.map(|tags| tags.values()).filter(|tags| tags.get(1..) == tags.get(..tags.len().saturating_sub(1)));
         let tag = tags.and_then(|tags| tags.first()).ok_or_else(|| Error::internal("a batch has not one tag"))?;
-        let kind = [Kind::Rows, Kind::EndOfTurn, Kind::End].get(usize::from(tag & ((1 << KIND_BITS) - 1)));
+        let kind = [Kind::Rows, Kind::EndOfTurn, Kind::End, Kind::Turn].get(usize::from(tag & ((1 << KIND_BITS) - 1)));
         Ok((usize::from(tag >> KIND_BITS), *kind.ok_or_else(|| Error::internal("a batch is of no known kind"))?))
     }
 
@@ -136,21 +145,21 @@ impl Wire {
         let next = |(mut batches, mut senders, schema): (Batches, usize, SchemaRef)| async move {
             while senders > 0 {
                 let batch = batches.try_next().await?.ok_or_else(Error::cancelled)?;
-                let item = match Self::tag_of(&batch)?.1 {
-                    Kind::Rows => {
-                        Item::Rows(schema.batch(batch.columns()[2..].iter().map(detached).collect::<Result<_>>()?)?)
-                    }
-                    Kind::EndOfTurn => Item::EndOfTurn,
+                let rows = || schema.batch(batch.columns()[2..].iter().map(detached).collect::<Result<_>>()?);
+                let items = match Self::tag_of(&batch)?.1 {
+                    Kind::Rows => vec![Item::Rows(rows()?)],
+                    Kind::Turn => vec![Item::Rows(rows()?), Item::EndOfTurn],
+                    Kind::EndOfTurn => vec![Item::EndOfTurn],
                     Kind::End => {
                         senders -= 1;
                         continue;
                     }
                 };
-                return Ok(Some((item, (batches, senders, schema))));
+                return Ok(Some((stream::iter(items).map(Ok), (batches, senders, schema))));
             }
-            Ok(None)
+            Ok::<_, Error>(None)
         };
-        stream::try_unfold((batches, senders, self.rows.clone()), next).boxed()
+        stream::try_unfold((batches, senders, self.rows.clone()), next).try_flatten().boxed()
     }
 }
 

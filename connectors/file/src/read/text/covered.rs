@@ -24,12 +24,17 @@ pub enum Covered {
 }
 
 impl Covered {
-    /// How many of `cells`, from the first on, are covered or empty. Any number may still be the twin of another, so
-    /// `versions` gets each.
+    /// How many of `cells`, from the first on, are covered or empty. Any fraction may still be the twin of another,
+    /// so `versions` gets each.
     pub fn count_leading(self, text: &[u8], cells: &[Cell], versions: &mut Versions) -> usize {
         match self {
             Self::Nothing => 0,
             Self::Dates => count_while(cells, |cell| plain_date(text, cell).is_some()),
+            // Whole numbers say nothing about versions, so their values need not be computed.
+            Self::Numbers { whole, places: 0, mark } => count_while(cells, |cell| {
+                matches!(plain_number(text, cell.clone(), Some(mark)), Some((_, 0)))
+                    && whole_digits(text, cell, 0).is_some_and(|count| count <= whole)
+            }),
             Self::Numbers { whole, places, mark } => count_while(cells, |cell| {
                 let Some((digits, own_places)) = plain_number(text, cell.clone(), Some(mark)) else { return false };
                 versions.add_number(digits, own_places);

@@ -71,11 +71,11 @@ impl Delimited {
                 }
                 let has_several_lines = records.line() > record.line + 1;
                 if (checks_all || has_several_lines || text.as_bytes()[record.start] == b'#')
-                    && let Some(doubt) = self.doubt(record, &fields, text)
+                    && let Some(doubt) = self.doubt(&record, &fields, text)
                 {
                     return Err(doubt.context(format!("{file}:{}", record.line)));
                 }
-                self.add(&mut grid, record, &mut fields);
+                self.add(&mut grid, &record, &mut fields);
             }
             each(grid)?;
         }
@@ -88,7 +88,7 @@ impl Delimited {
     }
 
     #[inline(never)]
-    fn doubt(&self, record: Record, fields: &[Cell], text: &str) -> Option<Error> {
+    fn doubt(&self, record: &Record, fields: &[Cell], text: &str) -> Option<Error> {
         let bytes = &text.as_bytes()[record.start..record.end];
         let is_marker = |field: &Cell| field.kind() == Kind::Bare && Some(&text[field.range()]) == self.marker();
         if let Some(at) = self.positions.iter().position(|position| fields.get(*position).is_some_and(is_marker)) {
@@ -123,7 +123,7 @@ impl Delimited {
     }
 
     #[inline(never)]
-    fn add(&self, grid: &mut Grid, record: Record, fields: &mut Vec<Cell>) {
+    fn add(&self, grid: &mut Grid, record: &Record, fields: &mut Vec<Cell>) {
         let text = grid.text;
         let row = Row { line: record.line, record: record.start..record.end };
         let is_empty = self.used > 1
@@ -178,7 +178,7 @@ impl Delimited {
     }
 
     #[cold]
-    fn fault(&self, record: Record, fields: &[Cell], text: &str) -> Fault {
+    fn fault(&self, record: &Record, fields: &[Cell], text: &str) -> Fault {
         let count = fields.len();
         let width = self.width;
         if let Some(Flaw::TextAfterQuote(field)) = record.flaw {

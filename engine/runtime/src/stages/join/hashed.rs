@@ -13,6 +13,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use longshore_model::byte_arrays::take_batch;
 use longshore_model::connector::Discards;
 use longshore_model::{Error, Result};
+use parking_lot::Mutex;
 
 use super::JoinOperator;
 use crate::flow::{Flow, Gate, Stream};
@@ -95,6 +96,8 @@ struct Table {
     starts: Vec<u32>,
     /// For each id.
     is_matched: Vec<AtomicBool>,
+    /// For each side. They are kept, since they make their columns of NULLs only once.
+    narrowings: [Mutex<Narrowing>; 2],
     _memory: Reservation,
 }
 
@@ -128,6 +131,7 @@ impl Table {
             ids,
             by_key,
             starts,
+            narrowings: [joining.narrowing(0)?.into(), joining.narrowing(1)?.into()],
             _memory: memory,
         })))
     }
@@ -175,21 +179,20 @@ impl Table {
             }
         }
 
-        let mut narrowing = self.joining.narrowing(side)?;
-        let rows = narrowing.narrow(rows)?;
+        let rows = self.narrowings[side].lock().narrow(rows)?;
         let most = self.batch_rows(mean_row_bytes(&rows));
         if self.has_unique_keys() && rows.num_rows() <= most && ids.iter().all(Option::is_some) {
             let partners = UInt32Array::from_iter_values(ids.iter().map(|id| id.unwrap_or_default()));
-            return self.send(narrowing.widen(&rows)?, &partners, outputs);
+            return self.send(self.widen(side, &rows)?, &partners, outputs);
         }
         // In a loop of its own, the waits for memory overlap.
         let matches: Vec<_> = ids.iter().map(|id| id.map_or(0..0, |id| self.places(id as usize))).collect();
-        let mut send = |pairs: &mut Vec<(u32, Option<u32>)>, outputs: &mut Outputs| {
+        let send = |pairs: &mut Vec<(u32, Option<u32>)>, outputs: &mut Outputs| {
             let taken = match pairs.iter().map(|(row, _)| *row).eq(0..rows.num_rows() as u32) {
                 true => rows.clone(),
                 false => take_batch(&rows, &UInt32Array::from_iter_values(pairs.iter().map(|(row, _)| *row)))?,
             };
-            self.send(narrowing.widen(&taken)?, &pairs.drain(..).map(|(_, partner)| partner).collect(), outputs)
+            self.send(self.widen(side, &taken)?, &pairs.drain(..).map(|(_, partner)| partner).collect(), outputs)
         };
         let keeps_unmatched = self.joining.keeps_unmatched(side);
         let mut pairs = Vec::with_capacity(most);
@@ -208,6 +211,10 @@ impl Table {
             outputs.filtered(ids.iter().filter(|id| id.is_none()).count() as u64);
         }
         send(&mut pairs, outputs)
+    }
+
+    fn widen(&self, side: usize, rows: &RecordBatch) -> Result<RecordBatch> {
+        self.narrowings[side].lock().widen(rows)
     }
 
     /// Follows the last probe.
@@ -230,12 +237,11 @@ impl Table {
     /// Sends rows of the probe side, each beside the row of the build side that `partners` has for it.
     fn send(&self, probe_rows: RecordBatch, partners: &UInt32Array, outputs: &mut Outputs) -> Result<()> {
         let build_side = self.joining.smaller_side;
-        let mut narrowing = self.joining.narrowing(build_side)?;
         let build_rows = match self.rows.num_rows() {
-            0 => NullColumns::default().batch(narrowing.schema(), partners.len())?,
-            _ => take_batch(&self.rows, partners)?,
+            0 => NullColumns::default().batch(&self.joining.sides.sortings[build_side].schema, partners.len())?,
+            _ => self.widen(build_side, &take_batch(&self.rows, partners)?)?,
         };
-        let mut sides = [narrowing.widen(&build_rows)?, probe_rows];
+        let mut sides = [build_rows, probe_rows];
         sides.rotate_left(build_side);
         outputs.rows(0, self.joining.sides.side_by_side(&sides)?)
     }
