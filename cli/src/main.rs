@@ -39,7 +39,7 @@ use script::Script;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    longshore_runtime::postpone_huge_pages();
+    longshore_runtime::decline_huge_pages();
     let status = match arguments::parse() {
         Ok((command, logging)) => {
             logging.start();

@@ -17,7 +17,7 @@ pub const KEPT_BYTES: u64 = 64 << 10;
 
 /// In a process group of its own, so that a stop reaches all that it starts, and Ctrl-C only its starter.
 pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
-    longshore_runtime::resume_huge_pages();
+    longshore_runtime::restore_huge_pages();
     let mut command = Command::new(program);
     command.process_group(0).env_remove(TOKEN_VARIABLE);
     command

@@ -1,6 +1,7 @@
 //! Making arrays of text and bytes. Most values are short, and for those Arrow's own builders spend their time on a
 //! call to copy each, and on a check of UTF-8 that takes one character at a time.
 
+use std::hint::black_box;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -10,6 +11,9 @@ use arrow::compute::{interleave, take};
 use arrow::datatypes::DataType as Arrow;
 
 use crate::{Error, Result};
+
+/// Up to this much stays in a core's own cache.
+const CACHED_BYTES: usize = 1 << 20;
 
 /// The same values as text. `None` unless all of its bytes are UTF-8, and each value starts with a whole character.
 #[allow(unsafe_code, reason = "Arrow would repeat the check below, at a tenth of its speed")]
@@ -128,6 +132,11 @@ fn gather_bytes(
         (ends[0] as u32, ends[1] as u32)
     }));
     let size = bounds.iter().map(|(start, end)| (end - start) as usize).sum();
+    // The loop that copies does so much for each value that few of its waits would overlap.
+    if buffers.iter().map(|(_, bytes)| bytes.len()).sum::<usize>() > CACHED_BYTES {
+        let starts = picks.clone().zip(&bounds).map(|((array, _), (start, _))| buffers[array].1.get(*start as usize));
+        black_box(starts.fold(0, |read, byte| read ^ byte.copied().unwrap_or(0)));
+    }
     let validity: Vec<_> = arrays.iter().map(|array| array.nulls()).collect();
     let nulls = validity.iter().flatten().any(|nulls| nulls.null_count() > 0).then(|| {
         let mut is_valid = picks.clone().map(|(array, row)| validity[array].is_none_or(|nulls| nulls.is_valid(row)));

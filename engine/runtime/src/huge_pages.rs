@@ -1,24 +1,26 @@
-//! Huge pages only for the runs that gain by them.
+//! Doing without huge pages.
 //!
-//! The allocator asks for them for all of its memory. That speeds up large sorts and hash tables. But a job that only
-//! streams rows touches a little of many such pages, and so takes up to twice the memory, and the time to clear it.
+//! The allocator asks for them for all of its memory. They can speed up a large sort or hash table by a fifth. But a job
+//! touches a little of many, and so takes more memory, up to twice as much if it only streams rows. And a virtual machine
+//! may have handed its free huge pages back to its host, so that getting them makes the same sort half as fast.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-static ARE_POSTPONED: AtomicBool = AtomicBool::new(false);
+static ARE_DECLINED: AtomicBool = AtomicBool::new(false);
 
-/// Has the process do without them until its stages hold many rows. Where they are switched off already, they stay so.
-pub fn postpone_huge_pages() {
+/// Has the process do without them.
+pub fn decline_huge_pages() {
     #[cfg(target_os = "linux")]
     if rustix::thread::transparent_huge_pages_are_disabled() == Ok(false) {
-        ARE_POSTPONED.store(rustix::thread::disable_transparent_huge_pages(true).is_ok(), Relaxed);
+        ARE_DECLINED.store(rustix::thread::disable_transparent_huge_pages(true).is_ok(), Relaxed);
     }
 }
 
-/// Ends the postponement. That is also due before another program is started, since it would inherit the setting.
-pub fn resume_huge_pages() {
-    if ARE_POSTPONED.swap(false, Relaxed) {
-        // The run is only a little slower without them.
+/// Is due before another program is started, since that would inherit the setting. Where they were switched off for this
+/// process from outside, they stay so.
+pub fn restore_huge_pages() {
+    if ARE_DECLINED.swap(false, Relaxed) {
+        // That program is at worst a little slower without them.
         #[cfg(target_os = "linux")]
         let _ = rustix::thread::disable_transparent_huge_pages(false);
     }

@@ -24,7 +24,7 @@ mod tests;
 mod unread_rejects;
 
 pub use commit::Failure;
-pub use huge_pages::{postpone_huge_pages, resume_huge_pages};
+pub use huge_pages::{decline_huge_pages, restore_huge_pages};
 pub use lineage::{ColumnOrigin, PortColumns, TracedColumn};
 pub use phases::Phases;
 pub use plan::{Plan, PlannedLink, PlannedStage};

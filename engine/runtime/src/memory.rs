@@ -2,21 +2,16 @@
 
 use std::sync::Arc;
 
-use datafusion_execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
+use datafusion_execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use longshore_model::metrics::Meter;
 
-use crate::huge_pages;
 use crate::task_group::TaskGroup;
-
-/// From this much on, the stages gain more by huge pages than it costs to clear them.
-const WORTH_HUGE_PAGES: usize = 64 << 20;
 
 /// It is given back when it is dropped.
 pub struct Reservation {
     bytes: usize,
     /// It has the bytes of all siblings.
     share: Arc<MemoryReservation>,
-    pool: Arc<dyn MemoryPool>,
     meter: Arc<Meter>,
 }
 
@@ -32,14 +27,14 @@ impl Reservation {
     }
 
     fn new(can_spill: bool, task_group: &TaskGroup) -> Self {
-        let pool = task_group.task_context.memory_pool().clone();
-        let share = Arc::new(MemoryConsumer::new("stage").with_can_spill(can_spill).register(&pool));
-        Self { bytes: 0, share, pool, meter: task_group.meter.clone().unwrap_or_default() }
+        let pool = task_group.task_context.memory_pool();
+        let share = Arc::new(MemoryConsumer::new("stage").with_can_spill(can_spill).register(pool));
+        Self { bytes: 0, share, meter: task_group.meter.clone().unwrap_or_default() }
     }
 
     /// An empty one that draws on the same share, so that a stage gets no more for having more partitions.
     pub fn sibling(&self) -> Self {
-        Self { bytes: 0, share: self.share.clone(), pool: self.pool.clone(), meter: self.meter.clone() }
+        Self { bytes: 0, share: self.share.clone(), meter: self.meter.clone() }
     }
 
     pub fn bytes(&self) -> usize {
@@ -52,9 +47,6 @@ impl Reservation {
         if has_grown {
             self.bytes += bytes;
             self.meter.reserve(bytes);
-        }
-        if self.pool.reserved() >= WORTH_HUGE_PAGES {
-            huge_pages::resume_huge_pages();
         }
         has_grown
     }

@@ -16,6 +16,7 @@ use crate::exchange::hashes;
 use crate::flow::{Flow, Item, channel};
 use crate::keys::Keys;
 use crate::plan::PortId;
+use crate::stages::slices;
 use crate::task_group::TaskGroup;
 
 /// What crosses a boundary. A stage is given by its position in the plan.
@@ -118,6 +119,12 @@ impl Member {
         let end = wire.marker(Kind::End, routes.all())?;
         let end_of_turn = wire.marker(Kind::EndOfTurn, routes.all())?;
         let encoded = match (boundary.method, keys) {
+            // Each receiver gets only its share of a batch, which with many workers would be a message of a few rows.
+            (Method::Hash, Some(keys)) if !boundary.is_ordered => {
+                let limits = task_group.context.limits;
+                let large = flow.coalesced(limits.batch_rows * self.workers, limits.batch_bytes);
+                by_key(large, keys, &wire, &routes).in_parallel(task_group)
+            }
             (Method::Hash, Some(keys)) => by_key(flow, keys, &wire, &routes).in_parallel(task_group),
             (Method::Hash, None) => return Err(Error::internal("a shuffle has no keys")),
             (Method::RoundRobin, _) => Flow::of(in_rotation(flow, wire, routes)),
@@ -154,7 +161,11 @@ impl Member {
             decoded
         };
         let partitions = tasks.inputs(crossing, &task_group.context)?.into_iter().map(decode).collect();
-        Ok(Some(Flow { partitions, in_turns: boundary.is_ordered }))
+        let flow = Flow { partitions, in_turns: boundary.is_ordered };
+        // Where most keys are one worker's, so is most of a batch that was made for all.
+        let most_rows = task_group.context.limits.batch_rows;
+        let cut = || move |rows| Ok(Box::new(slices(rows, most_rows).map(Ok)) as Box<dyn Iterator<Item = _> + Send>);
+        Ok(Some(if boundary.method == Method::Hash { flow.map(cut).flatten() } else { flow }))
     }
 }
 

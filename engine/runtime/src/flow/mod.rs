@@ -1,6 +1,7 @@
 //! Links at run time, and every way in which rows move between partitions.
 
 mod channel;
+mod coalesce;
 pub mod spill;
 mod spool;
 mod turns;

@@ -14,8 +14,6 @@ use arrow::array::{Array, BinaryArray};
 use foldhash::fast::RandomState;
 
 const SHORT_BYTES: usize = 23;
-/// With this many keys, a search in small pages would mostly wait for the translation of its address.
-const WORTH_HUGE_PAGES: usize = 30_000;
 /// What is read ahead for so many searches stays in the processor's first cache.
 const SEARCHED_TOGETHER: usize = 128;
 /// A table with no more keys stays in the cache anyway.
@@ -228,9 +226,6 @@ impl KeyIds {
     /// The slots are nearly in the order of their tags, so this goes through both tables from start to end.
     #[cold]
     fn grow(&mut self) {
-        if self.len() >= WORTH_HUGE_PAGES {
-            crate::resume_huge_pages();
-        }
         let larger = vec![Slot::default(); 2 * self.slots.len()];
         for slot in std::mem::replace(&mut self.slots, larger).into_iter().filter(|slot| slot.number > 0) {
             self.place(slot);

@@ -50,7 +50,7 @@ pub use longshore_model::NullColumns;
 pub use longshore_model::distributed::Distribution;
 pub use narrowing::Narrowing;
 pub use operator::{Operator, RemoteOperator, Shuffle};
-pub use outputs::Outputs;
+pub use outputs::{Outputs, slices};
 pub use planning::Planning;
 pub use running::{StageRun, Task, Worker, key_range_tasks, only};
 pub use trace::{ColumnLineage, Traces};

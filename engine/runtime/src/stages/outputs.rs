@@ -162,7 +162,7 @@ impl Discards for Outputs {
 }
 
 /// Cuts a batch into slices of at most `most` rows, without copying any.
-pub(super) fn slices(rows: RecordBatch, most: usize) -> impl Iterator<Item = RecordBatch> {
+pub fn slices(rows: RecordBatch, most: usize) -> impl Iterator<Item = RecordBatch> {
     let count = rows.num_rows();
     (0..count).step_by(most).map(move |start| rows.slice(start, most.min(count - start)))
 }

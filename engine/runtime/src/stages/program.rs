@@ -67,7 +67,7 @@ impl Program {
         let (context, failed) =
             (&self.stage.context, |error: io::Error| Error::new(format!("cannot run {}: {error}", self.name())));
         let messages = tempfile::tempfile_in(&context.spill_folder).map_err(|error| context.spill_error(error))?;
-        crate::resume_huge_pages();
+        crate::restore_huge_pages();
         let mut command = Command::new(&self.file);
         command.arg0(self.name()).args(&self.words[1..]).envs(variables.iter().cloned()).current_dir(context.path("."));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(messages.try_clone().map_err(failed)?);
