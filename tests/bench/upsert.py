@@ -1,4 +1,4 @@
-"""The workload that writes by key."""
+"""The workloads that write by key."""
 
 import duckdb
 
@@ -66,4 +66,32 @@ def upsert(bench: Bench) -> list[Contender]:
         Contender(LONGSHORE, ours, prepare, check),
         Contender("psql", by_hand(ON_CONFLICT), prepare, check, "COPY and ON CONFLICT", is_baseline=True),
         Contender("psql", by_hand("analyze staged", MERGE), prepare, check, "COPY and a MERGE of the changes"),
+    ]
+
+
+def sync(bench: Bench) -> list[Contender]:
+    """Sync of orders with a key and two indexes, 1% changed, new or gone"""
+    server, path = bench.server, tpch.csv_file(bench.scale, "orders")
+    load_orders(bench)
+    expected = tpch.table_checksum(server, "orders")
+    share = "(hashint8(o_orderkey)::bigint + 2147483648) % 400"
+
+    def prepare() -> None:
+        server.sql(
+            "create table target as table orders",
+            f"update target set o_totalprice = o_totalprice + 1 where {share} < 2",
+            f"update target set o_orderkey = -o_orderkey where {share} = 2",
+            "alter table target add primary key (o_orderkey)",
+            *(f"create index on target ({column})" for column in ["o_custkey", "o_orderdate"]),
+            "vacuum (freeze, analyze) target",
+        )
+
+    def check() -> None:
+        require_equal("the night left", tpch.table_checksum(server, "target"), expected)
+        server.sql("drop table target")
+
+    copy = [bench.binary, "copy", str(path), server.url, "--table", "target"]
+    return [
+        Contender(LONGSHORE, [*copy, "--method", "sync"], prepare, check, "sync"),
+        Contender(LONGSHORE, [*copy, "--mode", "truncate"], prepare, check, "a full reload", is_baseline=True),
     ]

@@ -48,6 +48,7 @@ WORKLOADS = {
     "tables": Workload(copying.tables),
     "writers": Workload(writers.writers),
     "upsert": Workload(upsert.upsert),
+    "sync": Workload(upsert.sync),
     "scd": Workload(dimension.scd),
     "odbc-load": Workload(odbc.odbc_load),
     "odbc-extract": Workload(odbc.odbc_extract),

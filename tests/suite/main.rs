@@ -39,6 +39,7 @@ mod staging;
 mod stalling;
 mod state;
 mod stopping;
+mod syncing;
 mod two_runs;
 mod unchanged_rows;
 mod usage;
@@ -88,6 +89,7 @@ fn main() -> ExitCode {
         stalling::trials,
         state::trials,
         stopping::trials,
+        syncing::trials,
         two_runs::trials,
         unchanged_rows::trials,
         usage::trials,

@@ -13,7 +13,7 @@ pub use ends::{Ends, is_database};
 use ends::{SOURCE, TARGET, looks_like_sqlite};
 pub use flags::join_switch_values;
 use flags::{Flags, Side};
-use longshore_database::TableName;
+use longshore_database::{NameCase, TableName};
 use longshore_job::{Arguments, Document, Job, to_yaml};
 use longshore_model::parameters::escape;
 use longshore_model::secret::mask_with;
@@ -49,6 +49,9 @@ pub struct Copy {
     /// Copy all tables that match, such as 'sales.*', in one job
     #[arg(long, value_name = "PATTERNS", value_delimiter = ',')]
     tables: Vec<String>,
+    /// Leave out those of the tables that match
+    #[arg(long, value_name = "PATTERNS", value_delimiter = ',', requires = "tables")]
+    exclude: Vec<String>,
     /// The schema that those tables go to [default: the target's own]
     #[arg(long, value_name = "NAME", requires = "tables")]
     to_schema: Option<String>,
@@ -123,13 +126,17 @@ impl Copy {
                 (if side == Side::From { &mut source } else { &mut target })[option] = value.clone();
             }
         }
-        let mut stages = match self.tables.is_empty() {
-            true => Map::from_iter([(SOURCE.to_owned(), source), (TARGET.to_owned(), target)]),
+        let (mut stages, table_of_stage) = match self.tables.is_empty() {
+            true => (Map::from_iter([(SOURCE.to_owned(), source), (TARGET.to_owned(), target)]), Vec::new()),
             false => self.for_each_table(ends, source, target)?,
         };
         if let Some(path) = &self.rejects {
             let inputs: Vec<_> = stages.keys().map(|stage| format!("{stage}.rejects")).collect();
-            let funnel = json!({"type": "funnel", "inputs": inputs, "mode": "sequence", "columns": "all"});
+            let mut funnel = json!({"type": "funnel", "inputs": inputs, "mode": "sequence", "columns": "all"});
+            if !table_of_stage.is_empty() {
+                funnel["label_column"] = "table".into();
+                funnel["labels"] = table_of_stage.into();
+            }
             let file = json!({"type": WRITE_FILE, "input": "rejects", "path": escape(&url(path))});
             stages.extend([("rejects".to_owned(), funnel), ("rejects_file".to_owned(), file)]);
         }
@@ -137,8 +144,13 @@ impl Copy {
         Ok((Value::Object(zone.chain([("stages".to_owned(), stages.into())]).collect()), ends))
     }
 
-    /// A copy of `source` and of `target` for each table.
-    fn for_each_table(&self, ends: Ends, mut source: Value, mut target: Value) -> Result<Map<String, Value>> {
+    /// A copy of `source` and of `target` for each table, and the name of the table of each of those stages.
+    fn for_each_table(
+        &self,
+        ends: Ends,
+        mut source: Value,
+        mut target: Value,
+    ) -> Result<(Map<String, Value>, Vec<String>)> {
         if (ends.source, ends.target) != (READ_DB, WRITE_DB) {
             return Err(Error::new("--tables copies from one database to another").help("for a file, use --table"));
         }
@@ -149,8 +161,15 @@ impl Copy {
             return Err(Error::new("--tables takes the place of --table and --query").help("remove those"));
         }
         let mut stages = Map::new();
-        let only = source["only"] == true;
-        for (table, is_only) in tables::chosen(&self.sources.concat(), &self.tables, only)? {
+        let mut table_of_stage = Vec::new();
+        let choice = tables::Choice {
+            patterns: &self.tables,
+            exclusions: &self.exclude,
+            only: source["only"] == true,
+            names: if target["names"] == "lower" { NameCase::Lower } else { NameCase::Keep },
+        };
+        for (table, is_only) in choice.tables(&self.sources.concat())? {
+            table_of_stage.extend([escape(&table.name), escape(&table.name)]);
             let mut label: String = table.name.chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
             while stages.contains_key(&format!("{SOURCE}_{label}")) {
                 label.push('_');
@@ -171,7 +190,7 @@ impl Copy {
                 source["session"] = format!("{SOURCE}_{label}").into();
             }
         }
-        Ok(stages)
+        Ok((stages, table_of_stage))
     }
 }
 

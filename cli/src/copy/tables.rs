@@ -1,54 +1,119 @@
-//! The tables that `--tables` chooses.
+//! The tables that `--tables` and `--exclude` choose.
 
 use glob::{MatchOptions, Pattern};
 use indexmap::{IndexMap, IndexSet};
-use longshore_database::{Databases, TableId, TableName};
+use longshore_database::{Databases, Listed, NameCase, TableId, TableName};
 use longshore_model::{Error, Result, names};
 
 use crate::connectors::drivers;
 use crate::script::bare_context;
 
-/// Each pattern is `name` or `schema.name`, where the name may have `*`, `?` and `[...]`. Only its own name chooses a view.
-/// With each table comes whether it is to be read without those that inherit from it, which `only` asks for all.
-pub fn chosen(db: &str, patterns: &[String], only: bool) -> Result<IndexMap<TableId, bool>> {
-    let mut databases = Databases::new(drivers());
-    let context = bare_context()?;
-    let mut chosen = IndexSet::new();
-    for pattern in patterns {
-        let TableName { schema, name } = pattern.parse()?;
-        let glob =
-            Pattern::new(&name).map_err(|error| Error::new(format!("{pattern:?} is not a pattern: {}", error.msg)))?;
-        let all = databases.tables(db, schema.as_deref(), &context)?;
-        let any_case = MatchOptions::default();
-        let matching: Vec<_> = (all.iter())
-            .filter(|table| {
-                table.id.name.eq_ignore_ascii_case(&name)
-                    || (!table.is_view && glob.matches_with(&table.id.name, any_case))
-            })
-            .map(|table| table.id.clone())
-            .collect();
-        if matching.is_empty() {
-            let help = names::suggest(&name, all.iter().map(|table| &table.id.name));
-            return Err(Error::new(format!("no table matches {pattern:?}")).help(help));
+pub struct Choice<'a> {
+    pub patterns: &'a [String],
+    pub exclusions: &'a [String],
+    /// Whether every table is to be read without those that inherit from it.
+    pub only: bool,
+    /// How the target names the tables.
+    pub names: NameCase,
+}
+
+impl Choice<'_> {
+    /// With each table comes whether it is to be read without those that inherit from it.
+    pub fn tables(&self, db: &str) -> Result<IndexMap<TableId, bool>> {
+        let mut databases = Databases::new(drivers());
+        let context = bare_context()?;
+        let mut matched = IndexSet::new();
+        for text in self.patterns {
+            let pattern = TablePattern::new(text)?;
+            let all = databases.tables(db, pattern.schema.as_deref(), &context)?;
+            let is_chosen = |table: &&Listed| {
+                pattern.is_name_of(&table.id) || (!table.is_view && pattern.matches_name_of(&table.id))
+            };
+            let matching: Vec<_> = all.iter().filter(is_chosen).map(|table| table.id.clone()).collect();
+            if matching.is_empty() {
+                let help = names::suggest(&pattern.name, all.iter().map(|table| &table.id.name));
+                return Err(Error::new(format!("no table matches {text:?}")).help(help));
+            }
+            matched.extend(matching);
         }
-        chosen.extend(matching);
+        let chosen = self.without_exclusions(&matched)?;
+        self.check_names_differ(&chosen)?;
+        if self.only {
+            return Ok(chosen.into_iter().map(|table| (table.clone(), true)).collect());
+        }
+        // The rows of a child table that is excluded must not come with its parent's.
+        let inheritance = databases.inheritance(db, &context)?;
+        let entry = |table: &TableId| Ok((table.clone(), has_matched_children(table, &matched, &inheritance)?));
+        chosen.into_iter().map(entry).collect()
     }
-    let mut seen = IndexSet::new();
-    match chosen.iter().find(|table| !seen.insert(&table.name)) {
-        Some(twice) => {
-            Err(Error::new(format!("two of the tables are named {:?}", twice.name)).help("copy each schema by itself"))
+
+    fn without_exclusions<'t>(&self, matched: &'t IndexSet<TableId>) -> Result<Vec<&'t TableId>> {
+        let mut chosen = Vec::from_iter(matched);
+        for text in self.exclusions {
+            let pattern = TablePattern::new(text)?;
+            // A slip in a name would copy the very table that has to stay out.
+            if !pattern.has_wildcards() && !matched.iter().any(|table| pattern.matches(table)) {
+                let help = names::suggest(&pattern.name, matched.iter().map(|table| &table.name));
+                return Err(Error::new(format!("--exclude names {text:?}, which is not among the tables")).help(help));
+            }
+            chosen.retain(|table| !pattern.matches(table));
         }
-        None if only => Ok(chosen.into_iter().map(|table| (table, true)).collect()),
-        None => {
-            let inheritance = databases.inheritance(db, &context)?;
-            chosen.iter().map(|table| Ok((table.clone(), has_chosen_heirs(table, &chosen, &inheritance)?))).collect()
+        if chosen.is_empty() {
+            return Err(Error::new("--exclude leaves no table to copy").help("give it narrower patterns"));
         }
+        Ok(chosen)
+    }
+
+    fn check_names_differ(&self, tables: &[&TableId]) -> Result<()> {
+        let mut by_name = IndexMap::new();
+        for table in tables {
+            let name = self.names.apply(&table.name);
+            if let Some(other) = by_name.insert(name.clone(), table) {
+                return Err(Error::new(format!("two of the tables are named {name:?}: {other} and {table}"))
+                    .help("copy each schema by itself, or leave one out with --exclude"));
+            }
+        }
+        Ok(())
     }
 }
 
-/// Whether the tables that inherit from `table` are copied by themselves. If only some are, a read of `table` would
+/// `name` or `schema.name`, where the name may have `*`, `?` and `[...]`. Letter case does not matter.
+struct TablePattern {
+    schema: Option<String>,
+    name: String,
+    glob: Pattern,
+}
+
+impl TablePattern {
+    fn new(text: &str) -> Result<Self> {
+        let TableName { schema, name } = text.parse()?;
+        let glob =
+            Pattern::new(&name).map_err(|error| Error::new(format!("{text:?} is not a pattern: {}", error.msg)))?;
+        Ok(Self { schema, name, glob })
+    }
+
+    fn has_wildcards(&self) -> bool {
+        self.name.contains(['*', '?', '['])
+    }
+
+    fn is_name_of(&self, table: &TableId) -> bool {
+        table.name.eq_ignore_ascii_case(&self.name)
+    }
+
+    fn matches_name_of(&self, table: &TableId) -> bool {
+        self.is_name_of(table) || self.glob.matches_with(&table.name, MatchOptions::default())
+    }
+
+    /// Without a schema, it matches in all.
+    fn matches(&self, table: &TableId) -> bool {
+        let is_in = |schema: &String| table.schema.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(schema));
+        self.schema.as_ref().is_none_or(is_in) && self.matches_name_of(table)
+    }
+}
+
+/// Whether the tables that inherit from `table` are dealt with by themselves. If only some are, a read of `table` would
 /// either repeat their rows or leave out those of the others.
-fn has_chosen_heirs(table: &TableId, chosen: &IndexSet<TableId>, inheritance: &[[TableId; 2]]) -> Result<bool> {
+fn has_matched_children(table: &TableId, matched: &IndexSet<TableId>, inheritance: &[[TableId; 2]]) -> Result<bool> {
     let mut descendants = IndexSet::new();
     let mut parents = vec![table];
     while let Some(next) = parents.pop() {
@@ -56,7 +121,7 @@ fn has_chosen_heirs(table: &TableId, chosen: &IndexSet<TableId>, inheritance: &[
         parents.extend(children.filter(|child| descendants.insert(*child)));
     }
     let (with, without): (Vec<_>, Vec<_>) =
-        descendants.into_iter().partition(|descendant| chosen.contains(*descendant));
+        descendants.into_iter().partition(|descendant| matched.contains(*descendant));
     match (with.first(), without.first()) {
         (Some(with), Some(without)) => {
             Err(Error::new(format!("{without} inherits from {table} as {with} does, but is not among the tables"))

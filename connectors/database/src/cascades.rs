@@ -6,7 +6,7 @@ use longshore_model::names::{self, NameIndex};
 use longshore_model::{Error, Result};
 
 use crate::catalog::inspect;
-use crate::driver::{Change, Database};
+use crate::driver::Database;
 use crate::plan::{Action, Plan};
 use crate::rules::about;
 use crate::schedule::{Writer, plans};
@@ -23,7 +23,7 @@ pub fn check(writer: &Writer, writers: &[Arc<Writer>]) -> Result<()> {
     let database = &*writer.user.database;
     check_child_tables(writer, plan, writers)?;
     let clears = matches!(plan.action, Action::Clear);
-    let deletes = clears || writer.change == Some(Change::Delete);
+    let deletes = clears || writer.deletes_by_key();
     let is_referred_to = table.is_view
         || !table.children.is_empty()
         || table.parents.contains(&table.id)
@@ -50,7 +50,7 @@ pub fn check(writer: &Writer, writers: &[Arc<Writer>]) -> Result<()> {
         let child = TableId::from_catalog(&schema, &name, dialect);
         // Such a table is empty until its parent has been written, unless that waits for it in order to delete.
         let is_emptied = plans(writers).any(|other| other.table.id == child && other.emptied().is_some());
-        if is_emptied && !plan.only_deletes {
+        if is_emptied && !plan.only_deletes && !plan.syncs {
             continue;
         }
         let column = dialect.catalog_name(&column);
@@ -104,10 +104,13 @@ fn check_view_is_visible(database: &dyn Database, table: &Table) -> Result<()> {
 /// its partitions, to which a trigger sends its rows.
 fn check_child_tables(writer: &Writer, plan: &Plan, writers: &[Arc<Writer>]) -> Result<()> {
     let database = &*writer.user.database;
-    let Some(routed_rows) = database.dialect().write_rules().routed_rows.filter(|_| plan.removes_rows()) else {
+    let Some(routed_rows) = database.dialect().write_rules().routed_rows.filter(|_| plan.removes_rows() || plan.syncs)
+    else {
         return Ok(());
     };
-    let is_reloaded = |table: &TableId| plans(writers).any(|other| other.table.id == *table && other.removes_rows());
+    // A sync deletes when its turn comes, which may be after a child table has been reloaded.
+    let is_reloaded =
+        |table: &TableId| !plan.syncs && plans(writers).any(|other| other.table.id == *table && other.removes_rows());
     let inheritance = database.inheritance()?;
     let child_tables =
         inheritance.iter().filter(|[parent, child_table]| *parent == plan.table.id && !is_reloaded(child_table));
@@ -115,6 +118,13 @@ fn check_child_tables(writer: &Writer, plan: &Plan, writers: &[Arc<Writer>]) -> 
     let is_routed = || inspect::<1>(database, &about(routed_rows, &plan.table.id, database.dialect())?);
     if child_tables.is_empty() || !is_routed()?.is_empty() {
         return Ok(());
+    }
+    if plan.syncs {
+        let problem = format!("syncing {} would also delete rows of its child tables", plan.table.id);
+        return Err(Error::new(format!("{problem}: {}", names::list(child_tables)))
+            .help("if the input has their rows too, set `cascade`; otherwise reload them all with `mode: truncate`")
+            .at("method")
+            .in_stage(writer.name()));
     }
     Err(Error::new(format!(
         "emptying {} would also empty its child tables: {}",
@@ -128,8 +138,8 @@ fn check_child_tables(writer: &Writer, plan: &Plan, writers: &[Arc<Writer>]) -> 
 
 /// Whether `writer` deletes rows by key, or updates a column that a foreign key refers to.
 pub fn takes_keys_away(writer: &Writer) -> Result<bool> {
-    let Some(plan) = writer.plan.as_ref().filter(|_| !writer.updated.is_empty()) else {
-        return Ok(writer.change == Some(Change::Delete));
+    let Some(plan) = writer.plan.as_ref().filter(|_| !writer.updated.is_empty() && !writer.deletes_by_key()) else {
+        return Ok(writer.deletes_by_key());
     };
     let database = &*writer.user.database;
     let updated = NameIndex::new(&writer.updated);

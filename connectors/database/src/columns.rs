@@ -15,12 +15,14 @@ pub struct Matched {
     pub sources: Vec<usize>,
     /// Positions in `columns`.
     pub keys: Vec<usize>,
+    /// Positions in `columns`.
+    pub not_compared: Vec<usize>,
 }
 
 impl Matched {
     pub fn only_keys(&self) -> Self {
         let (columns, sources) = self.keys.iter().map(|key| (self.columns[*key].clone(), self.sources[*key])).unzip();
-        Self { columns, sources, keys: (0..self.keys.len()).collect() }
+        Self { columns, sources, keys: (0..self.keys.len()).collect(), not_compared: Vec::new() }
     }
 }
 
@@ -78,7 +80,8 @@ pub fn match_columns(
     chosen.sort_by_key(|(column, ..)| dialect.is_bound_last(column));
     let key_positions = (0..chosen.len()).filter(|at| chosen[*at].2).collect();
     let (columns, sources) = chosen.into_iter().map(|(column, source, _)| (column, source)).unzip();
-    let matched = Matched { columns, sources, keys: key_positions };
+    let mut matched = Matched { columns, sources, keys: key_positions, not_compared: Vec::new() };
+    matched.not_compared = find_not_compared(&options.not_compared, &matched).map_err(|e| e.at("not_compared"))?;
     if let Some(key) = keys.iter().find(|key| filled_by[**key].is_none()) {
         let name = &table.columns[*key].column.name;
         return Err(Error::new(format!("the input lacks the key {name:?} of {}", table.id))
@@ -105,6 +108,19 @@ pub fn match_columns(
         .at("table"));
     }
     Ok(matched)
+}
+
+fn find_not_compared(wanted: &[String], matched: &Matched) -> Result<Vec<usize>> {
+    let written = || matched.columns.iter().map(|column| &column.column.name);
+    let index = NameIndex::new(written());
+    let find = |name: &String| match index.find(name) {
+        None => Err(Error::new(format!("no column {name:?} is written")).help(names::suggest(name, written()))),
+        Some(at) if matched.keys.contains(&at) => {
+            Err(Error::new(format!("{name:?} is a key, by which rows are found")).help("remove it from `not_compared`"))
+        }
+        Some(at) => Ok(at),
+    };
+    wanted.iter().map(find).collect()
 }
 
 fn not_in_table(name: &str, input: &Schema, table: &Table) -> Error {

@@ -18,6 +18,14 @@ pub(crate) fn first_value(reader: &mut dyn Reader, sql: &str) -> Result<Option<S
     Ok(ask(reader, sql)?.into_iter().next().map(|[value]| value))
 }
 
+/// Whether at least `count` rows of the table with this quoted name meet `condition`.
+pub(crate) fn has_at_least(reader: &mut dyn Reader, count: u64, table: &str, condition: Option<&str>) -> Result<bool> {
+    let condition = condition.map(|condition| format!(" WHERE {condition}")).unwrap_or_default();
+    let counted = format!("SELECT COUNT(*) AS found FROM {table}{condition}");
+    let query = format!("SELECT CASE WHEN found < {count} THEN '0' ELSE '1' END FROM ({counted}) counted");
+    Ok(first_value(reader, &query)?.is_some_and(|has_all| has_all.trim() == "1"))
+}
+
 /// Decides what becomes of a keyed write that changed fewer rows than it had found.
 pub struct Shortfall {
     table: TableId,

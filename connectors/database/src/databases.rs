@@ -250,6 +250,10 @@ impl Connector for Databases {
         options.incremental.is_some()
     }
 
+    fn needs_whole_input(&self, options: &WriteDb) -> bool {
+        options.method == WriteMethod::Sync
+    }
+
     fn destination(&mut self, options: &WriteDb, stage: &Stage) -> Result<Destination> {
         options.check()?;
         let database = self.open(&options.db, options.timeouts(), stage)?;
@@ -269,12 +273,11 @@ impl Connector for Databases {
     }
 
     fn existing_columns(&mut self, options: &WriteDb, stage: &Stage) -> Result<Vec<Column>> {
-        let Some(name) = options.table.as_ref().filter(|_| !matches!(options.mode, Mode::Create | Mode::Replace))
-        else {
+        let Some(name) = options.table_name().filter(|_| !matches!(options.mode, Mode::Create | Mode::Replace)) else {
             return Ok(Vec::new());
         };
         let database = self.open(&options.db, options.timeouts(), stage)?;
-        let Some(table) = plan::find_table(&*database, name)? else { return Ok(Vec::new()) };
+        let Some(table) = plan::find_table(&*database, &name)? else { return Ok(Vec::new()) };
         let keys = find_keys(options, &table)?;
         // A file without a header has the columns that an INSERT without a list would.
         let typed = table.without_invisible_columns().columns.into_iter().enumerate().filter(|(position, column)| {

@@ -41,7 +41,7 @@ mod write;
 pub use databases::Databases;
 pub use driver::{Listed, Method};
 pub use key_match::KeyMatch;
-pub use options::{Mode, ReadDb, WriteDb, WriteMethod};
+pub use options::{Mode, NameCase, ReadDb, WriteDb, WriteMethod};
 pub use read::{Division, Query, Readers, SharedConnection, TextRows, row_security};
 pub use restore::{Journalled, Recovery, journalled};
 pub use rules::WriteRules;

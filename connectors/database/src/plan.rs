@@ -1,7 +1,7 @@
 //! What a target's mode comes to, given the tables that exist.
 
 use longshore_model::connector::Stage;
-use longshore_model::{Error, Result, Schema, names};
+use longshore_model::{Column, Error, Result, Schema, names};
 
 use crate::columns::find_keys;
 use crate::driver::{Database, Switch, Switching};
@@ -14,10 +14,12 @@ pub struct Plan {
     /// As it is when the rows arrive.
     pub table: Table,
     pub action: Action,
-    /// The rows to which [`Action::Clear`] is limited.
+    /// The rows to which [`Action::Clear`] or a sync is limited.
     pub scope: Option<Scope>,
     pub allow_empty: bool,
     pub only_deletes: bool,
+    /// Whether it deletes the rows that its input lacks.
+    pub syncs: bool,
     /// Whether its mode leaves none of an earlier run's rows.
     pub starts_empty: bool,
     /// Whether a rollback undoes its rows.
@@ -74,6 +76,7 @@ impl Plan {
             action,
             allow_empty: options.allow_empty,
             only_deletes: options.method == WriteMethod::Delete,
+            syncs: options.method == WriteMethod::Sync,
             starts_empty: !matches!(options.mode, Mode::Auto | Mode::Append) && options.scope.is_none(),
             switches: Vec::new(),
             upkeep: Vec::new(),
@@ -126,6 +129,9 @@ impl Plan {
             Err(Error::new(format!("stage {stage:?} {verb} the table {} too", other.table.id)).help(help))
         };
         match (&other.action, mode) {
+            _ if self.syncs || other.syncs => {
+                conflict("writes", "`sync` would delete the other stage's rows: join the inputs with a funnel")
+            }
             (Action::Create | Action::Replace { .. }, Mode::Auto | Mode::Append) => {
                 (self.table, self.action, self.switching) = (other.table.clone(), Action::Keep, Switching::default());
                 Ok(())
@@ -169,10 +175,12 @@ fn design(database: &dyn Database, name: &TableName, options: &WriteDb, input: &
     if let Some(table) = &options.designed {
         return Ok(table.clone());
     }
-    let mut table = database.design_table(name, input.columns()).map_err(|error| error.at("table"))?;
+    let named = |column: &Column| Column { name: options.names.apply(&column.name), ..column.clone() };
+    let columns = Schema::new(input.columns().iter().map(named).collect()).map_err(|error| error.at("names"))?;
+    let mut table = database.design_table(name, columns.columns()).map_err(|error| error.at("table"))?;
     table.primary_key = input.primary_key().to_vec();
     let key = match options.method {
-        WriteMethod::Upsert | WriteMethod::InsertNew => find_keys(options, &table)?,
+        WriteMethod::Upsert | WriteMethod::Sync | WriteMethod::InsertNew => find_keys(options, &table)?,
         _ => table.primary_key.clone(),
     };
     let table = table.with_keys(key, Vec::new(), database.dialect());
@@ -185,6 +193,9 @@ fn decide(database: &dyn Database, name: &TableName, options: &WriteDb, input: &
     let Some(mut table) = find_table(database, name)? else {
         return match options.mode {
             _ if !options.method.inserts() => Err(missing_table(database, name, None)),
+            Mode::Auto | Mode::Append if options.scope.is_some() => {
+                Err(missing_table(database, name, Some("a `scope` needs the table: make it first")))
+            }
             Mode::Auto | Mode::Create | Mode::Replace => Ok((design(name)?, Action::Create)),
             Mode::Append | Mode::Truncate | Mode::Clear => {
                 Err(missing_table(database, name, Some("set `mode` to auto to create it")))
@@ -192,8 +203,11 @@ fn decide(database: &dyn Database, name: &TableName, options: &WriteDb, input: &
         };
     };
     check_temporary(&table, options)?;
-    match options.effective_mode() {
-        Mode::Replace | Mode::Truncate | Mode::Clear if table.is_behind_public_synonym => {
+    let mode = options.effective_mode();
+    let removes_rows =
+        matches!(mode, Mode::Replace | Mode::Truncate | Mode::Clear) || options.method == WriteMethod::Sync;
+    match mode {
+        _ if removes_rows && table.is_behind_public_synonym => {
             let problem = format!("{name} is a public synonym for {}, a table of another schema", table.id);
             Err(Error::new(problem)
                 .help(format!(

@@ -23,32 +23,48 @@ pub fn budget(context: &Context) -> usize {
 /// It keeps only the rows, which take half the room, and encodes them again while the database works.
 pub struct Replay<'a> {
     context: &'a Context,
+    kept: Kept,
+}
+
+/// The rows of a [`Replay`], in a form that can outlast its stage.
+#[derive(Default)]
+pub struct Kept {
     in_memory: Vec<RecordBatch>,
     bytes: usize,
     on_disk: Option<StreamWriter<BufWriter<File>>>,
 }
 
+impl Kept {
+    pub fn attach(self, context: &Context) -> Replay<'_> {
+        Replay { context, kept: self }
+    }
+}
+
 impl<'a> Replay<'a> {
     pub fn new(context: &'a Context) -> Self {
-        Self { context, in_memory: Vec::new(), bytes: 0, on_disk: None }
+        Kept::default().attach(context)
     }
 
     /// One that holds nothing in memory.
     pub fn on_disk(context: &'a Context) -> Self {
-        Self { bytes: budget(context).saturating_add(1), ..Self::new(context) }
+        Kept { bytes: budget(context).saturating_add(1), ..Kept::default() }.attach(context)
+    }
+
+    pub fn detach(self) -> Kept {
+        self.kept
     }
 
     pub fn push(&mut self, rows: RecordBatch) -> Result<()> {
-        self.bytes += rows.get_array_memory_size();
-        if self.bytes <= budget(self.context) {
-            self.in_memory.push(rows);
+        self.kept.bytes += rows.get_array_memory_size();
+        if self.kept.bytes <= budget(self.context) {
+            self.kept.in_memory.push(rows);
             return Ok(());
         }
         self.spill(&rows).map_err(|error| self.context.spill_error(error))
     }
 
     fn spill(&mut self, rows: &RecordBatch) -> arrow::error::Result<()> {
-        let file = match &mut self.on_disk {
+        let file = match &mut self.kept.on_disk {
             Some(file) => file,
             none => {
                 let file = tempfile::tempfile_in(&self.context.spill_folder)?;
@@ -67,9 +83,9 @@ impl<'a> Replay<'a> {
             file.rewind()?;
             StreamReader::try_new_buffered(file, None)
         };
-        let spilled = self.on_disk.map(reopen).transpose().map_err(|error| context.spill_error(error))?;
+        let spilled = self.kept.on_disk.map(reopen).transpose().map_err(|error| context.spill_error(error))?;
         let spilled = spilled.into_iter().flatten().map(|rows| rows.map_err(|error| context.spill_error(error)));
-        Ok(self.in_memory.into_iter().map(Ok).chain(spilled))
+        Ok(self.kept.in_memory.into_iter().map(Ok).chain(spilled))
     }
 
     /// The same, encoded. `fault_of` is asked about each row, by its number from 0.

@@ -71,7 +71,7 @@ impl Writer {
         earlier: &[Arc<Self>],
     ) -> Result<Self> {
         let others = earlier.iter().filter_map(|writer| Some((writer.name(), writer.plan.as_ref()?)));
-        let plan = options.table.as_ref().map(|name| Plan::new(&*database, name, options, stage, input, others));
+        let plan = options.table_name().map(|name| Plan::new(&*database, &name, options, stage, input, others));
         let plan = plan.transpose()?;
         let is_made =
             |table: &Table| plans(earlier).chain(&plan).any(|plan| plan.table.id == table.id && plan.makes_table());
@@ -135,6 +135,10 @@ impl Writer {
         other.table.id != own.table.id && own.old_table().parents.contains(&other.table.id)
     }
 
+    pub fn deletes_by_key(&self) -> bool {
+        self.change == Some(Change::Delete) || self.plan.as_ref().is_some_and(|plan| plan.syncs)
+    }
+
     fn only_deletes(&self) -> bool {
         self.plan.as_ref().is_some_and(|plan| plan.only_deletes)
     }
@@ -147,7 +151,7 @@ impl Writer {
 }
 
 fn updated_columns(table: &Table, options: &WriteDb, input: &Schema) -> Result<Vec<String>> {
-    if !matches!(options.method.change(), Some(Change::Update | Change::Upsert)) {
+    if !options.method.updates() {
         return Ok(Vec::new());
     }
     let keys = find_keys(options, table)?;

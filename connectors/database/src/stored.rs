@@ -81,6 +81,7 @@ impl StoredTable for Stored {
             check_takes(&own, given, &self.table, true).map(|()| own).map_err(|error| error.at("table"))
         };
         let matched = Matched {
+            not_compared: Vec::new(),
             columns: pairs.iter().map(column).collect::<Result<_>>()?,
             sources: pairs.iter().map(|(source, _)| *source).collect(),
             keys: (0..keys).collect(),

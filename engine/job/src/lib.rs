@@ -38,7 +38,7 @@ pub use parameters::{Arguments, Declaration, read_arguments};
 pub use placement::{CollectMethod, Collector, PartitionMethod, Partitioner};
 pub use sequence::{Sequence, StepSpec};
 pub use shared::Definitions;
-pub use stage::{Common, Link, MaxRejects, Options, REJECTS, StageSpec};
+pub use stage::{Common, Link, Options, REJECTS, StageSpec};
 pub use state::{StateOptions, StatePlace};
 pub use untranslated::UNTRANSLATED;
 pub use write::{quoted, to_yaml};

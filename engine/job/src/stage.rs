@@ -1,10 +1,10 @@
 //! One stage of a job file: what all stages have, and the options of its own type.
 
 use std::fmt::{self, Display};
-use std::str::FromStr;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use longshore_model::limit::RowLimit;
 use longshore_model::parameters::Parameters;
 use longshore_model::{Error, Result};
 use schemars::JsonSchema;
@@ -46,7 +46,7 @@ pub struct Common {
     pub collect: Option<Collector>,
     /// Fails the job when the stage rejects more rows than this: a count, or a share such as `2%`. The default is no
     /// limit, as long as another stage reads the rejects.
-    pub max_rejects: Option<MaxRejects>,
+    pub max_rejects: Option<RowLimit>,
 }
 
 impl Common {
@@ -89,48 +89,6 @@ impl Display for Link {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.stage)?;
         self.port.iter().try_for_each(|port| write!(f, ".{port}"))
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-#[schemars(with = "String", inline)]
-pub enum MaxRejects {
-    Count(u64),
-    Percent(f64),
-}
-
-impl MaxRejects {
-    /// `total` is the stage's count of rows, once that is known.
-    pub fn is_passed(self, rejected: u64, total: Option<u64>) -> bool {
-        match self {
-            Self::Count(most) => rejected > most,
-            // A quotient is rounded as the written limit is, so a share that equals the limit never passes it.
-            Self::Percent(most) => total.is_some_and(|total| rejected as f64 * 100.0 / total as f64 > most),
-        }
-    }
-}
-
-impl TryFrom<String> for MaxRejects {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self> {
-        let limit = match text.trim().strip_suffix('%') {
-            Some(share) => {
-                f64::from_str(share.trim()).ok().filter(|share| (0.0..=100.0).contains(share)).map(Self::Percent)
-            }
-            None => text.trim().parse().ok().map(Self::Count),
-        };
-        limit.ok_or_else(|| Error::new(format!("{text:?} is not a limit")).help("write a count, or a share such as 2%"))
-    }
-}
-
-impl Display for MaxRejects {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Count(count) => write!(f, "{count}"),
-            Self::Percent(share) => write!(f, "{share}%"),
-        }
     }
 }
 
@@ -195,19 +153,5 @@ pub struct Options<'a>(pub(crate) NodeDeserializer<'a>);
 impl Options<'_> {
     pub fn read<T: DeserializeOwned>(self) -> Result<T> {
         self.0.read()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_limit_is_passed_only_by_more() {
-        let limit = |text: &str| MaxRejects::try_from(text.to_owned()).unwrap();
-        assert!(!limit("2").is_passed(2, None) && limit("2").is_passed(3, None));
-        assert!(!limit("0.07%").is_passed(7, Some(10_000)) && limit("0.07%").is_passed(8, Some(10_000)));
-        assert!(!limit("1%").is_passed(5, None) && !limit("0%").is_passed(0, Some(0)));
-        assert!(["-1", "101%", "few", "nan%"].iter().all(|text| MaxRejects::try_from((*text).to_owned()).is_err()));
     }
 }

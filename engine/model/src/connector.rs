@@ -45,6 +45,11 @@ pub trait Connector: Send + 'static {
         false
     }
 
+    /// Whether the target deletes what its input lacks, so that no stage upstream may leave out a row by accident.
+    fn needs_whole_input(&self, _options: &Self::Write) -> bool {
+        false
+    }
+
     /// Asked only of a target that is downstream of a watermark or counter, and maybe before [`Self::target`].
     fn destination(&mut self, options: &Self::Write, stage: &Stage) -> Result<Destination>;
 

@@ -15,6 +15,7 @@ mod fuzz;
 pub mod guard;
 pub mod hash_log;
 pub mod key;
+pub mod limit;
 pub mod loopback;
 pub mod messages;
 pub mod metrics;

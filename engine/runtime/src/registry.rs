@@ -13,6 +13,7 @@ use longshore_model::{Column, Error, Result, names};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 
+use crate::stages::target::WholeInput;
 use crate::stages::{Design, KeptTable, NamedLink, Planning, Port, Processor, processors, source, target};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -126,7 +127,8 @@ impl Registry {
 pub(crate) trait AnyConnector: Send {
     fn source(&mut self, options: Options, stage: &Stage, expected: &[Column]) -> Result<Design>;
     fn existing_columns(&mut self, options: Options, stage: &Stage) -> Result<Vec<Column>>;
-    fn target(&mut self, options: Options, stage: &Stage, input: &Port) -> Result<Design>;
+    fn target(&mut self, options: Options, stage: &Stage, input: &Port, whole_input: WholeInput) -> Result<Design>;
+    fn needs_whole_input(&self, options: Options) -> Result<bool>;
     fn is_incremental(&self, options: Options) -> Result<bool>;
     fn destination(&mut self, options: Options, stage: &Stage) -> Result<Destination>;
     fn table_destination(&mut self, place: &Place, stage: &Stage) -> Option<Result<Destination>>;
@@ -146,8 +148,12 @@ impl<C: Connector> AnyConnector for C {
         Connector::existing_columns(self, &options.read()?, stage)
     }
 
-    fn target(&mut self, options: Options, stage: &Stage, input: &Port) -> Result<Design> {
-        target::design(Connector::target(self, &options.read()?, stage, &input.schema)?, input)
+    fn target(&mut self, options: Options, stage: &Stage, input: &Port, whole_input: WholeInput) -> Result<Design> {
+        target::design(Connector::target(self, &options.read()?, stage, &input.schema)?, input, whole_input)
+    }
+
+    fn needs_whole_input(&self, options: Options) -> Result<bool> {
+        Ok(Connector::needs_whole_input(self, &options.read()?))
     }
 
     fn is_incremental(&self, options: Options) -> Result<bool> {
@@ -173,7 +179,7 @@ impl<C: Connector> AnyConnector for C {
     fn table_target(&mut self, write: &TableWrite, stage: &Stage, input: &Port) -> Option<Result<Design>> {
         Some(
             Connector::table_target(self, write, stage, &input.schema)?
-                .and_then(|target| target::design(target, input)),
+                .and_then(|target| target::design(target, input, WholeInput::default())),
         )
     }
 

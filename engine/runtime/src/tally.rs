@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::{AsArray, RecordBatch};
 use indexmap::IndexMap;
-use longshore_job::MaxRejects;
 use longshore_model::connector::Progress;
+use longshore_model::limit::RowLimit;
 use longshore_model::metrics::{Meter, Usage};
 use longshore_model::{Error, Result, names};
 use parking_lot::Mutex;
@@ -43,7 +43,7 @@ pub struct Tally {
     a_reason: OnceLock<String>,
     output_is_unread: bool,
     rejects_are_read: bool,
-    max_rejects: Option<MaxRejects>,
+    max_rejects: Option<RowLimit>,
 }
 
 /// A tally at one moment, as a worker reports it.
@@ -60,7 +60,7 @@ pub(crate) struct TallySnapshot {
 }
 
 impl Tally {
-    pub(crate) fn new(output_is_unread: bool, rejects_are_read: bool, max_rejects: Option<MaxRejects>) -> Self {
+    pub(crate) fn new(output_is_unread: bool, rejects_are_read: bool, max_rejects: Option<RowLimit>) -> Self {
         Self { output_is_unread, rejects_are_read, max_rejects, ..Self::default() }
     }
 

@@ -117,6 +117,21 @@ pub struct Keyed {
     pub columns: Vec<TableColumn>,
     /// Positions in `columns`, at least one. No unique index need cover them: a key stands for every row that has it.
     pub keys: Vec<usize>,
+    /// Positions in `columns`, none of a key. An update sets them, but a difference in them alone is no reason for one.
+    pub not_compared: Vec<usize>,
+}
+
+impl Keyed {
+    /// The positions of the columns that an update sets.
+    pub fn values(&self) -> impl Iterator<Item = usize> {
+        let updates = matches!(self.change, Change::Update | Change::Upsert);
+        (0..self.columns.len()).filter(move |at| updates && !self.keys.contains(at))
+    }
+
+    /// Those of them that tell whether a row has changed.
+    pub fn compared(&self) -> impl Iterator<Item = usize> {
+        self.values().filter(|at| !self.not_compared.contains(at))
+    }
 }
 
 /// For `Update` and `Upsert` no key comes twice, by exact comparison. If the database finds two of one call equal all

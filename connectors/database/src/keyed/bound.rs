@@ -31,11 +31,11 @@ pub struct Statements {
 }
 
 impl Statements {
-    pub fn new(Keyed { change, table, columns, keys }: &Keyed, dialect: &dyn Dialect) -> Self {
+    pub fn new(keyed: &Keyed, dialect: &dyn Dialect) -> Self {
+        let Keyed { change, table, columns, keys, .. } = keyed;
         let pick = |positions: &[usize]| positions.iter().map(|at| columns[*at].clone()).collect::<Arc<[_]>>();
         let statement = |sql, positions: Vec<usize>| (Bound { sql, parameters: pick(&positions) }, positions);
-        let updates = matches!(change, Change::Update | Change::Upsert);
-        let values: Vec<_> = (0..columns.len()).filter(|at| updates && !keys.contains(at)).collect();
+        let values: Vec<_> = keyed.values().collect();
         let name = dialect.table(&table.id);
         let key_match = KeyMatch::exact(pick(keys));
         let condition = key_match.equals(dialect, values.len() + 1);
@@ -58,7 +58,7 @@ impl Statements {
         };
         let absent = matches!(change, Change::InsertNew | Change::Upsert)
             .then(|| statement(dialect.insert(&table.id, columns, false), (0..columns.len()).collect()));
-        let selected = [&keys[..], &values].concat();
+        let selected: Vec<_> = keys.iter().copied().chain(keyed.compared()).collect();
         let list = selected.iter().map(|at| dialect.selected(&columns[*at])).collect::<Vec<_>>().join(", ");
         let (hint, row_locks) = match dialect.write_rules().counting {
             Counting::Inexact { after_table, after_condition } if present.is_some() => (after_table, after_condition),
@@ -109,7 +109,7 @@ struct Write<'a> {
     keys: Comparer,
     /// Compares keys as the table does, which may take a round trip.
     table_keys: &'a Comparer,
-    /// `None` where there are only keys.
+    /// `None` where only keys are compared.
     values: Option<Comparer>,
 }
 

@@ -1,5 +1,6 @@
 //! Writing by key. [`Keyed`] describes the two strategies.
 
+mod absent;
 mod bound;
 mod compare;
 mod duplicates;
@@ -9,6 +10,7 @@ mod unchanged;
 
 use std::sync::Arc;
 
+pub use absent::{Absent, InputKeys, KeyCounts};
 use arrow::array::RecordBatch;
 use bound::{BoundInserter, Statements};
 use compare::Comparer;
@@ -46,8 +48,13 @@ pub struct KeyedWrite {
 impl KeyedWrite {
     pub fn plan(writer: &Writer, table: &Table, change: Change, matched: &Matched, input: &Schema) -> Result<Self> {
         let database = writer.user.database.clone();
-        let keyed =
-            Keyed { change, table: table.clone(), columns: matched.columns.clone(), keys: matched.keys.clone() };
+        let keyed = Keyed {
+            change,
+            table: table.clone(),
+            columns: matched.columns.clone(),
+            keys: matched.keys.clone(),
+            not_compared: matched.not_compared.clone(),
+        };
         let (loader, statements) = match database.staged_loader(&keyed).map_err(|error| error.at("table"))? {
             Some(loader) => (loader, None),
             None => {

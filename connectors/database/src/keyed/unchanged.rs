@@ -60,16 +60,21 @@ impl<'a> Comparison<'a> {
         if !updates_by_staging || !keeps_rows || writer.commit_every.is_some() || writer.cascade {
             return None;
         }
+        // A row outside the scope is a reject even if the table has it as it is.
+        if writer.plan.as_ref().is_some_and(|plan| plan.scope.is_some()) {
+            return None;
+        }
         let hashed = |(position, TableColumn { column, .. }): (usize, &TableColumn)| HashedColumn {
             position,
             data_type: column.data_type,
             is_padded: matches!(column.data_type, DataType::Char(_)),
         };
+        let compared = write.keyed.columns.iter().enumerate().filter(|(at, _)| !write.keyed.not_compared.contains(at));
         Some(Self {
             keyed: &write.keyed,
             dialect: write.database.dialect(),
             context: &writer.user.stage.context,
-            hasher: RowHasher::new(write.keyed.columns.iter().enumerate().map(hashed)),
+            hasher: RowHasher::new(compared.map(hashed)),
             log: HashLog::new(&writer.user.stage.context),
             sample: Sample::new(FEWEST_ROWS),
             rows: 0,

@@ -5,7 +5,7 @@ mod write;
 
 use longshore_model::timeout::{self, Timeout};
 pub use read::ReadDb;
-pub use write::{Constraints, Duplicates, Indexes, Mode, Route, Statistics, WriteDb, WriteMethod};
+pub use write::{Constraints, Duplicates, Indexes, Mode, NameCase, Route, Statistics, WriteDb, WriteMethod};
 
 /// A stage's options for waiting.
 #[derive(Default, Clone, Copy)]

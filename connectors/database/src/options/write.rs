@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use longshore_model::limit::RowLimit;
 use longshore_model::parameters::Sql;
 use longshore_model::timeout::Timeout;
 use longshore_model::{Error, Result};
@@ -21,21 +22,29 @@ pub struct WriteDb {
     pub db: String,
     /// The table, as `name` or `schema.name`. Only the method `sql` can do without.
     pub table: Option<TableName>,
+    /// The letter case of the table's name, and of the columns of a table that is made. The default is `keep`.
+    #[serde(default)]
+    pub names: NameCase,
     /// How the rows are written. The default is `load`.
     #[serde(default)]
     pub method: WriteMethod,
     /// What happens to the table first. The default is `auto`.
     #[serde(default)]
     pub mode: Mode,
-    /// A condition that limits `clear` and `truncate` to the rows that meet it, such as those of one month. An input
+    /// A condition that limits `clear`, `truncate` and `sync` to the rows that meet it, such as those of one month. An input
     /// row that does not meet it is a reject.
     pub scope: Option<Sql>,
     /// The columns by which a method finds the table's rows. The default is the primary key. They become that of a
-    /// table made for `upsert` or `insert_new`.
+    /// table made for `upsert`, `sync` or `insert_new`.
     #[serde(default)]
     pub keys: Vec<String>,
-    /// Which of several input rows with one key `update` and `upsert` take. The default is `last`.
+    /// Which of several input rows with one key `update`, `upsert` and `sync` take. The default is `last`.
     pub duplicates: Option<Duplicates>,
+    /// Columns whose change alone updates no row, such as the time of the load. They are set where another column differs.
+    #[serde(default)]
+    pub not_compared: Vec<String>,
+    /// The job fails if `sync` would delete more rows than this count, or this share of the stored ones.
+    pub max_absent: Option<RowLimit>,
     /// The statement, block or procedure call of the method `sql`. `:name` stands for the row's value of that column.
     pub sql: Option<Sql>,
     /// A file with that statement, in place of `sql`.
@@ -64,7 +73,7 @@ pub struct WriteDb {
     pub after_sql: Vec<Sql>,
     /// A file of such statements, in place of `after_sql`.
     pub after_sql_file: Option<PathBuf>,
-    /// Lets `replace`, `truncate` and `clear` leave the table, or its `scope`, empty. By default that fails the job.
+    /// Lets `replace`, `truncate`, `clear` and `sync` leave the table, or its `scope`, empty. By default that fails the job.
     #[serde(default)]
     pub allow_empty: bool,
     /// Lets the rows that are deleted or updated change those that refer to them, by the ON DELETE and ON UPDATE rules
@@ -110,6 +119,8 @@ pub enum WriteMethod {
     Update,
     /// Updates the rows of each key, or inserts the row. What has not changed is not written again.
     Upsert,
+    /// Makes the table equal to the input: upserts, and deletes the rows whose keys the input lacks.
+    Sync,
     /// Deletes the rows of each key. Keys that the table lacks are counted.
     Delete,
     /// Deletes the rows of all the keys, and then loads.
@@ -134,6 +145,22 @@ pub enum Mode {
     Truncate,
     /// Empties the table by DELETE.
     Clear,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum NameCase {
+    /// As in `table` and in the input.
+    #[default]
+    Keep,
+    /// In lower case, so that SQL needs no quotes for them.
+    Lower,
+}
+
+impl NameCase {
+    pub fn apply(self, name: &str) -> String {
+        if self == Self::Lower { name.to_lowercase() } else { name.to_owned() }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -202,7 +229,7 @@ impl WriteMethod {
             Self::Load | Self::Insert | Self::Sql => None,
             Self::InsertNew => Some(Change::InsertNew),
             Self::Update => Some(Change::Update),
-            Self::Upsert => Some(Change::Upsert),
+            Self::Upsert | Self::Sync => Some(Change::Upsert),
             Self::Delete | Self::DeleteInsert => Some(Change::Delete),
         }
     }
@@ -212,12 +239,18 @@ impl WriteMethod {
         !matches!(self, Self::Update | Self::Delete | Self::Sql)
     }
 
-    pub(crate) fn has_duplicates(self) -> bool {
-        matches!(self, Self::Update | Self::Upsert)
+    /// Whether it sets the columns of rows that exist.
+    pub(crate) fn updates(self) -> bool {
+        matches!(self, Self::Update | Self::Upsert | Self::Sync)
     }
 }
 
 impl WriteDb {
+    /// The option `table`, in the letter case of `names`.
+    pub(crate) fn table_name(&self) -> Option<TableName> {
+        self.table.clone().map(|table| TableName { name: self.names.apply(&table.name), ..table })
+    }
+
     pub(crate) fn timeouts(&self) -> TimeoutOptions {
         TimeoutOptions {
             connect: self.connect_timeout,
@@ -229,7 +262,7 @@ impl WriteDb {
 
     /// The mode as the database sees it: only DELETE can be limited to a scope.
     pub(crate) fn effective_mode(&self) -> Mode {
-        if self.scope.is_some() { Mode::Clear } else { self.mode }
+        if self.scope.is_some() && self.method != WriteMethod::Sync { Mode::Clear } else { self.mode }
     }
 
     /// Refuses an option that would have no effect, since something else is then likely to be missing.
@@ -239,20 +272,25 @@ impl WriteDb {
         if no_table && method != WriteMethod::Sql {
             return Err(Error::new("there is no table to write to").help("set `table`"));
         }
-        let keyed = "set `method` to upsert, update, insert_new, delete or delete_insert";
+        let keyed = "set `method` to upsert, sync, update, insert_new, delete or delete_insert";
         let loads = matches!(method, WriteMethod::Load | WriteMethod::Insert);
         let empties = matches!(self.mode, Mode::Clear | Mode::Truncate);
+        let syncs = method == WriteMethod::Sync;
+        let to_update = "set `method` to upsert, sync or update";
         let to_sql = "set `method` to sql";
         let to_table = "set `table`";
         let idle = [
             ("keys", !self.keys.is_empty() && method.change().is_none(), keyed),
-            ("duplicates", self.duplicates.is_some() && !method.has_duplicates(), "set `method` to upsert or update"),
+            ("duplicates", self.duplicates.is_some() && !method.updates(), to_update),
+            ("not_compared", !self.not_compared.is_empty() && !method.updates(), to_update),
             ("sql", self.sql.is_some() && method != WriteMethod::Sql, to_sql),
             ("sql_file", self.sql_file.is_some() && method != WriteMethod::Sql, to_sql),
             ("direct_path", self.direct_path && !loads, "set `method` to load"),
             ("writers", self.writers.is_some() && self.route == Some(Route::Direct), "remove `route`"),
             ("commit_every", self.commit_every.is_some() && self.direct_path, "remove `direct_path`"),
-            ("scope", self.scope.is_some() && !empties, "set `mode` to clear or truncate"),
+            ("scope", self.scope.is_some() && !empties && !syncs, "set `mode` to clear or truncate"),
+            ("max_absent", self.max_absent.is_some() && !syncs, "set `method` to sync"),
+            ("names", no_table && self.names != NameCase::Keep, to_table),
             ("mode", no_table && self.mode != Mode::Auto, to_table),
             ("indexes", no_table && self.indexes == Indexes::Rebuild, to_table),
             ("constraints", no_table && self.constraints == Constraints::Disable, to_table),
@@ -262,7 +300,9 @@ impl WriteDb {
             let error = Error::new(format!("the option {option:?} would have no effect"));
             return Err(error.help(format!("remove it, or {remedy}")).at(option));
         }
-        if self.scope.is_some() && !loads {
+        if syncs {
+            self.check_sync()?;
+        } else if self.scope.is_some() && !loads {
             return Err(Error::new("only `load` and `insert` can reload a scope").help("remove `method`").at("scope"));
         }
         let needs_rows = matches!(method, WriteMethod::Update | WriteMethod::Delete);
@@ -274,5 +314,19 @@ impl WriteDb {
                 .help("remove `mode`, or set `method` to upsert")
                 .at("mode")),
         }
+    }
+
+    fn check_sync(&self) -> Result<()> {
+        if self.commit_every.is_some() {
+            return Err(Error::new("`sync` deletes and writes in one transaction")
+                .help("remove `commit_every`, or set `method` to upsert")
+                .at("commit_every"));
+        }
+        if self.scope.is_some() && !matches!(self.mode, Mode::Auto | Mode::Append) {
+            return Err(Error::new("`sync` keeps the rows outside its scope, and this mode would not")
+                .help("remove `mode`")
+                .at("mode"));
+        }
+        Ok(())
     }
 }

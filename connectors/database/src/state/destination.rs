@@ -23,7 +23,7 @@ pub fn of_writer(database: Arc<dyn Database>, options: &WriteDb, stage: &Stage) 
         _ if !matches!(options.mode, Mode::Auto | Mode::Append) => Effect::Replaces,
         WriteMethod::Load | WriteMethod::Insert => Effect::Appends,
         WriteMethod::Sql if insert.is_some() => Effect::Appends,
-        WriteMethod::Upsert | WriteMethod::InsertNew | WriteMethod::DeleteInsert => Effect::Merges,
+        WriteMethod::Upsert | WriteMethod::Sync | WriteMethod::InsertNew | WriteMethod::DeleteInsert => Effect::Merges,
         WriteMethod::Update | WriteMethod::Delete => Effect::Changes,
         WriteMethod::Sql => Effect::Unknown,
     };
@@ -31,7 +31,7 @@ pub fn of_writer(database: Arc<dyn Database>, options: &WriteDb, stage: &Stage) 
     let only_statement =
         statements.first().filter(|first| statements.len() == 1 && sql::inserts_or_merges(first, syntax));
     let inserted = insert.or(only_statement).and_then(|statement| inserted_table(statement));
-    let name = options.table.clone().or_else(|| inserted.clone());
+    let name = options.table_name().or_else(|| inserted.clone());
     let mut contents = TableContents::find(database.clone(), name.as_ref())?;
     // What the user's SQL names may be there all the same, as a synonym or in a form that is not understood here.
     contents.is_unknown = contents.table.is_none() && options.table.is_none();

@@ -14,6 +14,7 @@ use longshore_model::connector::{CommitFailure, CommitPhase, Transaction};
 use longshore_model::{Error, Result};
 use parking_lot::Mutex;
 pub use trail::Trail;
+pub use work::LastStep;
 use work::Work;
 
 use crate::locks::Locks;

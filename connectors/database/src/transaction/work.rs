@@ -22,6 +22,9 @@ use crate::state::StateTable;
 use crate::steps::{self, Step};
 use crate::{Mode, TableId};
 
+/// What a stage leaves to be done when all have had their turns.
+pub type LastStep = Box<dyn FnOnce(&mut dyn Session, &mut Trail) -> Result<()> + Send>;
+
 pub struct Work {
     /// That of the first writer, whose login the transaction has.
     pub database: Arc<dyn Database>,
@@ -46,6 +49,8 @@ pub struct Work {
     has_prepared_tables: bool,
     /// The staging tables that wait to be swapped.
     swaps: Vec<Ready>,
+    /// In the order of their stages' turns, which has parents first.
+    deletions: Vec<LastStep>,
     renames: Renames,
     /// The number that the job's staging tables have in their names, and what claims them.
     run: u64,
@@ -77,6 +82,7 @@ impl Work {
             held: Held::default(),
             has_prepared_tables: false,
             swaps: Vec::new(),
+            deletions: Vec::new(),
             renames: Renames::default(),
             run,
             claim: None,
@@ -233,6 +239,16 @@ impl Work {
         self.swaps.push(Ready { writer, rows, snapshots });
     }
 
+    /// Whether a foreign key refers to the table of `writer` from one that the job writes, be it that table itself.
+    pub fn has_rows_that_refer_to(&self, writer: &Writer) -> bool {
+        let refers = |table: &TableId| plans(&self.writers).any(|other| other.table.parents.contains(table));
+        writer.plan.as_ref().is_some_and(|plan| refers(&plan.table.id))
+    }
+
+    pub fn delete_at_the_end(&mut self, deletion: LastStep) {
+        self.deletions.push(deletion);
+    }
+
     /// The job's transaction, in which no table need have been prepared yet.
     pub fn session(&mut self) -> Result<&mut dyn Session> {
         let session = match &mut self.session {
@@ -278,6 +294,7 @@ impl Work {
         self.prepare_tables()?;
         let session = self.session.as_deref_mut().ok_or_else(not_begun)?;
         let dialect = self.database.dialect();
+        self.deletions.drain(..).rev().try_for_each(|delete| delete(session, &mut self.trail))?;
         if !self.is_journalled {
             self.trail.run(&steps::switching_on(&self.switches), session, dialect)?;
         }

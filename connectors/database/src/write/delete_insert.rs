@@ -4,7 +4,7 @@ use longshore_model::Result;
 use longshore_model::connector::{Encoded, TargetOutput};
 use longshore_model::rejects::Faults;
 
-use super::TableTarget;
+use super::{TableTarget, guards};
 use crate::driver::{Packed, Session};
 use crate::keyed::KeyedWrite;
 use crate::load::{Batches, Load, Numbered, Refusals};
@@ -42,7 +42,7 @@ impl TableTarget {
         let mut load = Load { reject_schema: &numbered.rejects, ..self.load() };
         deletion.adjust(&mut load);
         deletion.with_inserter(&self.writer, session, |inserter| {
-            self.guarded(inserter, |inserter| load.run(inserter, &mut keys, &mut refusals))
+            guards::guarded(&self.writer, inserter, |inserter| load.run(inserter, &mut keys, &mut refusals))
         })?;
         output.count("deleted", refusals.deleted);
         if refusals.deleted > 0 {

@@ -4,6 +4,20 @@ use longshore_model::rejects::Fault;
 use longshore_model::{Error, Result};
 
 use crate::driver::{Attempt, Inserter, Refusal, Run, Tally};
+use crate::schedule::Writer;
+
+/// Gives `work` the `inserter` as the table of `writer` has to have it used.
+pub fn guarded<T>(
+    writer: &Writer,
+    inserter: &mut dyn Inserter,
+    work: impl FnOnce(&mut dyn Inserter) -> Result<T>,
+) -> Result<T> {
+    match writer.aside_in_use() {
+        Some(aside) => work(&mut TableNamingInserter(inserter, &|fault| aside.in_the_tables_name(fault))),
+        None if writer.is_transactional() => work(inserter),
+        None => work(&mut NoRetryInserter(inserter)),
+    }
+}
 
 /// For a table without rollback, where sending rows again would store some of them twice.
 pub struct NoRetryInserter<'a>(pub &'a mut dyn Inserter);

@@ -6,12 +6,14 @@ mod delete_insert;
 mod direct;
 pub mod explain;
 mod guards;
+mod held;
 mod on_workers;
 mod probe;
 mod rounding;
 mod screen;
 mod staged;
 mod strategy;
+mod sync;
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -29,11 +31,11 @@ use longshore_model::{Column, Result, SchemaRef, names};
 use rounding::Rounding;
 use screen::Screen;
 use strategy::Strategy;
+use sync::Syncing;
 
 use crate::WriteDb;
-use crate::driver::{Bound, Change, Inserter, Packed, Session};
+use crate::driver::{Bound, Change, Packed, Session};
 use crate::encode::Encoding;
-use crate::keyed::HeldInput;
 use crate::load::{Batches, Load, Outcome};
 use crate::options::Duplicates;
 use crate::schedule::Writer;
@@ -48,6 +50,7 @@ pub struct TableTarget {
     shared: Arc<Shared>,
     rounding: Rounding,
     screen: Screen,
+    sync: Option<Syncing>,
     /// Whether its input has no order, and may have a key twice.
     is_unordered: bool,
     /// Positions in the input.
@@ -88,12 +91,13 @@ impl TableTarget {
         let rounding = Rounding::plan(&writer, encoding.columns())?;
         let screen = match strategy {
             Strategy::Add(_) | Strategy::DirectPath => Screen::plan(&writer, encoding.columns())?,
-            _ => Screen::default(),
+            _ => Screen::of_scope(&writer, encoding.columns())?,
         };
         Ok(Self {
             fits_as_it_is: rounding.is_empty() && encoding.fit.changes_nothing(input),
             rounding,
             screen,
+            sync: Syncing::plan(&writer, options, input)?,
             is_unordered: false,
             input_key: input.primary_key().to_vec(),
             raw_format: None,
@@ -112,11 +116,12 @@ impl TableTarget {
     }
 
     pub(crate) fn candidate(&self, options: &WriteDb) -> Result<Candidate> {
+        let deletion = self.sync.as_ref().map(Syncing::explain).unwrap_or_default();
         Ok(Candidate {
             writer: self.writer.clone(),
             route_options: RouteOptions::of(options)?,
             columns: self.encoding.columns().to_vec(),
-            direct: [self.strategy.explain(), self.screen.explain(), self.encoding.explain()].concat(),
+            direct: [self.strategy.explain(), self.screen.explain(), deletion, self.encoding.explain()].concat(),
         })
     }
 
@@ -168,19 +173,10 @@ impl TableTarget {
     ) -> Result<Outcome> {
         let with_inserter: &mut screen::WithInserter<'_> = &mut |session, work| {
             self.strategy.with_inserter(&self.writer, self.encoding.columns(), session, trail, |inserter| {
-                self.guarded(inserter, work)
+                guards::guarded(&self.writer, inserter, work)
             })
         };
         self.screen.run((&self.writer, &self.load()), (input, false), session, with_inserter, output)
-    }
-
-    /// Gives `work` the `inserter` as this target has to use it.
-    fn guarded<T>(&self, inserter: &mut dyn Inserter, work: impl FnOnce(&mut dyn Inserter) -> Result<T>) -> Result<T> {
-        match self.writer.aside_in_use() {
-            Some(aside) => work(&mut guards::TableNamingInserter(inserter, &|fault| aside.in_the_tables_name(fault))),
-            None if self.writer.is_transactional() => work(inserter),
-            None => work(&mut guards::NoRetryInserter(inserter)),
-        }
     }
 
     /// Adds the empty values of `input` that become NULL to `count`.
@@ -288,26 +284,13 @@ impl Target for TableTarget {
         if let Some((narrower, _)) = self.narrower.take_if(|(_, has_changed)| !has_changed.load(Relaxed)) {
             return narrower.write(input, output);
         }
-        let stage = &self.writer.user.stage;
         let mut emptied = 0;
         self.strategy.counts().iter().for_each(|name| output.count(name, 0));
         let mut input = self.counting_emptied(input, &mut emptied);
         if let Strategy::Keyed(write, rule) = &self.strategy
             && (rule.is_some() || self.is_unordered)
         {
-            let held = HeldInput::read(&mut input, *rule, self.is_unordered, write, &self.writer, &self.encoding)?;
-            let losers = held.duplicates();
-            if let Some(rule) = rule.as_ref().filter(|_| losers > 0) {
-                let rows = names::counted(losers, "row");
-                let kept = if *rule == Duplicates::Last { "last" } else { "first" };
-                stage.context.warnings.add(
-                    &stage.name,
-                    Code::DuplicateKeys,
-                    format!("{rows} had a duplicate key, and gave way to the {kept}"),
-                );
-                output.count("duplicates", losers);
-            }
-            held.send(&self.shared, output, |rows, output| self.write_all(rows, output))?;
+            self.write_held(write, *rule, &mut input, output)?;
         } else if let Some(route) = self.writer.staged.get() {
             self.write_staged(route, &mut input, output)?;
         } else {

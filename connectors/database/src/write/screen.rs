@@ -11,7 +11,7 @@ use super::chunks::Chunks;
 use super::probe::Probe;
 use crate::TableColumn;
 use crate::catalog::inspect;
-use crate::counts::first_value;
+use crate::counts::has_at_least;
 use crate::driver::{Attempt, Inserter, Packed, Run, Session};
 use crate::load::{Batches, Ledger, Load, Outcome};
 use crate::plan::Plan;
@@ -39,9 +39,16 @@ impl Screen {
     /// For a method that only adds rows, with the `sent` columns.
     pub fn plan(writer: &Writer, sent: &[TableColumn]) -> Result<Self> {
         let Some(plan) = &writer.plan else { return Ok(Self::default()) };
-        let outside_scope = scope_probe(writer, plan, sent).map_err(|error| error.at("scope"))?;
+        let of_scope = Self::of_scope(writer, sent)?;
         let (orphans, are_rows_independent) = orphan_probes(writer, plan, sent)?;
-        Ok(Self { outside_scope, orphans, are_rows_independent })
+        Ok(Self { orphans, are_rows_independent, ..of_scope })
+    }
+
+    /// For any other method.
+    pub fn of_scope(writer: &Writer, sent: &[TableColumn]) -> Result<Self> {
+        let Some(plan) = &writer.plan else { return Ok(Self::default()) };
+        let outside_scope = scope_probe(writer, plan, sent).map_err(|error| error.at("scope"))?;
+        Ok(Self { outside_scope, ..Self::default() })
     }
 
     pub fn explain(&self) -> Vec<Fact> {
@@ -179,9 +186,7 @@ fn try_first(
 pub fn check_scope(writer: &Writer, written: u64, session: &mut dyn Session) -> Result<()> {
     let Some(Plan { table, scope: Some(scope), .. }) = &writer.plan else { return Ok(()) };
     let name = writer.user.database.dialect().table(&table.id);
-    let count = format!("SELECT COUNT(*) AS found FROM {name} WHERE {}", scope.condition);
-    let query = format!("SELECT CASE WHEN found < {written} THEN '0' ELSE '1' END FROM ({count}) counted");
-    if first_value(session, &query)?.is_some_and(|has_all| has_all.trim() == "1") {
+    if has_at_least(session, written, &name, Some(&scope.condition))? {
         return Ok(());
     }
     Err(Error::new(format!("rows that were written to {} are not in the scope as it stores them", table.id))

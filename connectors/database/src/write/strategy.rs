@@ -55,7 +55,7 @@ impl Strategy {
             (method, Some(change)) => {
                 let write = KeyedWrite::plan(writer, table, change, &matched, input)?;
                 let loader = write.loader.clone();
-                (Self::Keyed(write, method.has_duplicates().then(|| options.duplicates.unwrap_or_default())), loader)
+                (Self::Keyed(write, method.updates().then(|| options.duplicates.unwrap_or_default())), loader)
             }
         };
         Ok((strategy, Encoding::new(writer, input, matched, loader)?))
@@ -82,7 +82,8 @@ impl Strategy {
         sources.sort_unstable();
         sources.dedup();
         let positions = used.iter().map(|position| sources.partition_point(|source| source < position)).collect();
-        let matched = Matched { columns: sources.iter().copied().map(column).collect(), sources, keys: Vec::new() };
+        let columns = sources.iter().copied().map(column).collect();
+        let matched = Matched { columns, sources, keys: Vec::new(), not_compared: Vec::new() };
         let loader =
             ArrayLoader::checking(database, &matched.columns, "the statement, for arrays of rows", [sql.clone()]);
         let statement = Bound { sql, parameters: used.into_iter().map(column).collect::<Arc<_>>() };

@@ -104,8 +104,7 @@ impl Staging {
             let name = dialect.quote(&keyed.columns[*key].column.name);
             create += &format!("; ALTER TABLE {stage} ALTER {name} SET STATISTICS 10");
         }
-        let can_update =
-            matches!(keyed.change, Change::Update | Change::Upsert) && keyed.keys.len() < keyed.columns.len();
+        let can_update = keyed.compared().next().is_some();
         Self {
             create,
             analyze: format!("ANALYZE {stage} ({keys})"),
@@ -190,23 +189,25 @@ struct Clauses {
     same_key: String,
     /// It holds where an outer join has found no row of the table.
     is_new: String,
-    /// This and `sets` are empty if all columns are keys.
     differs: String,
+    /// It is empty if all columns are keys.
     sets: String,
 }
 
 impl Clauses {
-    fn new(Keyed { columns, keys, .. }: &Keyed, dialect: &dyn Dialect) -> Self {
+    fn new(keyed: &Keyed, dialect: &dyn Dialect) -> Self {
+        let Keyed { columns, keys, .. } = keyed;
         let name = |column: &TableColumn| dialect.quote(&column.column.name);
         let join = |columns: &[&TableColumn], item: &dyn Fn(&TableColumn, &str) -> String, between: &str| {
             columns.iter().map(|column| item(column, &name(column))).collect::<Vec<_>>().join(between)
         };
-        let values: Vec<_> = (0..columns.len()).filter(|at| !keys.contains(at)).map(|at| &columns[at]).collect();
+        let values: Vec<_> = keyed.values().map(|at| &columns[at]).collect();
+        let compared: Vec<_> = keyed.compared().map(|at| &columns[at]).collect();
         let keys: Vec<_> = keys.iter().map(|at| &columns[*at]).collect();
         Self {
             same_key: join(&keys, &|_, name| format!("t.{name} = s.{name}"), " AND "),
             is_new: format!("t.{} IS NULL", name(keys[0])),
-            differs: join(&values, &difference, " OR "),
+            differs: if compared.is_empty() { "false".to_owned() } else { join(&compared, &difference, " OR ") },
             sets: join(&values, &|_, name| format!("{name} = s.{name}"), ", "),
         }
     }

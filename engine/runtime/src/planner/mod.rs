@@ -17,11 +17,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use longshore_job::{Job, Link, MaxRejects, REJECTS, StageSpec};
+use longshore_job::{Job, Link, REJECTS, StageSpec};
 use longshore_model::connector::{Fact, Stage};
 use longshore_model::context::Context;
 use longshore_model::distributed::Payload;
 use longshore_model::key::SortKey;
+use longshore_model::limit::RowLimit;
 use longshore_model::messages::Code;
 use longshore_model::metrics::Activity;
 use longshore_model::{Column, Error, Result, names};
@@ -34,6 +35,7 @@ use crate::exchange::Exchange;
 use crate::plan::{Node, Plan, PlannedLink, PlannedStage, PortId};
 use crate::registry::{Registry, Role};
 use crate::stages::reshape::{Reshape, before_renaming};
+use crate::stages::target::WholeInput;
 use crate::stages::{Design, OwnTarget, Planning, Port, PortRole};
 use crate::tally::Tally;
 
@@ -281,7 +283,12 @@ impl<'a> Planner<'a> {
             Role::Target(connector) => {
                 reshape =
                     Reshape::of(&inputs[0], &vertex.spec.common)?.inspect(|reshape| reshape.alter(&mut inputs[0]));
-                self.registry.connectors[connector].target(options, stage, &inputs[0])?
+                let own_options = vertex.spec.options(&self.job.parameters);
+                let whole_input = match self.registry.connectors[connector].needs_whole_input(own_options)? {
+                    true => WholeInput::plan(&self.planning(stage, links, inputs))?,
+                    false => WholeInput::default(),
+                };
+                self.registry.connectors[connector].target(options, stage, &inputs[0], whole_input)?
             }
             Role::Processor(design) => design(
                 options,
@@ -301,9 +308,8 @@ impl<'a> Planner<'a> {
         }
         let output_is_unread = matches!(kind.role, Role::Source(_)) && !self.is_read(spec, None);
         // A share is one of all workers' rows, which only the coordinator knows.
-        let applies = |limit: &MaxRejects| {
-            self.shown.is_none() && !(self.is_on_worker && matches!(limit, MaxRejects::Percent(_)))
-        };
+        let applies =
+            |limit: &RowLimit| self.shown.is_none() && !(self.is_on_worker && matches!(limit, RowLimit::Percent(_)));
         let tally = Tally::new(output_is_unread, stage.rejects_are_read, spec.common.max_rejects.filter(applies));
         if matches!(kind.role, Role::Processor(_)) && !links.is_empty() { tally.counting_input() } else { tally }
     }

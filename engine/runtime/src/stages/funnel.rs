@@ -1,10 +1,12 @@
 //! `funnel`: several links become one.
 
-use arrow::array::{RecordBatch, new_null_array};
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, StringArray, new_null_array};
 use futures::stream::{self, StreamExt};
 use longshore_model::convert::convert;
 use longshore_model::key::SortKey;
-use longshore_model::names::NameIndex;
+use longshore_model::names::{NameIndex, counted, fold};
 use longshore_model::rejects::{Faults, REJECT_CODE, REJECT_REASON};
 use longshore_model::{Column, DataType, Error, Result, Schema, SchemaRef};
 use schemars::JsonSchema;
@@ -27,6 +29,11 @@ pub struct Funnel {
     /// What to do where the inputs' columns differ. The default is `same`.
     #[serde(default)]
     columns: FunnelColumns,
+    /// A first column, which has the label of each row's input. Its name gets a `_` at the end while an input has it too.
+    label_column: Option<String>,
+    /// The label of each input, in their order.
+    #[serde(default)]
+    labels: Vec<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
@@ -59,6 +66,7 @@ impl Processor for Funnel {
         let options = self;
         let inputs = planning.inputs;
         let schema = union(inputs, options.columns).map_err(|error| error.at("inputs"))?;
+        let schema = options.with_label_column(schema, inputs.len())?;
         let is_ordered = options.mode == FunnelMode::Sequence;
         let keys = match (options.mode, options.keys.as_slice()) {
             (FunnelMode::Sort, keys) => Keys::new(keys, &schema, planning.stage.context.zone).map(Some),
@@ -73,14 +81,16 @@ impl Processor for Funnel {
         let spooling = (options.mode != FunnelMode::Continuous).then_some(spooling);
         let facts = spooling.into_iter().chain(sorting.iter().map(|sorting| sorting.explain("as asked"))).collect();
         let found: Vec<_> = inputs.iter().map(|input| sources(schema.columns(), &input.schema)).collect();
-        let trace = |at: usize| {
-            ColumnLineage::passed(found.iter().enumerate().filter_map(|(input, own)| Some((input, own[at]?))))
+        let trace = |at: usize| match at {
+            0 if options.label_column.is_some() => ColumnLineage::made("the label of the row's input"),
+            _ => ColumnLineage::passed(found.iter().enumerate().filter_map(|(input, own)| Some((input, own[at]?)))),
         };
         let traces = (0..schema.columns().len()).map(trace);
         let funnelling = FunnelOperator {
             mode: options.mode,
             sorting,
             inputs: inputs.iter().map(|input| input.schema.clone()).collect(),
+            labels: options.labels.clone(),
             schema,
         };
         let design = Design {
@@ -90,6 +100,24 @@ impl Processor for Funnel {
             ..Design::new(vec![port], funnelling).tracing(0, 0, traces)
         };
         if options.mode == FunnelMode::Continuous { Ok(design) } else { design.with_ordered_inputs(&planning) }
+    }
+}
+
+impl Funnel {
+    fn with_label_column(&self, schema: SchemaRef, inputs: usize) -> Result<SchemaRef> {
+        let Some(mut name) = self.label_column.clone() else {
+            let error = Error::new("the labels have no column").help("set `label_column`").at("labels");
+            return if self.labels.is_empty() { Ok(schema) } else { Err(error) };
+        };
+        if self.labels.len() != inputs {
+            let labels = counted(self.labels.len() as u64, "label");
+            let error = Error::new(format!("{} have {labels}", counted(inputs as u64, "input")));
+            return Err(error.help("give `labels` one for each input").at("label_column"));
+        }
+        while schema.names().any(|taken| fold(taken) == fold(&name)) {
+            name.push('_');
+        }
+        Schema::new([&[Column::new(name, DataType::Text).with_nullable(false)], schema.columns()].concat())
     }
 }
 
@@ -143,14 +171,17 @@ struct FunnelOperator {
     mode: FunnelMode,
     sorting: Option<Sorting>,
     inputs: Vec<SchemaRef>,
+    /// One for each input, where the first column is for them.
+    labels: Vec<String>,
     schema: SchemaRef,
 }
 
 impl FunnelOperator {
     /// Gives a flow the output's columns.
-    fn aligned(&self, flow: Flow, from: &SchemaRef, run: &StageRun) -> Flow {
+    fn aligned(&self, flow: Flow, input: usize, run: &StageRun) -> Flow {
         flow.map(|| {
-            let from = from.clone();
+            let from = self.inputs[input].clone();
+            let label = self.labels.get(input).cloned();
             let to = self.schema.clone();
             let zone = run.task_group.context.zone;
             let sources = sources(to.columns(), &from);
@@ -160,7 +191,10 @@ impl FunnelOperator {
                     Some(at) => convert(batch.column(at), from.columns()[at].data_type, column, zone, &mut faults),
                     None => Ok(new_null_array(&column.data_type.arrow(), batch.num_rows())),
                 };
-                let arrays = to.columns().iter().zip(&sources).map(array).collect::<Result<_>>()?;
+                let mut arrays: Vec<_> = to.columns().iter().zip(&sources).map(array).collect::<Result<_>>()?;
+                if let Some(label) = &label {
+                    arrays[0] = Arc::new(StringArray::new_repeated(label, batch.num_rows()));
+                }
                 faults.iter().next().map_or_else(|| to.batch(arrays), |(_, fault)| Err(Error::internal(&fault.reason)))
             }
         })
@@ -169,7 +203,7 @@ impl FunnelOperator {
 
 impl Operator for FunnelOperator {
     fn start(self: Box<Self>, inputs: Vec<Flow>, run: StageRun) -> Result<Vec<Flow>> {
-        let inputs = inputs.into_iter().zip(&self.inputs).map(|(flow, from)| self.aligned(flow, from, &run));
+        let inputs = inputs.into_iter().enumerate().map(|(input, flow)| self.aligned(flow, input, &run));
         let rows = match self.mode {
             FunnelMode::Continuous => stream::select_all(inputs.map(Flow::collect)).boxed(),
             FunnelMode::Sequence | FunnelMode::Sort => Flow::one_after_another(inputs, &self.schema, &run.task_group),

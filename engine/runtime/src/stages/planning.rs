@@ -106,8 +106,18 @@ impl Planning<'_> {
         Ok(OwnTarget { name, port: position, connector, design: design? })
     }
 
+    /// For a stage that takes its input for the whole truth: the stages upstream whose rejects do not reach it. The error
+    /// is the name of an incremental source, which leaves out rows in every run.
+    pub fn stages_that_lose_rows(&self) -> Result<Vec<PlannedStage>, String> {
+        let upstream = self.upstream();
+        match upstream.iter().find(|upstream| upstream.is_incremental) {
+            Some(source) => Err(source.stage.name.clone()),
+            None => Ok(upstream.into_iter().filter(|own| !own.passes_rejects).map(|own| own.stage).collect()),
+        }
+    }
+
     /// The stages whose rows reach this one, as opposed to being consulted.
-    pub fn upstream(&self) -> Vec<Upstream> {
+    fn upstream(&self) -> Vec<Upstream> {
         let mut found = IndexMap::<usize, Upstream>::new();
         let mut ports = self.links.to_vec();
         while let Some(PortId { node: position, port }) = ports.pop() {
@@ -127,9 +137,9 @@ fn no_databases() -> Error {
     Error::internal("no connector has databases")
 }
 
-pub struct Upstream {
-    pub stage: PlannedStage,
-    pub is_incremental: bool,
+struct Upstream {
+    stage: PlannedStage,
+    is_incremental: bool,
     /// Whether its rejects come this way too.
-    pub passes_rejects: bool,
+    passes_rejects: bool,
 }

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use longshore_job::MaxRejects;
 use longshore_model::connector::{Discards, Stage};
+use longshore_model::limit::RowLimit;
 use longshore_model::messages::Code;
 use longshore_model::{Error, Result, SchemaRef, names};
 
@@ -64,7 +64,7 @@ pub struct Merger {
     /// `None` without a surrogate key.
     pub supply: Option<Supply>,
     pub unknown_members: UnknownMembers,
-    pub max_absent: Option<MaxRejects>,
+    pub max_absent: Option<RowLimit>,
     pub stage: Stage,
     /// How many surrogate keys the rows that have not been sent are waiting for.
     pub undrawn: usize,

@@ -144,16 +144,14 @@ impl Processor for Scd {
 impl Scd {
     /// The stages whose rejects would make a key look absent.
     fn upstream(&self, planning: &Planning) -> Result<Vec<PlannedStage>> {
-        let upstream = planning.upstream();
-        match upstream.iter().find(|upstream| upstream.is_incremental && self.on_absent == OnAbsent::Expire) {
-            Some(source) => Err(Error::new(format!(
-                "{:?} is incremental, so every key that has not changed would expire",
-                source.stage.name
-            ))
-            .help("read the whole source, or set `on_absent: keep`")
-            .at("on_absent")),
-            None => Ok(upstream.into_iter().filter(|own| !own.passes_rejects).map(|own| own.stage).collect()),
+        if self.on_absent != OnAbsent::Expire {
+            return Ok(Vec::new());
         }
+        planning.stages_that_lose_rows().map_err(|source| {
+            Error::new(format!("{source:?} is incremental, so every key that has not changed would expire"))
+                .help("read the whole source, or set `on_absent: keep`")
+                .at("on_absent")
+        })
     }
 
     fn supply(&self, tables: &[Mapped], layout: &Layout, planning: &mut Planning) -> Result<PlannedSupply> {

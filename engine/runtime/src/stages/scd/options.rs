@@ -1,8 +1,8 @@
 //! The options of `scd`.
 
 use indexmap::IndexMap;
-use longshore_job::MaxRejects;
 use longshore_model::expression::Expression;
+use longshore_model::limit::RowLimit;
 use longshore_model::tables::Place;
 use longshore_model::{Error, Result};
 use schemars::JsonSchema;
@@ -39,7 +39,7 @@ pub struct Scd {
     #[serde(default)]
     pub on_absent: OnAbsent,
     /// The job fails if it would expire more keys than this count, or this share of the current ones.
-    pub max_absent: Option<MaxRejects>,
+    pub max_absent: Option<RowLimit>,
     /// When an absent key ends. The default is `as_of` if that reads no column, and otherwise the run's start.
     pub expire_at: Option<Expression>,
     /// The column with a version's start. The default is `valid_from`; `none` is for a table without versions.

@@ -5,8 +5,8 @@ use std::sync::atomic::AtomicBool;
 
 use arrow::array::RecordBatch;
 use futures::TryStreamExt;
-use longshore_job::MaxRejects;
 use longshore_model::connector::Stage;
+use longshore_model::limit::RowLimit;
 use longshore_model::messages::Code;
 use longshore_model::rejects::Faults;
 use longshore_model::{Error, Result, Schema, SchemaRef, names};
@@ -48,7 +48,7 @@ pub struct ScdOperator {
     /// Up to this many rows, only the input's keys are read, unless the versions are shown.
     pub most_asked_for: usize,
     pub unknown_members: UnknownMembers,
-    pub max_absent: Option<MaxRejects>,
+    pub max_absent: Option<RowLimit>,
     /// The stages whose rejects would make a key look absent.
     pub upstream: Vec<PlannedStage>,
     pub is_preview: bool,

@@ -2,6 +2,7 @@
 
 mod messages;
 mod share;
+mod whole_input;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,12 +17,13 @@ use longshore_model::{Error, Result, SchemaRef};
 
 use self::messages::Writers;
 pub use self::messages::message_schema;
+pub use self::whole_input::WholeInput;
 use super::outputs::slices;
 use super::{Design, Distribution, Operator, Outputs, Placement, Port, StageRun};
 use crate::flow::{Flow, Gate, Item, Stream};
 use crate::task_group::wait;
 
-pub fn design(mut target: impl Target, input: &Port) -> Result<Design> {
+pub fn design(mut target: impl Target, input: &Port, whole_input: WholeInput) -> Result<Design> {
     if !input.is_ordered {
         target.expect_unordered_rows();
     }
@@ -35,13 +37,14 @@ pub fn design(mut target: impl Target, input: &Port) -> Result<Design> {
         has_effect: true,
         distribution: Distribution::EveryWorker,
         written: target.columns().unwrap_or_else(|| input.schema.columns().iter().cloned().enumerate().collect()),
-        ..Design::new(vec![input.rejected()?], TargetOperator { target, schema: input.schema.clone() })
+        ..Design::new(vec![input.rejected()?], TargetOperator { target, schema: input.schema.clone(), whole_input })
     })
 }
 
 struct TargetOperator<T> {
     target: T,
     schema: SchemaRef,
+    whole_input: WholeInput,
 }
 
 impl<T: Target> Operator for TargetOperator<T> {
@@ -83,6 +86,7 @@ impl<T: Target> Operator for TargetOperator<T> {
             let mut taken = 0;
             let mut input = std::iter::from_fn(|| wait(pieces.next()))
                 .filter_map(|item| item.map(Item::rows).transpose())
+                .chain(std::iter::once_with(|| self.whole_input.check().err().map(Err)).flatten())
                 .inspect(|piece| taken += piece.as_ref().map_or(0, |piece| piece.rows.num_rows() as u64));
             match &mut writers {
                 Some(writers) => self.target.write_with_workers(writers, &mut input, &mut output)?,
