@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::channel::mpsc;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
@@ -12,6 +13,7 @@ use longshore_model::{Error, Result};
 use longshore_runtime::Registry;
 use longshore_runtime::cluster::Machine;
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 use tonic::body::Body;
 use tonic::codegen::{Bytes, http};
 use tonic::server::Grpc;
@@ -43,6 +45,7 @@ struct Host {
     worker: Arc<Worker>,
     /// By the value of [`RUN_HEADER`].
     runs: Mutex<HashMap<String, Arc<WorkerRun>>>,
+    run_has_ended: Notify,
 }
 
 type Answer = Result<Response<BoxStream<'static, Result<Bytes, Status>>>, Status>;
@@ -70,8 +73,9 @@ impl Worker {
 
         // Without either, it listens on loopback.
         let own_user = (!security.has_token() && !self.is_mutual).then(Arc::<OwnUser>::default);
-        let host = Arc::new(Host { worker: Arc::new(self), runs: Mutex::default() });
+        let host = Arc::new(Host { worker: Arc::new(self), runs: Mutex::default(), run_has_ended: Notify::new() });
         let only_user = own_user.clone();
+        let idling = host.clone();
         let admit = move |request: tonic::Request<()>| {
             if let Some(user) = &only_user {
                 user.admit(request.remote_addr())?;
@@ -88,6 +92,7 @@ impl Worker {
                 Ok((socket, tokio::net::TcpListener::from_std(listener)?))
             };
             let (socket, listener) = bind().map_err(cannot_listen)?;
+            tokio::spawn(stop.clone().run_until_cancelled_owned(idling.release_memory_between_runs()));
             listening(socket);
             // A connection whose addresses cannot be told has ended already.
             let connections = TcpIncoming::from(listener).with_nodelay(Some(true)).filter(move |connection| {
@@ -118,6 +123,19 @@ impl Host {
         (*executor.library).clone().into_worker_server().oneshot(request).await
     }
 
+    /// Otherwise a worker would keep a run's memory until the next, which would then begin by giving it back.
+    async fn release_memory_between_runs(self: Arc<Self>) {
+        // The threads and streams of a run let go of their rows a moment after it has ended.
+        const PAUSE: Duration = Duration::from_millis(100);
+        loop {
+            self.run_has_ended.notified().await;
+            tokio::time::sleep(PAUSE).await;
+            if self.runs.lock().is_empty() {
+                longshore_runtime::release_freed_memory();
+            }
+        }
+    }
+
     /// The answer never ends, and the run does when the coordinator lets go of it.
     async fn run(self: Arc<Self>, call: Request<Streaming<Bytes>>) -> Answer {
         struct Registration(Arc<Host>, String);
@@ -127,6 +145,7 @@ impl Host {
                 if let Some(run) = run {
                     run.cancel.cancel();
                 }
+                self.0.run_has_ended.notify_one();
             }
         }
         let failed = |error: Error| Status::internal(error.message());

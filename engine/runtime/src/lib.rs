@@ -1,10 +1,10 @@
 //! The planner, the partition-parallel engine and the commit.
 
+mod allocator;
 pub mod cluster;
 mod commit;
 mod exchange;
 mod flow;
-mod huge_pages;
 mod keys;
 mod lineage;
 mod memory;
@@ -23,8 +23,8 @@ mod task_group;
 mod tests;
 mod unread_rejects;
 
+pub use allocator::{decline_huge_pages, release_freed_memory, restore_huge_pages};
 pub use commit::Failure;
-pub use huge_pages::{decline_huge_pages, restore_huge_pages};
 pub use lineage::{ColumnOrigin, PortColumns, TracedColumn};
 pub use phases::Phases;
 pub use plan::{Plan, PlannedLink, PlannedStage};

@@ -135,6 +135,9 @@ impl Prefilter {
         })?;
         judge.judge_keys(&sorted)?;
         let KeyFilter { needed, left_out, .. } = judge;
+        // The sorts that follow need blocks of other sizes, so their memory would come on top of what the reads have freed.
+        drop((sorted, next));
+        crate::release_freed_memory();
         self.needed.get_or_init(|| needed.map(|mut needed| needed.finish()));
         self.judged.open();
         Ok(left_out)
