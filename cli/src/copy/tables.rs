@@ -36,21 +36,25 @@ impl Choice<'_> {
             }
             matched.extend(matching);
         }
-        let chosen = self.without_exclusions(&matched)?;
+        let inheritance = if self.only { Vec::new() } else { databases.inheritance(db, &context)? };
+        // The rows of a child table that is excluded must not come with its parent's, though no pattern chooses it.
+        let exclusions = self.exclusions.iter().map(|text| TablePattern::new(text)).collect::<Result<Vec<_>>>()?;
+        let children = inheritance.iter().map(|[_, child]| child);
+        matched.extend(children.filter(|child| exclusions.iter().any(|pattern| pattern.matches(child))).cloned());
+        let chosen = self.without_exclusions(&exclusions, &matched)?;
         self.check_names_differ(&chosen)?;
-        if self.only {
-            return Ok(chosen.into_iter().map(|table| (table.clone(), true)).collect());
-        }
-        // The rows of a child table that is excluded must not come with its parent's.
-        let inheritance = databases.inheritance(db, &context)?;
-        let entry = |table: &TableId| Ok((table.clone(), has_matched_children(table, &matched, &inheritance)?));
+        let entry =
+            |table: &TableId| Ok((table.clone(), self.only || has_matched_children(table, &matched, &inheritance)?));
         chosen.into_iter().map(entry).collect()
     }
 
-    fn without_exclusions<'t>(&self, matched: &'t IndexSet<TableId>) -> Result<Vec<&'t TableId>> {
+    fn without_exclusions<'t>(
+        &self,
+        exclusions: &[TablePattern],
+        matched: &'t IndexSet<TableId>,
+    ) -> Result<Vec<&'t TableId>> {
         let mut chosen = Vec::from_iter(matched);
-        for text in self.exclusions {
-            let pattern = TablePattern::new(text)?;
+        for (text, pattern) in self.exclusions.iter().zip(exclusions) {
             // A slip in a name would copy the very table that has to stay out.
             if !pattern.has_wildcards() && !matched.iter().any(|table| pattern.matches(table)) {
                 let help = names::suggest(&pattern.name, matched.iter().map(|table| &table.name));

@@ -93,6 +93,13 @@ pub fn match_columns(
             .help("add the columns to set, or set `keys` to fewer")
             .at("method"));
     }
+    if method == WriteMethod::Update
+        && (0..matched.columns.len()).all(|at| matched.keys.contains(&at) || matched.not_compared.contains(&at))
+    {
+        return Err(Error::new("no column is compared, so no row would be updated")
+            .help("name fewer columns in `not_compared`")
+            .at("not_compared"));
+    }
     let unfilled = table.columns.iter().zip(filled_by).filter(|(_, by)| by.is_none()).map(|(column, _)| column);
     let needed: Vec<_> = unfilled
         .filter(|column| !(column.column.nullable || column.has_default || column.is_generated))

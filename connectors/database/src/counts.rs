@@ -1,7 +1,7 @@
 //! Holding the rows that a write meant to change against those that the database says it changed.
 
-use longshore_model::Result;
 use longshore_model::rejects::Fault;
+use longshore_model::{Error, Result};
 
 use crate::TableId;
 use crate::catalog::ask;
@@ -18,12 +18,11 @@ pub(crate) fn first_value(reader: &mut dyn Reader, sql: &str) -> Result<Option<S
     Ok(ask(reader, sql)?.into_iter().next().map(|[value]| value))
 }
 
-/// Whether at least `count` rows of the table with this quoted name meet `condition`.
-pub(crate) fn has_at_least(reader: &mut dyn Reader, count: u64, table: &str, condition: Option<&str>) -> Result<bool> {
+/// The count of the rows that meet `condition`, in the table with this quoted name.
+pub(crate) fn count_rows(reader: &mut dyn Reader, table: &str, condition: Option<&str>) -> Result<u64> {
     let condition = condition.map(|condition| format!(" WHERE {condition}")).unwrap_or_default();
-    let counted = format!("SELECT COUNT(*) AS found FROM {table}{condition}");
-    let query = format!("SELECT CASE WHEN found < {count} THEN '0' ELSE '1' END FROM ({counted}) counted");
-    Ok(first_value(reader, &query)?.is_some_and(|has_all| has_all.trim() == "1"))
+    let count = first_value(reader, &format!("SELECT CAST(COUNT(*) AS char(20)) FROM {table}{condition}"))?;
+    count.and_then(|count| count.trim().parse().ok()).ok_or_else(|| Error::internal("a count of rows is no number"))
 }
 
 /// Decides what becomes of a keyed write that changed fewer rows than it had found.

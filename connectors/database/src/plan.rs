@@ -82,7 +82,8 @@ impl Plan {
             upkeep: Vec::new(),
         };
         for (stage, other) in earlier {
-            plan.share_with(stage, other, options.mode).map_err(|error| error.at("mode"))?;
+            let option = if plan.syncs || other.syncs { "method" } else { "mode" };
+            plan.share_with(stage, other, options.mode).map_err(|error| error.at(option))?;
         }
         plan.switches = plan.find_switches(database)?;
         if exists && options.method.inserts() {
@@ -164,6 +165,15 @@ impl Plan {
     /// Whether it empties the table or a scope of it.
     pub fn removes_rows(&self) -> bool {
         !matches!(self.action, Action::Keep | Action::Create)
+    }
+
+    pub fn scope_condition(&self) -> Option<&str> {
+        self.scope.as_ref().map(|scope| &*scope.condition)
+    }
+
+    /// The table or its scope, for a message.
+    pub fn extent(&self) -> String {
+        format!("{}the table {}", if self.scope.is_some() { "the scope of " } else { "" }, self.table.id)
     }
 
     pub fn makes_table(&self) -> bool {

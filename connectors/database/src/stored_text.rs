@@ -14,6 +14,8 @@ use crate::driver::{Bound, Database};
 use crate::rules::{TextColumns, about};
 use crate::{Table, TableColumn};
 
+/// It starts the identity of a value that the column's type refuses.
+pub const REFUSED: char = '\0';
 const VALUES_TO_A_QUERY: usize = 256;
 const BYTES_TO_A_QUERY: usize = 256 << 10;
 
@@ -115,7 +117,7 @@ impl TextMap for Asking {
         // A value without an answer is one that the write will refuse. Until then it is equal only to itself.
         let answer = |text: &str| match answers.get(text) {
             Some(Some(answer)) => answer.clone(),
-            _ if self.is_identity && !self.is_its_own_answer(text) => format!("\0{text}"),
+            _ if self.is_identity && !self.is_its_own_answer(text) => format!("{REFUSED}{text}"),
             _ => text.to_owned(),
         };
         Ok(Arc::new(values().map(|text| text.map(answer)).collect::<StringArray>()))

@@ -213,6 +213,11 @@ impl TableColumn {
 }
 
 impl Table {
+    /// Whether the columns at these positions include a primary key.
+    pub fn is_unique_by(&self, positions: &[usize]) -> bool {
+        !self.primary_key.is_empty() && self.primary_key.iter().all(|key| positions.contains(key))
+    }
+
     /// A plain table with no keys.
     pub fn new(id: TableId, columns: Vec<TableColumn>) -> Self {
         Self { id, columns, ..Self::default() }

@@ -30,8 +30,8 @@ pub struct InputKeys<'a> {
     /// The hash of each key of the input, and then that of each stored row with its number.
     log: HashLog<1>,
     pub rows: u64,
-    /// The rows whose key is NULL or does not fit the table.
-    pub faulty: u64,
+    /// Whether a key is NULL or does not fit the table.
+    pub has_faulty_keys: bool,
 }
 
 /// What the table has beyond the input.
@@ -61,21 +61,27 @@ impl KeyCounts {
 
 impl<'a> InputKeys<'a> {
     pub fn new(write: &'a KeyedWrite, context: &'a Arc<Context>) -> Self {
-        Self { write, context, seed: Seed::random(), log: HashLog::new(context), rows: 0, faulty: 0 }
+        Self { write, context, seed: Seed::random(), log: HashLog::new(context), rows: 0, has_faulty_keys: false }
     }
 
     /// `rows` have the input's columns.
     pub fn add(&mut self, rows: &RecordBatch) -> Result<()> {
         let mut faults = Faults::default();
         let keys = self.write.keys.fit.values(rows, &mut faults)?;
+        self.write.database.check_values(self.write.keys.columns(), &keys, &mut faults)?;
+        let refusals = self.log_keys(&faults.good_rows(&keys)?, |_| GIVEN)?;
         self.rows += rows.num_rows() as u64;
-        self.faulty += faults.len() as u64;
-        self.log_keys(&faults.good_rows(&keys)?, |_| GIVEN)
+        self.has_faulty_keys |= !faults.is_empty() || refusals > 0;
+        Ok(())
     }
 
-    fn log_keys(&mut self, keys: &RecordBatch, number: impl Fn(usize) -> u64) -> Result<()> {
-        let keys = self.write.key_comparer.rows(keys.columns())?;
-        keys.iter().enumerate().try_for_each(|(row, key)| self.log.add(self.seed.hash(key.data()), [number(row)]))
+    /// Returns the count of values that the database refuses.
+    fn log_keys(&mut self, keys: &RecordBatch, number: impl Fn(usize) -> u64) -> Result<usize> {
+        let (keys, refusals) = self.write.key_comparer.rows_and_refusals(keys.columns())?;
+        for (row, key) in keys.iter().enumerate() {
+            self.log.add(self.seed.hash(key.data()), [number(row)])?;
+        }
+        Ok(refusals)
     }
 
     /// Compares the input with the rows of `table` that meet the condition `scope`, as the job's `session` sees them.

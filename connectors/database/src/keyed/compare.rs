@@ -10,6 +10,7 @@ use longshore_model::{DataType, Result};
 
 use crate::TableColumn;
 use crate::driver::Dialect;
+use crate::stored_text::REFUSED;
 
 pub struct Comparer {
     converter: RowConverter,
@@ -35,11 +36,19 @@ impl Comparer {
     }
 
     pub fn rows<'a>(&self, arrays: impl IntoIterator<Item = &'a ArrayRef>) -> Result<Rows> {
+        self.rows_and_refusals(arrays).map(|(rows, _)| rows)
+    }
+
+    /// With the rows comes the count of their values that the database takes for none of their type, as a damaged uuid.
+    pub fn rows_and_refusals<'a>(&self, arrays: impl IntoIterator<Item = &'a ArrayRef>) -> Result<(Rows, usize)> {
         let identified = |(array, identity): (&ArrayRef, &Option<Arc<dyn TextMap>>)| match identity {
             Some(identity) => identity.apply(array),
             None => Ok(array.clone()),
         };
         let arrays = arrays.into_iter().zip(&self.identities).map(identified).collect::<Result<Vec<_>>>()?;
+        let asked = arrays.iter().zip(&self.identities).filter(|(_, identity)| identity.is_some());
+        let answers = asked.flat_map(|(array, _)| array.as_string::<i32>().iter().flatten());
+        let refusals = answers.filter(|answer| answer.starts_with(REFUSED)).count();
         let normal = arrays.iter().zip(&self.types).map(|(array, data_type)| -> ArrayRef {
             let trimmed = |trim: fn(&str) -> &str| {
                 Arc::new(array.as_string::<i32>().iter().map(|text| text.map(trim)).collect::<StringArray>())
@@ -56,6 +65,6 @@ impl Comparer {
                 _ => array.clone(),
             }
         });
-        Ok(self.converter.convert_columns(&normal.collect::<Vec<_>>())?)
+        Ok((self.converter.convert_columns(&normal.collect::<Vec<_>>())?, refusals))
     }
 }

@@ -290,6 +290,11 @@ impl WriteDb {
             ("commit_every", self.commit_every.is_some() && self.direct_path, "remove `direct_path`"),
             ("scope", self.scope.is_some() && !empties && !syncs, "set `mode` to clear or truncate"),
             ("max_absent", self.max_absent.is_some() && !syncs, "set `method` to sync"),
+            (
+                "max_absent",
+                self.max_absent.is_some() && !matches!(self.mode, Mode::Auto | Mode::Append),
+                "remove `mode`",
+            ),
             ("names", no_table && self.names != NameCase::Keep, to_table),
             ("mode", no_table && self.mode != Mode::Auto, to_table),
             ("indexes", no_table && self.indexes == Indexes::Rebuild, to_table),
@@ -321,6 +326,11 @@ impl WriteDb {
             return Err(Error::new("`sync` deletes and writes in one transaction")
                 .help("remove `commit_every`, or set `method` to upsert")
                 .at("commit_every"));
+        }
+        if self.no_lock && self.scope.is_none() {
+            return Err(Error::new("`sync` would delete the rows of another run")
+                .help("remove `no_lock`, or give each run a `scope` of its own")
+                .at("no_lock"));
         }
         if self.scope.is_some() && !matches!(self.mode, Mode::Auto | Mode::Append) {
             return Err(Error::new("`sync` keeps the rows outside its scope, and this mode would not")

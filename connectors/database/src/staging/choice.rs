@@ -206,7 +206,7 @@ impl RoutePlanner<'_> {
             table: &plan.table,
             is_new: plan.makes_table(),
             is_emptied: plan.removes_rows(),
-            scope: plan.scope.as_ref().map(|scope| &*scope.condition),
+            scope: plan.scope_condition(),
             loaded: columns,
             staging: &id,
         };

@@ -41,7 +41,7 @@ pub fn of_writer(database: Arc<dyn Database>, options: &WriteDb, stage: &Stage) 
     if let Some(table) = &contents.table {
         let positions = find_keys(options, table).unwrap_or_default();
         contents.found_by = positions.first().copied();
-        has_unique_keys = !table.primary_key.is_empty() && table.primary_key.iter().all(|key| positions.contains(key));
+        has_unique_keys = table.is_unique_by(&positions);
         keys = positions.into_iter().map(|position| table.columns[position].column.name.clone()).collect();
     }
     let has_rollback = contents.table.as_ref().map(|table| database.is_transactional(table)).transpose()?;

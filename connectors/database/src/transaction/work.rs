@@ -51,6 +51,7 @@ pub struct Work {
     swaps: Vec<Ready>,
     /// In the order of their stages' turns, which has parents first.
     deletions: Vec<LastStep>,
+    checks: Vec<LastStep>,
     renames: Renames,
     /// The number that the job's staging tables have in their names, and what claims them.
     run: u64,
@@ -83,6 +84,7 @@ impl Work {
             has_prepared_tables: false,
             swaps: Vec::new(),
             deletions: Vec::new(),
+            checks: Vec::new(),
             renames: Renames::default(),
             run,
             claim: None,
@@ -199,9 +201,7 @@ impl Work {
     fn check_filled(&self, writer: &Writer) -> Result<()> {
         match &writer.plan {
             Some(plan) if plan.removes_rows() && !plan.allow_empty && !self.filled.contains(&plan.table.id) => {
-                let part = if plan.scope.is_some() { "the scope of " } else { "" };
-                let table = &plan.table.id;
-                Err(Error::new(format!("no row was written, which would leave {part}the table {table} empty"))
+                Err(Error::new(format!("no row was written, which would leave {} empty", plan.extent()))
                     .help(match plan.scope {
                         Some(_) => {
                             "see that the input has rows in the scope; if it is meant to have none, set `allow_empty`"
@@ -240,13 +240,15 @@ impl Work {
     }
 
     /// Whether a foreign key refers to the table of `writer` from one that the job writes, be it that table itself.
-    pub fn has_rows_that_refer_to(&self, writer: &Writer) -> bool {
+    pub fn writes_a_child_of(&self, writer: &Writer) -> bool {
         let refers = |table: &TableId| plans(&self.writers).any(|other| other.table.parents.contains(table));
         writer.plan.as_ref().is_some_and(|plan| refers(&plan.table.id))
     }
 
-    pub fn delete_at_the_end(&mut self, deletion: LastStep) {
-        self.deletions.push(deletion);
+    /// Every `deletion` comes before any `check`, since it may cascade to another table.
+    pub fn end_sync_later(&mut self, deletion: Option<LastStep>, check: LastStep) {
+        self.deletions.extend(deletion);
+        self.checks.push(check);
     }
 
     /// The job's transaction, in which no table need have been prepared yet.
@@ -294,7 +296,8 @@ impl Work {
         self.prepare_tables()?;
         let session = self.session.as_deref_mut().ok_or_else(not_begun)?;
         let dialect = self.database.dialect();
-        self.deletions.drain(..).rev().try_for_each(|delete| delete(session, &mut self.trail))?;
+        let mut last_steps = self.deletions.drain(..).rev().chain(self.checks.drain(..));
+        last_steps.try_for_each(|step| step(session, &mut self.trail))?;
         if !self.is_journalled {
             self.trail.run(&steps::switching_on(&self.switches), session, dialect)?;
         }

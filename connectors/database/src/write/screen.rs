@@ -11,7 +11,7 @@ use super::chunks::Chunks;
 use super::probe::Probe;
 use crate::TableColumn;
 use crate::catalog::inspect;
-use crate::counts::has_at_least;
+use crate::counts::count_rows;
 use crate::driver::{Attempt, Inserter, Packed, Run, Session};
 use crate::load::{Batches, Ledger, Load, Outcome};
 use crate::plan::Plan;
@@ -186,7 +186,7 @@ fn try_first(
 pub fn check_scope(writer: &Writer, written: u64, session: &mut dyn Session) -> Result<()> {
     let Some(Plan { table, scope: Some(scope), .. }) = &writer.plan else { return Ok(()) };
     let name = writer.user.database.dialect().table(&table.id);
-    if has_at_least(session, written, &name, Some(&scope.condition))? {
+    if count_rows(session, &name, Some(&scope.condition))? >= written {
         return Ok(());
     }
     Err(Error::new(format!("rows that were written to {} are not in the scope as it stores them", table.id))

@@ -16,7 +16,6 @@ use crate::exchange::hashes;
 use crate::flow::{Flow, Item, channel};
 use crate::keys::Keys;
 use crate::plan::PortId;
-use crate::stages::slices;
 use crate::task_group::TaskGroup;
 
 /// What crosses a boundary. A stage is given by its position in the plan.
@@ -164,8 +163,7 @@ impl Member {
         let flow = Flow { partitions, in_turns: boundary.is_ordered };
         // Where most keys are one worker's, so is most of a batch that was made for all.
         let most_rows = task_group.context.limits.batch_rows;
-        let cut = || move |rows| Ok(Box::new(slices(rows, most_rows).map(Ok)) as Box<dyn Iterator<Item = _> + Send>);
-        Ok(Some(if boundary.method == Method::Hash { flow.map(cut).flatten() } else { flow }))
+        Ok(Some(if boundary.method == Method::Hash { flow.sliced(most_rows) } else { flow }))
     }
 }
 

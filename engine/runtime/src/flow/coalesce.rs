@@ -1,4 +1,4 @@
-//! Joining small batches into larger ones, where each batch has a cost of its own, as on the network.
+//! Changing the size of batches: joining small ones, where each has a cost of its own as on the network, and cutting large ones.
 
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
@@ -7,8 +7,15 @@ use longshore_model::{Error, Result};
 
 use super::{Flow, Item, Stream, without_turns};
 use crate::sorting::slice_bytes;
+use crate::stages::slices;
 
 impl Flow {
+    /// The same rows and turns, in batches of at most so many `rows`.
+    pub fn sliced(self, rows: usize) -> Self {
+        self.map(|| move |batch| Ok(Box::new(slices(batch, rows).map(Ok)) as Box<dyn Iterator<Item = _> + Send>))
+            .flatten()
+    }
+
     /// The same rows in no order, in batches of up to so many `rows` and `bytes`. A batch that is larger already stays whole.
     pub fn coalesced(self, rows: usize, bytes: usize) -> Self {
         let partition = |items| {

@@ -116,14 +116,14 @@ impl Planning<'_> {
         }
     }
 
-    /// The stages whose rows reach this one, as opposed to being consulted.
+    /// The stages that lead to this one. A lookup's reference is among them, since a row that it lacks may take others along.
     fn upstream(&self) -> Vec<Upstream> {
         let mut found = IndexMap::<usize, Upstream>::new();
         let mut ports = self.links.to_vec();
         while let Some(PortId { node: position, port }) = ports.pop() {
             let node = &self.nodes[position];
             let upstream = found.entry(position).or_insert_with(|| {
-                ports.extend(node.row_inputs());
+                ports.extend(&node.inputs);
                 let is_incremental = matches!(node.lasting, PersistentState::Watermark(_));
                 Upstream { stage: node.stage.clone(), is_incremental, passes_rejects: false }
             });

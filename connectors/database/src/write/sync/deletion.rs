@@ -1,14 +1,13 @@
-//! Deleting the absent rows, all of them or none.
+//! Deleting the absent rows. One that the database refuses fails the job.
 
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
 use longshore_model::connector::{Discards, Encoded, TargetOutput};
 use longshore_model::rejects::{Faults, reject_schema};
-use longshore_model::{Error, Result, names};
+use longshore_model::{Error, Result};
 
 use crate::TableId;
-use crate::counts::has_at_least;
 use crate::driver::Session;
 use crate::keyed::{Absent, KeyedWrite};
 use crate::load::Load;
@@ -44,61 +43,33 @@ impl Deletion {
         if counts.keyless > 0 {
             session.execute(&self.deletion_of_keyless_rows(plan, table))?;
         }
-        if counts.absent == 0 {
-            return Ok(());
-        }
-        let DeletedRows { deleted, skipped, .. } = self.delete_keys(keys, plan, session)?;
-        // A cascade may take rows of the same table before their keys come.
-        if skipped > 0 || (deleted != counts.absent && !self.writer.cascade) {
-            let absent = names::counted(counts.absent, "row");
-            return Err(Error::new(format!("the input lacks {absent} of {table}, but the database deleted {deleted}"))
-                .help("if no trigger holds rows back, another session has changed the table: run the job again"));
-        }
-        Ok(())
+        if counts.absent > 0 { self.delete_keys(keys, plan, session) } else { Ok(()) }
     }
 
-    /// The same as a step that follows the upsert, which has `rejected` so many rows.
-    pub fn postponed(self: Arc<Self>, Absent { keys, counts }: Absent<'_>, rejected: u64) -> LastStep {
+    /// The same as a step for the job's end.
+    pub fn postponed(self: Arc<Self>, Absent { keys, counts }: Absent<'_>) -> LastStep {
         let keys = keys.detach();
         Box::new(move |session, trail| {
             let keys = keys.attach(&self.writer.user.stage.context);
-            (self.run(Absent { keys, counts }, session, trail))
-                .and_then(|()| self.check_input_is_there(counts.given.saturating_sub(rejected), session))
-                .map_err(|error| error.in_stage(self.writer.name()))
+            self.run(Absent { keys, counts }, session, trail).map_err(|error| error.in_stage(self.writer.name()))
         })
-    }
-
-    /// Nothing would put back a row of the input that a cascade, or a key that the database finds equal, has taken along.
-    fn check_input_is_there(&self, keys: u64, session: &mut dyn Session) -> Result<()> {
-        let (plan, table) = self.plan_and_table()?;
-        let name = self.writer.user.database.dialect().table(table);
-        if has_at_least(session, keys, &name, plan.scope.as_ref().map(|scope| &*scope.condition))? {
-            return Ok(());
-        }
-        Err(Error::new(format!("once the absent rows are deleted, {table} has fewer rows than the input has keys"))
-            .help("see that no row of the input refers to one that the input lacks, and that no trigger skips rows"))
     }
 
     fn deletion_of_keyless_rows(&self, plan: &Plan, table: &TableId) -> String {
         let dialect = self.writer.user.database.dialect();
         let is_null =
             self.by_key.keys.columns().iter().map(|key| format!("{} IS NULL", dialect.quote(&key.column.name)));
-        let scope = plan.scope.as_ref().map(|scope| format!(" AND {}", scope.condition)).unwrap_or_default();
+        let scope = plan.scope_condition().map(|condition| format!(" AND {condition}")).unwrap_or_default();
         format!("DELETE FROM {} WHERE ({}){scope}", dialect.table(table), Vec::from_iter(is_null).join(" OR "))
     }
 
-    fn delete_keys<'a>(
-        &'a self,
-        mut keys: Replay<'a>,
-        plan: &Plan,
-        session: &mut dyn Session,
-    ) -> Result<DeletedRows<'a>> {
+    fn delete_keys<'a>(&'a self, mut keys: Replay<'a>, plan: &Plan, session: &mut dyn Session) -> Result<()> {
         let context = &self.writer.user.stage.context;
         let columns = &self.by_key.keys.fit.checked;
         let reject_schema = reject_schema(columns.columns())?;
         let mut load = Load::new(context, &reject_schema);
         self.by_key.adjust(&mut load);
-        let mut outcome = DeletedRows { deleted: 0, skipped: 0, refused: None, last_refusal: None };
+        let mut outcome = DeletedRows { deleted: 0, refused: None, last_refusal: None };
         let encode = |keys: Result<RecordBatch>| {
             let rows = columns.batch(keys?.columns().to_vec())?;
             let mut faults = Faults::default();
@@ -126,14 +97,12 @@ impl Deletion {
                 Some((_, refused)) => keys = refused,
             }
         }
-        Ok(outcome)
+        Ok(())
     }
 }
 
 struct DeletedRows<'a> {
     deleted: u64,
-    /// The keys whose rows a trigger has kept.
-    skipped: u64,
     /// The keys to try again. Without it, a refusal fails the job.
     refused: Option<Replay<'a>>,
     last_refusal: Option<Error>,
@@ -144,7 +113,9 @@ impl Discards for DeletedRows<'_> {
         // The keys are followed by the code and the reason.
         let keys = rows.num_columns() - 2;
         let reason = rows.column(keys + 1).as_string::<i32>().iter().flatten().next().unwrap_or_default();
-        let refusal = Error::new(reason).help("if other tables refer to it, sync those in the same job");
+        let refusal = Error::new(reason).help(
+            "if rows of other tables refer to it, sync those in the same job; else delete what refers to it first",
+        );
         let Some(refused) = &mut self.refused else { return Err(refusal) };
         self.last_refusal = Some(refusal);
         refused.push(rows.project(&Vec::from_iter(0..keys))?)
@@ -153,11 +124,7 @@ impl Discards for DeletedRows<'_> {
     fn filtered(&mut self, _count: u64) {}
 
     fn count(&mut self, name: &'static str, count: u64) {
-        match name {
-            "deleted" => self.deleted += count,
-            "skipped" => self.skipped += count,
-            _ => {}
-        }
+        self.deleted += if name == "deleted" { count } else { 0 };
     }
 }
 

@@ -18,7 +18,6 @@ use longshore_model::{Error, Result, SchemaRef};
 use self::messages::Writers;
 pub use self::messages::message_schema;
 pub use self::whole_input::WholeInput;
-use super::outputs::slices;
 use super::{Design, Distribution, Operator, Outputs, Placement, Port, StageRun};
 use crate::flow::{Flow, Gate, Item, Stream};
 use crate::task_group::wait;
@@ -114,13 +113,7 @@ impl<T: Target> TargetOperator<T> {
         let most_rows = (2 * task_group.context.limits.batch_bytes).checked_div(target.least_row_bytes());
         let most_rows = most_rows.filter(|most| *most < task_group.context.limits.batch_rows / 4);
         let input = match most_rows {
-            Some(most_rows) => input
-                .map(|| {
-                    move |rows| {
-                        Ok(Box::new(slices(rows, most_rows.max(1)).map(Ok)) as Box<dyn Iterator<Item = _> + Send>)
-                    }
-                })
-                .flatten(),
+            Some(most_rows) => input.sliced(most_rows.max(1)),
             None => input,
         };
         let mut numbers = 0..;
