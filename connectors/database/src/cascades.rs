@@ -46,6 +46,7 @@ pub fn check(writer: &Writer, writers: &[Arc<Writer>]) -> Result<()> {
             || (table.is_view && !writer.updated.is_empty() && own_columns.find(column).is_none())
     };
     let mut reached = Vec::new();
+    let mut is_by_deletion = false;
     for [schema, name, column, on_delete, on_update] in references {
         let child = TableId::from_catalog(&schema, &name, dialect);
         // Such a table is empty until its parent has been written, unless that waits for it in order to delete.
@@ -56,6 +57,7 @@ pub fn check(writer: &Writer, writers: &[Arc<Writer>]) -> Result<()> {
         let column = dialect.catalog_name(&column);
         if deletes && ACTIONS.contains(&on_delete.as_str()) {
             reached.push(format!("{child} (ON DELETE {on_delete})"));
+            is_by_deletion = true;
         } else if may_be_updated(&column) && ACTIONS.contains(&on_update.as_str()) {
             reached.push(format!("{child} (ON UPDATE {on_update} of {column:?})"));
         }
@@ -66,7 +68,7 @@ pub fn check(writer: &Writer, writers: &[Arc<Writer>]) -> Result<()> {
         return Ok(());
     }
 
-    let (doing, instead) = match (clears, deletes) {
+    let (doing, instead) = match (clears, is_by_deletion) {
         (true, _) => ("clearing", "reload those tables in the same job, or set `method` to upsert and remove `mode`"),
         (_, true) if plan.only_deletes => ("deleting from", "leave the rows in place"),
         (_, true) => ("deleting from", "set `method` to upsert"),

@@ -68,6 +68,9 @@ impl PostgresSession {
 
 impl Reader for PostgresSession {
     fn query(&mut self, sql: &Bound, keys: &[ArrayRef], columns: &[TableColumn], found: &mut Found<'_>) -> Result<()> {
+        if self.savepoint == Savepoint::Undo {
+            self.savepoint.end(&mut self.connection)?;
+        }
         self.prepared.query((&mut self.connection, &self.server.context), sql, keys, columns, found)
     }
 }
@@ -99,8 +102,12 @@ impl Session for PostgresSession {
 
     fn savepoint(&mut self, step: driver::Savepoint) -> Result<()> {
         match step {
-            driver::Savepoint::Set => self.connection.script(self.savepoint.renew())?,
+            driver::Savepoint::Set => {
+                self.connection.script(self.savepoint.renew())?;
+                self.savepoint = Savepoint::Open;
+            }
             driver::Savepoint::Keep => self.savepoint = Savepoint::Keep,
+            driver::Savepoint::Undo if self.savepoint == Savepoint::Open => self.savepoint = Savepoint::Undo,
             driver::Savepoint::Undo => {}
         }
         Ok(())

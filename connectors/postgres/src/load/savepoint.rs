@@ -9,6 +9,8 @@ use crate::connection::Connection;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Savepoint {
     None,
+    /// The caller is still at it. It is undone unless the caller keeps it.
+    Open,
     Keep,
     Undo,
 }
@@ -19,7 +21,7 @@ impl Savepoint {
         match std::mem::replace(self, Self::Undo) {
             Self::None => "SAVEPOINT attempt",
             Self::Keep => "RELEASE attempt; SAVEPOINT attempt",
-            Self::Undo => "ROLLBACK TO attempt",
+            Self::Open | Self::Undo => "ROLLBACK TO attempt",
         }
     }
 
@@ -27,7 +29,7 @@ impl Savepoint {
         let sql = match std::mem::replace(self, Self::None) {
             Self::None => return Ok(()),
             Self::Keep => "RELEASE attempt",
-            Self::Undo => "ROLLBACK TO attempt; RELEASE attempt",
+            Self::Open | Self::Undo => "ROLLBACK TO attempt; RELEASE attempt",
         };
         // A COPY that fails before it reads any data is answered twice, and tokio-postgres falls out of step.
         match connection.run(async |client| client.simple_query(sql).await)?.first() {

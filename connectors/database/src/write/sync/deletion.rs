@@ -114,7 +114,7 @@ impl Discards for DeletedRows<'_> {
         let keys = rows.num_columns() - 2;
         let reason = rows.column(keys + 1).as_string::<i32>().iter().flatten().next().unwrap_or_default();
         let refusal = Error::new(reason).help(
-            "if rows of other tables refer to it, sync those in the same job; else delete what refers to it first",
+            "if rows of other tables refer to it, sync those in the same job; for a cycle of foreign keys, set `constraints` to disable",
         );
         let Some(refused) = &mut self.refused else { return Err(refusal) };
         self.last_refusal = Some(refusal);
