@@ -129,7 +129,10 @@ impl Case {
         let mut sandbox = attempt(|| sandbox_for(profile, partitions))?;
         // Workers write to a table only on the staged route.
         if way == Way::OnWorkers && profile == Some(Profile::Postgres) {
-            sandbox.share_postgres();
+            // A case that is about where the password comes from must not find one in its environment.
+            if !self.steps.iter().any(|placed| placed.body.contains("PGPASS")) {
+                sandbox.share_postgres();
+            }
             sandbox.set_env("LONGSHORE_ROUTE", "staged");
         }
         let workers = (way == Way::OnWorkers).then(|| attempt(|| Workers::start(&sandbox, &[""; 2]))).transpose()?;
