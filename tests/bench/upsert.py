@@ -1,5 +1,7 @@
 """The workloads that write by key."""
 
+from collections.abc import Callable
+
 import duckdb
 
 import tpch
@@ -32,6 +34,17 @@ def load_orders(bench: Bench) -> None:
     require_equal("orders has", server.sql("select count(*) from orders"), str(duckdb.read_csv(str(path)).shape[0]))
 
 
+def target_equals_orders(bench: Bench) -> Callable[[], None]:
+    """A check that the table `target` has the rows of `orders`. It then drops that table."""
+    expected = tpch.table_checksum(bench.server, "orders")
+
+    def check() -> None:
+        require_equal("the target has", tpch.table_checksum(bench.server, "target"), expected)
+        bench.server.sql("drop table target")
+
+    return check
+
+
 def columns_of_yesterday() -> tuple[str, str]:
     """A select list in which a tenth of `orders` differs, and the condition that leaves a twentieth out."""
     share = "(hashint8(o_orderkey)::bigint + 2147483648) % 20"
@@ -43,7 +56,7 @@ def upsert(bench: Bench) -> list[Contender]:
     """Upsert of orders, a tenth changed and a twentieth new"""
     server, path = bench.server, tpch.csv_file(bench.scale, "orders")
     load_orders(bench)
-    expected = tpch.table_checksum(server, "orders")
+    check = target_equals_orders(bench)
     yesterday, existed = columns_of_yesterday()
 
     def prepare() -> None:
@@ -53,10 +66,6 @@ def upsert(bench: Bench) -> list[Contender]:
             "alter table target add primary key (o_orderkey)",
             "vacuum (freeze, analyze) target",
         )
-
-    def check() -> None:
-        require_equal("the upsert left", tpch.table_checksum(server, "target"), expected)
-        server.sql("drop table target")
 
     def by_hand(*statements: str) -> list[str]:
         return server.psql("create temporary table staged (like target)", copy_from("staged", path), *statements)
@@ -73,7 +82,7 @@ def sync(bench: Bench) -> list[Contender]:
     """Sync of orders with a key and two indexes, 1% changed, new or gone"""
     server, path = bench.server, tpch.csv_file(bench.scale, "orders")
     load_orders(bench)
-    expected = tpch.table_checksum(server, "orders")
+    check = target_equals_orders(bench)
     share = "(hashint8(o_orderkey)::bigint + 2147483648) % 400"
 
     def prepare() -> None:
@@ -85,10 +94,6 @@ def sync(bench: Bench) -> list[Contender]:
             *(f"create index on target ({column})" for column in ["o_custkey", "o_orderdate"]),
             "vacuum (freeze, analyze) target",
         )
-
-    def check() -> None:
-        require_equal("the night left", tpch.table_checksum(server, "target"), expected)
-        server.sql("drop table target")
 
     copy = [bench.binary, "copy", str(path), server.url, "--table", "target"]
     return [
