@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow::array::{BooleanArray, BooleanBufferBuilder, RecordBatch};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::filter_record_batch;
-use foldhash::{HashSet, HashSetExt};
+use foldhash::{HashMap, HashMapExt};
 use longshore_model::context::Context;
 use longshore_model::hash_log::HashLog;
 use longshore_model::rejects::Faults;
@@ -51,6 +51,8 @@ pub struct KeyCounts {
     pub keyless: u64,
     /// The different keys of the input.
     pub given: u64,
+    /// Those of them that no stored row has.
+    pub new: u64,
 }
 
 impl KeyCounts {
@@ -116,8 +118,7 @@ impl<'a> InputKeys<'a> {
             stored.push(keys)
         })?;
 
-        let (is_absent, given) = absent_rows(self.log, keyed_rows)?;
-        counts.given = given;
+        let is_absent = absent_rows(self.log, keyed_rows, &mut counts)?;
         counts.absent = is_absent.count_set_bits() as u64;
         // A job may have many tables whose absent keys all wait for its end.
         let mut keys = Replay::on_disk(self.context);
@@ -141,24 +142,26 @@ fn without_nulls(keys: &RecordBatch) -> Result<RecordBatch> {
     }
 }
 
-/// A bit for each of the `stored` rows, which is set if the input lacks its key, and the count of the input's keys.
-fn absent_rows(log: HashLog<1>, stored: usize) -> Result<(BooleanBuffer, u64)> {
+/// A bit for each of the `stored` rows, which is set if the input lacks its key. It also counts the input's keys.
+fn absent_rows(log: HashLog<1>, stored: usize, counts: &mut KeyCounts) -> Result<BooleanBuffer> {
     let mut is_absent = BooleanBufferBuilder::new(stored);
     is_absent.append_n(stored, false);
-    let mut given_keys = 0;
     log.each_bucket(&mut |bucket| {
         // All of the input's entries come before the table's.
-        let mut given = HashSet::with_capacity(bucket.most_hashes() / 2);
+        let mut is_stored = HashMap::with_capacity(bucket.most_hashes() / 2);
         bucket.each_entry(|(hash, [number])| {
             if number == GIVEN {
-                given.insert(hash);
-            } else if !given.contains(&hash) {
+                is_stored.insert(hash, false);
+            } else if let Some(is_stored) = is_stored.get_mut(&hash) {
+                *is_stored = true;
+            } else {
                 is_absent.set_bit(number as usize, true);
             }
             Ok(())
         })?;
-        given_keys += given.len() as u64;
+        counts.given += is_stored.len() as u64;
+        counts.new += is_stored.values().filter(|is_stored| !**is_stored).count() as u64;
         Ok(())
     })?;
-    Ok((is_absent.finish(), given_keys))
+    Ok(is_absent.finish())
 }

@@ -94,6 +94,13 @@ impl Syncing {
             return Ok(());
         }
         self.check_deletion(counts, input_rows - rejected, false)?;
+        if inserted > counts.new {
+            let (_, table) = self.deletion.plan_and_table()?;
+            return Err(Error::new(format!(
+                "{table} has keys that read like the input's, but the database does not find them"
+            ))
+            .help("see that the keys have the same type on both sides, and that no other session deletes rows"));
+        }
         let expected = counts.stored - counts.to_delete() + inserted;
         let check = self.last_check(expected, counts.given.saturating_sub(rejected));
         transaction.with(|work| {
