@@ -7,12 +7,23 @@ use longshore_model::connector::{CommitFailure, Discards, Progress, SourceOutput
 use longshore_model::context::Context;
 use longshore_model::parameters::Sql;
 use longshore_model::text::{ColumnText, TextFormat};
+use longshore_model::timeout::Timeout;
 use longshore_model::{Error, Result};
 
 use crate::connections::Connections;
-use crate::driver::Driver;
+use crate::driver::{Database, Driver};
 use crate::options::TimeoutOptions;
 use crate::{Relation, Select, sql};
+
+/// Logs in to `db` as a job does, and changes nothing.
+pub fn open(
+    drivers: Vec<Box<dyn Driver>>,
+    db: &str,
+    lock_timeout: Option<Timeout>,
+    context: &Arc<Context>,
+) -> Result<Arc<dyn Database>> {
+    Connections::new(drivers).open(db, TimeoutOptions { lock: lock_timeout, ..TimeoutOptions::default() }, context)
+}
 
 pub fn execute(
     drivers: Vec<Box<dyn Driver>>,
@@ -23,7 +34,7 @@ pub fn execute(
 ) -> Result<(), CommitFailure> {
     let mut has_committed = false;
     let prepared = || {
-        let database = Connections::new(drivers).open(db, TimeoutOptions::default(), context)?;
+        let database = open(drivers, db, None, context)?;
         let dialect = database.dialect();
         let mut session = database.begin()?;
         for statement in sql::script("sql", given, None, dialect, context)? {
@@ -52,7 +63,7 @@ pub fn execute(
 
 /// In its standard spelling. `None` is NULL, or no row.
 pub fn query(drivers: Vec<Box<dyn Driver>>, db: &str, query: &Sql, context: &Arc<Context>) -> Result<Option<String>> {
-    let database = Connections::new(drivers).open(db, TimeoutOptions::default(), context)?;
+    let database = open(drivers, db, None, context)?;
     let source =
         database.clone().source(Select::all_of(Relation::Query(sql::render(query, database.dialect(), context)?)))?;
     let schema = source.schema();

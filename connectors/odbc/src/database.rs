@@ -4,6 +4,7 @@ mod policies;
 mod reading;
 mod renaming;
 mod snapshot;
+mod versions;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -14,7 +15,7 @@ use longshore_database::array::ArrayLoader;
 use longshore_database::catalog::ask;
 use longshore_database::driver::{
     Claims, Database, Dialect, Loader, OneSnapshot, Reader, Renaming, Session, SharedSnapshot, Switch, Switching,
-    Timeouts,
+    Timeouts, Versions,
 };
 use longshore_database::pool::Pool;
 use longshore_database::{Listed, Method, Query, Readers, Relation, Select, Table, TableColumn, TableId, TableName};
@@ -37,6 +38,7 @@ use crate::{calls, catalog, checks, mariadb, switches};
 
 pub struct OdbcDatabase {
     name: String,
+    login: Login,
     flavor: &'static Flavor,
     pool: Pool<Connection>,
     timeouts: Arc<Timeouts>,
@@ -58,6 +60,7 @@ impl OdbcDatabase {
         let ask_flavor = || login.connect(timeouts, |first| flavor_of(&Closing::new(first)));
         let flavor = timeouts.first_connection(context, ask_flavor)??;
         let name = login.name();
+        let given = login.clone();
         let login = login.with_defaults(flavor.settings).with_fixed(flavor.fixed_settings);
         let limits = timeouts.clone();
         let job = context.clone();
@@ -80,6 +83,7 @@ impl OdbcDatabase {
         let schema = schema.into_iter().flatten().map(|[name]| flavor.job_name(&name)).find(|name| !name.is_empty());
         Ok(Self {
             name,
+            login: given,
             flavor,
             packet_bytes: pool.with(|connection| Ok(connection.packet_bytes))?,
             pool,
@@ -167,6 +171,10 @@ impl Database for OdbcDatabase {
 
     fn dialect(&self) -> &dyn Dialect {
         self.flavor
+    }
+
+    fn versions(&self) -> Result<Versions> {
+        self.ask_versions()
     }
 
     fn file(&self) -> Result<Option<PathBuf>> {

@@ -6,7 +6,7 @@ use longshore_database::driver::{Address, ConnectFailure, Timeouts};
 use longshore_model::address::{odbc_password, split_odbc_value};
 use longshore_model::secret::{Secret, names_a_secret};
 use longshore_model::{Error, Result, names};
-use odbc_api::ConnectionOptions;
+use odbc_api::{ConnectionOptions, Environment};
 
 use crate::braces;
 use crate::failure::Failure;
@@ -81,6 +81,11 @@ impl Login {
         format!("{PREFIX}{}", self.text(|keyword| !names_a_secret(keyword)))
     }
 
+    /// The driver's file. It is empty if that is not known.
+    pub fn library(&self, environment: &Environment) -> String {
+        braces::library_of(environment, self.value("driver"), self.value("dsn"))
+    }
+
     /// `first_use` shares the time-out of the login, since no watchdog knows the session yet.
     pub fn connect<T: Send + 'static>(
         &self,
@@ -96,7 +101,7 @@ impl Login {
         let options = ConnectionOptions { login_timeout_sec: seconds, ..Default::default() };
         let environment = odbc_api::environment().map_err(|error| ConnectFailure::Refused(Error::new(error)))?;
         for (keyword, value) in self.attributes.iter().filter(|(_, value)| braces::hides_a_setting(value.expose())) {
-            let library = braces::library_of(environment, self.value("driver"), self.value("dsn"));
+            let library = self.library(environment);
             braces::check_driver(keyword, value.expose(), &library).map_err(ConnectFailure::Refused)?;
         }
         // MariaDB's driver reads on past the length that it is given.

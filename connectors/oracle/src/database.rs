@@ -9,7 +9,7 @@ use longshore_database::array::ArrayLoader;
 use longshore_database::catalog::ask;
 use longshore_database::driver::{
     Claims, ConnectFailure, Database, Dialect, Keyed, Loader, OneSnapshot, Reader, Renaming, Session, Staging, Switch,
-    Switching, Timeouts,
+    Switching, Timeouts, Versions,
 };
 use longshore_database::pool::Pool;
 use longshore_database::{Listed, Method, Query, Readers, Relation, Select, Table, TableColumn, TableId, TableName};
@@ -177,6 +177,12 @@ impl Database for OracleDatabase {
 
     fn dialect(&self) -> &dyn Dialect {
         &OracleDialect
+    }
+
+    fn versions(&self) -> Result<Versions> {
+        let (major, minor) = self.version;
+        let driver = self.pool.with(|connection| Ok(connection.link.driver()?))?;
+        Ok(Versions { server: Some(format!("Oracle {major}.{minor}")), driver: Some(driver) })
     }
 
     fn inspect(&self, look: &mut dyn FnMut(&mut dyn Reader) -> Result<()>) -> Result<()> {

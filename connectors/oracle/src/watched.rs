@@ -112,6 +112,10 @@ impl Link for Watched {
         self.0.call(|link| link.version())
     }
 
+    fn driver(&self) -> Result<String, Failure> {
+        self.0.call(|link| link.driver())
+    }
+
     fn quirks(&self) -> Quirks {
         self.1
     }

@@ -6,8 +6,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use arrow::array::RecordBatch;
+use longshore_database::catalog::ask;
 use longshore_database::driver::{
-    Bound, Change, Claims, Database, Dialect, Keyed, Loader, Reader, Session, Staging, Switch, Switching,
+    Bound, Change, Claims, Database, Dialect, Keyed, Loader, Reader, Session, Staging, Switch, Switching, Versions,
 };
 use longshore_database::{Listed, Method, Relation, Select, Table, TableColumn, TableId, TableName};
 use longshore_model::connector::Source;
@@ -109,6 +110,12 @@ impl Database for PostgresDatabase {
 
     fn dialect(&self) -> &dyn Dialect {
         &*self.dialect
+    }
+
+    fn versions(&self) -> Result<Versions> {
+        let mut rows = Vec::new();
+        self.inspect(&mut |reader| ask(reader, "SELECT version()").map(|found| rows = found))?;
+        Ok(Versions { server: rows.pop().map(|[server]| server), driver: Some("tokio-postgres, built in".to_owned()) })
     }
 
     fn inspect(&self, look: &mut dyn FnMut(&mut dyn Reader) -> Result<()>) -> Result<()> {

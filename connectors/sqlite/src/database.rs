@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use longshore_database::driver::{
-    Bound, Database, Dialect, Loader, ReadSession, Reader, Reading, Session, Switch, Switching,
+    Bound, Database, Dialect, Loader, ReadSession, Reader, Reading, Session, Switch, Switching, Versions,
 };
 use longshore_database::{Listed, Method, Select, Table, TableColumn, TableName};
 use longshore_model::connector::Source;
@@ -47,6 +47,11 @@ impl Database for SqliteDatabase {
 
     fn dialect(&self) -> &dyn Dialect {
         &SqliteDialect
+    }
+
+    fn versions(&self) -> Result<Versions> {
+        let server = format!("SQLite {}", rusqlite::version());
+        Ok(Versions { server: Some(server), driver: Some("rusqlite, built in".to_owned()) })
     }
 
     fn file(&self) -> Result<Option<PathBuf>> {

@@ -75,6 +75,11 @@ pub trait Database: Reading + Send + Sync {
 
     fn dialect(&self) -> &dyn Dialect;
 
+    /// What the server and the driver are, for `connections test`.
+    fn versions(&self) -> Result<Versions> {
+        Ok(Versions::default())
+    }
+
     /// The file of a database that is one. It may not exist yet.
     fn file(&self) -> Result<Option<PathBuf>> {
         Ok(None)
@@ -184,6 +189,13 @@ pub trait Database: Reading + Send + Sync {
 
     /// What to switch off in `table`, which exists. What is off already is left out, and so stays off.
     fn switches(&self, table: &Table, wanted: Switching) -> Result<Vec<Switch>>;
+}
+
+/// Each is a product's name with its version, as far as they can be learned.
+#[derive(Debug, Default)]
+pub struct Versions {
+    pub server: Option<String>,
+    pub driver: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

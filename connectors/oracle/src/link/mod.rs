@@ -38,6 +38,9 @@ pub trait Link: Send {
     /// The server's, as in (12, 2).
     fn version(&self) -> Result<(u32, u32), Failure>;
 
+    /// The driver's name, with its version unless it is built in.
+    fn driver(&self) -> Result<String, Failure>;
+
     fn quirks(&self) -> Quirks;
 }
 

@@ -168,6 +168,10 @@ impl Link for Oci {
         Ok((version.major().unsigned_abs(), version.minor().unsigned_abs()))
     }
 
+    fn driver(&self) -> Result<String, Failure> {
+        Ok(format!("OCI {}", oracle::Version::client()?))
+    }
+
     fn quirks(&self) -> Quirks {
         Quirks::default()
     }

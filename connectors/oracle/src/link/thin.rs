@@ -260,6 +260,10 @@ impl Link for Thin {
         Ok((version.0 as u32, version.1 as u32))
     }
 
+    fn driver(&self) -> Result<String, Failure> {
+        Ok("oracledb (thin), built in".to_owned())
+    }
+
     /// Before Oracle 23 a reply has no mark at its end, so the driver tries to parse all of it after each packet. Larger
     /// packets are no way out: it would send them too, even to a server that has not agreed to their size.
     fn quirks(&self) -> Quirks {

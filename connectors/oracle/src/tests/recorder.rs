@@ -127,6 +127,10 @@ impl Link for Recorder {
         Ok((19, 0))
     }
 
+    fn driver(&self) -> Result<String, Failure> {
+        Ok("a recorder".to_owned())
+    }
+
     fn quirks(&self) -> Quirks {
         Quirks { has_costly_replies: true, reads_only_utf16: true }
     }
