@@ -14,6 +14,7 @@ pub fn drivers() -> Vec<Box<dyn Driver>> {
     vec![
         Box::new(longshore_sqlite::Sqlite),
         Box::new(longshore_postgres::Postgres),
+        Box::new(longshore_mysql::Mysql),
         Box::new(longshore_oracle::Oracle),
         Box::new(longshore_odbc::Odbc),
     ]

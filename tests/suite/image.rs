@@ -6,7 +6,7 @@ use std::{env, fs};
 use crate::harness::exceptions::Exception;
 use crate::harness::{Sandbox, need, repository, trials};
 
-trials! { Postgres: [loads_as_an_ordinary_user], Mariadb: [loads_through_a_driver_added_to_it] }
+trials! { Postgres: [loads_as_an_ordinary_user], OdbcMariadb: [loads_through_a_driver_added_to_it] }
 
 pub fn exceptions() -> Option<Exception> {
     env::var("LONGSHORE_TEST_SERVERS").is_ok_and(|servers| servers == "local").then(|| Exception {

@@ -13,11 +13,12 @@ trials! {
 /// Far longer than the time-outs that are set, and shorter than the defaults.
 const SOON: Duration = Duration::from_secs(25);
 
-fn urls(listener: &TcpListener) -> [String; 3] {
+fn urls(listener: &TcpListener) -> [String; 4] {
     need("mariadb_client");
     let port = listener.local_addr().unwrap().port();
     [
         format!("postgres://u:p@127.0.0.1:{port}/d"),
+        format!("mysql://u:p@127.0.0.1:{port}/d"),
         format!("oracle://u:p@127.0.0.1:{port}/d"),
         format!("'odbc:Driver={{MariaDB Unicode}};Server=127.0.0.1;Port={port};Uid=u'"),
     ]

@@ -85,7 +85,7 @@ const OF_FILES_ELSEWHERE: [&str; 9] = ["http", "https", "file", "gs", "az", "abf
 
 /// As other tools write one: `scott/tiger@orcl`, `jdbc:oracle:thin:...`, `DSN=dw;UID=etl` or `host=db dbname=dw`.
 fn is_a_login(end: &str) -> bool {
-    const SCHEMES: [&str; 4] = ["jdbc", "postgres", "postgresql", "oracle"];
+    const SCHEMES: [&str; 6] = ["jdbc", "postgres", "postgresql", "mysql", "mariadb", "oracle"];
     const KEYWORDS: [&str; 5] = ["dsn=", "driver=", "server=", "host=", "dbname="];
     let path = Path::new(end);
     let lower = end.to_lowercase();

@@ -93,9 +93,9 @@ impl Inserter for ArrayInserter<'_> {
 }
 
 /// Undoes `work` if it ends in a refusal, or is to be done again.
-pub(crate) fn under_savepoint(
-    session: &mut dyn Session,
-    work: impl FnOnce(&mut dyn Session) -> Result<Attempt>,
+pub fn under_savepoint<S: Session + ?Sized>(
+    session: &mut S,
+    work: impl FnOnce(&mut S) -> Result<Attempt>,
 ) -> Result<Attempt> {
     session.savepoint(Savepoint::Set)?;
     let attempt = work(session)?;

@@ -74,7 +74,7 @@ impl Connections {
         let scheme = db.split([':', '/', '+', '=']).next().unwrap_or_default().to_lowercase();
         let help = match scheme.as_str() {
             "jdbc" => format!("leave out jdbc:, and put the user before the host; {urls}"),
-            "mysql" | "mariadb" | "mssql" | "sqlserver" | "db2" | "dsn" | "driver" => {
+            "mssql" | "sqlserver" | "db2" | "dsn" | "driver" => {
                 "it is reached through ODBC: write odbc:DSN=name, or odbc:Driver={name};Server=host;...".to_owned()
             }
             _ => names::nearest(&format!("{scheme}:/"), prefixes())

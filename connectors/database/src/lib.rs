@@ -42,7 +42,7 @@ pub use databases::Databases;
 pub use driver::{Listed, Method};
 pub use key_match::KeyMatch;
 pub use options::{Mode, NameCase, ReadDb, WriteDb, WriteMethod};
-pub use read::{Division, Query, Readers, SharedConnection, TextRows, row_security};
+pub use read::{Division, Query, Readers, SharedConnection, TextRows, column_from_text, row_security};
 pub use restore::{Journalled, Recovery, journalled};
 pub use rules::WriteRules;
 pub use select::{Relation, Select, batch_of, emit};

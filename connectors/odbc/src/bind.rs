@@ -8,6 +8,7 @@ use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, Float64Array, Int64Arr
 use arrow::compute::cast;
 use arrow::datatypes::{DataType as Arrow, Float64Type, Int64Type};
 use longshore_database::TableColumn;
+use longshore_dialects::{Flavor, Kind};
 use longshore_model::convert::{convert, to_text};
 use longshore_model::rejects::Faults;
 use longshore_model::text::TextFormat;
@@ -15,8 +16,6 @@ use longshore_model::{Column, DataType, Error, Result};
 use odbc_api::buffers::{BoxColumBufferRefMut, BufferDesc};
 use odbc_api::parameter::{InputParameter, WithDataType};
 use odbc_api::{BindParamDesc, DataType as Odbc, IntoParameter, Utf16String};
-
-use crate::flavor::{Flavor, Kind};
 
 /// From this size on, a value is declared as a long one.
 const LONG: usize = 4000;

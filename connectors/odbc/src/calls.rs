@@ -5,12 +5,12 @@
 
 #![allow(unsafe_code, reason = "odbc-api chooses between the two forms when it is compiled, and not for each driver")]
 
+use longshore_dialects::Flavor;
 use odbc_api::handles::{AnyHandle, AsStatementRef, Record, SqlResult, SqlText, Statement, StatementImpl};
 use odbc_api::sys::{self, Desc, HStmt, SqlReturn};
 use odbc_api::{Connection, CursorImpl};
 
 use crate::failure::Failure;
-use crate::flavor::Flavor;
 
 // The driver manager that is built in has these, but odbc-sys does not declare them.
 unsafe extern "system" {

@@ -1,14 +1,15 @@
-//! A connection with its session set up, in the terms of the shared database layer.
+//! A connection of an ODBC driver, as the dialects use it.
 
 use std::ops::Deref;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use longshore_database::TableColumn;
 use longshore_database::catalog::ask;
 use longshore_database::driver::{
     Attempt, Bound, ConnectFailure, Found, Reader, Refusal, Threaded, Timeouts, Watchdog,
 };
+use longshore_database::{Listed, Table, TableColumn};
+use longshore_dialects::{Client, Failure as Cause, Flavor, Kind};
 use longshore_model::context::Context;
 use longshore_model::rejects::Fault;
 use longshore_model::{Error, Result};
@@ -18,10 +19,9 @@ use crate::bind::Values;
 use crate::closing::Closing;
 use crate::failure::Failure;
 use crate::fetch::fetch;
-use crate::flavor::{Flavor, Kind};
 use crate::login::Login;
 use crate::raw::{self, Sent};
-use crate::{calls, code_page, probe, types};
+use crate::{calls, catalog, code_page, probe, types};
 
 /// Each value of an array takes the room of the longest, so an array ends early where that would be more than this.
 const ARRAY_BYTES: usize = 4 << 20;
@@ -31,8 +31,6 @@ pub struct Connection {
     pub handle: Threaded<Handle>,
     pub flavor: &'static Flavor,
     pub context: Arc<Context>,
-    /// The server closes the connection on a larger message.
-    pub packet_bytes: usize,
 }
 
 impl Connection {
@@ -48,18 +46,10 @@ impl Connection {
             (Handle { raw: Closing::new(raw), flavor }, probe)
         })?;
         let watchdog = Watchdog::new(login.name(), timeouts, context, probe);
-        let connection = Threaded::start(handle, watchdog).and_then(|handle| Self::set_up(handle, flavor, context));
-        connection.map_err(ConnectFailure::Refused)
-    }
-
-    fn set_up(handle: Threaded<Handle>, flavor: &'static Flavor, context: &Arc<Context>) -> Result<Self> {
-        let mut connection = Self { handle, flavor, context: context.clone(), packet_bytes: usize::MAX };
+        let handle = Threaded::start(handle, watchdog).map_err(ConnectFailure::Refused)?;
+        let mut connection = Self { handle, flavor, context: context.clone() };
         if flavor.kind == Kind::Postgres {
-            connection.check_encoding()?;
-        }
-        flavor.set_up.iter().try_for_each(|sql| connection.execute(sql))?;
-        for [bytes] in flavor.packet_bytes.map(|sql| ask(&mut connection, sql)).transpose()?.unwrap_or_default() {
-            connection.packet_bytes = bytes.parse().unwrap_or(usize::MAX);
+            connection.check_encoding().map_err(ConnectFailure::Refused)?;
         }
         Ok(connection)
     }
@@ -70,14 +60,19 @@ impl Connection {
         Err(Error::new(format!("the ODBC driver is set to the encoding {encoding}, in which it cannot pass on UTF-8"))
             .help("set PGCLIENTENCODING=UTF8 in the environment, and no client_encoding in ConnSettings"))
     }
+}
 
-    pub fn execute(&self, sql: &str) -> Result<(), Failure> {
-        let sql = sql.to_owned();
-        self.handle.call(move |handle| raw::execute(handle, &sql, handle.flavor))
+impl Client for Connection {
+    fn product(&mut self) -> Result<String> {
+        Ok(self.handle.call(|handle| handle.database_management_system_name().map_err(Failure::from))?)
     }
 
-    /// The columns of a query that has no rows.
-    pub fn describe(&self, sql: &str) -> Result<Vec<TableColumn>, Failure> {
+    fn execute(&mut self, sql: &str) -> Result<(), Cause> {
+        let sql = sql.to_owned();
+        self.handle.call(move |handle| Ok(raw::execute(handle, &sql, handle.flavor)?))
+    }
+
+    fn describe(&mut self, sql: &str) -> Result<Vec<TableColumn>, Cause> {
         let sql = sql.to_owned();
         self.handle.call(move |handle| {
             let mut result = raw::query(handle, &sql, &[], handle.flavor)?.ok_or_else(no_result)?;
@@ -96,11 +91,34 @@ impl Connection {
         })
     }
 
-    pub fn execute_rows(&self, statement: &Bound, rows: &RecordBatch) -> Result<Attempt> {
+    fn execute_rows(&mut self, statement: &Bound, rows: &RecordBatch, packet_bytes: usize) -> Result<Attempt> {
         let statement = statement.clone();
         let rows = rows.clone();
-        let packet_bytes = self.packet_bytes;
         self.handle.call(move |handle| handle.execute_rows(&statement, &rows, packet_bytes))
+    }
+
+    fn begin(&mut self) -> Result<(), Cause> {
+        Ok(self.handle.call(|handle| handle.set_autocommit(false).map_err(Failure::from))?)
+    }
+
+    fn commit(&mut self) -> Result<(), Cause> {
+        Ok(self.handle.end_transaction(|handle| handle.commit().map_err(Failure::from))?)
+    }
+
+    fn roll_back(&mut self) -> Result<(), Cause> {
+        Ok(self.handle.end_transaction(|handle| handle.rollback().map_err(Failure::from))?)
+    }
+
+    fn make_unstoppable(&mut self) {
+        self.handle.make_unstoppable();
+    }
+
+    fn tables(&mut self, schema: Option<&str>) -> Result<Vec<Listed>> {
+        Ok(catalog::tables(self, schema)?)
+    }
+
+    fn add_constraints(&mut self, table: &mut Table) -> Result<()> {
+        Ok(catalog::add_constraints(self, table)?)
     }
 }
 
@@ -137,11 +155,11 @@ impl Handle {
         let mut message = Vec::new();
         error.get_data(2, &mut native)?;
         error.get_text(3, &mut message)?;
-        Err(Failure::Driver {
+        Err(Failure(Cause::Driver {
             state: "01000".to_owned(),
             native,
             message: String::from_utf8_lossy(&message).into_owned(),
-        })
+        }))
     }
 
     fn execute_rows(&self, statement: &Bound, rows: &RecordBatch, packet_bytes: usize) -> Result<Attempt> {
@@ -175,7 +193,7 @@ impl Handle {
                     return Ok(Attempt::Refused(Refusal { row: None, fault, is_orphan: false }));
                 }
                 // Drivers that send an array in bulk mark all of its rows, so the status cannot name one.
-                Err(failure) => return failure.into_refusal(self.flavor, None).map(Attempt::Refused),
+                Err(Failure(cause)) => return cause.into_refusal(self.flavor, None).map(Attempt::Refused),
             }
             start = end;
         }

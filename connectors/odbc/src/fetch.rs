@@ -2,6 +2,7 @@
 
 use longshore_database::driver::Found;
 use longshore_database::{TableColumn, TextRows};
+use longshore_dialects::{Flavor, Kind};
 use longshore_model::DataType;
 use longshore_model::context::Context;
 use longshore_model::text::format::write_float;
@@ -10,7 +11,6 @@ use odbc_api::{Cursor, Nullable};
 
 use crate::closing::Closing;
 use crate::failure::Failure;
-use crate::flavor::{Flavor, Kind};
 
 /// A wider row is cheaper to fetch by itself than to leave room for.
 const WIDEST_ROW: usize = 64 << 10;

@@ -1,4 +1,4 @@
-//! The ODBC driver, type map and dialects.
+//! The ODBC driver and its type map. The dialects have a crate of their own.
 
 /// A query from `sql/`.
 macro_rules! sql {
@@ -11,21 +11,16 @@ mod bind;
 mod braces;
 mod calls;
 mod catalog;
-mod checks;
 mod closing;
 mod code_page;
 mod connection;
-mod database;
-mod dialect;
 mod failure;
 mod fetch;
-mod flavor;
 mod login;
-mod mariadb;
+mod mysql_states;
 mod probe;
 mod raw;
-mod session;
-mod switches;
+mod transport;
 mod types;
 
 use std::sync::Arc;
@@ -42,6 +37,6 @@ impl Driver for Odbc {
     }
 
     fn open(&self, address: Address<'_>, context: &Arc<Context>) -> Result<Arc<dyn Database>> {
-        Ok(Arc::new(database::OdbcDatabase::open(login::Login::parse(&address)?, &address.timeouts, context)?))
+        Ok(Arc::new(transport::open(login::Login::parse(&address)?, &address.timeouts, context)?))
     }
 }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use longshore_database::catalog::filled;
 use longshore_database::driver::{Activity, Probe};
+use longshore_dialects::probe::{activity_in, question_about};
+use longshore_dialects::{Flavor, Kind};
 use odbc_api::Cursor;
 
 use crate::closing::Closing;
-use crate::flavor::{Flavor, Kind};
 use crate::login::Login;
 use crate::raw;
 
@@ -17,36 +17,13 @@ pub fn of_session(handle: &odbc_api::Connection<'_>, login: Login, flavor: &'sta
         // There is no server that could fall silent, and the driver limits its own waits for locks.
         return Arc::new(|_| Ok(Activity::Working));
     }
-    let question = question_about(handle, flavor);
+    let question = question_about(flavor, &mut |sql| first_row(handle, sql));
     Arc::new(move |request| {
         let handle = Closing::new(login.log_in(Some(request.limit))?);
-        let Some([activity, ending]) = question.as_ref().and_then(|question| first_row(&handle, question)) else {
-            return Ok(Activity::Unknown);
-        };
-        if request.ends_session && !ending.is_empty() {
-            // The session may have ended by itself just now.
-            let _ = raw::execute(&handle, &ending, flavor);
-        }
-        Ok(Activity::named(&activity))
+        let answer = question.as_ref().and_then(|question| first_row(&handle, question));
+        // The session may have ended by itself just now.
+        Ok(activity_in(answer, request, |ending| drop(raw::execute(&handle, ending, flavor))))
     })
-}
-
-/// A query for what the session of `handle` is doing and for the statement that ends it, where the database has one.
-fn question_about(handle: &odbc_api::Connection<'_>, flavor: &Flavor) -> Option<String> {
-    let (identify, ask) = match flavor.kind {
-        Kind::Mariadb => (sql!("mariadb/session"), sql!("mariadb/activity")),
-        Kind::Postgres => (sql!("postgres/session"), sql!("postgres/activity")),
-        Kind::SqlServer => (sql!("sqlserver/session"), sql!("sqlserver/activity")),
-        _ => return None,
-    };
-    let [server, session] = first_row(handle, &filled(identify, &[]))?.map(|text| flavor.text_literal(&text));
-    if flavor.kind != Kind::Postgres {
-        return Some(filled(ask, &[server, session]));
-    }
-    // The job's own SQL may rename the session, which its process number then still finds.
-    let has_name = format!("application_name = {session}");
-    let has_number = format!("{session} LIKE '%#' || pid");
-    Some(filled(ask, &[server, format!("{has_name} OR {has_number}"), has_name]))
 }
 
 fn first_row(handle: &odbc_api::Connection<'_>, sql: &str) -> Option<[String; 2]> {

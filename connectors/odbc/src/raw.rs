@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code, reason = "odbc-api offers no status of a row, no later result, and no statement's warnings")]
 
+use longshore_dialects::{Flavor, Kind};
 use odbc_api::buffers::BoxColumnBuffer;
 use odbc_api::handles::{AnyHandle, Record, SqlResult, Statement, StatementImpl, StatementRef};
 use odbc_api::parameter::{InputParameter, WithDataType};
@@ -10,7 +11,6 @@ use odbc_api::{BindParamDesc, ColumnarBulkInserter, Connection, CursorImpl, InOr
 
 use crate::calls;
 use crate::failure::Failure;
-use crate::flavor::{Flavor, Kind};
 
 /// Finds an error also among the warnings of a call that succeeded.
 pub fn judge(outcome: SqlResult<()>, statement: &impl Statement, flavor: &Flavor) -> Result<(), Failure> {

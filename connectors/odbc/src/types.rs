@@ -3,13 +3,13 @@
 use std::num::NonZeroUsize;
 
 use longshore_database::{Capacity, TableColumn};
+use longshore_dialects::{Flavor, Kind};
 use longshore_model::{Column, DataType};
 use odbc_api::sys::Desc;
 use odbc_api::{ColumnDescription, DataType as Odbc, ResultSetMetadata};
 
 use crate::calls;
 use crate::failure::Failure;
-use crate::flavor::{Flavor, Kind};
 
 /// SQL Server's own codes.
 const TIME_WITH_FRACTION: i16 = -154;

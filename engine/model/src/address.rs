@@ -7,7 +7,7 @@ use crate::secret::{names_a_secret, passwords_in};
 use crate::{Error, Result};
 
 const ODBC: &str = "odbc:";
-const DATABASES: [&str; 3] = ["postgres", "postgresql", "oracle"];
+const DATABASES: [&str; 5] = ["postgres", "postgresql", "mysql", "mariadb", "oracle"];
 const SERVERS: [&str; 8] = ["ftp", "ftps", "sftp", "s3", "smtp", "smtps", "http", "https"];
 
 /// What is escaped in a user, a password, a database's name and a setting.
@@ -174,6 +174,7 @@ mod tests {
             ("postgres://etl:^@db/dw", "a@b/c%", Some("postgres://etl:a%40b%2Fc%25@db/dw")),
             ("postgres://^@db/dw", "e@l:a:b/c", Some("postgres://e%40l:a%3Ab%2Fc@db/dw")),
             ("postgres://^:pw@db/dw", "a:b", Some("postgres://a%3Ab:pw@db/dw")),
+            ("mysql://etl@db/^", "dw?init-command=x", Some("mysql://etl@db/dw%3Finit-command%3Dx")),
             ("postgres://db/^", "dw?host=other", Some("postgres://db/dw%3Fhost%3Dother")),
             ("postgres://db/dw?user=^", "a&host=b", Some("postgres://db/dw?user=a%26host%3Db")),
             ("postgres://db/dw?^", "a=1&b=2", Some("postgres://db/dw?a=1&b=2")),

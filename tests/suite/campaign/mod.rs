@@ -52,8 +52,9 @@ pub fn trials() -> Vec<Trial> {
             None => attempt(|| run_apart(&name, profile)),
         })
     };
-    // A variant commits as its base does, so a campaign of its own would only take time.
-    Profile::ALL.into_iter().filter(|profile| profile.base() == *profile).map(on_profile).collect()
+    // A variant with the driver of its base commits as that does, so a campaign of its own would only take time.
+    let has_own_driver = |profile: &Profile| profile.base() == *profile || *profile == Profile::NativeMariadb;
+    Profile::ALL.into_iter().filter(has_own_driver).map(on_profile).collect()
 }
 
 fn run_apart(name: &str, profile: Profile) {

@@ -143,8 +143,7 @@ impl Ground {
         let url = (sandbox.expand("$DB"))
             .replace(&format!(":{port}/"), &format!(":{}/", relay.port))
             .replace(&format!("Port={port};"), &format!("Port={};", relay.port));
-        let in_the_clear = if self.profile == Profile::Postgres { "?sslmode=disable" } else { "" };
-        sandbox.write("connections.yaml", &format!("dw: '{url}{in_the_clear}'"));
+        sandbox.write("connections.yaml", &format!("dw: '{url}{}'", self.profile.without_tls()));
         workload.prepare(&sandbox);
         relay.watch(None);
         (sandbox, relay)

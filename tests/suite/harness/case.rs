@@ -100,7 +100,9 @@ impl Case {
             if matches!(verb, "@only" | "@on" | "@unless" | "@sql") && !names.is_empty() {
                 let named: Option<Vec<_>> = names.split_whitespace().map(Profile::named).collect();
                 let named = named.ok_or(format!("{place}: unknown profile"))?.concat();
-                let is_named = |profile: &Profile| named.contains(profile) || named.contains(&profile.database());
+                let is_named = |profile: &Profile| {
+                    named.contains(profile) || names.split_whitespace().any(|name| name == profile.database().name())
+                };
                 match verb {
                     "@only" => profiles = named.iter().copied().map(Some).collect(),
                     "@unless" => not_on.extend(Profile::ALL.into_iter().filter(is_named)),

@@ -7,7 +7,6 @@ use libtest_mimic::{Arguments, Trial};
 
 use super::database::oracle_is_emulated;
 use super::sandbox::files_under;
-use super::trials::name_on;
 use super::{Profile, repository};
 
 pub struct Exceptions(Vec<Exception>);
@@ -23,14 +22,19 @@ pub struct Exception {
 impl Exception {
     /// An exception of a profile holds for its variants too.
     fn covers(&self, test: &str) -> bool {
-        let on_base = test.rsplit_once("::").and_then(|(name, last)| {
-            let profile = Profile::ALL.into_iter().find(|profile| profile.name() == last)?;
-            Some(name_on(name, Some(profile.base())))
-        });
         // That profile is the emulator even where `oracle` is a real server.
         let applies = self.applies || test.ends_with(Profile::Oracle12.name());
-        applies && self.tests.iter().any(|excepted| excepted == test || Some(excepted) == on_base.as_ref())
+        applies && names_of(test).iter().any(|name| self.tests.contains(name))
     }
+}
+
+/// The whole name of a test, with each name that its profile goes by.
+fn names_of(test: &str) -> Vec<String> {
+    let on_profile = test.rsplit_once("::").and_then(|(name, last)| {
+        let profile = Profile::ALL.into_iter().find(|profile| profile.name() == last)?;
+        Some(profile.names().iter().map(|profile| format!("{name}::{profile}")).collect())
+    });
+    on_profile.unwrap_or_else(|| vec![test.to_owned()])
 }
 
 impl Exceptions {
@@ -72,7 +76,7 @@ impl Exceptions {
     }
 
     fn faults(&self, trials: &[Trial]) -> Vec<String> {
-        let names: HashSet<_> = trials.iter().map(Trial::name).collect();
+        let names: HashSet<_> = trials.iter().flat_map(|trial| names_of(trial.name())).collect();
         let mut faults = Vec::new();
         for Exception { reason, tests, .. } in &self.0 {
             if tests.is_empty() || reason.is_empty() {

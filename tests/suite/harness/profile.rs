@@ -18,6 +18,8 @@ pub enum Profile {
     Postgres18,
     Mysql,
     Oracle12,
+    NativeMariadb,
+    NativeMysql,
 }
 
 pub enum Constraint {
@@ -27,7 +29,7 @@ pub enum Constraint {
 }
 
 impl Profile {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::Sqlite,
         Self::Postgres,
         Self::Oracle,
@@ -37,6 +39,8 @@ impl Profile {
         Self::Postgres18,
         Self::Mysql,
         Self::Oracle12,
+        Self::NativeMariadb,
+        Self::NativeMysql,
     ];
 
     pub fn name(self) -> &'static str {
@@ -50,32 +54,52 @@ impl Profile {
             Self::Postgres18 => "postgres18",
             Self::Mysql => "mysql",
             Self::Oracle12 => "oracle12",
+            Self::NativeMariadb => "native_mariadb",
+            Self::NativeMysql => "native_mysql",
         }
     }
 
-    /// A variant is a profile on another release of its server. It runs the cases of its base, and shares its
-    /// exceptions. Any other profile is its own base.
+    /// A variant is a profile on another release of its server, or through another driver. It runs the cases of its
+    /// base, and shares its exceptions. Any other profile is its own base.
     pub fn base(self) -> Self {
         match self {
             Self::Postgres18 => Self::Postgres,
-            Self::Mysql => Self::Mariadb,
+            Self::Mysql | Self::NativeMariadb | Self::NativeMysql => Self::Mariadb,
             Self::Oracle12 => Self::Oracle,
             other => other,
         }
     }
 
     pub fn is_odbc(self) -> bool {
-        matches!(self.base(), Self::Mariadb | Self::OdbcPostgres | Self::OdbcSqlite)
+        matches!(self, Self::Mariadb | Self::Mysql | Self::OdbcPostgres | Self::OdbcSqlite)
     }
 
-    /// The profile of this name with its variants, or for `odbc` all that go through ODBC.
-    pub fn named(name: &str) -> Option<Vec<Self>> {
-        let is_named = |profile: &Self| match name {
-            "odbc" => profile.is_odbc(),
-            _ => profile.name() == name || profile.base().name() == name,
+    /// Its own name, its base's, and those of the groups that it is in.
+    pub fn names(self) -> Vec<&'static str> {
+        let groups: &[_] = match self {
+            Self::Mariadb => &["odbc", "odbc_mariadb"],
+            Self::Mysql => &["odbc", "odbc_mariadb", "odbc_mysql"],
+            Self::OdbcPostgres | Self::OdbcSqlite => &["odbc"],
+            Self::NativeMariadb => &["native"],
+            Self::NativeMysql => &["native", "mysql"],
+            _ => &[],
         };
-        let named: Vec<_> = Self::ALL.into_iter().filter(is_named).collect();
+        [&[self.name(), self.base().name()], groups].concat()
+    }
+
+    /// The profiles that have this among their [names](Self::names).
+    pub fn named(name: &str) -> Option<Vec<Self>> {
+        let named: Vec<_> = Self::ALL.into_iter().filter(|profile| profile.names().contains(&name)).collect();
         (!named.is_empty()).then_some(named)
+    }
+
+    /// What follows its URL, so that a relay can read the traffic.
+    pub fn without_tls(self) -> &'static str {
+        match self {
+            Self::Postgres => "?sslmode=disable",
+            Self::NativeMariadb | Self::NativeMysql => "?ssl-mode=disabled",
+            _ => "",
+        }
     }
 
     /// The first profile that has the same kind of database behind it.
@@ -93,8 +117,8 @@ impl Profile {
             Self::Sqlite | Self::OdbcSqlite => None,
             Self::Postgres | Self::OdbcPostgres => Some(&POSTGRES),
             Self::Oracle => Some(&MIRROR),
-            Self::Mariadb => Some(&MARIADB),
-            Self::Mysql => Some(&MYSQL),
+            Self::Mariadb | Self::NativeMariadb => Some(&MARIADB),
+            Self::Mysql | Self::NativeMysql => Some(&MYSQL),
             Self::Postgres18 => Some(&POSTGRES_18),
             Self::Oracle12 => Some(&MIRROR_12),
         }
@@ -133,8 +157,8 @@ impl Profile {
             Self::Sqlite => ["SQLITE_CONSTRAINT_CHECK", "SQLITE_CONSTRAINT_FOREIGNKEY", "SQLITE_CONSTRAINT_UNIQUE"],
             Self::Postgres | Self::OdbcPostgres | Self::Postgres18 => ["23514", "23503", "23505"],
             Self::Oracle | Self::Oracle12 => ["ORA-02290", "ORA-02291", "ORA-00001"],
-            Self::Mariadb => ["23000"; 3],
-            Self::Mysql => ["HY000", "23000", "23000"],
+            Self::Mariadb | Self::NativeMariadb => ["23000"; 3],
+            Self::Mysql | Self::NativeMysql => ["HY000", "23000", "23000"],
             Self::OdbcSqlite => ["HY000"; 3],
         };
         match broken {
@@ -150,7 +174,7 @@ impl Profile {
             Self::Sqlite | Self::Postgres | Self::Postgres18 => return,
             Self::OdbcPostgres | Self::OdbcSqlite => self.name(),
             Self::Oracle | Self::Oracle12 => "oracle_client",
-            Self::Mariadb => "mariadb_client",
+            Self::Mariadb | Self::NativeMariadb | Self::NativeMysql => "mariadb_client",
             Self::Mysql => "mysql_client",
         };
         need(client);
@@ -164,8 +188,8 @@ impl Profile {
             Self::Postgres | Self::OdbcPostgres => Box::new(Postgres::create(&POSTGRES, through_odbc)),
             Self::Postgres18 => Box::new(Postgres::create(&POSTGRES_18, through_odbc)),
             Self::Oracle | Self::Oracle12 => Box::new(Oracle::create(self)),
-            Self::Mariadb => Box::new(Mariadb::create()),
-            Self::Mysql => Box::new(Mariadb::create_on_mysql()),
+            Self::Mariadb | Self::NativeMariadb => Box::new(Mariadb::create(through_odbc)),
+            Self::Mysql | Self::NativeMysql => Box::new(Mariadb::create_on_mysql(through_odbc)),
         }
     }
 }

@@ -35,7 +35,11 @@ pub enum Needs {
     Sqlite,
     Postgres,
     Oracle,
+    /// MariaDB, through ODBC and its own protocol.
     Mariadb,
+    OdbcMariadb,
+    /// MariaDB and MySQL, through their own protocol.
+    NativeMysql,
     OdbcPostgres,
     /// Each release of PostgreSQL, through its own driver.
     NativePostgres,
@@ -43,7 +47,7 @@ pub enum Needs {
     EachPostgres,
     /// Each release of Oracle.
     EachOracle,
-    /// MariaDB and MySQL.
+    /// MariaDB and MySQL, through either driver.
     EachMariadb,
     /// Those and Oracle.
     CommittingDdl,
@@ -61,12 +65,16 @@ impl Needs {
             Self::Sqlite => &[Profile::Sqlite],
             Self::Postgres => &[Profile::Postgres],
             Self::Oracle => &[Profile::Oracle],
-            Self::Mariadb => &[Profile::Mariadb],
+            Self::Mariadb => &[Profile::Mariadb, Profile::NativeMariadb],
+            Self::OdbcMariadb => &[Profile::Mariadb],
+            Self::NativeMysql => &[Profile::NativeMariadb, Profile::NativeMysql],
             Self::OdbcPostgres => &[Profile::OdbcPostgres],
             Self::NativePostgres => &[Profile::Postgres, Profile::Postgres18],
             Self::EachPostgres => &[Profile::Postgres, Profile::Postgres18, Profile::OdbcPostgres],
-            Self::EachMariadb => &[Profile::Mariadb, Profile::Mysql],
-            Self::CommittingDdl => &[Profile::Mariadb, Profile::Mysql, Profile::Oracle],
+            Self::EachMariadb => &[Profile::Mariadb, Profile::Mysql, Profile::NativeMariadb, Profile::NativeMysql],
+            Self::CommittingDdl => {
+                &[Profile::Mariadb, Profile::Mysql, Profile::NativeMariadb, Profile::NativeMysql, Profile::Oracle]
+            }
             Self::EachOracle => &[Profile::Oracle, Profile::Oracle12],
         };
         profiles.iter().copied().map(Some).collect()

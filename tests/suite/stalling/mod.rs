@@ -58,8 +58,8 @@ fn prepare(sandbox: &Sandbox, point: Point, extent: Extent) -> Relay {
     let url = (sandbox.expand("$DB"))
         .replace(&format!(":{port}/"), &format!(":{}/", relay.port))
         .replace(&format!("Port={port};"), &format!("Port={};", relay.port));
-    sandbox.write("connections.yaml", &format!("dw: '{url}'\n"));
     // The relay reads the traffic.
+    sandbox.write("connections.yaml", &format!("dw: '{url}{}'\n", sandbox.profile().without_tls()));
     sandbox.set_env("PGSSLMODE", "disable");
     relay
 }
@@ -144,7 +144,7 @@ fn a_renaming_that_is_never_answered_is_exit_3(sandbox: &Sandbox) {
 
 fn a_slow_statement_is_waited_for(sandbox: &Sandbox) {
     sandbox.write("in.csv", "note\nnew\n");
-    let sleep = match sandbox.profile() {
+    let sleep = match sandbox.profile().base() {
         Profile::Mariadb => "do sleep(5)",
         Profile::Oracle => "begin dbms_session.sleep(5); end;",
         _ => "select pg_sleep(5)",

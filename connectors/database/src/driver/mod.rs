@@ -14,6 +14,7 @@ mod session;
 mod staging;
 mod threaded;
 mod timeouts;
+pub mod tls;
 mod watchdog;
 
 use std::path::{Path, PathBuf};

@@ -26,7 +26,7 @@ pub use one_snapshot::OneSnapshot;
 pub use own_session::OwnSession;
 pub use query::{Division, Query, Readers};
 pub use shared_connection::SharedConnection;
-pub use text_rows::TextRows;
+pub use text_rows::{TextRows, column_from_text};
 
 use crate::steps::Hooks;
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BinaryArray, BinaryBuilder, StringArray};
+use arrow::array::{Array, ArrayRef, BinaryArray, BinaryBuilder};
+use longshore_model::byte_arrays::checked_text;
 use longshore_model::context::{Context, Limits};
 use longshore_model::convert::convert;
 use longshore_model::rejects::{Fault, Faults, code};
@@ -48,20 +49,24 @@ impl<'a> TextRows<'a> {
     /// Hands on the rows so far, even if there are none.
     pub fn flush(&mut self, found: &mut Found<'_>) -> Result<()> {
         let mut faults = Faults::default();
-        let arrays =
-            self.cells.iter_mut().zip(self.columns).map(|(cells, own)| typed(cells.finish(), &own.column, &mut faults));
+        let arrays = self
+            .cells
+            .iter_mut()
+            .zip(self.columns)
+            .map(|(cells, own)| column_from_text(cells.finish(), &own.column, &mut faults));
         let batch = batch_of(arrays.collect::<Result<_>>()?)?;
         (self.rows, self.bytes, self.row_start) = (0, 0, 0);
         found(batch, faults)
     }
 }
 
-fn typed(cells: BinaryArray, column: &Column, faults: &mut Faults) -> Result<ArrayRef> {
+/// The values of `column`, from their text or bytes. Each that does not fit is NULL, and has a fault.
+pub fn column_from_text(cells: BinaryArray, column: &Column, faults: &mut Faults) -> Result<ArrayRef> {
     let utc = TextFormat::standard(Default::default());
     if column.data_type == DataType::Binary {
         return convert(&(Arc::new(cells) as ArrayRef), DataType::Binary, column, utc.zone, faults);
     }
-    let texts = StringArray::try_from_binary(cells.clone()).unwrap_or_else(|_| {
+    let texts = checked_text(cells.clone()).unwrap_or_else(|| {
         let text = |(row, bytes): (usize, Option<_>)| {
             let shown = || String::from_utf8_lossy(bytes.unwrap_or_default());
             let fault = || Fault::of_value(code::INVALID_VALUE, &column.name, &shown(), "is not Unicode text");

@@ -16,6 +16,7 @@ use crate::harness::{PATIENCE, dialect, fetched};
 pub struct Mariadb {
     product: Product,
     login: Login,
+    through_odbc: bool,
     session: RefCell<Session>,
 }
 
@@ -54,15 +55,15 @@ impl Product {
 }
 
 impl Mariadb {
-    pub fn create() -> Self {
-        Self::create_on(Product::Mariadb)
+    pub fn create(through_odbc: bool) -> Self {
+        Self::create_on(Product::Mariadb, through_odbc)
     }
 
-    pub fn create_on_mysql() -> Self {
-        Self::create_on(Product::Mysql)
+    pub fn create_on_mysql(through_odbc: bool) -> Self {
+        Self::create_on(Product::Mysql, through_odbc)
     }
 
-    fn create_on(product: Product) -> Self {
+    fn create_on(product: Product, through_odbc: bool) -> Self {
         let login = Login::new(product.server().port());
         let Login { user, password, .. } = &login;
         let mut admin = Session::admin(product.server());
@@ -73,7 +74,7 @@ impl Mariadb {
             // A test can then change for its own session what a site sets for the whole server.
             admin.run(&format!("grant session_variables_admin on *.* to {user}"));
         }
-        Self { product, session: RefCell::new(Session::of_judge(product, &login)), login }
+        Self { product, session: RefCell::new(Session::of_judge(product, &login)), login, through_odbc }
     }
 }
 
@@ -83,7 +84,11 @@ impl Database for Mariadb {
     }
 
     fn variables(&self) -> Vec<(&'static str, String)> {
-        self.login.variables(self.login.odbc_url(&self.product.driver()))
+        self.login.variables(match self.product {
+            _ if self.through_odbc => self.login.odbc_url(&self.product.driver()),
+            Product::Mariadb => self.login.url("mariadb"),
+            Product::Mysql => self.login.url("mysql"),
+        })
     }
 
     fn execute(&self, script: &str) {

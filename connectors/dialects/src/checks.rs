@@ -8,7 +8,6 @@ use longshore_model::Result;
 use longshore_model::rejects::{Fault, Faults, code};
 use longshore_model::text::{ColumnText, TextFormat};
 
-use crate::bind::Values;
 use crate::code_page;
 use crate::flavor::{Flavor, Kind};
 use crate::mariadb::Limit;
@@ -90,29 +89,25 @@ fn check_numbers(target: &TableColumn, array: &ArrayRef, kind: Kind, reject: &mu
 }
 
 /// Finds the rows that do not fit in a message of `packet_bytes`.
-pub fn check_sizes(
-    columns: &[TableColumn],
-    values: &RecordBatch,
-    flavor: &Flavor,
-    packet_bytes: usize,
-    faults: &mut Faults,
-) -> Result<()> {
+pub fn check_sizes(columns: &[TableColumn], values: &RecordBatch, packet_bytes: usize, faults: &mut Faults) {
     // Each value goes with its type and length, and a number or time as text.
     let room = packet_bytes.saturating_sub(64 * (columns.len() + 1));
     if values.get_array_memory_size() <= room {
-        return Ok(());
+        return;
     }
-    let bound = columns.iter().zip(values.columns()).map(|(target, array)| Values::of(&target.column, array, flavor));
-    let bound = bound.collect::<Result<Vec<_>>>()?;
+    let length = |array: &ArrayRef, row| match array.data_type() {
+        Arrow::Utf8 => array.as_string::<i32>().value(row).len(),
+        Arrow::Binary => array.as_binary::<i32>().value(row).len(),
+        _ => 0,
+    };
     for row in 0..values.num_rows() {
-        let bytes: usize = bound.iter().map(|values| values.size(row)).sum();
+        let bytes: usize = values.columns().iter().map(|array| length(array, row)).sum();
         if bytes > room {
             let reason =
                 format!("the row has {bytes} bytes; raise the server's max_allowed_packet from {packet_bytes}");
             faults.add(row, Fault::new(code::TOO_LONG, reason));
         }
     }
-    Ok(())
 }
 
 #[cfg(test)]
@@ -129,7 +124,7 @@ mod tests {
         let texts = StringArray::from_iter_values([800, 1024, 800].map(|bytes| "x".repeat(bytes)));
         let values = longshore_database::batch_of(vec![Arc::new(texts)]).unwrap();
         let mut faults = Faults::default();
-        check_sizes(&columns, &values, Flavor::of("MariaDB"), 1024, &mut faults).unwrap();
+        check_sizes(&columns, &values, 1024, &mut faults);
         assert_eq!(faults.iter().map(|(row, _)| row).collect::<Vec<_>>(), [1]);
     }
 }

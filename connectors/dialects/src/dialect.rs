@@ -170,6 +170,7 @@ impl Dialect for Flavor {
             (Kind::Postgres, data_type) if data_type.has_date() || data_type == DataType::Time => {
                 format!("CAST({name} AS text)")
             }
+            (Kind::Mariadb, _) if self.is_native => name,
             (Kind::Mariadb, DataType::Real) => format!("CAST({name} AS DOUBLE)"),
             (Kind::Mariadb, data_type) if data_type.has_date() || data_type == DataType::Time => {
                 format!("CAST({name} AS CHAR)")

@@ -9,20 +9,20 @@ use longshore_database::driver::{Reader, SharedSnapshot};
 use longshore_model::{Error, Result};
 use parking_lot::Mutex;
 
-use super::OdbcDatabase;
+use super::SqlDatabase;
 use super::reading::refuse_hidden_rows;
 use crate::connection::Connection;
 
 /// The reads own it, so that its locks end with the last of them.
 pub struct ExportedSnapshot {
-    database: Arc<OdbcDatabase>,
+    database: Arc<SqlDatabase>,
     /// For each read, a statement that locks its tables.
     probes: Mutex<Vec<String>>,
     /// Its id, and the connection that holds it, unless that is on the coordinator of a cluster.
     taken: Mutex<Option<(String, Option<Connection>)>>,
 }
 
-impl OdbcDatabase {
+impl SqlDatabase {
     pub(super) fn exported_snapshot(self: &Arc<Self>) -> Arc<ExportedSnapshot> {
         let mut shared = self.exported.lock();
         let new = || ExportedSnapshot { database: self.clone(), probes: Mutex::default(), taken: Mutex::default() };

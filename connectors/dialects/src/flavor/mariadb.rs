@@ -55,7 +55,7 @@ pub const FLAVOR: Flavor = Flavor {
 /// It has another name for the collation in which all different texts differ.
 pub const MYSQL: Flavor = Flavor {
     has_sequences: false,
-    // It cannot prepare them, and MariaDB's driver then leaves their rows unread and loses its place in the protocol.
+    // It cannot prepare them, and MariaDB's ODBC driver then leaves their rows unread and loses its place.
     shows_warnings: false,
     key_types: Some(["varchar({}) CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin", "varbinary(255)"]),
     ..FLAVOR

@@ -7,12 +7,12 @@ use longshore_database::driver::{
 use longshore_database::{Table, TableId};
 use longshore_model::Result;
 
-use super::OdbcDatabase;
+use super::SqlDatabase;
 use crate::mariadb::{Grants, RenameTables};
 
 const RIGHTS: [&str; 8] = ["CREATE", "ALTER", "DROP", "SELECT", "INSERT", "UPDATE", "DELETE", "LOCK TABLES"];
 
-impl OdbcDatabase {
+impl SqlDatabase {
     fn lacks(&self, right: &str, table: &TableId) -> Result<bool> {
         let grants = match self.grants.get() {
             Some(grants) => grants,
@@ -35,7 +35,7 @@ impl OdbcDatabase {
     }
 }
 
-impl Renaming for OdbcDatabase {
+impl Renaming for SqlDatabase {
     fn obstacle(&self, table: &Table, is_truncated: bool) -> Result<Option<String>> {
         for right in RIGHTS {
             if self.lacks(right, &table.id)? {
@@ -85,7 +85,7 @@ fn lock_name(run: u64) -> String {
     format!("'{STAGING_PREFIX}{run}'")
 }
 
-impl Claims for OdbcDatabase {
+impl Claims for SqlDatabase {
     fn claim(&self, run: u64, session: &mut dyn Session) -> Result<Box<dyn Send>> {
         session.execute(&format!("DO GET_LOCK({}, 0)", lock_name(run)))?;
         Ok(Box::new(()))

@@ -1,4 +1,4 @@
-//! What differs between the databases behind ODBC, as data. A new one is a file here and a line in [`Flavor::of`].
+//! What differs between the databases, as data. A new one is a file here and a line in [`Flavor::of`].
 
 mod db2;
 mod mariadb;
@@ -14,6 +14,8 @@ use longshore_model::{Column, DataType, Error, Result};
 #[derive(Clone, Copy)]
 pub struct Flavor {
     pub kind: Kind,
+    /// Whether the server is reached by its own protocol. The settings, encodings and arrays below are those of ODBC.
+    pub is_native: bool,
     /// For the connection string, unless it has them.
     pub settings: &'static [(&'static str, &'static str)],
     /// For the connection string, whatever it or the DSN has.
@@ -89,6 +91,17 @@ impl Flavor {
         &Self::in_both_encodings(system)[1]
     }
 
+    /// From the version with which a server of MariaDB or MySQL greets a client of its own protocol.
+    pub fn of_mysql_protocol(version: &str) -> &'static Self {
+        const fn native(flavor: Flavor) -> Flavor {
+            Flavor { is_native: true, shows_warnings: true, ..flavor }
+        }
+        match version.to_lowercase().contains("mariadb") {
+            true => const { &native(mariadb::FLAVOR) },
+            false => const { &native(mariadb::MYSQL) },
+        }
+    }
+
     fn in_both_encodings(system: &str) -> &'static [Self; 2] {
         const fn both(flavor: Flavor) -> [Flavor; 2] {
             [flavor, Flavor { has_utf16_calls: true, ..flavor }]
@@ -144,6 +157,7 @@ impl Flavor {
 /// It assumes the least: that DDL commits, and that a write may lock out readers.
 const STANDARD: Flavor = Flavor {
     kind: Kind::Standard,
+    is_native: false,
     settings: &[],
     fixed_settings: &[],
     set_up: &[],

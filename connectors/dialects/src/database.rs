@@ -1,4 +1,4 @@
-//! One database behind an ODBC driver, for the length of one job.
+//! One database behind a [`Transport`], for the length of one job.
 
 mod policies;
 mod reading;
@@ -11,11 +11,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 
 use arrow::array::RecordBatch;
-use longshore_database::array::ArrayLoader;
 use longshore_database::catalog::ask;
 use longshore_database::driver::{
-    Claims, Database, Dialect, Loader, OneSnapshot, Reader, Renaming, Session, SharedSnapshot, Switch, Switching,
-    Timeouts, Versions,
+    Claims, ConnectFailure, Database, Dialect, Loader, OneSnapshot, Reader, Reading, Renaming, Session, SharedSnapshot,
+    Switch, Switching, Timeouts, Versions,
 };
 use longshore_database::pool::Pool;
 use longshore_database::{Listed, Method, Query, Readers, Relation, Select, Table, TableColumn, TableId, TableName};
@@ -28,18 +27,16 @@ use longshore_model::{Column, Result};
 use parking_lot::Mutex;
 use snapshot::ExportedSnapshot;
 
-use crate::closing::Closing;
 use crate::connection::Connection;
-use crate::failure::Failure;
 use crate::flavor::{Flavor, Kind};
-use crate::login::Login;
-use crate::session::OdbcSession;
-use crate::{calls, catalog, checks, mariadb, switches};
+use crate::session::SqlSession;
+use crate::{Transport, catalog, checks, mariadb, switches};
 
-pub struct OdbcDatabase {
+pub struct SqlDatabase {
     name: String,
-    login: Login,
+    identity: String,
     flavor: &'static Flavor,
+    transport: Arc<dyn Transport>,
     pool: Pool<Connection>,
     timeouts: Arc<Timeouts>,
     context: Arc<Context>,
@@ -54,22 +51,18 @@ pub struct OdbcDatabase {
     grants: OnceLock<mariadb::Grants>,
 }
 
-impl OdbcDatabase {
-    pub fn open(login: Login, timeouts: &Arc<Timeouts>, context: &Arc<Context>) -> Result<Self> {
-        // The first connection only tells which database this is, and so which settings the others need.
-        let ask_flavor = || login.connect(timeouts, |first| flavor_of(&Closing::new(first)));
-        let flavor = timeouts.first_connection(context, ask_flavor)??;
-        let name = login.name();
-        let given = login.clone();
-        let login = login.with_defaults(flavor.settings).with_fixed(flavor.fixed_settings);
-        let limits = timeouts.clone();
-        let job = context.clone();
+impl SqlDatabase {
+    /// `name` is for messages. The caller has reached the database once, to learn its `flavor`, so no login is retried.
+    pub fn open(
+        name: String,
+        flavor: &'static Flavor,
+        transport: Arc<dyn Transport>,
+        timeouts: &Arc<Timeouts>,
+        context: &Arc<Context>,
+    ) -> Result<Self> {
+        let of_pool = transport.clone();
         let pool = Pool::open(&Timeouts::default(), context, move || {
-            // SQLite's driver waits for locks by itself.
-            let wait =
-                limits.lock_timeout().filter(|_| flavor.kind == Kind::Sqlite).map(|wait| wait.as_millis().to_string());
-            let login = login.clone().with_defaults(wait.as_deref().map(|wait| ("Timeout", wait)).as_slice());
-            Connection::open(&login, flavor, &limits, &job)
+            Connection::set_up(of_pool.connect()?, flavor).map_err(ConnectFailure::Refused)
         })?;
         if flavor.kind == Kind::Sqlite {
             // A data source may name the file, so only the database itself can tell.
@@ -81,10 +74,11 @@ impl OdbcDatabase {
         }
         let schema = flavor.current_schema.map(|sql| pool.with(|connection| ask(connection, sql))).transpose()?;
         let schema = schema.into_iter().flatten().map(|[name]| flavor.job_name(&name)).find(|name| !name.is_empty());
-        Ok(Self {
+        let mut database = Self {
+            identity: name.clone(),
             name,
-            login: given,
             flavor,
+            transport,
             packet_bytes: pool.with(|connection| Ok(connection.packet_bytes))?,
             pool,
             timeouts: timeouts.clone(),
@@ -93,12 +87,30 @@ impl OdbcDatabase {
             exported: Mutex::default(),
             one_snapshot: OneSnapshot::new(context),
             grants: OnceLock::new(),
-        })
+        };
+        if let Some(place) = database.transport.place() {
+            // A proxy at one address may lead two users to different servers.
+            database.identity = database.server_name().map_or(database.name(), |server| format!("{place} on {server}"));
+        }
+        Ok(database)
+    }
+
+    pub fn flavor(&self) -> &'static Flavor {
+        self.flavor
+    }
+
+    /// Lends a connection that is in no transaction of the job, for short queries.
+    pub fn with_connection<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+        self.pool.with(work)
+    }
+
+    fn session(&self, connection: Connection, stop: CancellationToken) -> SqlSession {
+        SqlSession::new(connection, self.transport.clone(), stop)
     }
 
     /// A connection of the caller's own, after `statements`.
     fn connect(&self, statements: &[&str]) -> Result<Connection> {
-        let connection = self.pool.take()?;
+        let mut connection = self.pool.take()?;
         let limit = self.timeouts.lock_timeout().and_then(|limit| self.flavor.lock_timeout_statement(limit));
         statements.iter().copied().chain(limit.as_deref()).try_for_each(|sql| connection.execute(sql))?;
         Ok(connection)
@@ -106,8 +118,8 @@ impl OdbcDatabase {
 
     /// The same, in a transaction.
     fn take(&self, statements: &[&str]) -> Result<Connection> {
-        let connection = self.connect(statements)?;
-        connection.handle.call(|handle| handle.set_autocommit(false).map_err(Failure::from))?;
+        let mut connection = self.connect(statements)?;
+        connection.client.begin()?;
         Ok(connection)
     }
 
@@ -144,13 +156,8 @@ impl OdbcDatabase {
     }
 }
 
-fn flavor_of(connection: &odbc_api::Connection<'_>) -> Result<&'static Flavor, Failure> {
-    let system = connection.database_management_system_name()?;
-    Ok(if calls::needs_utf16(connection)? { Flavor::of_utf16_driver(&system) } else { Flavor::of(&system) })
-}
-
 /// Each reader has a connection, and a moment, of its own.
-impl Readers for OdbcDatabase {
+impl Readers for SqlDatabase {
     fn open(&self) -> Result<()> {
         Ok(())
     }
@@ -160,13 +167,17 @@ impl Readers for OdbcDatabase {
     }
 }
 
-impl Database for OdbcDatabase {
+impl Database for SqlDatabase {
     fn name(&self) -> String {
         self.name.clone()
     }
 
     fn identity(&self) -> String {
-        self.name.clone()
+        self.identity.clone()
+    }
+
+    fn lasting_identity(&self) -> String {
+        self.transport.place().unwrap_or_else(|| self.name.clone())
     }
 
     fn dialect(&self) -> &dyn Dialect {
@@ -201,15 +212,15 @@ impl Database for OdbcDatabase {
     fn find_table(&self, name: &TableName) -> Result<Option<Table>> {
         let name = self.place(name);
         self.pool.with(|connection| {
-            let mut all = catalog::tables(connection, name.schema.as_deref())?;
+            let mut all = connection.client.tables_like(name.schema.as_deref(), &name.name)?;
             let position = NameIndex::new(all.iter().map(|table| &table.id.name)).find(&name.name);
-            Ok(position.map(|position| catalog::describe(connection, all.swap_remove(position))).transpose()?)
+            position.map(|position| catalog::describe(connection, all.swap_remove(position))).transpose()
         })
     }
 
     fn tables(&self, schema: Option<&str>) -> Result<Vec<Listed>> {
         self.pool.with(|connection| {
-            let mut tables = catalog::tables(connection, schema.or(self.schema.as_deref()))?;
+            let mut tables = connection.client.tables(schema.or(self.schema.as_deref()))?;
             if self.flavor.kind == Kind::Postgres {
                 let parts = ask(connection, sql!("postgres/partitions"))?.into_iter();
                 let parts: HashSet<_> = parts.map(|[schema, name]| (Some(schema), name)).collect();
@@ -281,7 +292,8 @@ impl Database for OdbcDatabase {
             _ if query.select.needs_snapshot => "in turn on one connection, or in one stream if that has no snapshot",
             _ => "each stream as of its own moment",
         };
-        let path = words.map_or("ODBC, in one stream".into(), |words| format!("ODBC, {words}, {moment}"));
+        let label = self.transport.label();
+        let path = words.map_or(format!("{label}, in one stream"), |words| format!("{label}, {words}, {moment}"));
         let readers = self.readers(&query, division.is_none());
         Ok(query.source(path, division, readers))
     }
@@ -292,14 +304,14 @@ impl Database for OdbcDatabase {
         query.reference(keys, readers)
     }
 
-    fn loader(self: Arc<Self>, table: &Table, columns: &[TableColumn], _: Method) -> Result<Arc<dyn Loader>> {
-        let statement = self.flavor.insert(&table.id, columns, false);
-        Ok(ArrayLoader::checking(&(self as _), columns, "INSERT, with an array for each column", [statement]))
+    fn loader(self: Arc<Self>, table: &Table, columns: &[TableColumn], method: Method) -> Result<Arc<dyn Loader>> {
+        self.transport.loader(self.clone(), table, columns, method)
     }
 
     fn check_values(&self, columns: &[TableColumn], values: &RecordBatch, faults: &mut Faults) -> Result<()> {
         checks::check_values(columns, values, self.flavor, faults)?;
-        checks::check_sizes(columns, values, self.flavor, self.packet_bytes, faults)
+        checks::check_sizes(columns, values, self.packet_bytes, faults);
+        Ok(())
     }
 
     fn is_transactional(&self, table: &Table) -> Result<bool> {
@@ -323,12 +335,12 @@ impl Database for OdbcDatabase {
     }
 
     fn begin(&self) -> Result<Box<dyn Session>> {
-        Ok(Box::new(OdbcSession::new(self.take(self.flavor.set_up_writer)?, self.context.cancel.clone())))
+        Ok(Box::new(self.session(self.take(self.flavor.set_up_writer)?, self.context.cancel.clone())))
     }
 
     fn begin_unstoppable(&self) -> Result<Box<dyn Session>> {
         let mut connection = self.take(self.flavor.set_up_writer)?;
-        connection.handle.make_unstoppable();
-        Ok(Box::new(OdbcSession::new(connection, CancellationToken::new())))
+        connection.client.make_unstoppable();
+        Ok(Box::new(self.session(connection, CancellationToken::new())))
     }
 }

@@ -44,24 +44,24 @@ impl RenameTables {
         }
         // These connections are idle for as long as the load takes.
         let connect = || -> Result<Connection> {
-            let connection = connect()?;
+            let mut connection = connect()?;
             Ok(connection.execute("SET wait_timeout = 2147483").map(|()| connection)?)
         };
         let mut guards = Vec::new();
         for table in old {
-            let guard = connect()?;
+            let mut guard = connect()?;
             let locked = guard.execute(&format!("LOCK TABLES {table} READ"));
             locked.map_err(|failure| Error::from(failure).context(format!("cannot lock {table}")))?;
             guards.push((guard, table));
         }
         let mut scout = (!guards.is_empty()).then(connect).transpose()?;
-        scout.iter_mut().for_each(|scout| scout.handle.make_unstoppable());
+        scout.iter_mut().for_each(|scout| scout.client.make_unstoppable());
         Ok(Self { statement: format!("RENAME TABLE {}", moves.join(", ")), endings, guards, scout })
     }
 }
 
 /// A reader is held up only by a request for the table's exclusive lock.
-fn is_awaited(table: &str, scout: &Connection, since: Instant) -> bool {
+fn is_awaited(table: &str, scout: &mut Connection, since: Instant) -> bool {
     let read = match scout.flavor.is_mysql() {
         true => format!("SELECT /*+ MAX_EXECUTION_TIME(100) */ 1 FROM {table} LIMIT 0"),
         false => format!("SET STATEMENT lock_wait_timeout = 0 FOR SELECT 1 FROM {table} LIMIT 0"),
@@ -75,13 +75,13 @@ fn is_awaited(table: &str, scout: &Connection, since: Instant) -> bool {
 
 impl Cutover for RenameTables {
     fn check(&mut self, _session: &mut dyn Session) -> Result<()> {
-        let mut connections = self.guards.iter().map(|(guard, _)| guard).chain(&self.scout);
+        let mut connections = self.guards.iter_mut().map(|(guard, _)| guard).chain(&mut self.scout);
         Ok(connections.try_for_each(|connection| connection.execute("SELECT 1"))?)
     }
 
     fn run(self: Box<Self>, session: &mut dyn Session) -> Result<()> {
         let Self { statement, endings, mut guards, scout } = *self;
-        let Some(scout) = scout else { return session.execute_unstoppable(&statement) };
+        let Some(mut scout) = scout else { return session.execute_unstoppable(&statement) };
         let started = Instant::now();
         thread::scope(|scope| {
             let renaming = thread::Builder::new().spawn_scoped(scope, || session.execute_unstoppable(&statement));
@@ -89,7 +89,7 @@ impl Cutover for RenameTables {
             while !guards.is_empty() && !renaming.is_finished() {
                 thread::sleep(PAUSE);
                 // To close a connection releases its locks.
-                guards.retain(|(_, table)| !is_awaited(table, &scout, started));
+                guards.retain(|(_, table)| !is_awaited(table, &mut scout, started));
             }
             renaming.join().map_err(|_| Error::internal("a renaming panicked"))?
         })?;

@@ -11,12 +11,12 @@ use longshore_database::{Select, Table, TableColumn, TableId, Words};
 use longshore_model::connector::CommitFailure;
 use longshore_model::{Error, Result};
 
-use super::{OdbcDatabase, policies};
+use super::{SqlDatabase, policies};
 use crate::connection::Connection;
 use crate::flavor::Kind;
-use crate::session::OdbcSession;
+use crate::session::SqlSession;
 
-impl OdbcDatabase {
+impl SqlDatabase {
     fn is_postgres(&self) -> bool {
         self.flavor.kind == Kind::Postgres
     }
@@ -39,10 +39,10 @@ pub fn refuse_hidden_rows(connection: &mut Connection) -> Result<()> {
     ask::<1>(connection, &filled(REFUSE_HIDDEN_ROWS, &[])).map(drop)
 }
 
-impl Reading for OdbcDatabase {
+impl Reading for SqlDatabase {
     fn read_session(&self) -> Result<Box<dyn ReadSession>> {
         let connection = self.take(self.flavor.set_up_writer)?;
-        Ok(Box::new(OdbcSession::new(connection, self.context.cancel.clone())))
+        Ok(Box::new(self.session(connection, self.context.cancel.clone())))
     }
 
     fn shared_snapshot(self: Arc<Self>) -> Option<Arc<dyn SharedSnapshot>> {
@@ -116,13 +116,13 @@ impl Reading for OdbcDatabase {
     }
 }
 
-impl OdbcSession {
+impl SqlSession {
     fn commit_and_go_on(&mut self) -> Result<()> {
         self.checkpoint().map_err(|(CommitFailure::NotCommitted(error) | CommitFailure::Unknown(error))| error)
     }
 }
 
-impl ReadSession for OdbcSession {
+impl ReadSession for SqlSession {
     fn schemas(&mut self) -> Result<Vec<String>> {
         let flavor = self.connection.flavor;
         if flavor.kind == Kind::Postgres {

@@ -1,7 +1,8 @@
 //! The transaction that a job's writes share.
 
+use std::sync::Arc;
+
 use arrow::array::{ArrayRef, RecordBatch};
-use longshore_database::array::ArrayInserter;
 use longshore_database::catalog::ask;
 use longshore_database::driver::{Attempt, Bound, Found, Inserter, Keyed, Reader, Savepoint, Session, Switch};
 use longshore_database::{Method, Table, TableColumn};
@@ -10,26 +11,30 @@ use longshore_model::context::CancellationToken;
 use longshore_model::{Error, Result};
 
 use crate::connection::Connection;
-use crate::failure::Failure;
-use crate::flavor::Kind;
-use crate::{mariadb, switches};
+use crate::flavor::{Flavor, Kind};
+use crate::{Transport, mariadb, switches};
 
-pub struct OdbcSession {
-    pub connection: Connection,
+pub struct SqlSession {
+    pub(crate) connection: Connection,
+    transport: Arc<dyn Transport>,
     /// It is heeded between statements.
     stop: CancellationToken,
     /// On MariaDB, whether a table without rollback was changed before the rows that are being sent. `None` if unknown.
     had_lasting_changes: Option<bool>,
 }
 
-impl OdbcSession {
-    pub fn new(connection: Connection, stop: CancellationToken) -> Self {
-        Self { connection, stop, had_lasting_changes: None }
+impl SqlSession {
+    pub(crate) fn new(connection: Connection, transport: Arc<dyn Transport>, stop: CancellationToken) -> Self {
+        Self { connection, transport, stop, had_lasting_changes: None }
+    }
+
+    pub fn flavor(&self) -> &'static Flavor {
+        self.connection.flavor
     }
 
     /// The rows after a savepoint are sent again once it is undone, which would double those that a rollback leaves.
     /// The server only tells whether the whole transaction has left any, so that is asked before the first rows too.
-    fn check_undone(&mut self) -> Result<()> {
+    pub fn check_undone(&mut self) -> Result<()> {
         if self.had_lasting_changes == Some(false) && mariadb::last_rollback_was_partial(self.go_on()?)? {
             return Err(Error::new(
                 "the rows before it have reached a table without rollback, and cannot be sent again",
@@ -39,18 +44,19 @@ impl OdbcSession {
         Ok(())
     }
 
-    fn go_on(&mut self) -> Result<&mut Connection> {
+    /// Its connection, unless the job has been stopped.
+    pub fn go_on(&mut self) -> Result<&mut Connection> {
         if self.stop.is_cancelled() { Err(Error::cancelled()) } else { Ok(&mut self.connection) }
     }
 }
 
-impl Reader for OdbcSession {
+impl Reader for SqlSession {
     fn query(&mut self, sql: &Bound, keys: &[ArrayRef], columns: &[TableColumn], found: &mut Found<'_>) -> Result<()> {
         self.go_on()?.query(sql, keys, columns, found)
     }
 }
 
-impl Session for OdbcSession {
+impl Session for SqlSession {
     fn execute(&mut self, sql: &str) -> Result<()> {
         self.had_lasting_changes = None;
         Ok(self.go_on()?.execute(sql)?)
@@ -60,10 +66,9 @@ impl Session for OdbcSession {
         Ok(self.connection.execute(sql)?)
     }
 
-    fn inserter(&mut self, table: &Table, columns: &[TableColumn], _: Method) -> Result<Box<dyn Inserter + '_>> {
+    fn inserter(&mut self, table: &Table, columns: &[TableColumn], method: Method) -> Result<Box<dyn Inserter + '_>> {
         self.had_lasting_changes = None;
-        let flavor = self.connection.flavor;
-        Ok(Box::new(ArrayInserter::new(self, flavor, &table.id, columns)))
+        self.transport.clone().inserter(self, table, columns, method)
     }
 
     fn index_keys(&mut self, _: &Keyed) -> Result<Option<String>> {
@@ -113,13 +118,13 @@ impl Session for OdbcSession {
 
     fn checkpoint(&mut self) -> Result<(), CommitFailure> {
         self.had_lasting_changes = None;
-        self.connection.handle.end_transaction(|handle| handle.commit().map_err(Failure::from)).map_err(|failure| {
+        self.connection.client.commit().map_err(|failure| {
             if failure.has_rolled_back() {
                 return CommitFailure::NotCommitted(failure.into());
             }
             match failure.into_refusal(self.connection.flavor, None) {
                 Ok(refusal) => CommitFailure::NotCommitted(Error::new(refusal.fault.reason)),
-                // ODBC has no way to ask what became of a transaction.
+                // Neither ODBC nor MySQL has a way to ask what became of a transaction.
                 Err(error) => CommitFailure::Unknown(error),
             }
         })
@@ -133,14 +138,14 @@ impl Session for OdbcSession {
         if self.connection.flavor.kind != Kind::Mariadb {
             return false;
         }
-        self.connection.handle.make_unstoppable();
-        let rolled_back = self.connection.handle.end_transaction(|handle| handle.rollback().map_err(Failure::from));
+        self.connection.client.make_unstoppable();
+        let rolled_back = self.connection.client.roll_back();
         // Over a connection that is lost, only what planning found can be told.
         rolled_back.is_ok() && mariadb::last_rollback_was_partial(&mut self.connection).unwrap_or(false)
     }
 
-    fn roll_back(self: Box<Self>) {
+    fn roll_back(mut self: Box<Self>) {
         // Closing would roll back too, but without waiting until the locks are free.
-        let _ = self.connection.handle.end_transaction(|handle| handle.rollback().map_err(Failure::from));
+        let _ = self.connection.client.roll_back();
     }
 }

@@ -5,7 +5,6 @@ mod cutover;
 mod design;
 mod grants;
 mod rollback;
-mod states;
 mod values;
 
 pub use columns::{INSTANT, complete_table};
@@ -13,7 +12,6 @@ pub use cutover::RenameTables;
 pub use design::check_design;
 pub use grants::Grants;
 pub use rollback::{is_transactional, last_rollback_was_partial, under_view};
-pub use states::state_of;
 pub use values::Limit;
 
 /// The name in backticks at the start of `text`, as it is written, and the rest.

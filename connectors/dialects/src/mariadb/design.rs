@@ -31,7 +31,7 @@ fn check_key(connection: &mut Connection, table: &Table) -> Result<()> {
 }
 
 /// The limits depend on the engine and the settings, so the server judges a temporary table of the same design.
-fn check_limits(connection: &Connection, table: &Table) -> Result<()> {
+fn check_limits(connection: &mut Connection, table: &Table) -> Result<()> {
     let flavor = connection.flavor;
     match connection.execute(&table.create_statement(flavor).replacen("CREATE", "CREATE TEMPORARY", 1)) {
         Ok(()) => Ok(connection.execute(&format!("DROP TEMPORARY TABLE {}", flavor.table(&table.id)))?),

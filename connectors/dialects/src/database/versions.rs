@@ -2,20 +2,15 @@
 
 use longshore_database::catalog::ask;
 use longshore_database::driver::Versions;
-use longshore_model::{Error, Result};
+use longshore_model::Result;
 
-use super::OdbcDatabase;
-use crate::failure::Failure;
+use super::SqlDatabase;
 use crate::flavor::Kind;
 
-impl OdbcDatabase {
-    /// odbc-api does not give a driver's version, so its file stands for it. Many have the version in that name.
+impl SqlDatabase {
     pub(super) fn ask_versions(&self) -> Result<Versions> {
-        let library = self.login.library(odbc_api::environment().map_err(Error::new)?);
-        let driver = (!library.is_empty()).then(|| format!("ODBC, {library}"));
-        let product = self.pool.with(|connection| {
-            Ok(connection.handle.call(|handle| handle.database_management_system_name().map_err(Failure::from))?)
-        })?;
+        let driver = self.transport.driver()?;
+        let product = self.pool.with(|connection| connection.client.product())?;
         let query = match self.flavor.kind {
             Kind::Postgres => Some("SELECT current_setting('server_version')"),
             Kind::Mariadb => Some("SELECT VERSION()"),
