@@ -86,6 +86,9 @@ pub enum Command {
         #[arg(long)]
         views: bool,
     },
+    /// List the named connections, or test one
+    #[command(subcommand)]
+    Connections(crate::connections::Action),
     #[command(flatten)]
     Director(director::Action),
     /// Serve the web console and its API, and run the schedules of a folder

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod cluster;
+mod connections;
 mod connectors;
 mod copy;
 mod dataset;
@@ -73,6 +74,7 @@ fn execute(command: Command) -> Status {
             let named = db.map(|db| recover::Named { db, state, state_table });
             recover::run(named.as_ref()).unwrap_or_else(|error| output::refuse(&error, None))
         }
+        Command::Connections(action) => action.run(),
         Command::State(action) => action.run(),
         Command::Dataset(action) => action.run(),
         Command::Director(action) => action.run().unwrap_or_else(|error| output::refuse(&error, None)),

@@ -7,6 +7,7 @@ mod cluster;
 mod commands;
 mod commit;
 mod concurrency;
+mod connections;
 mod damage;
 mod dimensions;
 mod director;
@@ -23,6 +24,7 @@ mod keyed_stages;
 mod late_rows;
 mod limits;
 mod memory;
+mod mysql;
 mod passwords;
 mod pushdown;
 mod recovery;
@@ -58,6 +60,7 @@ fn main() -> ExitCode {
         commands::trials,
         commit::trials,
         concurrency::trials,
+        connections::trials,
         damage::trials,
         dimensions::trials,
         director::trials,
@@ -73,6 +76,7 @@ fn main() -> ExitCode {
         late_rows::trials,
         limits::trials,
         memory::trials,
+        mysql::trials,
         passwords::trials,
         pushdown::trials,
         recovery::trials,
