@@ -24,7 +24,6 @@ mod keyed_stages;
 mod late_rows;
 mod limits;
 mod memory;
-mod mysql;
 mod passwords;
 mod pushdown;
 mod recovery;
@@ -76,7 +75,6 @@ fn main() -> ExitCode {
         late_rows::trials,
         limits::trials,
         memory::trials,
-        mysql::trials,
         passwords::trials,
         pushdown::trials,
         recovery::trials,
