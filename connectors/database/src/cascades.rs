@@ -54,8 +54,11 @@ pub fn check(writer: &Writer, writers: &[Arc<Writer>]) -> Result<()> {
         if is_emptied && !plan.only_deletes && !plan.syncs {
             continue;
         }
+        // A child that is synced whole has deleted its rows by then, and is counted after its parent's deletions.
+        let is_synced = |other: &Plan| other.table.id == child && other.deletes_absent_rows() && other.scope.is_none();
+        let is_harmless = plan.syncs && on_delete == "CASCADE" && child != table.id && plans(writers).any(is_synced);
         let column = dialect.catalog_name(&column);
-        if deletes && ACTIONS.contains(&on_delete.as_str()) {
+        if !is_harmless && deletes && ACTIONS.contains(&on_delete.as_str()) {
             reached.push(format!("{child} (ON DELETE {on_delete})"));
             is_by_deletion = true;
         } else if may_be_updated(&column) && ACTIONS.contains(&on_update.as_str()) {

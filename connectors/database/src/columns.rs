@@ -2,7 +2,8 @@
 
 use longshore_model::convert::is_convertible;
 use longshore_model::names::{self, NameIndex};
-use longshore_model::{Column, Error, Result, Schema};
+use longshore_model::tables::NewColumns;
+use longshore_model::{Column, DataType, Error, Result, Schema};
 
 use crate::driver::Dialect;
 use crate::plan::Plan;
@@ -11,8 +12,10 @@ use crate::{Table, TableColumn, WriteDb, WriteMethod};
 /// The columns that a stage sends.
 pub struct Matched {
     pub columns: Vec<TableColumn>,
-    /// The position of each in the link.
+    /// The position of each in the link. The column of a `flag` has none.
     pub sources: Vec<usize>,
+    /// The value of the last column, where that is the option `absent_flag`.
+    pub flag: Option<bool>,
     /// Positions in `columns`.
     pub keys: Vec<usize>,
     /// Positions in `columns`.
@@ -22,7 +25,13 @@ pub struct Matched {
 impl Matched {
     pub fn only_keys(&self) -> Self {
         let (columns, sources) = self.keys.iter().map(|key| (self.columns[*key].clone(), self.sources[*key])).unzip();
-        Self { columns, sources, keys: (0..self.keys.len()).collect(), not_compared: Vec::new() }
+        Self { columns, sources, flag: None, keys: (0..self.keys.len()).collect(), not_compared: Vec::new() }
+    }
+
+    /// With a further `column`, which every row has this `flag` in.
+    pub fn flagged(mut self, column: &TableColumn, flag: bool) -> Self {
+        self.columns.push(column.clone());
+        Self { flag: Some(flag), ..self }
     }
 }
 
@@ -37,7 +46,7 @@ pub fn find_keys(options: &WriteDb, table: &Table) -> Result<Vec<usize>> {
     }
     [named, table.primary_key.clone()].into_iter().find(|keys| !keys.is_empty()).ok_or_else(|| {
         Error::new(format!("this method needs keys, and {} has no primary key", table.id))
-            .help("set `keys` to the columns that find a row")
+            .help("set `keys` to the columns that find a row; a copy of several tables can leave it out by `exclude`")
             .at("method")
     })
 }
@@ -51,15 +60,15 @@ pub fn match_columns(
     dialect: &dyn Dialect,
 ) -> Result<Matched> {
     let table = &plan.table;
-    let index = NameIndex::new(table.names());
     let keys = find_keys(options, table)?;
     let method = options.method;
     let mut filled_by = vec![None; table.columns.len()];
     let mut chosen = Vec::new();
     for (source, given) in input.columns().iter().enumerate() {
-        let position = if plan.makes_table() { Some(source) } else { index.find(&given.name) };
+        let position = plan.columns_of_input[source];
         let is_key = position.is_some_and(|position| keys.contains(&position));
-        if !is_key && (method == WriteMethod::Delete || left_out.contains(&given.name)) {
+        let is_ignored = position.is_none() && options.new_columns == Some(NewColumns::Ignore);
+        if !is_key && (method == WriteMethod::Delete || is_ignored || left_out.contains(&given.name)) {
             continue;
         }
         let position = position.ok_or_else(|| not_in_table(&given.name, input, table).at("table"))?;
@@ -80,7 +89,12 @@ pub fn match_columns(
     chosen.sort_by_key(|(column, ..)| dialect.is_bound_last(column));
     let key_positions = (0..chosen.len()).filter(|at| chosen[*at].2).collect();
     let (columns, sources) = chosen.into_iter().map(|(column, source, _)| (column, source)).unzip();
-    let mut matched = Matched { columns, sources, keys: key_positions, not_compared: Vec::new() };
+    let mut matched = Matched { columns, sources, flag: None, keys: key_positions, not_compared: Vec::new() };
+    if matched.columns.is_empty() && keys.is_empty() {
+        return Err(Error::new(format!("{} has none of the input's columns", table.id))
+            .help(format!("see that this is the right table and input; the input has: {}", names::list(input.names())))
+            .at("new_columns"));
+    }
     matched.not_compared = find_not_compared(&options.not_compared, &matched).map_err(|e| e.at("not_compared"))?;
     if let Some(key) = keys.iter().find(|key| filled_by[**key].is_none()) {
         let name = &table.columns[*key].column.name;
@@ -99,6 +113,12 @@ pub fn match_columns(
         return Err(Error::new("no column is compared, so no row would be updated")
             .help("name fewer columns in `not_compared`")
             .at("not_compared"));
+    }
+    if let Some(position) = plan.absent_flag {
+        let flag = &table.columns[position];
+        check_takes(flag, &Column::new("", DataType::Boolean), table, true).map_err(|error| error.at("absent_flag"))?;
+        filled_by[position] = Some(&flag.column.name);
+        matched = matched.flagged(flag, false);
     }
     let unfilled = table.columns.iter().zip(filled_by).filter(|(_, by)| by.is_none()).map(|(column, _)| column);
     let needed: Vec<_> = unfilled
@@ -133,10 +153,13 @@ fn find_not_compared(wanted: &[String], matched: &Matched) -> Result<Vec<usize>>
 fn not_in_table(name: &str, input: &Schema, table: &Table) -> Error {
     let given = NameIndex::new(input.names());
     let help = match names::nearest(name, table.names().filter(|own| given.find(own).is_none())) {
-        Some(near) => format!("did you mean {near:?}? Rename the input's column to match"),
-        None => {
-            format!("add it to the table, or `drop` it from the input; the table has: {}", names::list(table.names()))
+        Some(near) => {
+            format!("did you mean {near:?}? Rename the input's column to match, or set `new_columns` to add or ignore")
         }
+        None => format!(
+            "set `new_columns` to add or ignore, or `drop` it from the input; the table has: {}",
+            names::list(table.names())
+        ),
     };
     Error::new(format!("the table {} has no column {name:?}", table.id)).help(help)
 }

@@ -1,26 +1,28 @@
 //! The connector behind `read_db` and `write_db`.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use longshore_model::connector::{Connector, Schedule, Source, Stage};
 use longshore_model::context::Context;
 use longshore_model::destination::{Destination, Effect};
-use longshore_model::names::NameIndex;
 use longshore_model::parameters::Sql;
 use longshore_model::reference::{Reference, ReferenceRequest};
 use longshore_model::secret::holds_password;
 use longshore_model::state::{Found, Store};
-use longshore_model::tables::{Place, Sequence, StoredTable, TableWrite, Tables};
+use longshore_model::tables::{Drift, NewColumns, Place, Sequence, StoredTable, TableWrite, Tables};
 use longshore_model::{Column, Error, Result, Schema, SchemaRef};
 
 use crate::columns::find_keys;
 use crate::connections::Connections;
+use crate::drift::Alteration;
 use crate::driver::{Database, Driver};
 use crate::options::TimeoutOptions;
 use crate::plan;
 use crate::read::planning::{self, SourceHooks};
 use crate::read::{OwnSession, TableSource, row_security};
+use crate::reads::{Origin, PlannedRead};
 use crate::restore::{self, Recovery};
 use crate::schedule::{User, Users, Writer};
 use crate::sequence::StoredSequence;
@@ -29,28 +31,35 @@ use crate::steps::Hooks;
 use crate::stored::Stored;
 use crate::transaction::LockOrder;
 use crate::{
-    KeyMatch, Listed, Mode, ReadDb, Relation, Select, Table, TableColumn, TableId, TableName, TableTarget, WriteDb,
-    WriteMethod, key_spelling, sql, staging,
+    KeyMatch, Listed, Mode, NameCase, ReadDb, Relation, Select, Table, TableColumn, TableId, TableName, TableTarget,
+    WriteDb, WriteMethod, key_spelling, sql, staging,
 };
 
 /// Every database of one job.
 pub struct Databases {
     connections: Connections,
-    /// One entry for each database, however many URLs lead to it.
     users: Vec<Users>,
     designed: Vec<(Place, Table)>,
-    /// The tables that are read and have computed columns, each with the names of those.
-    computing: Vec<(SchemaRef, Vec<String>)>,
+    /// Each until the first write to its table is planned.
+    altered: Vec<(Place, Alteration)>,
+    /// By stage.
+    reads: HashMap<String, PlannedRead>,
 }
 
 impl Databases {
     pub fn new(drivers: Vec<Box<dyn Driver>>) -> Self {
-        Self { connections: Connections::new(drivers), users: Vec::new(), designed: Vec::new(), computing: Vec::new() }
+        let (users, designed, altered, reads) = Default::default();
+        Self { connections: Connections::new(drivers), users, designed, altered, reads }
     }
 
     /// The tables and views of `schema`, or of where a bare name is looked for.
     pub fn tables(&mut self, db: &str, schema: Option<&str>, context: &Arc<Context>) -> Result<Vec<Listed>> {
         self.connections.open(db, TimeoutOptions::default(), context)?.tables(schema)
+    }
+
+    /// `None` if there is no such table.
+    pub fn table(&mut self, db: &str, table: &TableId, context: &Arc<Context>) -> Result<Option<Table>> {
+        self.connections.open(db, TimeoutOptions::default(), context)?.find_table(&table.clone().into())
     }
 
     /// Each table that inherits from another, after that other.
@@ -85,12 +94,7 @@ impl Databases {
     }
 
     fn users_of(&mut self, database: &dyn Database, context: &Arc<Context>) -> &mut Users {
-        let identity = database.identity();
-        let position = self.users.iter().position(|users| users.identity == identity).unwrap_or_else(|| {
-            self.users.push(Users::new(identity, context));
-            self.users.len() - 1
-        });
-        &mut self.users[position]
+        Users::of(&mut self.users, database, context)
     }
 
     /// A source without a watermark may append only to empty tables, so two first runs must not fill one side by side.
@@ -141,6 +145,22 @@ impl Tables for Databases {
         let Some(table) = table else { return Ok(None) };
         self.users_of(&*database, &stage.context).reads.note_kept(&table.id);
         Ok(Some(Box::new(Stored::found(database, table, stage.context.clone()))))
+    }
+
+    fn alter(
+        &mut self,
+        place: &Place,
+        input: &[Column],
+        drift: Drift,
+        stage: &Stage,
+    ) -> Result<Option<Box<dyn StoredTable>>> {
+        let database = self.open_to_read(&place.db, stage)?;
+        let Some(table) = plan::find_table(&*database, &table_name(&place.table)?)? else { return Ok(None) };
+        let Some(alteration) = Alteration::plan(&*database, &table, input, drift, NameCase::Keep)? else {
+            return Ok(None);
+        };
+        self.altered.push((place.clone(), alteration.clone()));
+        Ok(Some(Box::new(Stored::altered(database, alteration, stage.context.clone()))))
     }
 
     fn design(
@@ -209,11 +229,7 @@ impl Connector for Databases {
         }
         select.is_only = planning::is_only(options, &select.from, &*database)?;
         select.needs_snapshot = options.snapshot.unwrap_or(true);
-        if let Relation::Table(table) = &select.from
-            && table.columns.iter().any(|column| column.is_generated)
-        {
-            self.computing.push((table.schema()?, database.computed_columns(table)?));
-        }
+        let whole = select.clone();
         let plan_source = |select| match &session {
             Some(session) => session.source(select),
             None => database.clone().source(select),
@@ -242,7 +258,17 @@ impl Connector for Databases {
         source.has_password = holds_password(named.map_or(&options.db, |named| named.url.expose()));
         source.stored_bytes = stored_bytes;
         (source.watermark, source.identity) = (watermark, database.identity());
-        users.readers.push(User { stage: stage.clone(), database, hooks });
+        users.readers.push(User { stage: stage.clone(), database: database.clone(), hooks });
+        let is_incremental = options.incremental.is_some();
+        let read = PlannedRead {
+            database,
+            select: whole,
+            schema: source.schema(),
+            session,
+            is_incremental,
+            keys: source.keys.clone(),
+        };
+        self.reads.insert(stage.name.clone(), read);
         Ok(Box::new(source))
     }
 
@@ -252,6 +278,10 @@ impl Connector for Databases {
 
     fn needs_whole_input(&self, options: &WriteDb) -> bool {
         options.method == WriteMethod::Sync
+    }
+
+    fn adds_columns(&self, options: &WriteDb) -> bool {
+        options.new_columns == Some(NewColumns::Add)
     }
 
     fn destination(&mut self, options: &WriteDb, stage: &Stage) -> Result<Destination> {
@@ -293,17 +323,13 @@ impl Connector for Databases {
         if let Some(table) = StateTable::of(&stage.context).filter(|table| table.is_in(&*database)) {
             table.expect_load();
         }
-        let copied = self.computing.iter().find(|(schema, _)| schema.columns() == input.columns());
-        let mut computed = copied.map(|(_, names)| names.clone()).unwrap_or_default();
-        let users = self.users_of(&*database, &stage.context);
-        let mut writer = Writer::new(database.clone(), options, stage, input, &users.writers)?;
-        if let Some(plan) = writer.plan.as_ref().filter(|plan| !computed.is_empty() && !plan.makes_table()) {
-            let here = NameIndex::new(database.computed_columns(&plan.table)?);
-            computed.retain(|name| here.find(name).is_some());
-            writer.computed = computed;
-        }
-        let writer = Arc::new(writer);
-        let target = TableTarget::new(writer.clone(), options, input, users.shared.clone())?;
+        let origin =
+            stage.direct_input.as_ref().and_then(|input| Some(Origin { read: self.reads.get(&input.source)?, input }));
+        let original = origin.and_then(|origin| origin.original());
+        let users = Users::of(&mut self.users, &*database, &stage.context);
+        let writer = Arc::new(Writer::new(database.clone(), options, stage, (input, original), &users.writers)?);
+        let mut target = TableTarget::new(writer.clone(), options, input, users.shared.clone())?;
+        origin.filter(|origin| origin.read.is_incremental).map_or(Ok(()), |origin| target.follow_changes_of(origin))?;
         users.statements.extend(target.statement().map(|statement| (writer.clone(), statement.clone())));
         users.commits_early.fetch_or(options.direct_path || options.commit_every.is_some(), Relaxed);
         users.candidates.push(target.candidate(options)?);
@@ -324,6 +350,7 @@ impl Connector for Databases {
             keys: keys.clone(),
             cascade: *cascade,
             designed: self.designed.iter().find(|(own, _)| own == place).map(|(_, table)| table.clone()),
+            alteration: self.altered.extract_if(.., |(own, _)| own == place).next().map(|(_, alteration)| alteration),
             ..WriteDb::default()
         });
         Some(options.and_then(|options| {

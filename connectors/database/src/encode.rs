@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
-use arrow::compute::{cast, nullif};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array};
+use arrow::compute::{cast, nullif, take};
 use arrow::datatypes::{DataType as Arrow, Int64Type};
+use chrono_tz::Tz;
 use longshore_model::connector::Fact;
 use longshore_model::context::Context;
 use longshore_model::convert::convert;
 use longshore_model::rejects::{Fault, Faults, code};
 use longshore_model::text::number::Digits;
-use longshore_model::text::{ColumnText, TextFormat};
+use longshore_model::text::{ColumnText, TextFormat, parse_value};
 use longshore_model::{Column, DataType, Result, Schema, SchemaRef};
 
 use crate::columns::Matched;
+use crate::drift::wider_type;
 use crate::driver::{Dialect, Loader, Packed};
 use crate::schedule::Writer;
 use crate::{Capacity, Table, TableColumn};
@@ -32,13 +34,25 @@ pub struct Fit {
     pub checked: SchemaRef,
     text_format: TextFormat,
     empty_is_null: bool,
+    /// For each column, whether its faults are to say that it could be widened. It may be empty.
+    narrow: Vec<bool>,
 }
 
 impl Encoding {
     pub fn new(writer: &Writer, input: &Schema, matched: Matched, loader: Arc<dyn Loader>) -> Result<Self> {
         let table = writer.plan.as_ref().map(|plan| &plan.table);
         let dialect = writer.user.database.dialect();
-        Ok(Self { fit: Fit::new(input, matched, table, dialect, &writer.user.stage.context)?, loader })
+        let mut fit = Fit::new(input, matched, table, dialect, &writer.user.stage.context)?;
+        // Where the first reject fails the job, its reason is all the help that the user gets.
+        if table.is_some_and(|table| !table.is_view)
+            && !writer.user.stage.rejects_are_read
+            && writer.may_advise_widening
+        {
+            let is_narrow =
+                |(stored, source): (&TableColumn, &usize)| wider_type(stored, &input.columns()[*source]).is_some();
+            fit.narrow = fit.columns().iter().zip(fit.sources()).map(is_narrow).collect();
+        }
+        Ok(Self { fit, loader })
     }
 
     pub fn columns(&self) -> &[TableColumn] {
@@ -75,6 +89,7 @@ impl Fit {
             matched,
             text_format: TextFormat::standard(context.zone),
             empty_is_null: dialect.empty_text_is_null(),
+            narrow: Vec::new(),
         })
     }
 
@@ -101,16 +116,27 @@ impl Fit {
     /// The input's values in the table's types.
     pub fn values(&self, rows: &RecordBatch, faults: &mut Faults) -> Result<RecordBatch> {
         let mut values = Vec::with_capacity(self.given_types.len());
-        for (position, column) in self.checked.columns().iter().enumerate() {
+        for (position, column) in self.checked.columns().iter().enumerate().take(self.given_types.len()) {
             let given = rows.column(self.matched.sources[position]);
             let given = self.empties(rows, position).map_or(Ok(given.clone()), |empty| nullif(given, &empty))?;
             if let Some(nulls) = given.nulls().filter(|_| self.matched.keys.contains(&position)) {
                 let fault = || Fault::new(code::NULL_VALUE, format!("column {:?}: the key is NULL", column.name));
                 (0..given.len()).filter(|row| nulls.is_null(*row)).for_each(|row| faults.add(row, fault()));
             }
-            let array = convert(&given, self.given_types[position], column, self.text_format.zone, faults)?;
-            check_capacity(&array, &self.columns()[position], &self.text_format, faults)?;
+            let mut own = Faults::default();
+            let array = convert(&given, self.given_types[position], column, self.text_format.zone, &mut own)?;
+            check_capacity(&array, &self.columns()[position], &self.text_format, &mut own)?;
+            for (row, fault) in
+                own.iter().filter(|(row, _)| self.narrow.get(position) == Some(&true) && given.is_valid(*row))
+            {
+                let reason = format!("{} (wider_columns: alter would widen the column)", fault.reason);
+                faults.add(row, Fault::new(fault.code.clone(), reason));
+            }
+            faults.extend(own);
             values.push(array);
+        }
+        if let Some((flag, column)) = self.matched.flag.zip(self.checked.columns().last()) {
+            values.push(flags(flag, column, rows.num_rows())?);
         }
         self.checked.batch(values)
     }
@@ -138,6 +164,22 @@ impl Fit {
             _ => None,
         }
     }
+}
+
+/// The type that says `flag` to the column of the option `absent_flag`, and its text in that type.
+pub fn flag_value(flag: bool, column: &Column) -> (DataType, &'static str) {
+    let (data_type, [no, yes]) = match column.data_type {
+        DataType::Boolean => (DataType::Boolean, ["false", "true"]),
+        number if number.is_number() => (DataType::Integer, ["0", "1"]),
+        _ => (DataType::Text, ["N", "Y"]),
+    };
+    (data_type, if flag { yes } else { no })
+}
+
+/// So many `rows` of that value.
+pub fn flags(flag: bool, column: &Column, rows: usize) -> Result<ArrayRef> {
+    let one = parse_value(column, Tz::UTC, flag_value(flag, column).1)?;
+    Ok(take(&one, &UInt32Array::from_value(0, rows), None)?)
 }
 
 const ROUNDED: (&str, &str) = (code::PRECISION_LOSS, "would be rounded by");

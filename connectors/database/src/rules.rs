@@ -4,6 +4,7 @@
 use longshore_model::{Column, DataType, Result};
 
 use crate::catalog::filled;
+use crate::ddl::{self, Ddl};
 use crate::driver::Dialect;
 use crate::{TableColumn, TableId};
 
@@ -13,9 +14,11 @@ macro_rules! sql {
         include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../sql/", $name, ".sql"))
     };
 }
+pub(crate) use sql;
 
 /// Each query takes a table's quoted name, its schema and its name as `$1` to `$3`.
 pub struct WriteRules {
+    pub(crate) ddl: &'static dyn Ddl,
     pub(crate) locking: Locking,
     /// The words after a SELECT that lock its rows or fail at once, where [`Self::locking`] has no lock on a name.
     pub(crate) row_lock: Option<&'static str>,
@@ -104,6 +107,7 @@ pub(crate) enum RowList {
 
 impl WriteRules {
     pub const STANDARD: Self = Self {
+        ddl: &ddl::Standard,
         locking: Locking::None,
         row_lock: None,
         open_transactions: None,
@@ -119,6 +123,7 @@ impl WriteRules {
         boolean_stand_in: None,
     };
     pub const POSTGRES: Self = Self {
+        ddl: &ddl::Postgres,
         locking: Locking::Advisory(postgres_lock),
         row_lock: None,
         open_transactions: Some([sql!("postgres/oldest_transaction"), sql!("postgres/open_writers")]),
@@ -137,6 +142,7 @@ impl WriteRules {
         boolean_stand_in: None,
     };
     pub const SQLITE: Self = Self {
+        ddl: &ddl::Sqlite,
         locking: Locking::File,
         row_lock: None,
         open_transactions: None,
@@ -153,6 +159,7 @@ impl WriteRules {
     };
     /// `DBMS_LOCK` would outlast a commit, but an ordinary user may not call it.
     pub const ORACLE: Self = Self {
+        ddl: &ddl::Oracle,
         locking: Locking::Table { exclusive: "IN EXCLUSIVE MODE NOWAIT", shared: Some("IN ROW EXCLUSIVE MODE NOWAIT") },
         row_lock: Some("FOR UPDATE NOWAIT"),
         open_transactions: None,
@@ -171,6 +178,7 @@ impl WriteRules {
         boolean_stand_in: Some("NUMBER(1,0)"),
     };
     pub const MARIADB: Self = Self {
+        ddl: &ddl::Mariadb,
         locking: Locking::Advisory(mariadb_lock),
         row_lock: None,
         open_transactions: None,
@@ -189,6 +197,7 @@ impl WriteRules {
         boolean_stand_in: Some("tinyint(1)"),
     };
     pub const SQL_SERVER: Self = Self {
+        ddl: &ddl::SqlServer,
         locking: Locking::Advisory(sql_server_lock),
         row_lock: None,
         open_transactions: None,
@@ -208,6 +217,7 @@ impl WriteRules {
     };
     /// Its exclusive lock would block readers. Of two runs that both hold the shared one, Db2 rolls one back.
     pub const DB2: Self = Self {
+        ddl: &ddl::Db2,
         locking: Locking::Table { exclusive: "IN SHARE MODE", shared: None },
         references: sql!("db2/references"),
         ..Self::STANDARD

@@ -19,7 +19,8 @@ use crate::plan::{Action, Plan};
 use crate::read::Admission;
 use crate::staging::{self, Candidate, Names, StagedRoute};
 use crate::steps::Hooks;
-use crate::transaction::{LockOrder, Shared};
+use crate::structure::{self, Original};
+use crate::transaction::{LockOrder, Shared, Work};
 use crate::write::cycles;
 use crate::{Mode, Table, TableId, WriteDb, WriteMethod, cascades};
 
@@ -53,6 +54,10 @@ pub struct Writer {
     pub lock_timeout: Option<Duration>,
     /// The columns of the input that are left out, because its table computes them as the source's did.
     pub computed: Vec<String>,
+    /// The table that its rows come straight from.
+    pub original: Option<Original>,
+    /// Whether the user has left `wider_columns` unset, in a stage that takes it.
+    pub may_advise_widening: bool,
     /// Whether its foreign keys are off, so that it can be filled before parents that also refer to it.
     pub opens_cycle: bool,
     /// Set once all stages are planned, if it takes that route.
@@ -67,11 +72,12 @@ impl Writer {
         database: Arc<dyn Database>,
         options: &WriteDb,
         stage: &Stage,
-        input: &Schema,
+        (input, original): (&Schema, Option<Original>),
         earlier: &[Arc<Self>],
     ) -> Result<Self> {
         let others = earlier.iter().filter_map(|writer| Some((writer.name(), writer.plan.as_ref()?)));
-        let plan = options.table_name().map(|name| Plan::new(&*database, &name, options, stage, input, others));
+        let source = (input, original.as_ref());
+        let plan = options.table_name().map(|name| Plan::new(&*database, &name, options, stage, source, others));
         let plan = plan.transpose()?;
         let is_made =
             |table: &Table| plans(earlier).chain(&plan).any(|plan| plan.table.id == table.id && plan.makes_table());
@@ -80,7 +86,10 @@ impl Writer {
         let mut writer = Self {
             finds_no_table: plan.as_ref().is_none_or(|plan| is_made(&plan.table)),
             updated: plan.as_ref().map_or(Ok(Vec::new()), |plan| updated_columns(&plan.table, options, input))?,
+            may_advise_widening: options.wider_columns.is_none()
+                && !matches!(options.method, WriteMethod::Delete | WriteMethod::Sql),
             plan,
+            original,
             user: User { hooks: Hooks::new(before, after, database.dialect(), stage)?, stage: stage.clone(), database },
             connection: stage.context.connections.contains_key(&options.db).then(|| options.db.clone()),
             commit_every: options.commit_every,
@@ -97,7 +106,37 @@ impl Writer {
             aside: OnceLock::new(),
         };
         cycles::open(&mut writer, earlier)?;
+        writer.leave_out_computed_columns(input)?;
+        if options.drift().is_expected() || options.method == WriteMethod::Sync {
+            writer.name_lost_columns();
+        }
         Ok(writer)
+    }
+
+    fn leave_out_computed_columns(&mut self, input: &Schema) -> Result<()> {
+        let Some((plan, original)) = self.plan.as_ref().zip(self.original.as_ref()) else { return Ok(()) };
+        if plan.makes_table() || !original.table.columns.iter().any(|column| column.is_generated) {
+            return Ok(());
+        }
+        let here = names::NameIndex::new(self.user.database.computed_columns(&plan.table)?);
+        let there = original.database.computed_columns(&original.table)?;
+        let there = there.iter().filter_map(|name| original.position_in_copy(name));
+        let names = there.map(|position| input.columns()[position].name.clone());
+        self.computed = names.filter(|name| here.find(name).is_some()).collect();
+        Ok(())
+    }
+
+    fn name_lost_columns(&self) {
+        let Some(Plan { table, columns_of_input, absent_flag, .. }) = &self.plan else { return };
+        let mut is_lost = Vec::from_iter(table.columns.iter().map(|column| !column.is_generated));
+        columns_of_input.iter().chain([absent_flag]).flatten().for_each(|position| is_lost[*position] = false);
+        let lost = Vec::from_iter(
+            table.names().zip(is_lost).filter(|(_, is_lost)| *is_lost).map(|(name, _)| format!("{name:?}")),
+        );
+        if !lost.is_empty() {
+            let warning = format!("the input lacks {} of {}, which is not written", names::list(lost), table.id);
+            self.user.stage.context.warnings.add(self.name(), Code::LostColumns, warning);
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -127,7 +166,10 @@ impl Writer {
         let locks = |plan: &Plan| matches!(plan.action, Action::Replace { .. } | Action::Truncate);
         self.user.database.dialect().writes_block_readers()
             || !self.user.hooks.before.is_empty()
-            || self.plan.as_ref().is_some_and(|plan| locks(plan) || !plan.switches.is_empty())
+            || self
+                .plan
+                .as_ref()
+                .is_some_and(|plan| locks(plan) || !plan.switches.is_empty() || plan.alteration.is_some())
     }
 
     pub fn refers_to(&self, other: &Self) -> bool {
@@ -136,7 +178,7 @@ impl Writer {
     }
 
     pub fn deletes_by_key(&self) -> bool {
-        self.change == Some(Change::Delete) || self.plan.as_ref().is_some_and(|plan| plan.syncs)
+        self.change == Some(Change::Delete) || self.plan.as_ref().is_some_and(Plan::deletes_absent_rows)
     }
 
     fn only_deletes(&self) -> bool {
@@ -181,7 +223,17 @@ pub struct Users {
 }
 
 impl Users {
-    pub fn new(identity: String, context: &Arc<Context>) -> Self {
+    /// Those of `database` among `all`, which has one entry for each database, however many URLs lead to it.
+    pub fn of<'a>(all: &'a mut Vec<Self>, database: &dyn Database, context: &Arc<Context>) -> &'a mut Self {
+        let identity = database.identity();
+        let position = all.iter().position(|users| users.identity == identity).unwrap_or_else(|| {
+            all.push(Self::new(identity, context));
+            all.len() - 1
+        });
+        &mut all[position]
+    }
+
+    fn new(identity: String, context: &Arc<Context>) -> Self {
         let (readers, writers, statements, shared) = Default::default();
         Self {
             identity,
@@ -205,16 +257,22 @@ impl Users {
         let mut users = self.readers.iter().chain(writers.iter().map(|writer| &writer.user));
         let has_after_sql = users.any(|user| !user.hooks.after.is_empty());
         let mut run = 0;
+        let structure = structure::schedule(&writers)?;
         if let Some(first) = writers.first() {
             let mut names = Names::new(&*first.user.database);
             aside::choose(&writers, has_after_sql, &mut names)?;
             let routes = staging::choose(std::mem::take(&mut self.candidates), has_after_sql, &mut names)?;
             schedule.facts.extend(routes.facts);
+            schedule
+                .facts
+                .extend(structure.iter().map(|(stage, step)| (stage.clone(), vec![("sql", step.sql.clone())])));
             schedule.waits.extend(waits(&self.readers, &writers, routes.side_by_side));
             run = names.run;
         }
         let locks = Locks::plan(&writers, &self.reads)?;
-        schedule.transactions.extend(self.shared.transactions(self.readers, writers, locks, run, lock_order));
+        let structure = structure.into_iter().map(|(_, step)| step).collect();
+        let work = Work::new(self.readers, writers, locks, structure, run);
+        schedule.transactions.extend(work.into_iter().flat_map(|work| self.shared.transactions(work, lock_order)));
         Ok(())
     }
 
@@ -235,7 +293,9 @@ impl Users {
     /// They can be judged only where the job makes nothing that they might use.
     fn check_statements(&self) -> Result<()> {
         let mut users = self.readers.iter().chain(self.writers.iter().map(|writer| &writer.user));
-        if users.any(|user| !user.hooks.before.is_empty()) || plans(&self.writers).any(Plan::makes_table) {
+        if users.any(|user| !user.hooks.before.is_empty())
+            || plans(&self.writers).any(|plan| plan.makes_table() || plan.alteration.is_some())
+        {
             return Ok(());
         }
         self.statements.iter().try_for_each(|(writer, statement)| {

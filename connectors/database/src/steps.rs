@@ -8,6 +8,7 @@ use longshore_model::parameters::Sql;
 use longshore_model::secret::{Secrets, statement_passwords};
 use longshore_model::{Error, Result, names};
 
+use crate::drift::Alteration;
 use crate::driver::{Database, Dialect, Switch};
 use crate::plan::{Action, Plan};
 use crate::read::{Guard, OwnSession};
@@ -44,6 +45,10 @@ impl Step {
 
     fn create(table: &Table, trace: LastingEffect, dialect: &dyn Dialect) -> Self {
         Self::ddl(&table.create_statement(dialect), format!("create {}", table.id), trace)
+    }
+
+    pub fn of_structure(sql: &str, purpose: String) -> Self {
+        Self::ddl(sql, purpose, LastingEffect::None)
     }
 
     pub fn clear(table: &TableId, is_transactional: bool, dialect: &dyn Dialect) -> Self {
@@ -115,6 +120,15 @@ impl Hooks {
         };
         Ok(Self { before: steps("before_sql", before)?, after: steps("after_sql", after)?, ..Self::default() })
     }
+}
+
+/// What adds and widens columns, before all else.
+pub fn alterations(writers: &[Arc<Writer>]) -> Vec<Step> {
+    let steps = |Alteration { after, statements, .. }: &Alteration| {
+        let trace = LastingEffect::Lasting(format!("{} has its new and wider columns", after.id));
+        Vec::from_iter(statements.iter().map(|sql| Step::ddl(sql, format!("alter {}", after.id), trace.clone())))
+    };
+    plans(writers).filter_map(|plan| plan.alteration.as_ref()).flat_map(steps).collect()
 }
 
 /// What runs before the first row. `writers` come parents first.

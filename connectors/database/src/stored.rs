@@ -11,6 +11,7 @@ use longshore_model::tables::{Fitting, StoredTable, TextMap};
 use longshore_model::{Column, Result, Schema, names};
 
 use crate::columns::{Matched, check_takes};
+use crate::drift::Alteration;
 use crate::driver::Database;
 use crate::encode::Fit;
 use crate::stored_text::{TextRule, text_rules};
@@ -18,7 +19,10 @@ use crate::{KeyMatch, Relation, Select, Table, TableColumn, key_spelling};
 
 pub struct Stored {
     database: Arc<dyn Database>,
+    /// As it is when the rows arrive.
     table: Table,
+    /// As it is read, where the job alters it.
+    before: Option<Table>,
     context: Arc<Context>,
     /// For each column. The database is asked when they are first needed.
     text_rules: OnceLock<Result<Vec<TextRule>>>,
@@ -26,22 +30,35 @@ pub struct Stored {
 
 impl Stored {
     pub fn found(database: Arc<dyn Database>, table: Table, context: Arc<Context>) -> Self {
-        Self { database, table, context, text_rules: OnceLock::new() }
+        Self { database, table, before: None, context, text_rules: OnceLock::new() }
+    }
+
+    pub fn altered(database: Arc<dyn Database>, alteration: Alteration, context: Arc<Context>) -> Self {
+        Self { before: Some(alteration.before), ..Self::found(database, alteration.after, context) }
     }
 
     /// A table that is yet to be made.
     pub fn designed(database: Arc<dyn Database>, table: Table, context: Arc<Context>) -> Self {
         let text_rules = OnceLock::from(Ok(vec![TextRule::default(); table.columns.len()]));
-        Self { database, table, context, text_rules }
+        Self { database, table, before: None, context, text_rules }
     }
 
     fn text_rules(&self) -> Result<&[TextRule]> {
-        let rules = self.text_rules.get_or_init(|| text_rules(&self.database, &self.table, &self.table.columns));
+        let rules = self.text_rules.get_or_init(|| {
+            let stored = self.as_read();
+            let mut rules = text_rules(&self.database, stored, &stored.columns)?;
+            rules.resize(self.table.columns.len(), TextRule::default());
+            Ok(rules)
+        });
         rules.as_deref().map_err(|error| error.clone().at("table"))
     }
 
+    fn as_read(&self) -> &Table {
+        self.before.as_ref().unwrap_or(&self.table)
+    }
+
     fn select(&self) -> Select {
-        Select::all_of(Relation::Table(Box::new(self.table.clone())))
+        Select::all_of(Relation::Table(Box::new(self.as_read().clone())))
     }
 }
 
@@ -81,6 +98,7 @@ impl StoredTable for Stored {
             check_takes(&own, given, &self.table, true).map(|()| own).map_err(|error| error.at("table"))
         };
         let matched = Matched {
+            flag: None,
             not_compared: Vec::new(),
             columns: pairs.iter().map(column).collect::<Result<_>>()?,
             sources: pairs.iter().map(|(source, _)| *source).collect(),

@@ -252,11 +252,17 @@ impl Table {
     }
 
     pub fn create_statement(&self, dialect: &dyn Dialect) -> String {
+        self.create_statement_with(&[], dialect)
+    }
+
+    /// With further `constraints` after its keys.
+    pub(crate) fn create_statement_with(&self, constraints: &[String], dialect: &dyn Dialect) -> String {
         let mut parts: Vec<_> = self.columns.iter().map(|column| column.definition(dialect)).collect();
         for (kind, key) in [("PRIMARY KEY", &self.primary_key), ("UNIQUE", &self.unique)] {
             let list = column_list(dialect, key.iter().map(|position| &self.columns[*position]));
             parts.extend((!key.is_empty()).then(|| format!("{kind} ({list})")));
         }
+        parts.extend_from_slice(constraints);
         format!("CREATE TABLE {} ({})", dialect.table(&self.id), parts.join(", "))
     }
 }

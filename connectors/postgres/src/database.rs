@@ -140,6 +140,10 @@ impl Database for PostgresDatabase {
         self.server.ask(|connection| design::table(connection, name, columns))
     }
 
+    fn design_in(&self, table: &TableId, columns: &[Column]) -> Result<Table> {
+        self.server.ask(|connection| design::table_in(connection, table.clone(), columns))
+    }
+
     fn after_replace(&self, old: &Table, new: &Table) -> Result<Vec<String>> {
         self.server.ask(|connection| design::after_replace(connection, self.dialect(), old, new))
     }

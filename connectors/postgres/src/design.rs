@@ -16,13 +16,6 @@ const MAX_TEXT_LENGTH: u32 = 10_485_760;
 const SYSTEM_COLUMNS: [&str; 6] = ["cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"];
 
 pub fn table(connection: &mut Connection, name: &TableName, columns: &[Column]) -> Result<Table> {
-    check_name(&name.name).map_err(|error| error.help("choose a shorter name for `table`"))?;
-    if columns.len() > MAX_COLUMNS {
-        return Err(Error::new(format!("there are {} columns, and PostgreSQL allows {MAX_COLUMNS}", columns.len()))
-            .help("leave some out with `drop` on the stage before"));
-    }
-    columns.iter().try_for_each(check_column)?;
-
     let schema = catalog::find_schema(connection, name.schema.as_deref())?.map_err(|all| match &name.schema {
         Some(schema) => Error::new(format!("there is no schema {schema:?}")).help(names::suggest(schema, all)),
         None => Error::new("no schema of the search path exists").help("write `table` as schema.name"),
@@ -31,6 +24,16 @@ pub fn table(connection: &mut Connection, name: &TableName, columns: &[Column]) 
         return Err(Error::new(format!("the user may not create a table in the schema {:?}", schema.name))
             .help("grant CREATE on the schema, or name another in `table`"));
     }
+    table_in(connection, TableId { schema: Some(schema.name), name: name.name.clone() }, columns)
+}
+
+pub fn table_in(connection: &mut Connection, id: TableId, columns: &[Column]) -> Result<Table> {
+    check_name(&id.name).map_err(|error| error.help("choose a shorter name for `table`"))?;
+    if columns.len() > MAX_COLUMNS {
+        return Err(Error::new(format!("there are {} columns, and PostgreSQL allows {MAX_COLUMNS}", columns.len()))
+            .help("leave some out with `drop` on the stage before"));
+    }
+    columns.iter().try_for_each(check_column)?;
 
     let mut is_usable = HashMap::new();
     for native in columns.iter().filter_map(types::native) {
@@ -42,7 +45,7 @@ pub fn table(connection: &mut Connection, name: &TableName, columns: &[Column]) 
         Some(native) => TableColumn::new(column.clone(), native),
         None => TableColumn::new(Column { native: None, ..column.clone() }, types::sql_name(column.data_type)),
     };
-    Ok(Table::new(TableId { schema: Some(schema.name), name: name.name.clone() }, columns.iter().map(design).collect()))
+    Ok(Table::new(id, columns.iter().map(design).collect()))
 }
 
 fn check_name(name: &str) -> Result<()> {

@@ -50,6 +50,11 @@ pub trait Connector: Send + 'static {
         false
     }
 
+    /// Whether the target adds the columns that it lacks, so that a source without types has to find theirs.
+    fn adds_columns(&self, _options: &Self::Write) -> bool {
+        false
+    }
+
     /// Asked only of a target that is downstream of a watermark or counter, and maybe before [`Self::target`].
     fn destination(&mut self, options: &Self::Write, stage: &Stage) -> Result<Destination>;
 
@@ -116,7 +121,37 @@ pub struct Stage {
     pub is_on_worker: bool,
     /// For a source on a worker, the coordinator's [`Source::findings`].
     pub findings: Option<Payload>,
+    /// For a source, whether a table that its rows go straight to [adds](Connector::adds_columns) the columns that it lacks.
+    pub fills_new_columns: bool,
+    /// For a target whose input is the main output of a source.
+    pub direct_input: Option<DirectInput>,
     pub context: Arc<Context>,
+}
+
+impl Stage {
+    /// One that no other stage has a bearing on.
+    pub fn alone(name: &str, context: Arc<Context>) -> Self {
+        Self {
+            name: name.to_owned(),
+            rejects_are_read: false,
+            destinations: Vec::new(),
+            source_bytes: None,
+            is_on_worker: false,
+            findings: None,
+            fills_new_columns: false,
+            direct_input: None,
+            context,
+        }
+    }
+}
+
+/// A link on which no row is changed, added or left out. Columns may be dropped and renamed.
+#[derive(Clone)]
+pub struct DirectInput {
+    /// The name of the stage.
+    pub source: String,
+    /// For each column that arrives, its position among those that the source reads.
+    pub positions: Vec<usize>,
 }
 
 /// A line of `explain`: a topic such as "path" or "sql", and its text.

@@ -67,6 +67,12 @@ pub enum Code {
     NoTrackedColumns,
     /// A dimension has no place for a column of the input.
     UnstoredColumns,
+    /// A table has columns that its input lacks.
+    LostColumns,
+    /// A table that the job makes lacks something that its original has.
+    NotCarried,
+    /// After a sync of an incremental source, the table lacks rows that were rejected by earlier runs.
+    MissingRows,
     /// The versions of a dimension look as if it needed `intervals: closed`.
     ClosedIntervals,
     /// Rows had the key of an unknown member of a dimension, which is left alone.

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use arrow::array::{ArrayRef, RecordBatch};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use crate::connector::{Source, Stage};
 use crate::reference::{Reference, ReferenceKey, ReferenceRequest};
@@ -17,6 +19,16 @@ pub trait Tables {
     fn reference(&mut self, request: &ReferenceRequest, stage: &Stage) -> Result<Box<dyn Reference>>;
 
     fn find(&mut self, place: &Place, stage: &Stage) -> Result<Option<Box<dyn StoredTable>>>;
+
+    /// The table at `place` as it will be once the first [`TableWrite`] has made it follow the columns of `input`. `None` if
+    /// it stays as it is. Its rows are read as they are stored, without the columns that it gains.
+    fn alter(
+        &mut self,
+        place: &Place,
+        input: &[Column],
+        drift: Drift,
+        stage: &Stage,
+    ) -> Result<Option<Box<dyn StoredTable>>>;
 
     /// The table that a [`TableWrite`] is to make, with the columns and primary key of `layout`. The columns at the
     /// positions `unique`, if there are any, are a further key.
@@ -37,6 +49,40 @@ pub trait Tables {
 pub struct Place {
     pub db: String,
     pub table: String,
+}
+
+/// What a target does about an input whose columns are not its table's.
+#[derive(Clone, Copy, Default)]
+pub struct Drift {
+    pub new_columns: Option<NewColumns>,
+    pub wider_columns: Option<WiderColumns>,
+}
+
+impl Drift {
+    /// Whether the user expects the source to change, and so wants to hear of columns that it has lost.
+    pub fn is_expected(self) -> bool {
+        self.new_columns.is_some() || self.wider_columns.is_some()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum NewColumns {
+    /// The job is refused.
+    Fail,
+    /// They are added to the table, where they allow NULL.
+    Add,
+    /// They are not written.
+    Ignore,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WiderColumns {
+    /// The table stays as it is, and a value that does not fit is a reject.
+    Fail,
+    /// The table's column gets a type that holds the values of both.
+    Alter,
 }
 
 pub trait StoredTable: Send {

@@ -39,6 +39,8 @@ pub struct StageType {
     pub(crate) links: fn(Options) -> Result<Vec<NamedLink>>,
     /// A processor's [`Processor::existing_columns`].
     pub(crate) existing_columns: fn(Options, Planning) -> Result<Vec<Column>>,
+    /// A processor's [`Processor::adds_columns`].
+    pub(crate) adds_columns: fn(Options) -> Result<bool>,
     /// A processor's [`Processor::kept_table`].
     pub(crate) kept_table: fn(Options) -> Result<Option<KeptTable>>,
     pub(crate) role: Role,
@@ -61,6 +63,7 @@ impl StageType {
             schema: T::json_schema,
             links: |options| options.read::<T>().map(|_| Vec::new()),
             existing_columns: |_, _| Ok(Vec::new()),
+            adds_columns: |_| Ok(false),
             kept_table: |_| Ok(None),
             role,
             takes_blocks: false,
@@ -72,6 +75,7 @@ impl StageType {
         Self {
             links: |options| Ok(options.read::<P>()?.links()),
             existing_columns: |options, planning| options.read::<P>()?.existing_columns(planning),
+            adds_columns: |options| Ok(options.read::<P>()?.adds_columns()),
             kept_table: |options| Ok(options.read::<P>()?.kept_table()),
             takes_blocks: P::TAKES_BLOCKS,
             ..Self::new::<P>(P::NAME, P::INPUTS, role)
@@ -106,6 +110,13 @@ impl Registry {
         self
     }
 
+    /// A type that only stands for other stages. The program puts those in its place before a job is planned.
+    pub fn with_shorthand<T: DeserializeOwned + JsonSchema>(mut self, name: &'static str) -> Self {
+        let role = Role::Processor(|_, _| Err(Error::internal("a stage that stands for others was planned")));
+        self.types.insert(2 * self.connectors.len(), StageType::new::<T>(name, Inputs::None, role));
+        self
+    }
+
     /// The connectors' first.
     pub fn types(&self) -> &[StageType] {
         &self.types
@@ -129,6 +140,7 @@ pub(crate) trait AnyConnector: Send {
     fn existing_columns(&mut self, options: Options, stage: &Stage) -> Result<Vec<Column>>;
     fn target(&mut self, options: Options, stage: &Stage, input: &Port, whole_input: WholeInput) -> Result<Design>;
     fn needs_whole_input(&self, options: Options) -> Result<bool>;
+    fn adds_columns(&self, options: Options) -> Result<bool>;
     fn is_incremental(&self, options: Options) -> Result<bool>;
     fn destination(&mut self, options: Options, stage: &Stage) -> Result<Destination>;
     fn table_destination(&mut self, place: &Place, stage: &Stage) -> Option<Result<Destination>>;
@@ -154,6 +166,10 @@ impl<C: Connector> AnyConnector for C {
 
     fn needs_whole_input(&self, options: Options) -> Result<bool> {
         Ok(Connector::needs_whole_input(self, &options.read()?))
+    }
+
+    fn adds_columns(&self, options: Options) -> Result<bool> {
+        Ok(Connector::adds_columns(self, &options.read()?))
     }
 
     fn is_incremental(&self, options: Options) -> Result<bool> {

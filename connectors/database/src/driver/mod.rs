@@ -107,6 +107,13 @@ pub trait Database: Reading + Send + Sync {
     /// a name that the database would cut short, too many columns. The caller sets the primary key.
     fn design_table(&self, name: &TableName, columns: &[Column]) -> Result<Table>;
 
+    /// The same without a look at the schema, which may be missing or closed to the user: for columns that are added to a
+    /// table, and for a table whose schema the job makes.
+    fn design_in(&self, table: &TableId, columns: &[Column]) -> Result<Table> {
+        let designed = self.design_table(&TableName { schema: None, name: table.name.clone() }, columns)?;
+        Ok(Table { id: TableId { schema: table.schema.clone(), ..designed.id }, ..designed })
+    }
+
     /// Finds why a designed table, now with its keys, could not be made. That matters most where DDL commits, since the
     /// table that it replaces is gone by then.
     fn check_design(&self, _table: &Table) -> Result<()> {

@@ -5,9 +5,10 @@
 
 use std::sync::Arc;
 
-use arrow::array::{BooleanArray, BooleanBufferBuilder, RecordBatch};
+use arrow::array::{BooleanArray, BooleanBufferBuilder, RecordBatch, new_null_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::filter_record_batch;
+use arrow::datatypes::DataType;
 use foldhash::{HashMap, HashMapExt};
 use longshore_model::context::Context;
 use longshore_model::hash_log::HashLog;
@@ -18,7 +19,7 @@ use longshore_model::{Error, Result};
 use super::KeyedWrite;
 use crate::driver::{Bound, Session};
 use crate::replay::Replay;
-use crate::{TableColumn, TableId};
+use crate::{TableColumn, TableId, batch_of};
 
 /// In the log, it stands for the number of a row of the input.
 const GIVEN: u64 = u64::MAX;
@@ -75,6 +76,15 @@ impl<'a> InputKeys<'a> {
         self.rows += rows.num_rows() as u64;
         self.has_faulty_keys |= !faults.is_empty() || refusals > 0;
         Ok(())
+    }
+
+    /// The same for `keys` that have only the key's columns, in its order.
+    pub fn add_bare(&mut self, keys: &RecordBatch) -> Result<()> {
+        let positions = self.write.keys.fit.sources();
+        let width = positions.iter().max().map_or(0, |last| last + 1);
+        let mut columns = vec![new_null_array(&DataType::Null, keys.num_rows()); width];
+        positions.iter().zip(keys.columns()).for_each(|(position, key)| columns[*position] = key.clone());
+        self.add(&batch_of(columns)?)
     }
 
     /// Returns the count of values that the database refuses.

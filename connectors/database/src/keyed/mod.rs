@@ -69,8 +69,8 @@ impl KeyedWrite {
         if !writer.finds_no_table {
             let rules = text_rules(&database, table, keys.columns()).map_err(|error| error.at("table"))?;
             key_comparer = key_comparer.with_identities(rules.into_iter().map(|rule| rule.identity).collect());
-            if writer.plan.as_ref().is_some_and(|plan| plan.emptied().is_none()) {
-                let whole = Select::all_of(Relation::Table(Box::new(table.clone())));
+            if let Some(plan) = writer.plan.as_ref().filter(|plan| plan.emptied().is_none()) {
+                let whole = Select::all_of(Relation::Table(Box::new(plan.old_table().clone())));
                 key_spelling::check(&*database, &whole, keys.columns())?;
             }
         }
@@ -83,6 +83,11 @@ impl KeyedWrite {
             _ => loader,
         };
         Ok(Self { database, keyed, statements, loader, packer, keys, key_comparer })
+    }
+
+    /// `values` have the columns that it writes, in the table's types.
+    pub fn pack(&self, values: RecordBatch, faults: &mut Faults) -> Result<Packed> {
+        self.packer.pack(values, faults)
     }
 
     pub fn change(&self) -> Change {

@@ -1,11 +1,13 @@
 //! The options of `read_db` and `write_db`. Their doc comments are the job reference and the help of `copy`.
 
+mod choices;
 mod read;
 mod write;
 
+pub use choices::{Constraints, Duplicates, Indexes, Mode, NameCase, Part, Route, Statistics, WriteMethod};
 use longshore_model::timeout::{self, Timeout};
 pub use read::ReadDb;
-pub use write::{Constraints, Duplicates, Indexes, Mode, NameCase, Route, Statistics, WriteDb, WriteMethod};
+pub use write::WriteDb;
 
 /// A stage's options for waiting.
 #[derive(Default, Clone, Copy)]

@@ -5,13 +5,15 @@ use std::path::PathBuf;
 
 use longshore_model::limit::RowLimit;
 use longshore_model::parameters::Sql;
+use longshore_model::tables::{Drift, NewColumns, WiderColumns};
 use longshore_model::timeout::Timeout;
 use longshore_model::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::TimeoutOptions;
-use crate::driver::Change;
+use super::choices::{Constraints, Duplicates, Indexes, Mode, NameCase, Part, Route, Statistics, WriteMethod};
+use crate::drift::Alteration;
 use crate::{Table, TableName};
 
 /// Writes to a table, in one transaction with the job's other targets in that database.
@@ -45,6 +47,19 @@ pub struct WriteDb {
     pub not_compared: Vec<String>,
     /// The job fails if `sync` would delete more rows than this count, or this share of the stored ones.
     pub max_absent: Option<RowLimit>,
+    /// A column in which `sync` marks an absent row, in place of deleting it: with true, 1 or Y. The input's rows get false,
+    /// 0 or N.
+    pub absent_flag: Option<String>,
+    /// What becomes of input columns that the table lacks. The default is `fail`.
+    pub new_columns: Option<NewColumns>,
+    /// What happens where the input declares a column wider than the table does. The default is `fail`.
+    pub wider_columns: Option<WiderColumns>,
+    /// What a table that is made takes over from the one that its input reads: any of `indexes`, `foreign_keys`, `checks`,
+    /// `defaults`, `identity` and `comments`, or `all`. A warning names whatever is not carried.
+    pub with: Option<Vec<Part>>,
+    /// Makes the table's schema if it is missing.
+    #[serde(default)]
+    pub create_schema: bool,
     /// The statement, block or procedure call of the method `sql`. `:name` stands for the row's value of that column.
     pub sql: Option<Sql>,
     /// A file with that statement, in place of `sql`.
@@ -103,146 +118,9 @@ pub struct WriteDb {
     /// The table to make, where a stage of the engine has designed it.
     #[serde(skip)]
     pub(crate) designed: Option<Table>,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum WriteMethod {
-    /// The database's bulk path.
-    #[default]
-    Load,
-    /// INSERT statements, many rows to each.
-    Insert,
-    /// Inserts the first row of each key that the table lacks, and skips the others.
-    InsertNew,
-    /// Updates the rows of each key. A key that the table lacks is a reject.
-    Update,
-    /// Updates the rows of each key, or inserts the row. What has not changed is not written again.
-    Upsert,
-    /// Makes the table equal to the input: upserts, and deletes the rows whose keys the input lacks.
-    Sync,
-    /// Deletes the rows of each key. Keys that the table lacks are counted.
-    Delete,
-    /// Deletes the rows of all the keys, and then loads.
-    DeleteInsert,
-    /// Runs `sql` or `sql_file` for each row, an array of rows at a time.
-    Sql,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Mode {
-    /// Creates the table if it is missing, and otherwise appends.
-    #[default]
-    Auto,
-    /// The table must exist.
-    Append,
-    /// The table must not exist.
-    Create,
-    /// Drops the table and creates it anew. Keeps its grants, and never cascades.
-    Replace,
-    /// Empties the table by TRUNCATE.
-    Truncate,
-    /// Empties the table by DELETE.
-    Clear,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum NameCase {
-    /// As in `table` and in the input.
-    #[default]
-    Keep,
-    /// In lower case, so that SQL needs no quotes for them.
-    Lower,
-}
-
-impl NameCase {
-    pub fn apply(self, name: &str) -> String {
-        if self == Self::Lower { name.to_lowercase() } else { name.to_owned() }
-    }
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Duplicates {
-    /// The last row of a key is written, and the others are counted.
-    #[default]
-    Last,
-    /// The first row of a key is written, and the others are counted.
-    First,
-    /// The first row of a key is written, and the others are rejects.
-    Reject,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Route {
-    /// The faster of the two, by the size of the input and what the catalog says of the table.
-    #[default]
-    Auto,
-    /// One connection writes to the table.
-    Direct,
-    /// Several connections fill a staging table, and the job's transaction publishes it.
-    Staged,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Indexes {
-    /// They are built after the rows where a staging table can take the table's place, and otherwise maintained.
-    #[default]
-    Auto,
-    /// The database keeps them up to date, row by row.
-    Maintain,
-    /// They are switched off before the load and built again after it, which is faster for a large load.
-    Rebuild,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Constraints {
-    /// A row that breaks one is a reject. They are checked after the rows where a staging table can take the table's
-    /// place, and otherwise row by row.
-    #[default]
-    Auto,
-    /// Each row is checked as it is written, and one that breaks a constraint is a reject.
-    Keep,
-    /// They are switched off before the load, and all rows are checked after it. One that breaks them fails the job.
-    Disable,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Statistics {
-    /// They are left to the database.
-    #[default]
-    Keep,
-    /// They are gathered anew.
-    Gather,
-}
-
-impl WriteMethod {
-    /// What it does by key.
-    pub(crate) fn change(self) -> Option<Change> {
-        match self {
-            Self::Load | Self::Insert | Self::Sql => None,
-            Self::InsertNew => Some(Change::InsertNew),
-            Self::Update => Some(Change::Update),
-            Self::Upsert | Self::Sync => Some(Change::Upsert),
-            Self::Delete | Self::DeleteInsert => Some(Change::Delete),
-        }
-    }
-
-    /// Whether it inserts the input's columns, so that a table can be made from them.
-    pub(crate) fn inserts(self) -> bool {
-        !matches!(self, Self::Update | Self::Delete | Self::Sql)
-    }
-
-    /// Whether it sets the columns of rows that exist.
-    pub(crate) fn updates(self) -> bool {
-        matches!(self, Self::Update | Self::Upsert | Self::Sync)
-    }
+    /// How the table is altered, where a stage of the engine has planned that.
+    #[serde(skip)]
+    pub(crate) alteration: Option<Alteration>,
 }
 
 impl WriteDb {
@@ -258,6 +136,10 @@ impl WriteDb {
             silence: self.silence_timeout,
             retries: self.connect_retries,
         }
+    }
+
+    pub(crate) fn drift(&self) -> Drift {
+        Drift { new_columns: self.new_columns, wider_columns: self.wider_columns }
     }
 
     /// The mode as the database sees it: only DELETE can be limited to a scope.
@@ -279,6 +161,8 @@ impl WriteDb {
         let to_update = "set `method` to upsert, sync or update";
         let to_sql = "set `method` to sql";
         let to_table = "set `table`";
+        let writes_columns = !matches!(method, WriteMethod::Delete | WriteMethod::Sql);
+        let to_write = "choose a `method` that inserts the input's rows";
         let idle = [
             ("keys", !self.keys.is_empty() && method.change().is_none(), keyed),
             ("duplicates", self.duplicates.is_some() && !method.updates(), to_update),
@@ -295,6 +179,10 @@ impl WriteDb {
                 self.max_absent.is_some() && !matches!(self.mode, Mode::Auto | Mode::Append),
                 "remove `mode`",
             ),
+            ("absent_flag", self.absent_flag.is_some() && !syncs, "set `method` to sync"),
+            ("new_columns", self.new_columns.is_some() && !writes_columns, to_write),
+            ("wider_columns", self.wider_columns.is_some() && !writes_columns, to_write),
+            ("with", self.with.as_ref().is_some_and(|parts| !parts.is_empty()) && !method.inserts(), to_write),
             ("names", no_table && self.names != NameCase::Keep, to_table),
             ("mode", no_table && self.mode != Mode::Auto, to_table),
             ("indexes", no_table && self.indexes == Indexes::Rebuild, to_table),

@@ -3,6 +3,7 @@
 mod admission;
 mod fingerprint;
 mod guard;
+mod keys;
 mod one_snapshot;
 mod own_session;
 pub mod planning;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 pub use admission::Admission;
 use arrow::array::RecordBatch;
 pub use guard::Guard;
+pub use keys::SourceKeys;
 use longshore_model::connector::{Discards, Fact, NOT_ATOMIC, Progress, Source, SourceOutput, Split, Splits};
 use longshore_model::distributed::{Distribution, SnapshotLease, SnapshotTicket};
 use longshore_model::raw::RawTaker;
@@ -24,6 +26,7 @@ use longshore_model::watermark::Watermark;
 use longshore_model::{Result, SchemaRef};
 pub use one_snapshot::OneSnapshot;
 pub use own_session::OwnSession;
+use parking_lot::Mutex;
 pub use query::{Division, Query, Readers};
 pub use shared_connection::SharedConnection;
 pub use text_rows::{TextRows, column_from_text};
@@ -43,6 +46,8 @@ pub struct TableSource {
     /// Whether the URL holds one.
     pub has_password: bool,
     pub stored_bytes: Option<u64>,
+    /// What the targets that sync its rows have asked for.
+    pub keys: Arc<Mutex<Vec<Arc<SourceKeys>>>>,
 }
 
 impl TableSource {
@@ -62,6 +67,7 @@ impl TableSource {
             identity: String::new(),
             has_password: false,
             stored_bytes: None,
+            keys: Arc::default(),
         }
     }
 }
@@ -100,12 +106,18 @@ impl Source for TableSource {
     }
 
     fn open(self: Box<Self>, progress: Progress) -> Result<Splits> {
-        Ok(admitted(self.inner.open(progress)?, self.admission, self.guard))
+        let mut splits = self.inner.open(progress)?;
+        for keys in self.keys.lock().drain(..) {
+            splits = Box::new(splits.chain(keys.open()?));
+        }
+        Ok(admitted(splits, self.admission, self.guard))
     }
 
     fn distribution(&self) -> Distribution {
         if self.guard.is_some() {
             Distribution::Coordinator("`after_sql` is held to the rows that it reads")
+        } else if !self.keys.lock().is_empty() {
+            Distribution::Coordinator("a sync needs all of its keys")
         } else if self.has_password {
             HOLDS_A_PASSWORD
         } else {

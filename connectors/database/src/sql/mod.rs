@@ -4,6 +4,7 @@ mod bind;
 mod derived;
 mod effects;
 mod footprint;
+pub mod pieces;
 mod scan;
 mod statements;
 

@@ -182,6 +182,10 @@ impl RoutePlanner<'_> {
         if writer.publishes_early() {
             return direct("its rows are committed as they come");
         }
+        // Until the commit, the lock of ALTER TABLE would keep the staging connections from that table.
+        if plans(self.writers).any(|plan| plan.alteration.is_some()) {
+            return direct("the job adds or widens columns");
+        }
         if !is_forced && writer.user.stage.source_bytes.is_some_and(|bytes| bytes < SMALL_SOURCES) {
             return direct("the input is small");
         }

@@ -2,6 +2,7 @@
 
 mod guards;
 mod renames;
+pub mod schemas;
 mod swaps;
 mod trail;
 mod work;
@@ -14,11 +15,7 @@ use longshore_model::connector::{CommitFailure, CommitPhase, Transaction};
 use longshore_model::{Error, Result};
 use parking_lot::Mutex;
 pub use trail::Trail;
-pub use work::LastStep;
-use work::Work;
-
-use crate::locks::Locks;
-use crate::schedule::{User, Writer};
+pub use work::{LastStep, Work};
 
 #[derive(Default)]
 pub struct Shared {
@@ -44,22 +41,11 @@ impl LockOrder {
 }
 
 impl Shared {
-    /// `writers` come in the order of their turns. Their staging tables have `run` in their names. A job that only
-    /// reads has no transaction.
-    pub fn transactions(
-        self: Arc<Self>,
-        readers: Vec<User>,
-        writers: Vec<Arc<Writer>>,
-        locks: Option<Locks>,
-        run: u64,
-        order: &LockOrder,
-    ) -> Vec<Box<dyn Transaction>> {
-        let has_writers = !writers.is_empty();
-        let Some(work) = Work::new(readers, writers, locks, run) else { return Vec::new() };
+    pub fn transactions(self: &Arc<Self>, work: Work, order: &LockOrder) -> Vec<Box<dyn Transaction>> {
         let name = work.database.name();
-        order.0.lock().push((work.database.identity(), Arc::downgrade(&self)));
+        order.0.lock().push((work.database.identity(), Arc::downgrade(self)));
         // Rows are marked as read only when they have arrived: a failure in between repeats them, and loses none.
-        let (description, phase) = match has_writers {
+        let (description, phase) = match work.has_writers() {
             true => (format!("database {name}"), CommitPhase::Database),
             false => (format!("the SQL of the reads in database {name}"), CommitPhase::Afterwards),
         };

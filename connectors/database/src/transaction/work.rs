@@ -11,6 +11,7 @@ use longshore_model::{Error, Result};
 use super::Trail;
 use super::guards::Guards;
 use super::renames::Renames;
+use super::schemas::NewSchemas;
 use super::swaps::{self, Ready};
 use crate::driver::{Database, Session, Switch};
 use crate::locks::{Held, Locks};
@@ -53,6 +54,9 @@ pub struct Work {
     deletions: Vec<LastStep>,
     checks: Vec<LastStep>,
     renames: Renames,
+    new_schemas: NewSchemas,
+    /// What gives the new tables their indexes and the like, after their rows.
+    structure: Vec<Step>,
     /// The number that the job's staging tables have in their names, and what claims them.
     run: u64,
     claim: Option<Box<dyn Send>>,
@@ -62,7 +66,15 @@ pub struct Work {
 }
 
 impl Work {
-    pub fn new(mut readers: Vec<User>, writers: Vec<Arc<Writer>>, locks: Option<Locks>, run: u64) -> Option<Self> {
+    /// `writers` come in the order of their turns, and their staging tables have `run` in their names. A job that only reads
+    /// has no work here.
+    pub fn new(
+        mut readers: Vec<User>,
+        writers: Vec<Arc<Writer>>,
+        locks: Option<Locks>,
+        structure: Vec<Step>,
+        run: u64,
+    ) -> Option<Self> {
         let guards = Guards::new(&readers, &writers);
         readers.retain(|reader| !(reader.hooks.before.is_empty() && reader.hooks.after.is_empty()));
         let User { database, stage, .. } = writers.first().map(|writer| &writer.user).or(readers.first())?;
@@ -86,6 +98,8 @@ impl Work {
             deletions: Vec::new(),
             checks: Vec::new(),
             renames: Renames::default(),
+            new_schemas: NewSchemas::default(),
+            structure,
             run,
             claim: None,
             filled: HashSet::new(),
@@ -93,9 +107,13 @@ impl Work {
         })
     }
 
+    pub fn has_writers(&self) -> bool {
+        !self.writers.is_empty()
+    }
+
     pub fn has_upkeep(&self) -> bool {
         let has_upkeep = |plan: &Plan| plan.wants_switches() || !plan.switches.is_empty() || !plan.upkeep.is_empty();
-        self.is_journalled && plans(&self.writers).any(has_upkeep)
+        self.is_journalled && (plans(&self.writers).any(has_upkeep) || !self.structure.is_empty())
     }
 
     /// Takes the locks, unless they have to wait until the job's other sessions have done their part.
@@ -104,6 +122,11 @@ impl Work {
     }
 
     pub fn lock(&mut self) -> Result<()> {
+        let missing =
+            plans(&self.writers).filter(|plan| plan.makes_schema).filter_map(|plan| plan.table.id.schema.as_ref());
+        for schema in missing {
+            self.new_schemas.create(&*self.database, schema)?;
+        }
         let Some(mut locks) = self.wanted_locks.take() else { return Ok(()) };
         self.held = locks.take()?;
         let locks = self.locks.insert(Arc::new(locks));
@@ -276,6 +299,13 @@ impl Work {
         if std::mem::replace(&mut self.has_prepared_tables, true) {
             return Ok(());
         }
+        // It comes first, so that a table which is built aside is made after the altered one.
+        let alterations = steps::alterations(&self.writers);
+        let session = self.session.as_deref_mut().ok_or_else(not_begun)?;
+        match &self.locks {
+            Some(locks) => locks.prepare_tables(alterations, &[], session, &mut self.trail)?,
+            None => self.trail.run(&alterations, session, self.database.dialect())?,
+        }
         if self.claim.is_some() {
             // A table that another run has made since planning has to be used or dropped in its place.
             let has_appeared = |writer: &Writer| self.locks.as_ref().is_some_and(|locks| locks.has_appeared(writer));
@@ -310,6 +340,7 @@ impl Work {
         })?;
         let mut upkeep = Vec::new();
         if !self.is_journalled {
+            self.trail.run(&self.structure, session, dialect)?;
             // A staging table has had its upkeep while it locked out nobody.
             let is_swapped = |writer: &Arc<Writer>| swapped.iter().any(|other| Arc::ptr_eq(writer, other));
             upkeep = steps::upkeep(&Vec::from_iter(self.writers.iter().filter(|writer| !is_swapped(writer)).cloned()));
@@ -380,6 +411,13 @@ impl Work {
                 return Err(first);
             }
         }
+        for (done, step) in self.structure.iter().enumerate() {
+            if let Err(error) = restore::execute(&*self.database, std::slice::from_ref(&step.sql)) {
+                let left =
+                    Vec::from_iter(self.structure[done..].iter().map(|step| format!("{};", step.sql))).join("\n");
+                return Err(step.failure(error).help(format!("fix the cause, and then run what is left:\n{left}")));
+            }
+        }
         for step in steps::upkeep(&self.writers) {
             if let Err(error) = restore::execute(&*self.database, std::slice::from_ref(&step.sql)) {
                 self.warn(Code::UpkeepFailed, &step.failure(error).to_string());
@@ -415,6 +453,7 @@ impl Work {
                 left.push(format!("the table {table} was created"));
             }
         }
+        self.new_schemas.drop_if_empty(&*self.database);
         (!left.is_empty()).then(|| left.join(", and "))
     }
 }

@@ -7,6 +7,7 @@ use longshore_model::names;
 
 use crate::schedule::Writer;
 use crate::steps::{self, Step};
+use crate::transaction::schemas;
 
 /// `route` names the route, and `way` has the path and the statements of the rows.
 pub fn facts(writer: &Arc<Writer>, route: String, way: Vec<Fact>) -> Vec<Fact> {
@@ -18,10 +19,13 @@ pub fn facts(writer: &Arc<Writer>, route: String, way: Vec<Fact>) -> Vec<Fact> {
     let switches = plan.as_ref().map_or(&[][..], |plan| &plan.switches);
     let aside = writer.aside.get().map(Result::as_ref);
     let before = if matches!(aside, Some(Ok(_))) { Vec::new() } else { steps::preparation(alone, switches, dialect) };
+    let before = [steps::alterations(alone), before].concat();
     let after = [steps::switching_on(switches), user.hooks.after.clone(), steps::upkeep(alone)].concat();
     let statements = |steps: &[Step]| steps.iter().map(|step| ("sql", step.sql.clone())).collect::<Vec<_>>();
 
     let mut facts = vec![place.unwrap_or(("database", database)), ("route", route)];
+    let new_schema = plan.iter().filter(|plan| plan.makes_schema).find_map(|plan| plan.table.id.schema.as_ref());
+    facts.extend(new_schema.map(|schema| ("sql", schemas::create_statement(&*user.database, schema))));
     if let (Some(Ok(_)), Some(plan)) = (aside, plan) {
         facts.push(("built", "under a staging name, and renamed after the commit".to_owned()));
         facts.extend(plan.makes_table().then(|| ("sql", plan.table.create_statement(dialect))));

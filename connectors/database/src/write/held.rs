@@ -19,9 +19,10 @@ impl TableTarget {
         output: &mut dyn TargetOutput,
     ) -> Result<()> {
         let mut keys = self.sync.as_ref().map(Syncing::input_keys);
+        let has_all_keys = self.sync.as_ref().is_some_and(Syncing::has_whole_input);
         let mut input = input.map(|batch| {
             let batch = batch?;
-            keys.iter_mut().try_for_each(|keys| keys.add(&batch.rows)).map(|()| batch)
+            keys.iter_mut().filter(|_| has_all_keys).try_for_each(|keys| keys.add(&batch.rows)).map(|()| batch)
         });
         let held = HeldInput::read(&mut input, rule, self.is_unordered, write, &self.writer, &self.encoding)?;
         if let Some(rule) = rule.filter(|_| held.duplicates() > 0) {

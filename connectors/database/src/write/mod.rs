@@ -38,6 +38,7 @@ use crate::driver::{Bound, Change, Packed, Session};
 use crate::encode::Encoding;
 use crate::load::{Batches, Load, Outcome};
 use crate::options::Duplicates;
+use crate::reads::Origin;
 use crate::schedule::Writer;
 use crate::staging::{Candidate, RouteOptions};
 use crate::transaction::{Shared, Trail};
@@ -108,6 +109,11 @@ impl TableTarget {
             reject_schema: reject_schema(input.columns())?,
             shared,
         })
+    }
+
+    /// Its input has only the rows of `origin` that have changed. A sync then has the source read all keys too.
+    pub(crate) fn follow_changes_of(&mut self, origin: Origin<'_>) -> Result<()> {
+        self.sync.as_mut().map_or(Ok(()), |sync| sync.take_keys_from(origin).map_err(|error| error.at("method")))
     }
 
     /// That of the method `sql`.

@@ -83,7 +83,7 @@ impl Strategy {
         sources.dedup();
         let positions = used.iter().map(|position| sources.partition_point(|source| source < position)).collect();
         let columns = sources.iter().copied().map(column).collect();
-        let matched = Matched { columns, sources, keys: Vec::new(), not_compared: Vec::new() };
+        let matched = Matched { columns, sources, flag: None, keys: Vec::new(), not_compared: Vec::new() };
         let loader =
             ArrayLoader::checking(database, &matched.columns, "the statement, for arrays of rows", [sql.clone()]);
         let statement = Bound { sql, parameters: used.into_iter().map(column).collect::<Arc<_>>() };

@@ -67,19 +67,7 @@ pub fn try_read(files: &[(&str, &[u8])], options: &str, table: &str) -> Result<O
     let read = |batch_rows| -> Result<Outcome> {
         let limits = Limits::new(MEMORY, 2, 2, batch_rows);
         let context = Arc::new(Context { folder: folder.path().into(), ..Context::new(limits) });
-        let source = plan(
-            &options,
-            &Stage {
-                name: "s".into(),
-                rejects_are_read: true,
-                destinations: Vec::new(),
-                source_bytes: None,
-                is_on_worker: false,
-                findings: None,
-                context: context.clone(),
-            },
-            &table,
-        )?;
+        let source = plan(&options, &Stage { rejects_are_read: true, ..Stage::alone("s", context.clone()) }, &table)?;
         let schemas = [source.schema(), source.reject_schema()];
         let columns = schemas[0].columns().iter().map(|column| format!("{} {}", column.name, column.data_type));
         let outcome = Outcome { columns: columns.collect::<Vec<_>>().join("; "), ..Outcome::default() };

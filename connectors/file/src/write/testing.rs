@@ -62,18 +62,7 @@ impl Job {
     pub fn with_limits(limits: Limits) -> Self {
         let folder = TempDir::new().unwrap();
         let context = Arc::new(Context { folder: folder.path().into(), ..Context::new(limits) });
-        Self {
-            folder,
-            stage: Stage {
-                name: "stage".into(),
-                rejects_are_read: true,
-                destinations: Vec::new(),
-                source_bytes: None,
-                is_on_worker: false,
-                findings: None,
-                context,
-            },
-        }
+        Self { folder, stage: Stage { rejects_are_read: true, ..Stage::alone("stage", context) } }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

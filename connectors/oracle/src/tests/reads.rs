@@ -54,15 +54,7 @@ fn each_partition_is_read_once() {
 fn divided_source(site: &Site) -> Box<dyn Source> {
     site.server.answer("SERVER_HOST", &["dw/host/one|7"]);
     let options = serde_json::json!({"db": super::URL, "table": "t", "split_by": "id", "split_method": "modulus"});
-    let stage = Stage {
-        name: "source".to_owned(),
-        rejects_are_read: false,
-        destinations: Vec::new(),
-        source_bytes: None,
-        is_on_worker: false,
-        findings: None,
-        context: site.context(),
-    };
+    let stage = Stage::alone("source", site.context());
     site.databases().source(&serde_json::from_value(options).unwrap(), &stage, &[]).unwrap()
 }
 

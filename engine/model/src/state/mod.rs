@@ -139,7 +139,7 @@ impl State {
 
     /// The `longshore state` command for a stage of this job. It needs the run's parameters too.
     pub fn command(&self, verb: &str, stage: &str) -> String {
-        let file = self.file.as_ref().map_or("JOB.yaml".into(), |(given, _)| given.to_string_lossy());
+        let file = self.file.as_ref().map_or("copy".into(), |(given, _)| given.to_string_lossy());
         format!("longshore state {verb} {} {}", shell_word(&file), shell_word(stage))
     }
 }

@@ -4,6 +4,7 @@
 mod blocks;
 mod distribution;
 mod graph;
+mod neighbours;
 mod on_worker;
 mod order;
 mod outline;
@@ -34,7 +35,7 @@ pub use self::outline::links;
 use crate::exchange::Exchange;
 use crate::plan::{Node, Plan, PlannedLink, PlannedStage, PortId};
 use crate::registry::{Registry, Role};
-use crate::stages::reshape::{Reshape, before_renaming};
+use crate::stages::reshape::Reshape;
 use crate::stages::target::WholeInput;
 use crate::stages::{Design, OwnTarget, Planning, Port, PortRole};
 use crate::tally::Tally;
@@ -147,13 +148,10 @@ impl<'a> Planner<'a> {
 
     fn stage(&self, spec: &StageSpec) -> Stage {
         Stage {
-            name: spec.name.clone(),
             rejects_are_read: self.is_read(spec, Some(REJECTS)),
-            destinations: Vec::new(),
-            source_bytes: None,
             is_on_worker: self.is_on_worker,
             findings: self.findings.get(&spec.name).cloned(),
-            context: self.context.clone(),
+            ..Stage::alone(&spec.name, self.context.clone())
         }
     }
 
@@ -276,6 +274,7 @@ impl<'a> Planner<'a> {
                 if self.registry.connectors[connector].is_incremental(vertex.spec.options(&self.job.parameters))? {
                     stage.destinations = self.destinations(&stage.name)?;
                 }
+                stage.fills_new_columns = self.fills_new_columns(vertex.spec)?;
                 let found = self.expected_columns(vertex.spec)?;
                 let expected = self.expected.entry(stage.name.clone()).or_insert(found);
                 self.registry.connectors[connector].source(options, &stage, expected)?
@@ -283,6 +282,7 @@ impl<'a> Planner<'a> {
             Role::Target(connector) => {
                 reshape =
                     Reshape::of(&inputs[0], &vertex.spec.common)?.inspect(|reshape| reshape.alter(&mut inputs[0]));
+                let stage = &Stage { direct_input: self.direct_input(links[0], reshape.as_ref()), ..stage.clone() };
                 let own_options = vertex.spec.options(&self.job.parameters);
                 let whole_input = match self.registry.connectors[connector].needs_whole_input(own_options)? {
                     true => WholeInput::plan(&self.planning(stage, links, inputs))?,
@@ -312,31 +312,6 @@ impl<'a> Planner<'a> {
             |limit: &RowLimit| self.shown.is_none() && !(self.is_on_worker && matches!(limit, RowLimit::Percent(_)));
         let tally = Tally::new(output_is_unread, stage.rejects_are_read, spec.common.max_rejects.filter(applies));
         if matches!(kind.role, Role::Processor(_)) && !links.is_empty() { tally.counting_input() } else { tally }
-    }
-
-    /// The columns of the existing tables that a source's rows go straight to, less those that the tables disagree on.
-    fn expected_columns(&mut self, source: &StageSpec) -> Result<Vec<Column>> {
-        let mut expected = IndexMap::<String, Option<Column>>::new();
-        for Vertex { spec: reader, kind, .. } in
-            self.readers.get(&Link::from(source.name.clone())).cloned().unwrap_or_default()
-        {
-            let options = reader.options(&self.job.parameters);
-            let stage = self.stage(reader);
-            let columns = match kind.role {
-                Role::Target(connector) => (self.registry.connectors[connector].existing_columns(options, &stage))
-                    .map(|columns| before_renaming(columns, &reader.common)),
-                _ => (kind.existing_columns)(options, self.planning(&stage, &[], &[])),
-            };
-            let columns = columns.map_err(|error| error.in_stage(&reader.name))?;
-            let earlier = names::NameIndex::new(expected.keys());
-            for column in columns {
-                match earlier.find(&column.name).map(|position| &mut expected[position]) {
-                    Some(known) => drop(known.take_if(|known| known.data_type != column.data_type)),
-                    None => drop(expected.insert(column.name.clone(), Some(column))),
-                }
-            }
-        }
-        Ok(before_renaming(expected.into_values().flatten().collect(), &source.common))
     }
 }
 

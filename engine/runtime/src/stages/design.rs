@@ -36,6 +36,11 @@ pub trait Processor: DeserializeOwned + JsonSchema {
         Ok(Vec::new())
     }
 
+    /// Whether its table gains the columns of the input that it lacks.
+    fn adds_columns(&self) -> bool {
+        false
+    }
+
     /// The table that it keeps by key, to which a watermark upstream then belongs.
     fn kept_table(&self) -> Option<KeptTable> {
         None

@@ -7,7 +7,7 @@ use longshore_model::connector::{
 use longshore_model::destination::Destination;
 use longshore_model::reference::{Finder, Reference, ReferenceKey, ReferenceRequest};
 use longshore_model::rejects::Faults;
-use longshore_model::tables::{Fitting, Place, Sequence, StoredTable, TableWrite, Tables, TextMap};
+use longshore_model::tables::{Drift, Fitting, Place, Sequence, StoredTable, TableWrite, Tables, TextMap};
 use longshore_model::{Column, DataType, Error, Result, Schema, SchemaRef};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -79,6 +79,10 @@ impl Tables for Sink {
     }
 
     fn find(&mut self, _: &Place, _: &Stage) -> Result<Option<Box<dyn StoredTable>>> {
+        Ok(None)
+    }
+
+    fn alter(&mut self, _: &Place, _: &[Column], _: Drift, _: &Stage) -> Result<Option<Box<dyn StoredTable>>> {
         Ok(None)
     }
 

@@ -1,14 +1,15 @@
-//! Deleting the absent rows. One that the database refuses fails the job.
+//! Deleting the absent rows, or marking them. One that the database refuses fails the job.
 
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
 use longshore_model::connector::{Discards, Encoded, TargetOutput};
 use longshore_model::rejects::{Faults, reject_schema};
-use longshore_model::{Error, Result};
+use longshore_model::{Column, Error, Result, Schema};
 
-use crate::TableId;
-use crate::driver::Session;
+use crate::columns::Matched;
+use crate::driver::{Change, Session};
+use crate::encode::{flag_value, flags};
 use crate::keyed::{Absent, KeyedWrite};
 use crate::load::Load;
 use crate::plan::Plan;
@@ -16,6 +17,7 @@ use crate::replay::Replay;
 use crate::schedule::Writer;
 use crate::transaction::{LastStep, Trail};
 use crate::write::guards;
+use crate::{TableId, batch_of};
 
 /// In a table that refers to itself, each round deletes at least one level of a hierarchy.
 const MOST_ROUNDS: usize = 100;
@@ -23,9 +25,41 @@ const MOST_ROUNDS: usize = 100;
 pub struct Deletion {
     pub writer: Arc<Writer>,
     pub by_key: KeyedWrite,
+    /// The condition for the stored rows that are compared with the input: those of the scope that are not marked.
+    pub compared: Option<String>,
+    /// The column that marks a row, and the SQL that sets it.
+    mark: Option<(Column, String)>,
 }
 
 impl Deletion {
+    pub fn plan(writer: &Arc<Writer>, plan: &Plan, keys: Matched, input: &Schema) -> Result<Self> {
+        let dialect = writer.user.database.dialect();
+        let mut conditions = Vec::from_iter(plan.scope_condition().map(str::to_owned));
+        let mut mark = None;
+        let (change, matched) = match plan.absent_flag.map(|position| &plan.table.columns[position]) {
+            None => (Change::Delete, keys),
+            Some(flag) => {
+                let name = dialect.quote(&flag.column.name);
+                let (data_type, text) = flag_value(true, &flag.column);
+                let value = dialect.literal(data_type, text)?;
+                conditions.push(format!("({name} IS NULL OR {name} <> {value})"));
+                mark = Some((flag.column.clone(), format!("{name} = {value}")));
+                (Change::Update, keys.flagged(flag, true))
+            }
+        };
+        Ok(Self {
+            writer: writer.clone(),
+            by_key: KeyedWrite::plan(writer, &plan.table, change, &matched, input)?,
+            compared: (!conditions.is_empty()).then(|| conditions.join(" AND ")),
+            mark,
+        })
+    }
+
+    /// What becomes of an absent row. It is also the name of their count.
+    pub fn done(&self) -> &'static str {
+        if self.mark.is_some() { "marked" } else { "deleted" }
+    }
+
     /// The table is the one that takes the rows, which may have a staging name. That is known once the tables are prepared.
     pub fn plan_and_table(&self) -> Result<(&Plan, &TableId)> {
         let found = self.writer.plan.as_ref().zip(self.writer.destination().map(|table| &table.id));
@@ -34,14 +68,14 @@ impl Deletion {
 
     pub fn run(&self, Absent { keys, counts }: Absent<'_>, session: &mut dyn Session, trail: &mut Trail) -> Result<()> {
         let (plan, table) = self.plan_and_table()?;
-        let note = format!("stage {:?} has deleted rows that its input lacks", self.writer.name());
+        let note = format!("stage {:?} has {} rows that its input lacks", self.writer.name(), self.done());
         if plan.is_transactional {
             trail.note(note)
         } else {
             trail.note_for_good(note)
         }
         if counts.keyless > 0 {
-            session.execute(&self.deletion_of_keyless_rows(plan, table))?;
+            session.execute(&self.statement_for_keyless_rows(table))?;
         }
         if counts.absent > 0 { self.delete_keys(keys, plan, session) } else { Ok(()) }
     }
@@ -55,12 +89,17 @@ impl Deletion {
         })
     }
 
-    fn deletion_of_keyless_rows(&self, plan: &Plan, table: &TableId) -> String {
+    fn statement_for_keyless_rows(&self, table: &TableId) -> String {
         let dialect = self.writer.user.database.dialect();
         let is_null =
             self.by_key.keys.columns().iter().map(|key| format!("{} IS NULL", dialect.quote(&key.column.name)));
-        let scope = plan.scope_condition().map(|condition| format!(" AND {condition}")).unwrap_or_default();
-        format!("DELETE FROM {} WHERE ({}){scope}", dialect.table(table), Vec::from_iter(is_null).join(" OR "))
+        let compared = self.compared.as_ref().map(|condition| format!(" AND {condition}")).unwrap_or_default();
+        let table = dialect.table(table);
+        let verb = match &self.mark {
+            Some((_, assignment)) => format!("UPDATE {table} SET {assignment}"),
+            None => format!("DELETE FROM {table}"),
+        };
+        format!("{verb} WHERE ({}){compared}", Vec::from_iter(is_null).join(" OR "))
     }
 
     fn delete_keys<'a>(&'a self, mut keys: Replay<'a>, plan: &Plan, session: &mut dyn Session) -> Result<()> {
@@ -73,15 +112,18 @@ impl Deletion {
         let encode = |keys: Result<RecordBatch>| {
             let rows = columns.batch(keys?.columns().to_vec())?;
             let mut faults = Faults::default();
-            let piece = self.by_key.loader.pack(rows.clone(), &mut faults)?;
+            let marks = self.mark.as_ref().map(|(column, _)| flags(true, column, rows.num_rows())).transpose()?;
+            let piece =
+                self.by_key.pack(batch_of(rows.columns().iter().cloned().chain(marks).collect())?, &mut faults)?;
             Ok(Encoded { rows, faults, piece })
         };
+        let verb = if self.mark.is_some() { "mark" } else { "delete" };
         let cannot = |error: Error| match error.is_cancelled() {
             true => error,
-            false => error.context(format!("cannot delete a row of {} that the input lacks", plan.table.id)),
+            false => error.context(format!("cannot {verb} a row of {} that the input lacks", plan.table.id)),
         };
         // A row that others of its table refer to is refused until they have gone, and so is tried again.
-        let refers_to_itself = plan.table.parents.contains(&plan.table.id);
+        let refers_to_itself = self.mark.is_none() && plan.table.parents.contains(&plan.table.id);
         for round in 1.. {
             let deleted_before = outcome.deleted;
             outcome.refused = (refers_to_itself && round < MOST_ROUNDS).then(|| Replay::new(context));

@@ -6,25 +6,31 @@
 
 mod deletion;
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use deletion::Deletion;
 use longshore_model::connector::{Discards, Fact, TargetOutput};
 use longshore_model::limit::RowLimit;
+use longshore_model::messages::Code;
 use longshore_model::{Error, Result, Schema, names};
 
-use crate::WriteDb;
 use crate::columns::{find_keys, match_columns};
 use crate::counts::count_rows;
-use crate::driver::Change;
-use crate::keyed::{InputKeys, KeyCounts, KeyedWrite};
+use crate::keyed::{InputKeys, KeyCounts};
+use crate::plan::Plan;
+use crate::read::SourceKeys;
+use crate::reads::Origin;
 use crate::schedule::Writer;
 use crate::transaction::{LastStep, Shared};
+use crate::{Mode, WriteDb};
 
 pub struct Syncing {
     deletion: Arc<Deletion>,
     max_absent: Option<RowLimit>,
+    /// Where the input has only the rows that have changed.
+    source_keys: Option<Arc<SourceKeys>>,
 }
 
 impl Syncing {
@@ -38,15 +44,35 @@ impl Syncing {
                 .at("scope"));
         }
         let matched = match_columns(input, &writer.computed, plan, options, writer.user.database.dialect())?;
-        let by_key = KeyedWrite::plan(writer, table, Change::Delete, &matched.only_keys(), input)?;
-        let deletion = Arc::new(Deletion { writer: writer.clone(), by_key });
-        Ok(Some(Self { deletion, max_absent: options.max_absent }))
+        let deletion = Arc::new(Deletion::plan(writer, plan, matched.only_keys(), input)?);
+        Ok(Some(Self { deletion, max_absent: options.max_absent, source_keys: None }))
+    }
+
+    pub fn take_keys_from(&mut self, origin: Origin<'_>) -> Result<()> {
+        let Deletion { writer, by_key, .. } = &*self.deletion;
+        if !matches!(writer.mode, Mode::Auto | Mode::Append) {
+            return Err(Error::new(
+                "the source is incremental, so the table would lose every row that has not changed",
+            )
+            .help("remove `mode`"));
+        }
+        self.source_keys = Some(origin.all_keys(by_key.keys.fit.sources(), &writer.user.stage)?);
+        Ok(())
+    }
+
+    pub fn has_whole_input(&self) -> bool {
+        self.source_keys.is_none()
     }
 
     pub fn explain(&self) -> Vec<Fact> {
-        let what = "the stored keys are read, and the rows whose keys the input lacks are deleted".to_owned();
+        let holder = if self.has_whole_input() { "input" } else { "source" };
+        let what = format!(
+            "the stored keys are read, and the rows whose keys the {holder} lacks are {}",
+            self.deletion.done()
+        );
+        let of_source = self.source_keys.as_ref().and_then(|keys| keys.explain()).map(|sql| ("source's keys", sql));
         let statements = self.deletion.by_key.loader.explain().into_iter().filter(|(topic, _)| *topic == "sql");
-        [("deletes", what)].into_iter().chain(statements).collect()
+        [("deletes", what)].into_iter().chain(of_source).chain(statements).collect()
     }
 
     pub fn input_keys(&self) -> InputKeys<'_> {
@@ -56,25 +82,28 @@ impl Syncing {
     /// Runs `upsert`, and deletes what is not among the `input` keys or has the `transaction` do so at its end.
     pub fn around(
         &self,
-        input: InputKeys<'_>,
+        mut input: InputKeys<'_>,
         transaction: &Shared,
         output: &mut dyn TargetOutput,
         upsert: impl FnOnce(&mut dyn TargetOutput) -> Result<()>,
     ) -> Result<()> {
         let writer = &self.deletion.writer;
         let rejects_are_read = writer.user.stage.rejects_are_read;
+        if let Some(keys) = &self.source_keys {
+            keys.take().rows()?.try_for_each(|keys| input.add_bare(&keys?))?;
+        }
         let InputKeys { rows: input_rows, has_faulty_keys, .. } = input;
-        if has_faulty_keys && !rejects_are_read {
+        if has_faulty_keys && !rejects_are_read && self.has_whole_input() {
             // The job is to fail with the rejects themselves.
             return upsert(output);
         }
         let mut counts = KeyCounts::default();
         let mut postponed = None;
         transaction.with(|work| {
-            let is_referred_to = work.writes_a_child_of(writer);
+            let is_referred_to = writer.deletes_by_key() && work.writes_a_child_of(writer);
             work.write(writer, |session, trail| {
-                let (plan, table) = self.deletion.plan_and_table()?;
-                let absent = input.find_absent(session, table, plan.scope_condition())?;
+                let (_, table) = self.deletion.plan_and_table()?;
+                let absent = input.find_absent(session, table, self.deletion.compared.as_deref())?;
                 counts = absent.counts;
                 self.check_deletion(counts, input_rows, has_faulty_keys)?;
                 match counts.to_delete() {
@@ -85,7 +114,7 @@ impl Syncing {
                 Ok(0)
             })
         })?;
-        output.count("deleted", counts.to_delete());
+        output.count(self.deletion.done(), counts.to_delete());
 
         let mut output = CountingOutput { output, inserted: 0, rejected: 0 };
         upsert(&mut output)?;
@@ -93,7 +122,7 @@ impl Syncing {
         if rejected > 0 && !rejects_are_read {
             return Ok(());
         }
-        self.check_deletion(counts, input_rows - rejected, false)?;
+        self.check_deletion(counts, input_rows.saturating_sub(rejected), false)?;
         if inserted > counts.new {
             let (_, table) = self.deletion.plan_and_table()?;
             return Err(Error::new(format!(
@@ -101,8 +130,10 @@ impl Syncing {
             ))
             .help("see that the keys have the same type on both sides, and that no other session deletes rows"));
         }
-        let expected = counts.stored - counts.to_delete() + inserted;
-        let check = self.last_check(expected, counts.given.saturating_sub(rejected));
+        let kept = counts.stored - counts.to_delete();
+        // A row that was marked and has come back counts as updated.
+        let most_added = if writer.deletes_by_key() { inserted } else { counts.new };
+        let check = self.last_check(kept + inserted..=kept + most_added, counts.given.saturating_sub(rejected));
         transaction.with(|work| {
             work.end_sync_later(postponed, check);
             Ok(())
@@ -131,16 +162,19 @@ impl Syncing {
     }
 
     /// It fails unless the table has the `expected` count of rows, and so one for each of the `keys` that it has taken.
-    fn last_check(&self, expected: u64, keys: u64) -> LastStep {
+    fn last_check(&self, expected: RangeInclusive<u64>, keys: u64) -> LastStep {
         let deletion = self.deletion.clone();
+        let has_whole_input = self.has_whole_input();
         Box::new(move |session, _| {
             let (plan, table) = deletion.plan_and_table()?;
             let name = deletion.writer.user.database.dialect().table(table);
-            let found = count_rows(session, &name, plan.scope_condition())?;
-            if found == expected && found >= keys {
-                return Ok(());
+            let found = count_rows(session, &name, deletion.compared.as_deref())?;
+            match (expected.contains(&found), keys.saturating_sub(found)) {
+                (true, 0) => return Ok(()),
+                (true, missing) if !has_whole_input => return report_missing(missing, plan, &deletion.writer),
+                _ => {}
             }
-            let due = if found == expected { keys } else { expected };
+            let due = if expected.contains(&found) { keys } else { found.clamp(*expected.start(), *expected.end()) };
             let of_scope = if plan.scope.is_some() {
                 "a key of the input may be that of a row outside the scope; or "
             } else {
@@ -151,6 +185,21 @@ impl Syncing {
                 .in_stage(deletion.writer.name()))
         })
     }
+}
+
+/// An incremental source has so many rows that the table lacks, and does not give them since they have not changed.
+fn report_missing(count: u64, plan: &Plan, writer: &Writer) -> Result<()> {
+    let stage = &writer.user.stage;
+    let problem =
+        format!("{} lacks {} that the source has below its watermark", plan.extent(), names::counted(count, "row"));
+    let source = stage.direct_input.as_ref().map_or("", |input| &input.source);
+    let remedy = format!("to compare all rows once, run {}", stage.context.state.command("reset", source));
+    // Those may be the rejects of earlier runs, which the user has chosen to go on without.
+    if stage.rejects_are_read {
+        stage.context.warnings.add(&stage.name, Code::MissingRows, format!("{problem}; {remedy}"));
+        return Ok(());
+    }
+    Err(Error::new(problem).help(remedy).in_stage(&stage.name))
 }
 
 struct CountingOutput<'a> {

@@ -136,6 +136,14 @@ fn of_table(inputs: &[Input], table: Vec<Column>, settings: &Settings) -> Result
         _ if settings.matches_by_name() => first_header(inputs, table.hint(settings), settings)?,
         _ => Vec::new(),
     };
+    // A new key of JSON Lines may be in any object.
+    let may_have_new = || settings.is_json() || names.iter().any(|name| table.index.find(name).is_none());
+    if settings.fills_new_columns && !names.is_empty() && may_have_new() {
+        let inferred = infer(inputs.to_vec(), settings)?.columns.list;
+        let new = inferred.iter().filter(|column| table.index.find(&column.name).is_none());
+        let typed = Vec::from_iter(table.list.iter().chain(new).cloned());
+        return Ok(Columns::named(inferred.iter().map(|column| &column.name), &typed));
+    }
     Ok(if names.is_empty() { table } else { Columns::named(&names, &table.list) })
 }
 

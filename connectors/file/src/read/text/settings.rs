@@ -19,6 +19,8 @@ pub struct Settings {
     /// What the options say. Each file may add to it.
     pub text_format: TextFormat,
     pub context: Arc<Context>,
+    /// Whether the columns that the table lacks are added to it, and so need types.
+    pub fills_new_columns: bool,
     stage: String,
 }
 
@@ -32,8 +34,9 @@ impl Settings {
             return Err(Error::new("no column is named").help("name some in `columns`, or remove it").at("columns"));
         }
         let context = stage.context.clone();
+        let fills_new_columns = stage.fills_new_columns;
         let stage = stage.name.clone();
-        Ok(Self { options: options.clone(), format, text_format, context, stage })
+        Ok(Self { options: options.clone(), format, text_format, context, fills_new_columns, stage })
     }
 
     pub fn has_header(&self) -> bool {

@@ -2,6 +2,7 @@
 //! the stage adds to the job, and those start only when every key has been judged.
 
 mod digest;
+mod drift;
 mod fields;
 mod history;
 mod intake;
@@ -27,7 +28,7 @@ use longshore_expr::Scope;
 use longshore_model::connector::Fact;
 use longshore_model::messages::Code;
 use longshore_model::names::{self, NameIndex};
-use longshore_model::tables::{SeldomChanged, TableWrite};
+use longshore_model::tables::{NewColumns, SeldomChanged, TableWrite};
 use longshore_model::{Column, DataType, Error, Result, Schema};
 pub use options::Scd;
 
@@ -54,6 +55,10 @@ impl Processor for Scd {
 
     fn kept_table(&self) -> Option<KeptTable> {
         self.places().pop().map(|(place, _)| KeptTable { place, keys: self.keys.clone() })
+    }
+
+    fn adds_columns(&self) -> bool {
+        self.new_columns == Some(NewColumns::Add)
     }
 
     fn existing_columns(&self, mut planning: Planning) -> Result<Vec<Column>> {

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use longshore_model::expression::Expression;
 use longshore_model::limit::RowLimit;
-use longshore_model::tables::Place;
+use longshore_model::tables::{Drift, NewColumns, Place, WiderColumns};
 use longshore_model::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -66,6 +66,11 @@ pub struct Scd {
     /// How much of the dimension is read.
     #[serde(default)]
     pub read: Read,
+    /// What becomes of input columns that the dimension lacks. By default one that is under `type1`, `type2` or `type3`
+    /// fails the job, and any other is only passed on, with a warning.
+    pub new_columns: Option<NewColumns>,
+    /// What happens where the input declares a column wider than the dimension does. The default is `fail`.
+    pub wider_columns: Option<WiderColumns>,
     /// Lets a change of a column that foreign keys refer to go on to their tables, by their ON UPDATE rules.
     #[serde(default)]
     pub cascade: bool,
@@ -128,6 +133,10 @@ impl Scd {
     pub fn places(&self) -> Vec<(Place, &'static str)> {
         let tables = self.history_table.iter().map(|table| (table, "history_table")).chain([(&self.table, "table")]);
         tables.map(|(table, option)| (Place { db: self.db.clone(), table: table.clone() }, option)).collect()
+    }
+
+    pub fn drift(&self) -> Drift {
+        Drift { new_columns: self.new_columns, wider_columns: self.wider_columns }
     }
 
     /// The columns with the surrogate key, the start, the end and the flag.

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use longshore_expr::{Compiled, Scope};
 use longshore_model::expression::Expression;
-use longshore_model::messages::Code;
-use longshore_model::{Column, DataType, Error, Result, Schema, names};
+use longshore_model::{Column, DataType, Error, Result, Schema};
 
+use super::drift;
 use super::fields::{Field, fields};
-use super::history::{CARRIED, IDENTITY, Rules, TYPE_3};
+use super::history::{IDENTITY, Rules, TYPE_3};
 use super::intake::{AsOf, Intake};
 use super::layout::{FLAG, FROM, Identity, Layout, SURROGATE, Slot, TO, private};
 use super::options::{OnAbsent, Owned, Scd};
@@ -51,8 +51,8 @@ impl Dimension {
         let dates_by: Vec<_> = as_of.iter().flat_map(Compiled::columns_read).collect();
         let (mut fields, versioned) = fields(options, &input, &dates_by)?;
         let found = options.places().into_iter().map(|(place, option)| Table::find(&place, option, planning));
-        let found = found.collect::<Result<Vec<_>>>()?;
-        leave_out_unstored(&mut fields, &found, &dates_by, planning);
+        let mut found = found.collect::<Result<Vec<_>>>()?;
+        drift::follow(options, &mut fields, &mut found, &dates_by, planning)?;
 
         let mut stamps = options.stamps();
         let lacks = |table: &Table, stamp: usize| stamps[stamp].iter().all(|own| table.position(&own.name).is_none());
@@ -141,26 +141,6 @@ fn dating(expression: Option<&Expression>, option: &str, scope: Scope) -> Result
             Err(Error::new(format!("this is {}, and must be a date or timestamp", value.data_type())).at(option))
         }
         value => Ok(value),
-    }
-}
-
-/// A column in no list that no table has only passes through.
-fn leave_out_unstored(fields: &mut Vec<Field>, found: &[Option<Table>], dates_by: &[usize], planning: &Planning) {
-    let Some(table) = found.iter().flatten().next() else { return };
-    let is_unstored = |field: &mut Field| {
-        field.part == CARRIED && found.iter().flatten().all(|table| table.position(&field.name).is_none())
-    };
-    let unstored = fields.extract_if(.., is_unstored).filter(|field| !dates_by.contains(&field.source));
-    let unstored: Vec<_> = unstored.map(|field| format!("{:?}", field.name)).collect();
-    if !unstored.is_empty() {
-        planning.warn(
-            Code::UnstoredColumns,
-            format!(
-                "{} has no column for {}, which is passed on and not stored",
-                table.stored.name(),
-                names::list(unstored)
-            ),
-        );
     }
 }
 

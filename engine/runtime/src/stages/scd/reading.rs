@@ -38,7 +38,10 @@ impl StoredRowsReader {
     pub fn plan(mapped: &mut Mapped, layout: &Arc<Layout>, may_ask_by_key: bool) -> Result<Self> {
         let table = &mut mapped.table;
         let mut columns = vec![None; layout.schema.columns().len()];
-        for (at, (position, _)) in mapped.places.iter().enumerate().filter_map(|(at, place)| Some((at, (*place)?))) {
+        // A column that the run adds is NULL in every stored row.
+        let stored = table.source.as_ref().map_or(usize::MAX, |source| source.schema().columns().len());
+        let places = mapped.places.iter().take(stored).enumerate();
+        for (at, (position, _)) in places.filter_map(|(at, place)| Some((at, (*place)?))) {
             columns[position] = Some((at, table.columns[at].clone()));
         }
         let keys = columns[..layout.key_count()].iter().flatten();

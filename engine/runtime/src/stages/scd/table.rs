@@ -2,7 +2,7 @@
 
 use longshore_model::connector::Source;
 use longshore_model::names::{self, NameIndex};
-use longshore_model::tables::{Place, StoredTable};
+use longshore_model::tables::{Drift, Place, StoredTable};
 use longshore_model::{Column, DataType, Error, Result, Schema};
 
 use super::fields::Field;
@@ -17,7 +17,7 @@ pub struct Table {
     pub stored: Box<dyn StoredTable>,
     /// `None` if it is yet to be made.
     pub source: Option<Box<dyn Source>>,
-    /// As they are read.
+    /// As they are read, and then those that the run adds.
     pub columns: Vec<Column>,
     names: NameIndex,
 }
@@ -37,6 +37,18 @@ impl Table {
         found.map_err(|error| error.redirected("table", option))
     }
 
+    /// Plans the columns that the table gains or widens for those of `input`.
+    pub fn alter(&mut self, input: &[Column], drift: Drift, planning: &mut Planning) -> Result<()> {
+        let stage = planning.stage;
+        let altered = planning.tables()?.alter(&self.place, input, drift, stage);
+        if let Some(stored) = altered.map_err(|error| error.redirected("table", self.option))? {
+            self.columns.extend(stored.columns().into_iter().skip(self.columns.len()));
+            self.names = NameIndex::new(self.columns.iter().map(|column| &column.name));
+            self.stored = stored;
+        }
+        Ok(())
+    }
+
     pub fn position(&self, name: &str) -> Option<usize> {
         self.names.find(name)
     }
@@ -48,6 +60,7 @@ impl Table {
             let help = match option {
                 "valid_from" | "valid_to" => format!("name its column under `{option}`; {similar}"),
                 "current_flag" => format!("name its column under `current_flag`, or set that to none; {similar}"),
+                "type1" | "type2" | "type3" => format!("set `new_columns` to add if it is new; {similar}"),
                 _ => similar,
             };
             Error::new(format!("the table {} has no column {name:?}", self.stored.name())).help(help).at(option)

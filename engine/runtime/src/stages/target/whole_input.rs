@@ -11,9 +11,13 @@ pub struct WholeInput(Vec<PlannedStage>);
 
 impl WholeInput {
     pub fn plan(planning: &Planning) -> Result<Self> {
+        // Such a source tells the target all of its keys, also where it is incremental.
+        if let Some(source) = planning.stage.direct_input.as_ref().and_then(|input| planning.nodes.get(&input.source)) {
+            return Ok(Self(vec![source.stage.clone()]));
+        }
         planning.stages_that_lose_rows().map(Self).map_err(|source| {
             Error::new(format!("{source:?} is incremental, so every row that has not changed would be deleted"))
-                .help("read the whole source, or set `method` to upsert")
+                .help("make it this stage's `input`, with no stage between; read it whole; or set `method` to upsert")
                 .at("method")
         })
     }

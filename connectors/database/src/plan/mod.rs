@@ -1,25 +1,41 @@
-//! What a target's mode comes to, given the tables that exist.
+//! What a target does to its table, apart from writing rows.
 
+mod action;
+
+use action::{decide, with_absent_flag};
+pub use action::{find_table, table_to_read};
 use longshore_model::connector::Stage;
 use longshore_model::{Column, Error, Result, Schema, names};
 
-use crate::columns::find_keys;
+use crate::drift::Alteration;
 use crate::driver::{Database, Switch, Switching};
-use crate::options::{Constraints, Indexes, Statistics};
+use crate::options::{Constraints, Indexes, Part, Statistics};
 use crate::select::enclosed;
-use crate::{Mode, Table, TableId, TableName, WriteDb, WriteMethod, sql};
+use crate::structure::{Original, Request, no_original};
+use crate::transaction::schemas;
+use crate::{Mode, NameCase, Table, TableId, TableName, WriteDb, WriteMethod, sql};
 
 /// What one `write_db` stage does to its table, apart from writing rows.
 pub struct Plan {
     /// As it is when the rows arrive.
     pub table: Table,
     pub action: Action,
+    /// For each column of the input, its position in the table.
+    pub columns_of_input: Vec<Option<usize>>,
+    pub names: NameCase,
+    /// Whether the job makes the schema of the table too.
+    pub makes_schema: bool,
+    pub alteration: Option<Alteration>,
+    /// What a table that is made takes over from its original.
+    pub request: Option<Request>,
     /// The rows to which [`Action::Clear`] or a sync is limited.
     pub scope: Option<Scope>,
     pub allow_empty: bool,
     pub only_deletes: bool,
-    /// Whether it deletes the rows that its input lacks.
+    /// Whether it deletes the rows that its input lacks, or marks them.
     pub syncs: bool,
+    /// The position of the column in which it marks them.
+    pub absent_flag: Option<usize>,
     /// Whether its mode leaves none of an earlier run's rows.
     pub starts_empty: bool,
     /// Whether a rollback undoes its rows.
@@ -54,10 +70,13 @@ impl Plan {
         name: &TableName,
         options: &WriteDb,
         stage: &Stage,
-        input: &Schema,
+        (input, original): (&Schema, Option<&Original>),
         earlier: impl Iterator<Item = (&'a str, &'a Self)>,
     ) -> Result<Self> {
-        let (table, action) = decide(database, name, options, input)?;
+        let filled = with_absent_flag(input, options)?;
+        let schema = name.schema.as_ref().filter(|_| options.create_schema);
+        let makes_schema = schema.map_or(Ok(false), |schema| schemas::is_missing(database, schema))?;
+        let (table, action) = decide(database, (name, makes_schema), options, &filled)?;
         let exists = !matches!(action, Action::Create | Action::Replace { .. });
         let condition = options.scope.as_ref().map(|scope| sql::render(scope, database.dialect(), &stage.context));
         let condition = condition.transpose().map_err(|error| error.at("scope"))?;
@@ -74,6 +93,12 @@ impl Plan {
             },
             table,
             action,
+            columns_of_input: Vec::new(),
+            names: options.names,
+            makes_schema,
+            alteration: None,
+            request: None,
+            absent_flag: None,
             allow_empty: options.allow_empty,
             only_deletes: options.method == WriteMethod::Delete,
             syncs: options.method == WriteMethod::Sync,
@@ -81,10 +106,23 @@ impl Plan {
             switches: Vec::new(),
             upkeep: Vec::new(),
         };
+        let mut shaper = None;
         for (stage, other) in earlier {
             let option = if plan.syncs || other.syncs { "method" } else { "mode" };
             plan.share_with(stage, other, options.mode).map_err(|error| error.at(option))?;
+            if other.table.id == plan.table.id && (other.makes_table() || other.alteration.is_some()) {
+                plan.table = other.table.clone();
+                shaper = Some(stage);
+            }
         }
+        if plan.makes_table() {
+            // A worker only stages rows, and need not know the original unless that changes the types of keys.
+            let parts = options.with.as_deref().filter(|parts| !(stage.is_on_worker && parts.is_empty()));
+            parts.map_or(Ok(()), |parts| plan.take_over(parts, original, database))?;
+        } else {
+            plan.follow(filled.columns(), options, shaper, database)?;
+        }
+        plan.place_columns(input, options)?;
         plan.switches = plan.find_switches(database)?;
         if exists && options.method.inserts() {
             let given = names::NameIndex::new(input.names());
@@ -100,6 +138,67 @@ impl Plan {
             plan.upkeep.push((sql, format!("gather the statistics of {}", plan.table.id)));
         }
         Ok(plan)
+    }
+
+    /// Reads what the option `with` asks for.
+    fn take_over(&mut self, parts: &[Part], original: Option<&Original>, database: &dyn Database) -> Result<()> {
+        let original = original.ok_or_else(no_original)?;
+        let request = Request::new(parts, original)?;
+        let keys = request.keys(original);
+        for key in &keys {
+            for position in key.iter().filter(|position| !self.table.primary_key.contains(position)) {
+                database.dialect().as_key(&mut self.table.columns[*position], key.len());
+            }
+        }
+        self.request = Some(request);
+        Ok(())
+    }
+
+    /// Plans the columns that the table gains or widens. `shaper` is an earlier stage that makes or alters it.
+    fn follow(
+        &mut self,
+        input: &[Column],
+        options: &WriteDb,
+        shaper: Option<&str>,
+        database: &dyn Database,
+    ) -> Result<()> {
+        self.alteration = match &options.alteration {
+            Some(alteration) => Some(alteration.clone()),
+            None => Alteration::plan(database, &self.table, input, options.drift(), options.names)?,
+        };
+        let Some(alteration) = &self.alteration else { return Ok(()) };
+        if let Some(stage) = shaper {
+            return Err(Error::new(format!(
+                "stage {stage:?} sets the columns of {}, and this one needs others",
+                self.table.id
+            ))
+            .help("give both stages the same columns, or join their inputs with a funnel")
+            .at("table"));
+        }
+        self.table = alteration.after.clone();
+        Ok(())
+    }
+
+    fn place_columns(&mut self, input: &Schema, options: &WriteDb) -> Result<()> {
+        let index = names::NameIndex::new(self.table.names());
+        // A table that is made may spell the names in its own way.
+        let place =
+            |(position, name): (usize, &str)| if self.makes_table() { Some(position) } else { index.find(name) };
+        let columns_of_input = input.names().enumerate().map(place).collect();
+        let flag = options.absent_flag.as_ref().map(|name| {
+            place((input.columns().len(), name)).ok_or_else(|| {
+                Error::new(format!("the table {} has no column {name:?}", self.table.id))
+                    .help("add it, or set `new_columns` to add")
+                    .at("absent_flag")
+            })
+        });
+        self.absent_flag = flag.transpose()?;
+        self.columns_of_input = columns_of_input;
+        Ok(())
+    }
+
+    pub fn deletes_absent_rows(&self) -> bool {
+        self.syncs && self.absent_flag.is_none()
     }
 
     pub fn wants_switches(&self) -> bool {
@@ -159,7 +258,7 @@ impl Plan {
 
     /// The table as it is when the job starts, or else the one that the job makes.
     pub fn old_table(&self) -> &Table {
-        self.emptied().unwrap_or(&self.table)
+        self.alteration.as_ref().map(|alteration| &alteration.before).or(self.emptied()).unwrap_or(&self.table)
     }
 
     /// Whether it empties the table or a scope of it.
@@ -179,119 +278,4 @@ impl Plan {
     pub fn makes_table(&self) -> bool {
         matches!(self.action, Action::Create | Action::Replace { .. })
     }
-}
-
-fn design(database: &dyn Database, name: &TableName, options: &WriteDb, input: &Schema) -> Result<Table> {
-    if let Some(table) = &options.designed {
-        return Ok(table.clone());
-    }
-    let named = |column: &Column| Column { name: options.names.apply(&column.name), ..column.clone() };
-    let columns = Schema::new(input.columns().iter().map(named).collect()).map_err(|error| error.at("names"))?;
-    let mut table = database.design_table(name, columns.columns()).map_err(|error| error.at("table"))?;
-    table.primary_key = input.primary_key().to_vec();
-    let key = match options.method {
-        WriteMethod::Upsert | WriteMethod::Sync | WriteMethod::InsertNew => find_keys(options, &table)?,
-        _ => table.primary_key.clone(),
-    };
-    let table = table.with_keys(key, Vec::new(), database.dialect());
-    database.check_design(&table).map_err(|error| error.at("table"))?;
-    Ok(table)
-}
-
-fn decide(database: &dyn Database, name: &TableName, options: &WriteDb, input: &Schema) -> Result<(Table, Action)> {
-    let design = |name: &TableName| design(database, name, options, input);
-    let Some(mut table) = find_table(database, name)? else {
-        return match options.mode {
-            _ if !options.method.inserts() => Err(missing_table(database, name, None)),
-            Mode::Auto | Mode::Append if options.scope.is_some() => {
-                Err(missing_table(database, name, Some("a `scope` needs the table: make it first")))
-            }
-            Mode::Auto | Mode::Create | Mode::Replace => Ok((design(name)?, Action::Create)),
-            Mode::Append | Mode::Truncate | Mode::Clear => {
-                Err(missing_table(database, name, Some("set `mode` to auto to create it")))
-            }
-        };
-    };
-    check_temporary(&table, options)?;
-    let mode = options.effective_mode();
-    let removes_rows =
-        matches!(mode, Mode::Replace | Mode::Truncate | Mode::Clear) || options.method == WriteMethod::Sync;
-    match mode {
-        _ if removes_rows && table.is_behind_public_synonym => {
-            let problem = format!("{name} is a public synonym for {}, a table of another schema", table.id);
-            Err(Error::new(problem)
-                .help(format!(
-                    "to empty that table, set `table` to {}; for one of your own, name your schema",
-                    table.id
-                ))
-                .at("table"))
-        }
-        Mode::Auto | Mode::Append => Ok((table, Action::Keep)),
-        Mode::Clear => Ok((table, Action::Clear)),
-        Mode::Create => Err(Error::new(format!("{} exists already in {}", table.id, database.name()))
-            .help("set `mode` to append to add rows to it, or give the new table another name")
-            .at("mode")),
-        Mode::Replace | Mode::Truncate if table.is_view => {
-            Err(Error::new(format!("{} is a view, which cannot be replaced or truncated", table.id))
-                .help("write to the table under it, or set `mode` to clear")
-                .at("mode"))
-        }
-        Mode::Truncate => Ok((table, Action::Truncate)),
-        Mode::Replace => {
-            table.parents.append(&mut table.disabled_parents);
-            table.children.append(&mut table.disabled_children);
-            // The new table stands where the old one stood, and under its exact name.
-            let new = design(&table.id.clone().into())?;
-            let afterwards = database.after_replace(&table, &new).map_err(|error| error.at("mode"))?;
-            Ok((new, Action::Replace { old: Box::new(table), afterwards }))
-        }
-    }
-}
-
-/// The rows of a temporary table are of use only to SQL that follows in the same transaction.
-fn check_temporary(table: &Table, options: &WriteDb) -> Result<()> {
-    if !table.is_temporary {
-        return Ok(());
-    }
-    let (problem, help, option) = if options.mode == Mode::Replace {
-        ("`replace` would make an ordinary one", "set `mode` to append", "mode")
-    } else if options.after_sql.is_empty() && options.after_sql_file.is_none() {
-        (
-            "its rows would be gone when the job ends",
-            "write to an ordinary table, or use the rows in `after_sql`",
-            "table",
-        )
-    } else if options.commit_every.is_some() || options.direct_path {
-        ("a commit may empty it before `after_sql` runs", "remove `commit_every` and `direct_path`", "table")
-    } else {
-        return Ok(());
-    };
-    Err(Error::new(format!("{} is a temporary table, and {problem}", table.id)).help(help).at(option))
-}
-
-/// The table that a lookup, or a source without a session of its own, names. Only a stage's own `before_sql` can put rows into a temporary one.
-pub fn table_to_read(database: &dyn Database, name: &TableName) -> Result<Table> {
-    let table = find_table(database, name)?.ok_or_else(|| missing_table(database, name, None))?;
-    if table.is_temporary {
-        return Err(Error::new(format!("{} is a temporary table, which is empty in every new session", table.id))
-            .help("read an ordinary table, or fill this one in the `before_sql` of a read_db stage")
-            .at("table"));
-    }
-    Ok(table.without_invisible_columns())
-}
-
-pub fn find_table(database: &dyn Database, name: &TableName) -> Result<Option<Table>> {
-    database.find_table(name).map_err(|error| error.at("table"))
-}
-
-/// `remedy` is offered where no table has a similar name. Without one, the tables are listed.
-pub fn missing_table(database: &dyn Database, name: &TableName, remedy: Option<&str>) -> Error {
-    let tables = match database.tables_beside(name) {
-        Ok(tables) => tables,
-        Err(error) => return error.context(format!("there is no table {name}")).at("db"),
-    };
-    let remedy = remedy.filter(|_| names::nearest(&name.name, &tables).is_none());
-    Error::new(format!("there is no table {name} in {}", database.name()))
-        .help(remedy.map_or_else(|| names::suggest(&name.name, &tables), str::to_owned))
-        .at("table")
 }

@@ -1,0 +1,2 @@
+-- The views.
+SELECT type, name FROM sqlite_schema WHERE type = 'view' ORDER BY name
