@@ -5,10 +5,13 @@ use longshore_database::driver::Driver;
 use longshore_file::Files;
 use longshore_runtime::Registry;
 
+use crate::copy_tables::CopyTables;
+
 pub const READ_FILE: &str = "read_file";
 pub const WRITE_FILE: &str = "write_file";
 pub const READ_DB: &str = "read_db";
 pub const WRITE_DB: &str = "write_db";
+pub const COPY_TABLES: &str = "copy_tables";
 
 pub fn drivers() -> Vec<Box<dyn Driver>> {
     vec![
@@ -21,9 +24,8 @@ pub fn drivers() -> Vec<Box<dyn Driver>> {
 }
 
 pub fn registry() -> Registry {
-    Registry::default().with_connector(READ_FILE, WRITE_FILE, Files::default()).with_connector(
-        READ_DB,
-        WRITE_DB,
-        Databases::new(drivers()),
-    )
+    Registry::default()
+        .with_connector(READ_FILE, WRITE_FILE, Files::default())
+        .with_connector(READ_DB, WRITE_DB, Databases::new(drivers()))
+        .with_shorthand::<CopyTables>(COPY_TABLES)
 }

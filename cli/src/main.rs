@@ -5,6 +5,7 @@ mod cluster;
 mod connections;
 mod connectors;
 mod copy;
+mod copy_tables;
 mod dataset;
 mod diff;
 mod director;
@@ -57,6 +58,7 @@ fn main() -> ExitCode {
 fn execute(command: Command) -> Status {
     match command {
         Command::Copy(copy) if copy.print_job => finished(copy.printed_job().and_then(|job| output::print(&job))),
+        Command::Copy(copy) if copy.table_by_table => copy.run_table_by_table(),
         Command::Copy(copy) => run::copy(&copy.script(), &copy.resources, &copy.cluster, &copy.report),
         Command::Run(file) => file.run(),
         Command::Check { job, resources, cluster } => look::check(&job, &resources, &cluster),

@@ -92,7 +92,7 @@ impl RunFile {
                 cluster: &self.cluster,
                 report_file,
             }
-            .take(&script)
+            .take(&script, &mut || Ok(()))
         })
     }
 }
@@ -100,9 +100,24 @@ impl RunFile {
 pub fn copy(script: &Result<Script>, resources: &Resources, cluster: &Cluster, report: &ReportFile) -> Status {
     with_report(report, |report_file| {
         RunSettings { file: None, launch: &Launch::default(), resumed: None, resources, cluster, report_file }
-            .take(script)
+            .take(script, &mut || Ok(()))
     })
 }
+
+/// One of several copies, which is not committed unless `before_commit` succeeds.
+pub fn copy_with(
+    script: &Result<Script>,
+    resources: &Resources,
+    cluster: &Cluster,
+    before_commit: BeforeCommit<'_>,
+) -> Status {
+    let settings =
+        RunSettings { file: None, launch: &Launch::default(), resumed: None, resources, cluster, report_file: None };
+    settings.take(script, before_commit).0
+}
+
+/// It is called before anything can commit, and maybe again.
+type BeforeCommit<'a> = &'a mut (dyn FnMut() -> Result<()> + Send);
 
 fn with_report(file: &ReportFile, run: impl FnOnce(Option<&FileUse>) -> (Status, Option<serde_json::Value>)) -> Status {
     let destination = match file.report.as_deref().map(Destination::open).transpose() {
@@ -130,7 +145,7 @@ struct RunSettings<'a> {
 }
 
 impl RunSettings<'_> {
-    fn take(&self, script: &Result<Script>) -> (Status, Option<serde_json::Value>) {
+    fn take(&self, script: &Result<Script>, before_commit: BeforeCommit<'_>) -> (Status, Option<serde_json::Value>) {
         let started = Instant::now();
         let started_at = spelled(Utc::now());
         let loaded = script.as_ref().map_err(Clone::clone).and_then(|script| {
@@ -161,7 +176,9 @@ impl RunSettings<'_> {
             _ if self.launch.parent.is_some() && recording.id().is_none() => {
                 Err(Error::new("the history cannot be written, so resuming its sequence would repeat this step"))
             }
-            Loaded::Job(job) => run_job(self.planning(job, &context), &context, &recording, &mut stages, &mut phases),
+            Loaded::Job(job) => {
+                run_job(self.planning(job, &context), &context, (&recording, before_commit), &mut stages, &mut phases)
+            }
             Loaded::Sequence(sequence) => self.run_sequence(&sequence, &context, &recording),
         });
         let is_refused = ending.as_ref().is_err_and(|error| !error.is_cancelled());
@@ -272,10 +289,11 @@ impl RunSettings<'_> {
 fn run_job(
     plan: impl FnOnce() -> Result<Plan> + Send + 'static,
     context: &Arc<Context>,
-    recording: &Recording,
+    (recording, before_commit): (&Recording, BeforeCommit<'_>),
     stages: &mut Vec<PlannedStage>,
     phases: &mut Phases,
 ) -> Result<SequenceOutcome> {
+    let mut committing = || before_commit().and_then(|()| recording.committing());
     let work = || {
         let planned = phases.time("plan", || progress::showing(&[], || unless_stopped(&context.cancel, plan)));
         let plan = context.warnings.verdict().and(planned)?;
@@ -284,9 +302,9 @@ fn run_job(
         logging::plan(stages);
         let mut on_databases = stages.iter().filter(|stage| [READ_DB, WRITE_DB].contains(&stage.kind));
         if on_databases.any(|stage| stage.facts.iter().any(|(topic, _)| *topic == NOT_ATOMIC)) {
-            recording.committing()?;
+            committing()?;
         }
-        let (failure, published) = match progress::showing(stages, || plan.run(phases, || recording.committing())) {
+        let (failure, published) = match progress::showing(stages, || plan.run(phases, &mut committing)) {
             Ok(()) => (None, Vec::new()),
             Err(Failure { error, published }) => {
                 // A warning past the limit stops the job.

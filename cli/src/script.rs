@@ -14,7 +14,9 @@ use longshore_model::{Result, names};
 use serde_json::Value;
 
 use crate::arguments::{JobFile, Resources};
+use crate::connectors::COPY_TABLES;
 use crate::copy::Ends;
+use crate::copy_tables;
 
 pub struct Script {
     pub document: Document,
@@ -119,7 +121,11 @@ impl Script {
     }
 
     pub fn load(&self, resources: &Resources, purpose: Purpose) -> Result<(Job, Arc<Context>)> {
-        let job = Job::read(&self.document, &self.default_name, &self.arguments)?;
+        let mut job = Job::read(&self.document, &self.default_name, &self.arguments)?;
+        if job.stages.iter().any(|stage| stage.common.kind == COPY_TABLES) {
+            let context = Context { parameters: job.parameters.clone(), ..context_in(&self.folder)? };
+            copy_tables::expand(&mut job, &Arc::new(context))?;
+        }
         let context = Context {
             job: job.name.clone(),
             state: self.state(purpose),

@@ -71,6 +71,9 @@ impl Ends {
         let as_flag = |quoted: &str| {
             let (option, value) =
                 quoted.split_once(": ").map_or((quoted, None), |(option, value)| (option, Some(value)));
+            if ["tables", "exclude", "incremental"].contains(&option) {
+                return format!("--{option}");
+            }
             let Ok(bare) = self.of_flag(None, option, false) else { return format!("`{quoted}`") };
             let name = flag_name(Some(side).filter(|side| self.has(*side, option) && !bare.contains(side)), option);
             value.map_or(format!("--{name}"), |value| format!("--{name} {value}"))

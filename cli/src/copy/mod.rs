@@ -3,17 +3,16 @@
 mod describe;
 mod ends;
 mod flags;
-mod tables;
+mod table_by_table;
 
 use std::path::Path;
 
 use clap::Args;
 pub use describe::Describe;
-pub use ends::{Ends, is_database};
-use ends::{SOURCE, TARGET, looks_like_sqlite};
+use ends::looks_like_sqlite;
+pub use ends::{Ends, SOURCE, TARGET, is_database};
 pub use flags::join_switch_values;
 use flags::{Flags, Side};
-use longshore_database::{NameCase, TableName};
 use longshore_job::{Arguments, Document, Job, to_yaml};
 use longshore_model::parameters::escape;
 use longshore_model::secret::mask_with;
@@ -22,9 +21,9 @@ use serde_json::{Map, Value, json};
 
 use crate::arguments::{ReportFile, Resources};
 use crate::cluster::Cluster;
-use crate::connectors::{READ_DB, READ_FILE, WRITE_DB, WRITE_FILE, registry};
-use crate::output;
+use crate::connectors::{COPY_TABLES, READ_DB, READ_FILE, WRITE_DB, WRITE_FILE, registry};
 use crate::script::{Script, connections};
+use crate::{copy_tables, output};
 
 const NAME: &str = "copy";
 
@@ -36,7 +35,8 @@ Examples:
   longshore copy orders.csv postgres://etl@db/dw --table mart.orders --mode truncate --rejects bad.csv
   longshore copy erp orders.parquet --query 'select * from orders'
   longshore copy erp dw --table sales.orders --to-table stage.orders
-  longshore copy erp dw --tables 'sales.*' --to-schema stage";
+  longshore copy erp dw --tables 'sales.*' --to-schema stage --method sync --incremental last_update
+  longshore copy mysql://etl@old/shop postgres://etl@new/shop --tables '*' --with all --names lower";
 
 #[derive(Args)]
 #[command(after_help = MORE_HELP)]
@@ -52,9 +52,18 @@ pub struct Copy {
     /// Leave out those of the tables that match
     #[arg(long, value_name = "PATTERNS", value_delimiter = ',', requires = "tables")]
     exclude: Vec<String>,
-    /// The schema that those tables go to [default: the target's own]
+    /// The schema that those tables go to, which is made if it is missing [default: the target's own]
     #[arg(long, value_name = "NAME", requires = "tables")]
     to_schema: Option<String>,
+    /// Commit each table by itself, so that a copy which fails can be carried on
+    #[arg(long, requires = "tables", conflicts_with_all = ["print_job", "report"])]
+    pub table_by_table: bool,
+    /// Carry on the last copy with the same arguments, and leave out the tables that it has committed
+    #[arg(long, requires = "table_by_table")]
+    resume: bool,
+    /// Read only the rows whose value in this column is new since the last such copy
+    #[arg(long, value_name = "COLUMN")]
+    incremental: Option<String>,
     /// Collect the rows that either end rejects, and copy the rest
     #[arg(long, value_name = "FILE")]
     rejects: Option<String>,
@@ -90,6 +99,7 @@ impl Copy {
         let text = to_yaml(&job);
         let job = Job::read(&Document::new(NAME, &text), NAME, &Arguments::new())?;
         longshore_runtime::check_options(&job, &registry())?;
+        copy_tables::check_options(&job)?;
         Ok(text)
     }
 
@@ -120,37 +130,27 @@ impl Copy {
         let ends = self.ends()?;
         let mut source = place(ends.source, &self.sources, &url);
         let mut target = place(ends.target, std::slice::from_ref(&self.target), &url);
-        target["input"] = SOURCE.into();
+        if let Some(column) = &self.incremental {
+            if ends.source != READ_DB {
+                return Err(Error::new("--incremental is for a source that is a database").help("leave it out"));
+            }
+            source["incremental"] = json!({"column": escape(column)});
+        }
         for (side, option, value) in &self.flags.0 {
             for side in ends.of_flag(*side, option, self.flags.has(Side::From, "query"))? {
                 (if side == Side::From { &mut source } else { &mut target })[option] = value.clone();
             }
         }
-        let (mut stages, table_of_stage) = match self.tables.is_empty() {
-            true => (Map::from_iter([(SOURCE.to_owned(), source), (TARGET.to_owned(), target)]), Vec::new()),
-            false => self.for_each_table(ends, source, target)?,
+        let rejects = self.rejects.as_deref().map(|path| escape(&url(path)));
+        let stages = match self.tables.is_empty() {
+            true => stages_of_one_copy(source, target, rejects),
+            false => Map::from_iter([(NAME.to_owned(), self.stage_of_tables(ends, [source, target], rejects)?)]),
         };
-        if let Some(path) = &self.rejects {
-            let inputs: Vec<_> = stages.keys().map(|stage| format!("{stage}.rejects")).collect();
-            let mut funnel = json!({"type": "funnel", "inputs": inputs, "mode": "sequence", "columns": "all"});
-            if !table_of_stage.is_empty() {
-                funnel["label_column"] = "table".into();
-                funnel["labels"] = table_of_stage.into();
-            }
-            let file = json!({"type": WRITE_FILE, "input": "rejects", "path": escape(&url(path))});
-            stages.extend([("rejects".to_owned(), funnel), ("rejects_file".to_owned(), file)]);
-        }
         let zone = self.time_zone.iter().map(|zone| ("time_zone".to_owned(), json!(escape(zone))));
         Ok((Value::Object(zone.chain([("stages".to_owned(), stages.into())]).collect()), ends))
     }
 
-    /// A copy of `source` and of `target` for each table, and the name of the table of each of those stages.
-    fn for_each_table(
-        &self,
-        ends: Ends,
-        mut source: Value,
-        mut target: Value,
-    ) -> Result<(Map<String, Value>, Vec<String>)> {
+    fn stage_of_tables(&self, ends: Ends, mut options: [Value; 2], rejects: Option<String>) -> Result<Value> {
         if (ends.source, ends.target) != (READ_DB, WRITE_DB) {
             return Err(Error::new("--tables copies from one database to another").help("for a file, use --table"));
         }
@@ -160,38 +160,38 @@ impl Copy {
         {
             return Err(Error::new("--tables takes the place of --table and --query").help("remove those"));
         }
-        let mut stages = Map::new();
-        let mut table_of_stage = Vec::new();
-        let choice = tables::Choice {
-            patterns: &self.tables,
-            exclusions: &self.exclude,
-            only: source["only"] == true,
-            names: if target["names"] == "lower" { NameCase::Lower } else { NameCase::Keep },
-        };
-        for (table, is_only) in choice.tables(&self.sources.concat())? {
-            table_of_stage.extend([escape(&table.name), escape(&table.name)]);
-            let mut label: String = table.name.chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
-            while stages.contains_key(&format!("{SOURCE}_{label}")) {
-                label.push('_');
-            }
-            let to = TableName { schema: self.to_schema.clone(), name: table.name.clone() };
-            source["table"] = escape(&TableName::from(table).spelled()).into();
-            (target["input"], target["table"]) = (format!("{SOURCE}_{label}").into(), escape(&to.spelled()).into());
-            let has_sql = source.as_object().is_some_and(|options| options.keys().any(|name| name.contains("_sql")));
-            for (side, stage) in [(SOURCE, &mut source), (TARGET, &mut target)] {
-                let added = stages.entry(format!("{side}_{label}")).or_insert_with(|| stage.clone());
-                if side == SOURCE && is_only {
-                    added["only"] = true.into();
-                }
-                // The user's SQL runs once for the job, and not for each table.
-                stage.as_object_mut().into_iter().for_each(|options| options.retain(|name, _| !name.contains("_sql")));
-            }
-            if has_sql {
-                source["session"] = format!("{SOURCE}_{label}").into();
-            }
+        let escaped = |texts: &[String]| Vec::from_iter(texts.iter().map(|text| escape(text)));
+        options.iter_mut().filter_map(Value::as_object_mut).for_each(|options| _ = options.shift_remove("type"));
+        let [from, to] = options;
+        let mut stage = json!({"type": COPY_TABLES, "tables": escaped(&self.tables), "from": from, "to": to});
+        let optional = [
+            ("exclude", (!self.exclude.is_empty()).then(|| escaped(&self.exclude).into())),
+            ("to_schema", self.to_schema.as_deref().map(|schema| escape(schema).into())),
+            ("rejects", rejects.map(Value::from)),
+        ];
+        for (option, value) in optional {
+            value.into_iter().for_each(|value| stage[option] = value);
         }
-        Ok((stages, table_of_stage))
+        Ok(stage)
     }
+}
+
+fn stages_of_one_copy(source: Value, mut target: Value, rejects: Option<String>) -> Map<String, Value> {
+    if let Some(options) = target.as_object_mut() {
+        options.shift_insert(2, "input".to_owned(), SOURCE.into());
+    }
+    let mut stages = Map::from_iter([(SOURCE.to_owned(), source), (TARGET.to_owned(), target)]);
+    if let Some(path) = rejects {
+        let file = json!({"type": WRITE_FILE, "input": "rejects", "path": path});
+        stages.extend([("rejects".to_owned(), funnel_of_rejects(stages.keys())), ("rejects_file".to_owned(), file)]);
+    }
+    stages
+}
+
+/// The stage that joins the rejects of the `stages` of these names.
+pub fn funnel_of_rejects<'a>(stages: impl Iterator<Item = &'a String>) -> Value {
+    let inputs = Vec::from_iter(stages.map(|stage| format!("{stage}.rejects")));
+    json!({"type": "funnel", "inputs": inputs, "mode": "sequence", "columns": "all"})
 }
 
 /// A stage of this `kind`, with its files or its database.

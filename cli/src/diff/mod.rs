@@ -1,6 +1,7 @@
 //! `diff`, which compares two files or tables by value. It is a job around a `compare` stage.
 
 mod job;
+mod tables;
 mod verdict;
 
 use std::path::{Path, PathBuf};
@@ -28,9 +29,10 @@ they could not be compared.
 Examples:
   longshore diff old/sales.txt out/sales.txt
   longshore diff old_dw dw --table mart.sales --keys id --ignore loaded_at
+  longshore diff erp dw --tables 'sales.*' --to-schema stage
   longshore diff old.txt new.csv -a header=false -a delimiter=';' --by-position";
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(after_help = MORE_HELP)]
 pub struct Diff {
     /// A file, a glob, a database URL or a name from connections.yaml
@@ -52,6 +54,15 @@ pub struct Diff {
     /// The table, in each that is a database
     #[arg(long, value_name = "NAME")]
     table: Option<String>,
+    /// Compare each table of A that matches, such as 'sales.*', with that of its name in B
+    #[arg(long, value_name = "PATTERNS", value_delimiter = ',', conflicts_with_all = ["table", "keys", "types", "out"])]
+    tables: Vec<String>,
+    /// Leave out those of the tables that match
+    #[arg(long, value_name = "PATTERNS", value_delimiter = ',', requires = "tables")]
+    exclude: Vec<String>,
+    /// The schema that has those tables in B [default: its own]
+    #[arg(long, value_name = "NAME", requires = "tables")]
+    to_schema: Option<String>,
     /// An option of read_file or read_db for both, as in header=false
     #[arg(short = 'o', long = "option", value_name = "OPTION=VALUE", value_parser = name_and_value)]
     for_both: Vec<(String, String)>,
@@ -73,7 +84,11 @@ pub struct Diff {
 
 impl Diff {
     pub fn run(&self) -> Status {
-        match self.compare() {
+        let outcome = match self.tables.is_empty() {
+            true => self.compare().and_then(|(text, is_same)| output::print(&text).map(|()| is_same)),
+            false => self.compare_tables(),
+        };
+        match outcome {
             Ok(true) => Status::Committed,
             Ok(false) => Status::Failed,
             Err(error) => output::refuse(&error, None),
@@ -101,8 +116,8 @@ impl Diff {
         Ok(Side { name, stage, columns: schema.columns().to_vec() })
     }
 
-    /// Whether the two are the same.
-    fn compare(&self) -> Result<bool> {
+    /// What has been found in words, and whether the two are the same.
+    fn compare(&self) -> Result<(String, bool)> {
         let sides = [self.side("A", &self.a, &self.for_a)?, self.side("B", &self.b, &self.for_b)?];
         let comparison = Comparison::of(self, sides)?;
         let folder = tempfile::tempdir_in(self.resources.spill_folder()?).map_err(Error::new)?;
@@ -113,7 +128,6 @@ impl Diff {
         let stages = plan.stages();
         plan.run(&mut longshore_runtime::Phases::default(), || Ok(())).map_err(|failure| failure.error)?;
         output::warnings(&context);
-        let (text, is_same) = verdict::of(&comparison, &stages, folder.path())?;
-        output::print(&text).map(|()| is_same)
+        verdict::of(&comparison, &stages, folder.path())
     }
 }

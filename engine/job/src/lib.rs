@@ -2,6 +2,7 @@
 
 mod connections;
 mod covering;
+mod derived;
 mod deserialize;
 mod document;
 mod excerpt;
@@ -26,6 +27,7 @@ mod write;
 mod yaml;
 
 pub use connections::{CONNECTIONS_FILE, read_connections};
+pub use derived::Derivation;
 pub use deserialize::SHORT_FOR;
 pub use document::Document;
 pub use excerpt::{Excerpt, Mentions};

@@ -1,12 +1,12 @@
-//! The tables that `--tables` and `--exclude` choose.
+//! The tables that patterns choose.
+
+use std::sync::Arc;
 
 use glob::{MatchOptions, Pattern};
 use indexmap::{IndexMap, IndexSet};
 use longshore_database::{Databases, Listed, NameCase, TableId, TableName};
+use longshore_model::context::Context;
 use longshore_model::{Error, Result, names};
-
-use crate::connectors::drivers;
-use crate::script::bare_context;
 
 pub struct Choice<'a> {
     pub patterns: &'a [String],
@@ -19,13 +19,16 @@ pub struct Choice<'a> {
 
 impl Choice<'_> {
     /// With each table comes whether it is to be read without those that inherit from it.
-    pub fn tables(&self, db: &str) -> Result<IndexMap<TableId, bool>> {
-        let mut databases = Databases::new(drivers());
-        let context = bare_context()?;
+    pub fn tables(
+        &self,
+        db: &str,
+        databases: &mut Databases,
+        context: &Arc<Context>,
+    ) -> Result<IndexMap<TableId, bool>> {
         let mut matched = IndexSet::new();
         for text in self.patterns {
             let pattern = TablePattern::new(text)?;
-            let all = databases.tables(db, pattern.schema.as_deref(), &context)?;
+            let all = databases.tables(db, pattern.schema.as_deref(), context)?;
             let is_chosen = |table: &&Listed| {
                 pattern.is_name_of(&table.id) || (!table.is_view && pattern.matches_name_of(&table.id))
             };
@@ -36,7 +39,7 @@ impl Choice<'_> {
             }
             matched.extend(matching);
         }
-        let inheritance = if self.only { Vec::new() } else { databases.inheritance(db, &context)? };
+        let inheritance = if self.only { Vec::new() } else { databases.inheritance(db, context)? };
         // The rows of a child table that is excluded must not come with its parent's, though no pattern chooses it.
         let exclusions = self.exclusions.iter().map(|text| TablePattern::new(text)).collect::<Result<Vec<_>>>()?;
         let children = inheritance.iter().map(|[_, child]| child);
@@ -58,12 +61,14 @@ impl Choice<'_> {
             // A slip in a name would copy the very table that has to stay out.
             if !pattern.has_wildcards() && !matched.iter().any(|table| pattern.matches(table)) {
                 let help = names::suggest(&pattern.name, matched.iter().map(|table| &table.name));
-                return Err(Error::new(format!("--exclude names {text:?}, which is not among the tables")).help(help));
+                return Err(Error::new(format!("{text:?} is excluded, but is not among the tables"))
+                    .help(help)
+                    .at("exclude"));
             }
             chosen.retain(|table| !pattern.matches(table));
         }
         if chosen.is_empty() {
-            return Err(Error::new("--exclude leaves no table to copy").help("give it narrower patterns"));
+            return Err(Error::new("every table is excluded").help("give `exclude` narrower patterns").at("exclude"));
         }
         Ok(chosen)
     }
@@ -74,11 +79,16 @@ impl Choice<'_> {
             let name = self.names.apply(&table.name);
             if let Some(other) = by_name.insert(name.clone(), table) {
                 return Err(Error::new(format!("two of the tables are named {name:?}: {other} and {table}"))
-                    .help("copy each schema by itself, or leave one out with --exclude"));
+                    .help("copy each schema by itself, or leave one out with `exclude`"));
             }
         }
         Ok(())
     }
+}
+
+/// Whether `pattern` matches `table`.
+pub fn matches(pattern: &str, table: &TableId) -> Result<bool> {
+    Ok(TablePattern::new(pattern)?.matches(table))
 }
 
 /// `name` or `schema.name`, where the name may have `*`, `?` and `[...]`. Letter case does not matter.
@@ -129,7 +139,7 @@ fn has_matched_children(table: &TableId, matched: &IndexSet<TableId>, inheritanc
     match (with.first(), without.first()) {
         (Some(with), Some(without)) => {
             Err(Error::new(format!("{without} inherits from {table} as {with} does, but is not among the tables"))
-                .help("add it to --tables, or set --only to copy just the rows that each table holds itself"))
+                .help("add it to `tables`, or set `only` to copy just the rows that each table holds itself"))
         }
         (with, _) => Ok(with.is_some()),
     }
