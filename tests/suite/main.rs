@@ -29,6 +29,7 @@ mod pushdown;
 mod recovery;
 mod rejects;
 mod remote;
+mod replication;
 mod round_trip;
 mod second_night;
 mod sequences;
@@ -80,6 +81,7 @@ fn main() -> ExitCode {
         recovery::trials,
         rejects::trials,
         remote::trials,
+        replication::trials,
         round_trip::trials,
         second_night::trials,
         sequences::trials,
