@@ -24,6 +24,7 @@ mod keyed_stages;
 mod late_rows;
 mod limits;
 mod memory;
+mod mysql;
 mod passwords;
 mod pushdown;
 mod recovery;
@@ -76,6 +77,7 @@ fn main() -> ExitCode {
         late_rows::trials,
         limits::trials,
         memory::trials,
+        mysql::trials,
         passwords::trials,
         pushdown::trials,
         recovery::trials,

@@ -10,7 +10,8 @@ use crate::harness::{Sandbox, repository, trials};
 
 trials! {
     EachDatabase: [the_next_run_restores_after_a_kill],
-    Mariadb: [recover_restores_after_a_kill, a_journal_of_format_1_is_read, a_broken_constraint_is_reported_as_committed],
+    Mariadb: [recover_restores_after_a_kill, a_broken_constraint_is_reported_as_committed],
+    OdbcMariadb: [a_journal_of_format_1_is_read],
 }
 
 const LOAD: &str = "copy in.csv $DB --table t --columns id=integer,note=text --indexes rebuild --constraints disable";

@@ -229,6 +229,7 @@ impl Connector for Databases {
         }
         select.is_only = planning::is_only(options, &select.from, &*database)?;
         select.needs_snapshot = options.snapshot.unwrap_or(true);
+        select.zero_dates_as_null = options.zero_dates_as_null;
         let whole = select.clone();
         let plan_source = |select| match &session {
             Some(session) => session.source(select),

@@ -4,7 +4,7 @@ use arrow::array::{ArrayRef, RecordBatch};
 use longshore_model::connector::SourceOutput;
 use longshore_model::key::SortKey;
 use longshore_model::rejects::Faults;
-use longshore_model::{DataType, Error, Result, Schema};
+use longshore_model::{Column, DataType, Error, Result, Schema};
 
 use crate::driver::Dialect;
 use crate::split::SplitBy;
@@ -23,6 +23,7 @@ pub struct Select {
     pub is_only: bool,
     /// Whether it must be read as of the job's one moment, even if that takes its parallelism.
     pub needs_snapshot: bool,
+    pub zero_dates_as_null: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -38,7 +39,15 @@ pub fn enclosed(sql: &str) -> String {
 
 impl Select {
     pub fn all_of(from: Relation) -> Self {
-        Self { from, filter: None, order_by: Vec::new(), split: None, is_only: false, needs_snapshot: true }
+        Self {
+            from,
+            filter: None,
+            order_by: Vec::new(),
+            split: None,
+            is_only: false,
+            needs_snapshot: true,
+            zero_dates_as_null: false,
+        }
     }
 
     /// Those of its table. Only the database can tell those of a query.
@@ -50,6 +59,20 @@ impl Select {
     pub fn is_ordered(&self, dialect: &dyn Dialect) -> bool {
         let sorts_itself = matches!(&self.from, Relation::Query(query) if has_own_order(query, dialect.syntax()));
         !self.order_by.is_empty() || (sorts_itself && self.split.is_none())
+    }
+
+    /// `expression`, which stands for `column`, with NULL for a zero date if the read asks for that and the column takes it.
+    pub fn without_zero_date(&self, dialect: &dyn Dialect, column: &Column, expression: String) -> String {
+        let applies = self.zero_dates_as_null && column.data_type.has_date() && column.nullable;
+        match dialect.is_zero_date(&dialect.quote(&column.name)).filter(|_| applies) {
+            Some(is_zero) => format!("CASE WHEN {is_zero} THEN NULL ELSE {expression} END"),
+            None => expression,
+        }
+    }
+
+    /// The value of `column` as it is read, for a condition or an order.
+    pub fn value_of(&self, dialect: &dyn Dialect, column: &Column) -> String {
+        self.without_zero_date(dialect, column, dialect.quote(&column.name))
     }
 
     /// Only the rows that meet `condition` too.
@@ -91,7 +114,7 @@ impl Select {
                 return Err(Error::new("a database cannot sort in EBCDIC order").at("order_by"));
             }
             let column = &schema.columns()[position];
-            let mut value = dialect.quote(&column.name);
+            let mut value = self.value_of(dialect, column);
             if column.data_type.is_text() && column.native.is_none() {
                 value = dialect.by_code_point(&if key.caseless { dialect.caseless(&value) } else { value });
             } else if matches!(column.data_type, DataType::Decimal(..) | DataType::AnyDecimal) {
@@ -99,7 +122,7 @@ impl Select {
             }
             let direction = if key.descending { " DESC" } else { "" };
             if column.nullable && !dialect.has_nulls_order() {
-                let name = dialect.quote(&column.name);
+                let name = self.value_of(dialect, column);
                 let null = u8::from(key.nulls_last);
                 value = format!("CASE WHEN {name} IS NULL THEN {null} ELSE {} END, {value}", 1 - null);
             }

@@ -4,6 +4,7 @@ mod policies;
 mod reading;
 mod renaming;
 mod snapshot;
+mod sources;
 mod versions;
 
 use std::collections::HashSet;
@@ -13,11 +14,11 @@ use std::sync::{Arc, OnceLock, Weak};
 use arrow::array::RecordBatch;
 use longshore_database::catalog::ask;
 use longshore_database::driver::{
-    Claims, ConnectFailure, Database, Dialect, Loader, OneSnapshot, Reader, Reading, Renaming, Session, SharedSnapshot,
-    Switch, Switching, Timeouts, Versions,
+    Claims, ConnectFailure, Database, Dialect, Loader, OneSnapshot, Reader, Reading, Renaming, Session, Switch,
+    Switching, Timeouts, Versions,
 };
 use longshore_database::pool::Pool;
-use longshore_database::{Listed, Method, Query, Readers, Relation, Select, Table, TableColumn, TableId, TableName};
+use longshore_database::{Listed, Method, Select, Table, TableColumn, TableId, TableName};
 use longshore_model::connector::Source;
 use longshore_model::context::{CancellationToken, Context};
 use longshore_model::names::NameIndex;
@@ -123,23 +124,11 @@ impl SqlDatabase {
         Ok(connection)
     }
 
-    fn query(self: &Arc<Self>, select: Select) -> Result<Query> {
-        let option = select.last_option();
-        let probe = select.unordered(self.flavor, "*", Some("1 = 0"));
-        let described =
-            self.pool.with(|connection| Ok(connection.describe(&probe)?)).map_err(|error| error.at(option))?;
-        let columns = if let Relation::Table(table) = &select.from { table.columns.clone() } else { described };
-        self.check_for_hidden_rows(&probe).map_err(|error| error.at(option))?;
-        Query::new(self.clone(), select, columns)
-    }
-
-    fn readers(self: &Arc<Self>, query: &Query, is_one_statement: bool) -> Arc<dyn Readers> {
-        if self.flavor.kind != Kind::Postgres {
-            return self.one_snapshot.claim(self.clone(), self.clone(), &query.select, is_one_statement);
-        }
-        let snapshot = self.exported_snapshot();
-        snapshot.protect(&query.sql);
-        snapshot
+    /// The same, where it is mainly to read.
+    fn take_for_reading(&self, statements: &[&str]) -> Result<Connection> {
+        let mut connection = self.connect(statements)?;
+        connection.client.begin_reading()?;
+        Ok(connection)
     }
 
     /// SQLite has no schemas, so a dot is part of a name.
@@ -153,17 +142,6 @@ impl SqlDatabase {
     fn new_name(&self, name: &str) -> Result<String> {
         self.flavor.check_name(name)?;
         Ok(if name.starts_with(char::is_uppercase) { self.flavor.job_name(name) } else { name.to_owned() })
-    }
-}
-
-/// Each reader has a connection, and a moment, of its own.
-impl Readers for SqlDatabase {
-    fn open(&self) -> Result<()> {
-        Ok(())
-    }
-
-    fn reader(&self) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(self.take(&[])?))
     }
 }
 
@@ -285,17 +263,7 @@ impl Database for SqlDatabase {
     }
 
     fn source(self: Arc<Self>, select: Select) -> Result<Box<dyn Source>> {
-        let query = self.query(select)?;
-        let (division, words) = query.division_by_column(self.context.limits.partitions)?.unzip();
-        let moment = match self.flavor.kind {
-            Kind::Postgres => "from one snapshot",
-            _ if query.select.needs_snapshot => "in turn on one connection, or in one stream if that has no snapshot",
-            _ => "each stream as of its own moment",
-        };
-        let label = self.transport.label();
-        let path = words.map_or(format!("{label}, in one stream"), |words| format!("{label}, {words}, {moment}"));
-        let readers = self.readers(&query, division.is_none());
-        Ok(query.source(path, division, readers))
+        self.plan_source(select)
     }
 
     fn reference(self: Arc<Self>, select: Select, keys: &[ReferenceKey]) -> Result<Box<dyn Reference>> {

@@ -179,6 +179,11 @@ impl Dialect for Flavor {
         }
     }
 
+    /// As a number it is judged alike in every mode of the server.
+    fn is_zero_date(&self, expression: &str) -> Option<String> {
+        (self.kind == Kind::Mariadb).then(|| format!("{expression} + 0 = 0"))
+    }
+
     fn as_key(&self, own: &mut TableColumn, key_columns: usize) {
         // All of an InnoDB key has 3,072 bytes, and a character may take four.
         let length = (760 / key_columns.max(4)).to_string();

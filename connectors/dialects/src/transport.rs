@@ -23,6 +23,11 @@ pub trait Transport: Send + Sync {
         None
     }
 
+    /// Whether the driver has all of a result in memory before it gives the first row.
+    fn holds_whole_results(&self) -> bool {
+        false
+    }
+
     /// Logs in anew. The session commits each statement, and has the server's own settings.
     fn connect(&self) -> Result<Box<dyn Client>, ConnectFailure>;
 
@@ -69,6 +74,11 @@ pub trait Client: Reader {
 
     /// From here on the statements are in a transaction, and another begins after each commit or rollback.
     fn begin(&mut self) -> Result<(), Failure>;
+
+    /// The same, for a connection that is mainly to read.
+    fn begin_reading(&mut self) -> Result<(), Failure> {
+        self.begin()
+    }
 
     fn commit(&mut self) -> Result<(), Failure>;
 

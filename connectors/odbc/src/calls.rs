@@ -7,9 +7,10 @@
 
 use longshore_dialects::Flavor;
 use odbc_api::handles::{AnyHandle, AsStatementRef, Record, SqlResult, SqlText, Statement, StatementImpl};
-use odbc_api::sys::{self, Desc, HStmt, SqlReturn};
+use odbc_api::sys::{self, Desc, HStmt, InfoType, SqlReturn};
 use odbc_api::{Connection, CursorImpl};
 
+use crate::closing::Closing;
 use crate::failure::Failure;
 
 // The driver manager that is built in has these, but odbc-sys does not declare them.
@@ -36,6 +37,19 @@ pub fn needs_utf16(connection: &Connection<'_>) -> Result<bool, Failure> {
         let _ = sys::SQLGetCursorNameW(statement.as_sys(), as_utf16.as_mut_ptr(), ROOM as i16 / 2, &mut 0);
     }
     Ok(from_utf16(&as_utf16) == NAME && from_utf8(&as_utf8) != NAME)
+}
+
+/// The driver's own version, as in `03.01.0015`, or nothing if it does not tell. odbc-api gives up a connection's handle only for
+/// good, so this closes it.
+pub fn driver_version(connection: Connection<'_>) -> String {
+    let mut handle = Closing::new(connection.into_handle());
+    let mut version = [0_u8; ROOM];
+    // SAFETY: the handle is connected, and the buffer is larger than the room given.
+    let _ = unsafe {
+        sys::SQLGetInfo(handle.as_sys(), InfoType::DriverVer, version.as_mut_ptr().cast(), ROOM as i16 - 1, &mut 0)
+    };
+    let _ = handle.disconnect();
+    from_utf8(&version)
 }
 
 /// `text` with a terminating zero.

@@ -31,6 +31,8 @@ pub struct Connection {
     pub handle: Threaded<Handle>,
     pub flavor: &'static Flavor,
     pub context: Arc<Context>,
+    /// Whether its transactions are begun and ended by SQL, unknown to the driver.
+    hides_transactions: bool,
 }
 
 impl Connection {
@@ -47,11 +49,18 @@ impl Connection {
         })?;
         let watchdog = Watchdog::new(login.name(), timeouts, context, probe);
         let handle = Threaded::start(handle, watchdog).map_err(ConnectFailure::Refused)?;
-        let mut connection = Self { handle, flavor, context: context.clone() };
+        let mut connection = Self { handle, flavor, context: context.clone(), hides_transactions: false };
         if flavor.kind == Kind::Postgres {
             connection.check_encoding().map_err(ConnectFailure::Refused)?;
         }
         Ok(connection)
+    }
+
+    fn end_hidden_transaction(&mut self, ending: &'static str) -> Result<(), Cause> {
+        let end = move |handle: &mut Handle| {
+            [ending, "BEGIN"].into_iter().try_for_each(|sql| raw::execute(handle, sql, handle.flavor))
+        };
+        Ok(self.handle.end_transaction(end)?)
     }
 
     /// psqlODBC looks for quotes by the encoding that it connected with. In some, a byte of UTF-8 would hide the next.
@@ -101,11 +110,23 @@ impl Client for Connection {
         Ok(self.handle.call(|handle| handle.set_autocommit(false).map_err(Failure::from))?)
     }
 
+    /// SQLite's driver streams a result only while it knows of no transaction.
+    fn begin_reading(&mut self) -> Result<(), Cause> {
+        self.hides_transactions = self.flavor.kind == Kind::Sqlite;
+        if self.hides_transactions { self.execute("BEGIN") } else { self.begin() }
+    }
+
     fn commit(&mut self) -> Result<(), Cause> {
+        if self.hides_transactions {
+            return self.end_hidden_transaction("COMMIT");
+        }
         Ok(self.handle.end_transaction(|handle| handle.commit().map_err(Failure::from))?)
     }
 
     fn roll_back(&mut self) -> Result<(), Cause> {
+        if self.hides_transactions {
+            return self.end_hidden_transaction("ROLLBACK");
+        }
         Ok(self.handle.end_transaction(|handle| handle.rollback().map_err(Failure::from))?)
     }
 

@@ -10,7 +10,6 @@ use longshore_model::context::Context;
 use longshore_model::{Error, Result};
 
 use crate::calls;
-use crate::closing::Closing;
 use crate::connection::Connection;
 use crate::failure::Failure;
 use crate::login::Login;
@@ -18,17 +17,23 @@ use crate::login::Login;
 struct OdbcTransport {
     login: Login,
     flavor: &'static Flavor,
+    holds_whole_results: bool,
     timeouts: Arc<Timeouts>,
     context: Arc<Context>,
 }
 
 pub fn open(login: Login, timeouts: &Arc<Timeouts>, context: &Arc<Context>) -> Result<SqlDatabase> {
     // The first connection only tells which database this is, and so which settings the others need.
-    let ask_flavor = || login.connect(timeouts, |first| flavor_of(&Closing::new(first)));
-    let flavor = timeouts.first_connection(context, ask_flavor)??;
+    let ask = || login.connect(timeouts, |first| (flavor_of(&first), calls::driver_version(first)));
+    let (flavor, version) = timeouts.first_connection(context, ask)?;
+    let flavor = flavor?;
+    // MariaDB's driver streams from this version on, and all of MySQL's that can log in have a higher one.
+    let version: Vec<u32> = version.split('.').filter_map(|number| number.parse().ok()).collect();
+    let holds_whole_results = flavor.kind == Kind::Mariadb && version[..] < [3, 1, 17][..];
     let name = login.name();
     let login = login.with_defaults(flavor.settings).with_fixed(flavor.fixed_settings);
-    let transport = OdbcTransport { login, flavor, timeouts: timeouts.clone(), context: context.clone() };
+    let transport =
+        OdbcTransport { login, flavor, holds_whole_results, timeouts: timeouts.clone(), context: context.clone() };
     SqlDatabase::open(name, flavor, Arc::new(transport), timeouts, context)
 }
 
@@ -46,6 +51,10 @@ impl Transport for OdbcTransport {
     fn driver(&self) -> Result<Option<String>> {
         let library = self.login.library(odbc_api::environment().map_err(Error::new)?);
         Ok((!library.is_empty()).then(|| format!("ODBC, {library}")))
+    }
+
+    fn holds_whole_results(&self) -> bool {
+        self.holds_whole_results
     }
 
     fn connect(&self) -> Result<Box<dyn Client>, ConnectFailure> {

@@ -39,6 +39,7 @@ pub enum Needs {
     Mariadb,
     OdbcMariadb,
     /// MariaDB and MySQL, through their own protocol.
+    Native,
     NativeMysql,
     OdbcPostgres,
     /// Each release of PostgreSQL, through its own driver.
@@ -67,7 +68,8 @@ impl Needs {
             Self::Oracle => &[Profile::Oracle],
             Self::Mariadb => &[Profile::Mariadb, Profile::NativeMariadb],
             Self::OdbcMariadb => &[Profile::Mariadb],
-            Self::NativeMysql => &[Profile::NativeMariadb, Profile::NativeMysql],
+            Self::Native => &[Profile::NativeMariadb, Profile::NativeMysql],
+            Self::NativeMysql => &[Profile::NativeMysql],
             Self::OdbcPostgres => &[Profile::OdbcPostgres],
             Self::NativePostgres => &[Profile::Postgres, Profile::Postgres18],
             Self::EachPostgres => &[Profile::Postgres, Profile::Postgres18, Profile::OdbcPostgres],

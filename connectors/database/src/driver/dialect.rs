@@ -117,6 +117,11 @@ pub trait Dialect: Send + Sync {
         self.quote(&column.column.name)
     }
 
+    /// A condition that holds if a date or timestamp is all zeros, where the database can store that.
+    fn is_zero_date(&self, _expression: &str) -> Option<String> {
+        None
+    }
+
     /// Gives `column` a type that can be one of the `key_columns` of the primary key of a table that is to be made.
     fn as_key(&self, _column: &mut TableColumn, _key_columns: usize) {}
 

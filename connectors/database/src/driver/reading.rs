@@ -21,6 +21,12 @@ pub trait Reading {
         None
     }
 
+    /// `count` sessions that have taken their snapshots, and see `tables` as of one moment. Of any other table each may see
+    /// its own. `None` if they cannot be had now. It is asked only where connections cannot share a snapshot.
+    fn sessions_at_one_moment(&self, _tables: &[&TableId], _count: usize) -> Result<Option<Vec<Box<dyn ReadSession>>>> {
+        Ok(None)
+    }
+
     /// Whether the connections of its sources, once those are open, read as of one moment.
     fn readers_share_a_moment(&self) -> bool {
         true

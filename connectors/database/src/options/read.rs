@@ -17,8 +17,8 @@ use crate::split::SplitBy;
 /// Reads a table, a view or a query, as the database was when the job started.
 #[derive(Deserialize, JsonSchema)]
 pub struct ReadDb {
-    /// A URL (`sqlite:FILE`, `postgres://user@host:port/database`, `oracle://user@host:port/service`,
-    /// `odbc:CONNECTION_STRING`) or a name from `connections.yaml`.
+    /// A URL (`sqlite:FILE`, `postgres://user@host:port/database`, `mysql://user@host:port/database`,
+    /// `oracle://user@host:port/service`, `odbc:CONNECTION_STRING`) or a name from `connections.yaml`.
     pub db: String,
     /// The table or view, as `name` or `schema.name`.
     pub table: Option<TableName>,
@@ -58,6 +58,9 @@ pub struct ReadDb {
     /// Whether the read keeps to one moment. With `false`, streams that would have to share a connection each take their
     /// own, and `after_sql` may act on rows that were not read. The default is `true`.
     pub snapshot: Option<bool>,
+    /// Reads the date `0000-00-00` of MySQL and MariaDB as NULL, except in a primary key. Otherwise its row is a reject.
+    #[serde(default)]
+    pub zero_dates_as_null: bool,
     /// Reads a table of Oracle or SQL Server although a policy of row security may hide some of its rows.
     #[serde(default)]
     pub allow_hidden_rows: bool,

@@ -19,8 +19,8 @@ use crate::{Table, TableName};
 /// Writes to a table, in one transaction with the job's other targets in that database.
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct WriteDb {
-    /// A URL (`sqlite:FILE`, `postgres://user@host:port/database`, `oracle://user@host:port/service`,
-    /// `odbc:CONNECTION_STRING`) or a name from `connections.yaml`.
+    /// A URL (`sqlite:FILE`, `postgres://user@host:port/database`, `mysql://user@host:port/database`,
+    /// `oracle://user@host:port/service`, `odbc:CONNECTION_STRING`) or a name from `connections.yaml`.
     pub db: String,
     /// The table, as `name` or `schema.name`. Only the method `sql` can do without.
     pub table: Option<TableName>,

@@ -66,12 +66,18 @@ pub struct Query {
 }
 
 impl Query {
-    pub fn new(database: Arc<dyn Database>, select: Select, columns: Vec<TableColumn>) -> Result<Self> {
+    pub fn new(database: Arc<dyn Database>, select: Select, mut columns: Vec<TableColumn>) -> Result<Self> {
         let key = if let Relation::Table(table) = &select.from { table.primary_key.clone() } else { Vec::new() };
+        let dialect = database.dialect();
+        for (position, TableColumn { column, .. }) in columns.iter_mut().enumerate() {
+            let may_be_zero = column.data_type.has_date() && dialect.is_zero_date(&column.name).is_some();
+            column.nullable |= select.zero_dates_as_null && may_be_zero && !key.contains(&position);
+        }
         let schema = Schema::with_key(columns.iter().map(|column| column.column.clone()).collect(), key)
             .map_err(|error| error.at(select.option()))?;
-        let dialect = database.dialect();
-        let list = columns.iter().map(|column| dialect.selected(column)).collect::<Vec<_>>().join(", ");
+        let selected =
+            |stored: &TableColumn| select.without_zero_date(dialect, &stored.column, dialect.selected(stored));
+        let list = columns.iter().map(selected).collect::<Vec<_>>().join(", ");
         let sql = select.ordered(dialect, &list, &schema)?;
         let reject_schema = reject_schema(schema.columns())?;
         Ok(Self { database, select, columns, schema, reject_schema, list, sql })

@@ -47,7 +47,7 @@ pub fn narrow(
     let dialect = database.dialect();
     let mut condition = dialect.above(column, floor)?;
     if column.nullable && watermark.reads_nulls() {
-        condition += &format!(" OR {} IS NULL", dialect.quote(&column.name));
+        condition += &format!(" OR {} IS NULL", select.value_of(dialect, column));
     }
     Ok((select.narrowed(condition), Arc::new(watermark)))
 }
@@ -112,7 +112,8 @@ impl Probe {
         if is_narrowed && exists(&mut *reader, dialect, &whole, Some(&dialect.above(&self.column, mark)?))? {
             return Ok(false);
         }
-        exists(&mut *reader, dialect, &self.select, Some(&format!("{} IS NOT NULL", dialect.quote(&self.column.name))))
+        let has_value = format!("{} IS NOT NULL", self.select.value_of(dialect, &self.column));
+        exists(&mut *reader, dialect, &self.select, Some(&has_value))
     }
 }
 

@@ -14,6 +14,7 @@ use longshore_model::{Error, Result};
 use super::{SqlDatabase, policies};
 use crate::connection::Connection;
 use crate::flavor::Kind;
+use crate::mariadb;
 use crate::session::SqlSession;
 
 impl SqlDatabase {
@@ -41,12 +42,22 @@ pub fn refuse_hidden_rows(connection: &mut Connection) -> Result<()> {
 
 impl Reading for SqlDatabase {
     fn read_session(&self) -> Result<Box<dyn ReadSession>> {
-        let connection = self.take(self.flavor.set_up_writer)?;
+        let connection = self.take_for_reading(self.flavor.set_up_writer)?;
         Ok(Box::new(self.session(connection, self.context.cancel.clone())))
     }
 
     fn shared_snapshot(self: Arc<Self>) -> Option<Arc<dyn SharedSnapshot>> {
         self.is_postgres().then(|| self.exported_snapshot() as _)
+    }
+
+    fn sessions_at_one_moment(&self, tables: &[&TableId], count: usize) -> Result<Option<Vec<Box<dyn ReadSession>>>> {
+        if !self.flavor.is_native || !self.pool.with(mariadb::lock_stops_all_writers)? {
+            return Ok(None);
+        }
+        // The logins come first, so that the lock is brief. The server may have room for only one.
+        let sessions: Result<Vec<_>> = (0..count).map(|_| self.read_session()).collect();
+        let (Ok(mut sessions), Ok(holder)) = (sessions, self.take(&[])) else { return Ok(None) };
+        Ok(mariadb::take_snapshots_together(holder, tables, &mut sessions)?.then_some(sessions))
     }
 
     fn readers_share_a_moment(&self) -> bool {

@@ -4,6 +4,8 @@ mod columns;
 mod cutover;
 mod design;
 mod grants;
+mod moment;
+mod pages;
 mod rollback;
 mod values;
 
@@ -11,6 +13,8 @@ pub use columns::{INSTANT, complete_table};
 pub use cutover::RenameTables;
 pub use design::check_design;
 pub use grants::Grants;
+pub use moment::{lock_stops_all_writers, take_snapshots_together};
+pub use pages::{PagedReaders, Pages};
 pub use rollback::{is_transactional, last_rollback_was_partial, under_view};
 pub use values::Limit;
 

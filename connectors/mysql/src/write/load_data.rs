@@ -78,7 +78,7 @@ fn obstacle(reader: &mut dyn Reader, flavor: &Flavor, table: &TableId) -> Result
     let found = ask(reader, &flavor.about(sql!("mariadb/load_data"), table))?;
     let [is_allowed, kind, has_rollback, triggers] = found.into_iter().next().unwrap_or_default();
     Ok(first_obstacle([
-        (is_allowed != "1", "the server has local_infile off"),
+        (is_allowed != "YES", "the server has local_infile off"),
         (kind == "VIEW", "it is a view"),
         // What a statement had cut or clamped would stay.
         (has_rollback != "YES", "the table has no rollback"),
