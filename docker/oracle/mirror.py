@@ -32,10 +32,15 @@ def complete_the_dictionary() -> None:
     """A type, columns, views and functions that Oracle documents and Mirror leaves out."""
     default = "c.column_default AS data_default, "
     privileges = "AS privilege FROM (SELECT "
+    deferral = (
+        "CASE tc.is_deferrable WHEN 'YES' THEN 'DEFERRABLE' ELSE 'NOT DEFERRABLE' END AS deferrable, "
+        "CASE tc.initially_deferred WHEN 'YES' THEN 'DEFERRED' ELSE 'IMMEDIATE' END AS deferred "
+    )
     for lacking, whole in [
         (default, default + "length(c.column_default) AS default_length, 'YES' AS user_generated, "),
         ("WHEN 'boolean' THEN 'NUMBER'", "WHEN 'boolean' THEN 'BOOLEAN'"),
         ("'NO ACTION' AS delete_rule", "rc.delete_rule::text AS delete_rule"),
+        ("'USER NAME' END AS generated ", "'USER NAME' END AS generated, " + deferral),
         ("NULL::text AS compress_for ", "NULL::text AS compress_for, 'YES'::text AS logging, 'NO' AS read_only "),
         ("'SYS$SESSION', NULL, NULL ", "'SYS$SESSION', NULL, NULL, 'NO', 'NO' "),
         (privileges, privileges + "'CREATE TABLE' AS privilege UNION ALL SELECT "),

@@ -44,12 +44,6 @@ impl Origin<'_> {
     pub fn all_keys(&self, keys: &[usize], stage: &Stage) -> Result<Arc<SourceKeys>> {
         let PlannedRead { database, select, schema, session, .. } = self.read;
         let source_name = &self.input.source;
-        if !select.needs_snapshot || !database.readers_share_a_moment() {
-            return Err(Error::new(format!(
-                "{source_name:?} cannot read its changed rows and its keys as of one moment"
-            ))
-            .help("read the whole source, or set `method` to upsert"));
-        }
         let positions = Vec::from_iter(keys.iter().map(|key| self.input.positions[*key]));
         let of_keys = match &select.from {
             Relation::Table(table) => {

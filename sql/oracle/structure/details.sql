@@ -5,7 +5,7 @@ SELECT 'comment', column_name, comments, NULL, NULL FROM all_col_comments WHERE 
 UNION ALL
 SELECT 'other', 'the trigger ' || trigger_name, NULL, NULL, NULL FROM all_triggers WHERE table_owner = $2 AND table_name = $3
 UNION ALL
-SELECT 'other', 'its partitions', NULL, NULL, NULL FROM all_tables WHERE owner = $2 AND table_name = $3 AND partitioned = 'YES'
+SELECT DISTINCT 'other', 'its partitions', NULL, NULL, NULL FROM all_tab_partitions WHERE table_owner = $2 AND table_name = $3
 UNION ALL
 SELECT 'other', 'the constraint ' || constraint_name, NULL, NULL, NULL
 FROM all_constraints

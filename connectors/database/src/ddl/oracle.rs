@@ -29,8 +29,11 @@ impl Ddl for Oracle {
         })
     }
 
-    /// An identity shows as a default that draws from a sequence of the system's.
-    fn complete(&self, structure: &mut Structure, _: &Table, _: &mut dyn Reader, _: &dyn Dialect) -> Result<()> {
+    fn complete(&self, structure: &mut Structure, table: &Table, _: &mut dyn Reader, _: &dyn Dialect) -> Result<()> {
+        // The primary key's index is listed like any other.
+        let key = || table.primary_key.iter().map(|position| &table.columns[*position].column.name);
+        structure.indexes.retain(|index| !index.columns.iter().map(|(name, _)| name).eq(key()));
+        // An identity shows as a default that draws from a sequence of the system's.
         let identities = structure.defaults.extract_if(.., |(_, default)| default.sql.contains("\"ISEQ$$_"));
         let identity = Identity { next: 1, step: 1, is_always: false };
         structure.identities.extend(identities.map(|(column, _)| (column, identity)));
