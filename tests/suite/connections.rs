@@ -5,7 +5,7 @@ use rustix::process::Signal;
 use crate::harness::database::oracle_is_emulated;
 use crate::harness::process::Outcome;
 use crate::harness::sandbox::files_under;
-use crate::harness::{PATIENCE, Profile, Sandbox, trials};
+use crate::harness::{Profile, Sandbox, trials};
 use crate::stalling::relay::Relay;
 
 trials! {
@@ -123,14 +123,19 @@ const FAILURES_OF_THE_EMULATOR: [&str; 5] = [
 fn the_thorough_test_proves_the_database(sandbox: &Sandbox) {
     add_users_table(sandbox);
     let profile = sandbox.profile();
-    // The emulator is slow, and its two releases differ only in their types and replies.
-    let (flags, group, count) = if profile == Profile::Oracle12 { ("--only types", "types", 31) } else { ("", "", 78) };
-    let outcome = sandbox.start(&format!("connections test $DB --thorough {flags}")).wait_at_most(PATIENCE * 2);
-
     let is_emulated = profile == Profile::Oracle12 || (profile == Profile::Oracle && oracle_is_emulated());
+    // All groups would take the emulator minutes. The cases try its methods, modes and rejects.
+    let (groups, count) = match profile {
+        Profile::Oracle12 => ("reading", 7),
+        _ if is_emulated => ("types,rollback,options", 46),
+        _ => ("", 78),
+    };
+    let only = if is_emulated { "--only" } else { "" };
+    let outcome = sandbox.run(&format!("connections test $DB --thorough {only} {groups}"));
+
     let failures = if is_emulated { FAILURES_OF_THE_EMULATOR.to_vec() } else { Vec::new() };
     for (result, mut expected) in [("FAILED", failures), ("refused", refusals(profile))] {
-        expected.retain(|check| check.starts_with(group));
+        expected.retain(|check| groups.split(',').any(|group| check.starts_with(group)));
         assert_eq!(checks(&outcome, result), expected, "{}", outcome.stdout);
     }
     outcome.exits(&[i32::from(is_emulated)]).says(&format!("{count} checks")).never_says("unknown");
@@ -140,7 +145,8 @@ fn the_thorough_test_proves_the_database(sandbox: &Sandbox) {
 fn a_stop_removes_the_scratch_tables(sandbox: &Sandbox) {
     add_users_table(sandbox);
     let mut running = sandbox.start("connections test $DB --thorough");
-    running.wait_until("it has made tables", || sandbox.db().tables().len() > 2);
+    running.wait_for_words("checking ");
+    running.wait_until("it has made a table", || sandbox.db().tables().len() > 1);
     running.signal(Signal::INT);
     running.wait().exits(&[1]).says("stopped after").says("0 failed");
     assert_nothing_is_left(sandbox);

@@ -13,6 +13,7 @@ use longshore_model::{Error, Result};
 use crate::connections::Connections;
 use crate::driver::{Database, Driver};
 use crate::options::TimeoutOptions;
+pub use crate::restore::in_session;
 use crate::{Relation, Select, sql};
 
 /// Logs in to `db` as a job does, and changes nothing.

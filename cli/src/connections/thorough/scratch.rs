@@ -5,9 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexSet;
-use longshore_database::driver::{Database, Session};
+use longshore_database::driver::Database;
 use longshore_database::{Table, TableId, TableName, routine};
-use longshore_model::connector::CommitFailure;
 use longshore_model::context::CancellationToken;
 use longshore_model::timeout::Timeout;
 use longshore_model::{Column, DataType, Error, Result};
@@ -49,8 +48,12 @@ pub struct Scratch {
     pub notes: IndexSet<String>,
     /// The schema of all tables, and the start of their names.
     prefix: TableId,
-    /// Only these are ever dropped.
+    /// How many names have been given out.
+    count: usize,
+    /// The tables of the check that is running, parents first. No others are ever dropped.
     tables: Vec<TableId>,
+    /// Those of earlier checks that could not be dropped. They are tried again at the end.
+    kept: Vec<TableId>,
 }
 
 impl Scratch {
@@ -66,7 +69,17 @@ impl Scratch {
         let prefix = designed.map_err(|error| lacks_rights(error, &*database))?.id;
         let folder = TempDir::with_prefix("longshore-connection-test-")
             .map_err(|error| Error::new(error).context("cannot make a temporary folder"))?;
-        Ok(Self { db: db.to_owned(), database, folder, stop, notes: IndexSet::new(), prefix, tables: Vec::new() })
+        Ok(Self {
+            db: db.to_owned(),
+            database,
+            folder,
+            stop,
+            notes: IndexSet::new(),
+            prefix,
+            count: 0,
+            tables: Vec::new(),
+            kept: Vec::new(),
+        })
     }
 
     pub fn prefix(&self) -> &TableId {
@@ -81,10 +94,13 @@ impl Scratch {
         Ok(())
     }
 
-    /// Runs one check. What it finds after a stop says nothing about the database.
+    /// Runs one check, and drops its tables, so that even a kill leaves few. What a check finds after a stop says
+    /// nothing about the database.
     pub fn unless_stopped<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> Option<T> {
         self.notes.clear();
         let outcome = (!self.stop.is_cancelled()).then(|| check(self));
+        let leftovers = drop_all(&*self.database, &std::mem::take(&mut self.tables));
+        self.kept.extend(leftovers.into_iter().rev().map(|(table, _)| table));
         outcome.filter(|_| !self.stop.is_cancelled())
     }
 
@@ -94,7 +110,8 @@ impl Scratch {
 
     /// A name that no table has yet.
     pub fn new_table(&mut self) -> ScratchTable {
-        let name = format!("{}{}", self.prefix.name, self.tables.len() + 1);
+        self.count += 1;
+        let name = format!("{}{}", self.prefix.name, self.count);
         let id = TableId { name, ..self.prefix.clone() };
         self.tables.push(id.clone());
         ScratchTable { sql: self.database.dialect().table(&id), id }
@@ -123,12 +140,7 @@ impl Scratch {
 
     /// Runs and commits SQL that every database takes.
     pub fn execute(&self, statements: &[String]) -> Result<()> {
-        let mut session = self.database.begin()?;
-        for statement in statements {
-            session.execute(statement).map_err(|error| error.context(format!("cannot run {statement}")))?;
-        }
-        session.prepare()?;
-        session.commit().map_err(cause_of)
+        execute(&*self.database, statements)
     }
 
     /// The table as the catalog has it.
@@ -140,16 +152,18 @@ impl Scratch {
         self.find(table)?.ok_or_else(|| Problem::failed(format!("the catalog does not have {}", table.id)))
     }
 
-    /// Drops the tables, children first. Returns those that may still be there, each with the reason.
+    /// Drops the tables that are left. Returns those that may still be there, each with the reason.
     pub fn remove(self) -> Vec<(TableId, Error)> {
-        let Self { db, database, mut tables, .. } = self;
-        // The first login may be among what a failed check has broken.
-        drop(database);
-        let mut leftovers = Vec::new();
-        if let Err(error) = drop_all(&db, &mut tables, &mut leftovers) {
-            leftovers.extend(tables.into_iter().rev().map(|table| (table, error.clone())));
+        let tables = [self.kept, self.tables].concat();
+        if tables.is_empty() {
+            return Vec::new();
         }
-        leftovers
+        // A login that has seen its server fall silent makes no new connection.
+        drop(self.database);
+        match log_in(&self.db) {
+            Ok(database) => drop_all(&*database, &tables),
+            Err(error) => tables.into_iter().map(|table| (table, error.clone())).collect(),
+        }
     }
 }
 
@@ -164,9 +178,12 @@ fn lacks_rights(error: Error, database: &dyn Database) -> Error {
     )
 }
 
-fn cause_of(failure: CommitFailure) -> Error {
-    let (CommitFailure::NotCommitted(error) | CommitFailure::Unknown(error)) = failure;
-    error
+fn execute(database: &dyn Database, statements: &[String]) -> Result<()> {
+    routine::in_session(database, |session| {
+        statements
+            .iter()
+            .try_for_each(|sql| session.execute(sql).map_err(|error| error.context(format!("cannot run {sql}"))))
+    })
 }
 
 fn drop_statements(database: &dyn Database, table: &TableId) -> Vec<String> {
@@ -177,28 +194,15 @@ fn drop_statements(database: &dyn Database, table: &TableId) -> Vec<String> {
     }
 }
 
-/// Takes each table off `tables` once it is dealt with. An error means that the database cannot be reached.
+/// Drops `tables`, the last one first. Returns those that may still be there, in that order and each with the reason.
 ///
 /// Each is dropped without a look at the catalog, since the queries of that are among what is being tested.
-fn drop_all(db: &str, tables: &mut Vec<TableId>, leftovers: &mut Vec<(TableId, Error)>) -> Result<()> {
-    let database = log_in(db)?;
-    let mut idle: Option<Box<dyn Session>> = None;
-    while let Some(table) = tables.last() {
-        let mut session = idle.take().map_or_else(|| database.begin(), Ok)?;
-        let dropped = (drop_statements(&*database, table).iter().try_for_each(|sql| session.execute(sql)))
-            .and_then(|()| session.prepare())
-            .and_then(|()| session.checkpoint().map_err(cause_of));
-        match dropped {
-            Ok(()) => idle = Some(session),
-            Err(error) => {
-                session.roll_back();
-                // A check that failed may never have made its table.
-                if !matches!(database.find_table(&table.clone().into()), Ok(None)) {
-                    leftovers.push((table.clone(), error));
-                }
-            }
-        }
-        tables.pop();
-    }
-    Ok(())
+fn drop_all(database: &dyn Database, tables: &[TableId]) -> Vec<(TableId, Error)> {
+    let leftover = |table: &TableId| {
+        let error = execute(database, &drop_statements(database, table)).err()?;
+        // A check may never have made its table.
+        let is_absent = matches!(database.find_table(&table.clone().into()), Ok(None));
+        (!is_absent).then(|| (table.clone(), error))
+    };
+    tables.iter().rev().filter_map(leftover).collect()
 }
