@@ -17,7 +17,8 @@ from contender import LONGSHORE, Bench
 from server import REPOSITORY, SETTINGS, throwaway_server
 from workloads import WORKLOADS
 
-USUAL_TOOLS = [LONGSHORE, "duckdb", "polars", "psql", "connectorx", "pyodbc", "odbc2parquet", "dlt", "oracledb"]
+USUAL_PEERS = ["duckdb", "polars", "psql", "mariadb", "connectorx", "pyodbc", "odbc2parquet", "dlt", "oracledb"]
+USUAL_TOOLS = [LONGSHORE, *USUAL_PEERS]
 
 
 def parse_arguments() -> argparse.Namespace:

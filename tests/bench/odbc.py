@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import pyodbc
 
@@ -24,15 +25,26 @@ def create(table: str) -> None:
     execute(f"create or replace table {table} ({columns})")
 
 
+def load_data(table: str, path: Path, place: str = "") -> str:
+    layout = "fields terminated by ',' enclosed by '\"' ignore 1 lines"
+    return f"load data {place} infile '{path}' into table {table} {layout}"
+
+
+def fill(table: str, path: Path) -> None:
+    create(table)
+    execute(load_data(table, path))
+
+
+def check_target(bench: Bench) -> None:
+    with pyodbc.connect(mariadb()) as connection:
+        got = tuple(connection.execute(tpch.totals_query("target", in_mariadb=True)).fetchall()[0])
+    require_equal("the load left the totals", got, tpch.expected_totals(bench.scale))
+
+
 def odbc_load(whole: Bench) -> list[Contender]:
     """CSV into MariaDB by ODBC"""
     bench = replace(whole, scale=whole.scale / 25)
-
-    def check() -> None:
-        with pyodbc.connect(mariadb()) as connection:
-            got = tuple(connection.execute(tpch.totals_query("target", in_mariadb=True)).fetchall()[0])
-        require_equal("the load left the totals", got, tpch.expected_totals(bench.scale))
-
+    check = partial(check_target, bench)
     commands = {
         LONGSHORE: [bench.binary, "copy", str(bench.csv), f"odbc:{mariadb()}", "--table", "target"],
         "pyodbc": bench.python_peer("pyodbc_load", "target", bench.csv, mariadb()),
@@ -44,10 +56,7 @@ def odbc_load(whole: Bench) -> list[Contender]:
 def odbc_extract(whole: Bench) -> list[Contender]:
     """MariaDB to Parquet by ODBC"""
     bench, output = replace(whole, scale=whole.scale / 5), whole.scratch / "out.parquet"
-    create("source")
-    execute(
-        f"load data infile '{bench.csv}' into table source fields terminated by ',' enclosed by '\"' ignore 1 lines"
-    )
+    fill("source", bench.csv)
     peer = ["odbc2parquet", "query", "--connection-string", mariadb(), "--column-compression-default", "snappy"]
     commands = {
         LONGSHORE: [bench.binary, "copy", f"odbc:{mariadb()}", str(output), "--table", "source"],

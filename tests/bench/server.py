@@ -88,13 +88,21 @@ def throwaway_server() -> Iterator[Server]:
 
 
 @cache
-def mariadb() -> str:
-    """The ODBC connection string of a server that starts when it is first wanted, and stops with PostgreSQL."""
+def mariadb_login() -> tuple[str, int]:
+    """The password and port of a server that starts when it is first wanted, and stops with PostgreSQL."""
     options = ["--innodb-buffer-pool-size=1G", "--innodb-log-file-size=1G"]
     password, port = RUNNING.enter_context(serve("mariadb", "ready for connections", options))
-    login = f"Driver={{MariaDB Unicode}};Server=127.0.0.1;Port={port};Uid=admin;Pwd={password}"
-    pyodbc.connect(login, autocommit=True).execute("create database bench")
-    return f"{login};Database=bench"
+    pyodbc.connect(odbc_login(password, port), autocommit=True).execute("create database bench")
+    return password, port
+
+
+def odbc_login(password: str, port: int) -> str:
+    return f"Driver={{MariaDB Unicode}};Server=127.0.0.1;Port={port};Uid=admin;Pwd={password}"
+
+
+def mariadb() -> str:
+    """The ODBC connection string of that server's database."""
+    return f"{odbc_login(*mariadb_login())};Database=bench"
 
 
 @cache

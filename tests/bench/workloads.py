@@ -9,6 +9,7 @@ import dimension
 import formats
 import history
 import loading
+import mysql
 import odbc
 import oracle
 import processing
@@ -50,6 +51,9 @@ WORKLOADS = {
     "upsert": Workload(upsert.upsert),
     "sync": Workload(upsert.sync),
     "scd": Workload(dimension.scd),
+    "mysql-load": Workload(mysql.mysql_load),
+    "mysql-extract": Workload(mysql.mysql_extract),
+    "mysql-to-postgres": Workload(mysql.mysql_to_postgres),
     "odbc-load": Workload(odbc.odbc_load),
     "odbc-extract": Workload(odbc.odbc_extract),
     "oracle-load": Workload(oracle.oracle_load, compares_cpu=True),
