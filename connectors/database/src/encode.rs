@@ -18,7 +18,7 @@ use crate::columns::Matched;
 use crate::drift::wider_type;
 use crate::driver::{Dialect, Loader, Packed};
 use crate::schedule::Writer;
-use crate::{Capacity, Table, TableColumn};
+use crate::{Capacity, Table, TableColumn, json_arrays};
 
 pub struct Encoding {
     pub fit: Fit,
@@ -108,6 +108,7 @@ impl Fit {
             given.data_type == checked.data_type
                 && (checked.nullable || !given.nullable)
                 && stored.capacity == Capacity::OfItsType
+                && (!stored.sql_type.ends_with("[]") || given.native == stored.column.native)
         };
         let is_whole = self.sources().iter().copied().eq(0..input.columns().len());
         is_whole && input.columns().iter().zip(self.checked.columns()).zip(self.columns()).all(fits)
@@ -133,7 +134,7 @@ impl Fit {
                 faults.add(row, Fault::new(fault.code.clone(), reason));
             }
             faults.extend(own);
-            values.push(array);
+            values.push(json_arrays::fitted(array, &self.columns()[position].sql_type));
         }
         if let Some((flag, column)) = self.matched.flag.zip(self.checked.columns().last()) {
             values.push(flags(flag, column, rows.num_rows())?);

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use longshore_model::{Column, DataType, Error, Result, Schema, SchemaRef};
+use longshore_model::{Column, DataType, Error, Meaning, Result, Schema, SchemaRef};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -196,9 +196,10 @@ impl Capacity {
 
 impl TableColumn {
     pub fn new(column: Column, sql_type: impl Into<String>) -> Self {
+        let sql_type = sql_type.into();
         Self {
-            column,
-            sql_type: sql_type.into(),
+            column: Column { meaning: Meaning::of_type(&sql_type), ..column },
+            sql_type,
             has_default: false,
             is_generated: false,
             capacity: Capacity::OfItsType,

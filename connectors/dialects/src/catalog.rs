@@ -93,6 +93,7 @@ fn size_as_declared(own: &mut TableColumn, declared: &str) {
         _ => {}
     }
     own.sql_type = declared.to_owned();
+    own.column.meaning = longshore_model::Meaning::of_type(declared);
 }
 
 /// The statements that give the successor of `table` its grants.

@@ -1,6 +1,7 @@
 //! The column types of a link, noted in a Parquet file's key-value metadata.
 //!
-//! Parquet has no lengths and no decimals of any size. Other readers see such columns as strings.
+//! Parquet has no lengths and no decimals of any size. Other readers see such columns as strings, but for a
+//! bare decimal whose values all fit one of 38 digits.
 
 use std::collections::HashMap;
 

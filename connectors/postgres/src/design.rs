@@ -43,6 +43,12 @@ pub fn table_in(connection: &mut Connection, id: TableId, columns: &[Column]) ->
     }
     let design = |column: &Column| match types::native(column).filter(|native| is_usable[native]) {
         Some(native) => TableColumn::new(column.clone(), native),
+        // Unlike jsonb, json keeps the order of keys and the spelling of numbers.
+        None if let Some(meaning) = column.meaning() => {
+            let mut own = types::column(&column.name, 0, -1, meaning.name());
+            own.column.nullable = column.nullable;
+            own
+        }
         None => TableColumn::new(Column { native: None, ..column.clone() }, types::sql_name(column.data_type)),
     };
     Ok(Table::new(id, columns.iter().map(design).collect()))

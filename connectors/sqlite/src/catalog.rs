@@ -64,7 +64,9 @@ pub fn find_table(connection: &Connection, name: &str) -> rusqlite::Result<Optio
 
 pub fn design_table(name: String, columns: &[Column]) -> Result<Table> {
     let design = |given: &Column| {
-        let declared = types::declaration(given.data_type);
+        // "text" in the name gives the affinity under which a document that is a number stays as it is written.
+        let of_meaning = given.meaning().map(|meaning| format!("{}_text", meaning.name()));
+        let declared = of_meaning.unwrap_or_else(|| types::declaration(given.data_type));
         let column = Column::new(&given.name, types::data_type(&declared).unwrap_or(given.data_type));
         TableColumn::new(column.with_nullable(given.nullable), declared)
     };

@@ -26,6 +26,7 @@ pub mod pushdown;
 pub mod raw;
 pub mod reference;
 pub mod rejects;
+pub mod replay;
 pub mod row_hash;
 mod schema;
 pub mod secret;
@@ -39,6 +40,6 @@ pub mod watermark;
 
 pub use error::{DatabaseError, Error, ErrorKind, Result};
 pub use nulls::NullColumns;
-pub use schema::{Blocks, Coding, Column, MAX_COLUMNS, NativeType, Schema, SchemaRef};
+pub use schema::{Blocks, Coding, Column, MAX_COLUMNS, Meaning, NativeType, Schema, SchemaRef};
 pub use typed::Typed;
 pub use types::{ColumnType, DataType, MAX_DECIMAL_DIGITS};

@@ -20,6 +20,9 @@ pub struct Column {
     pub nullable: bool,
     /// The source's own type where ours is only a carrier, so that a table made in the same kind of database has it too.
     pub native: Option<NativeType>,
+    /// What its text stands for, so that a target which has a type for that can use it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub meaning: Option<Meaning>,
     /// It has only NULLs and nothing declares its type. It is held as text, and fits wherever another type is needed,
     /// so that a job does not break on the night when its file is empty.
     pub is_untyped: bool,
@@ -36,6 +39,30 @@ pub struct NativeType {
     pub sql: String,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Meaning {
+    /// Each value is a whole JSON document, so a string has its quotes.
+    Json,
+    Uuid,
+}
+
+impl Meaning {
+    /// That of a column which a database declares so.
+    pub fn of_type(sql_type: &str) -> Option<Self> {
+        let is_any = |names: [&str; 3]| names.iter().any(|name| name.eq_ignore_ascii_case(sql_type));
+        let is_json = is_any(["json", "jsonb", "json_text"]);
+        is_json.then_some(Self::Json).or(is_any(["uuid", "uniqueidentifier", "uuid_text"]).then_some(Self::Uuid))
+    }
+
+    /// The name of its type, as PostgreSQL has it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Json => "json",
+            Self::Uuid => "uuid",
+        }
+    }
+}
+
 impl Column {
     /// A column that allows NULL.
     pub fn new(name: impl Into<String>, data_type: DataType) -> Self {
@@ -44,6 +71,7 @@ impl Column {
             data_type,
             nullable: true,
             native: None,
+            meaning: None,
             is_untyped: false,
             longest: None,
             takes_booleans: false,
@@ -53,6 +81,11 @@ impl Column {
     /// Its type as a job file has it.
     pub fn declaration(&self) -> String {
         format!("{}{}", self.data_type, if self.nullable { "" } else { " not null" })
+    }
+
+    /// A column that has been given another type than text has none.
+    pub fn meaning(&self) -> Option<Meaning> {
+        self.meaning.filter(|_| self.data_type.is_text())
     }
 
     pub fn with_nullable(self, nullable: bool) -> Self {

@@ -13,12 +13,12 @@ use foldhash::{HashMap, HashMapExt};
 use longshore_model::context::Context;
 use longshore_model::hash_log::HashLog;
 use longshore_model::rejects::Faults;
+use longshore_model::replay::Replay;
 use longshore_model::row_hash::Seed;
 use longshore_model::{Error, Result};
 
 use super::KeyedWrite;
 use crate::driver::{Bound, Session};
-use crate::replay::Replay;
 use crate::{TableColumn, TableId, batch_of};
 
 /// In the log, it stands for the number of a row of the input.

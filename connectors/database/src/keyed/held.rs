@@ -9,6 +9,7 @@ use longshore_model::Result;
 use longshore_model::connector::{Encoded, TargetOutput};
 use longshore_model::context::Context;
 use longshore_model::rejects::{Fault, Faults, code};
+use longshore_model::replay::{self, Replay};
 
 use super::KeyedWrite;
 use super::duplicates::{Repeats, depends_on_order};
@@ -16,7 +17,6 @@ use super::unchanged::{Comparison, extremes};
 use crate::encode::Encoding;
 use crate::load::Batches;
 use crate::options::Duplicates;
-use crate::replay::{self, Replay};
 use crate::schedule::Writer;
 use crate::transaction::Shared;
 

@@ -17,7 +17,7 @@ use compare::Comparer;
 pub use held::HeldInput;
 use longshore_model::connector::Fact;
 use longshore_model::rejects::{Fault, Faults, code};
-use longshore_model::{Result, Schema, names};
+use longshore_model::{Result, Schema, names, replay};
 
 use crate::array::ArrayLoader;
 use crate::columns::Matched;
@@ -26,7 +26,7 @@ use crate::encode::Encoding;
 use crate::load::Load;
 use crate::schedule::Writer;
 use crate::stored_text::text_rules;
-use crate::{Relation, Select, Table, key_spelling, replay};
+use crate::{Relation, Select, Table, key_spelling};
 
 /// What the rows of one staged window may take. Each window may cost a scan of the table, so they are larger than a load's.
 const MOST_WINDOW_BYTES: usize = 64 << 20;

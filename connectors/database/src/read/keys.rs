@@ -7,10 +7,9 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use longshore_model::connector::{Discards, Progress, Source, SourceOutput, Split, Splits};
 use longshore_model::context::Context;
+use longshore_model::replay::{Kept, Replay};
 use longshore_model::{Error, Result};
 use parking_lot::Mutex;
-
-use crate::replay::{Kept, Replay};
 
 /// It has all keys once its source has ended.
 pub struct SourceKeys {

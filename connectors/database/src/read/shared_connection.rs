@@ -10,12 +10,12 @@ use arrow::array::{ArrayRef, RecordBatch};
 use longshore_model::context::Context;
 use longshore_model::metrics::{idle, inherit};
 use longshore_model::rejects::Faults;
+use longshore_model::replay::Replay;
 use longshore_model::{Error, Result};
 use parking_lot::Mutex;
 
 use crate::TableColumn;
 use crate::driver::{Bound, Found, Reader};
-use crate::replay::Replay;
 
 /// How long a read may hold the connection without handing on a batch, while another waits for it.
 const STANDSTILL: Duration = Duration::from_millis(250);

@@ -4,9 +4,8 @@ use arrow::array::{BooleanArray, BooleanBufferBuilder, RecordBatch};
 use arrow::compute::filter_record_batch;
 use longshore_model::context::Context;
 use longshore_model::rejects::Faults;
+use longshore_model::replay::Replay;
 use longshore_model::{Error, Result};
-
-use crate::replay::Replay;
 
 pub type Rows<'a> = Box<dyn Iterator<Item = Result<RecordBatch>> + 'a>;
 

@@ -5,6 +5,7 @@ use std::thread;
 use arrow::array::RecordBatch;
 use longshore_model::metrics::{idle, inherit};
 use longshore_model::rejects::Faults;
+use longshore_model::replay::Replay;
 use longshore_model::{Error, Result};
 use parking_lot::Mutex;
 
@@ -12,7 +13,6 @@ use super::{HeldRows, Snapshots, StagedRoute, attempt, commit, undone};
 use crate::Table;
 use crate::catalog::ask;
 use crate::driver::{Attempt, Inserter, ROW_NUMBER, Rule, Run, Session, Swap};
-use crate::replay::Replay;
 
 /// More suspects than these cost as much to send again as the whole input does.
 const MOST_SUSPECTS: usize = 1_000_000;

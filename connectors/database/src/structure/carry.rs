@@ -1,6 +1,6 @@
 //! One table's [`Structure`] in the terms of its copy.
 
-use longshore_model::Result;
+use longshore_model::{Column, Result};
 
 use super::expression::Translator;
 use super::naming::Names;
@@ -122,8 +122,9 @@ impl<'a> Carrier<'a> {
             if own.is_generated && !is_identity() {
                 self.missing.push(format!("the expression that computes {name}"));
             }
-            if let Some(native) = own.column.native.as_ref().filter(|_| made.column.native.is_none()) {
-                self.missing.push(format!("the type {} of {name}, which is {}", native.sql, made.sql_type));
+            let has_own_type = |column: &Column| column.native.is_some() || column.meaning().is_some();
+            if has_own_type(&own.column) && !has_own_type(&made.column) {
+                self.missing.push(format!("the type {} of {name}, which is {}", own.sql_type, made.sql_type));
             }
         }
     }

@@ -3,12 +3,12 @@
 use longshore_model::Result;
 use longshore_model::connector::{Encoded, TargetOutput};
 use longshore_model::rejects::Faults;
+use longshore_model::replay::Replay;
 
 use super::{TableTarget, guards};
 use crate::driver::{Packed, Session};
 use crate::keyed::KeyedWrite;
 use crate::load::{Batches, Load, Numbered, Refusals};
-use crate::replay::Replay;
 use crate::transaction::Trail;
 
 impl TableTarget {
@@ -48,6 +48,19 @@ impl TableTarget {
         if refusals.deleted > 0 {
             trail.note(format!("stage {:?} has deleted the rows of all its keys", self.writer.name()));
         }
-        replay.batches(self.encoding.clone(), move |row| refusals.faults.remove(&row))
+        // Only the rows were kept, which take half the room. They are encoded again while the database works.
+        let encoding = self.encoding.clone();
+        let mut numbers = 0..;
+        Ok(replay.rows()?.map(move |rows| {
+            let rows = rows?;
+            let mut faults = Faults::default();
+            let piece = encoding.encode(&rows, &mut faults)?;
+            for (row, number) in (0..rows.num_rows()).zip(&mut numbers) {
+                if let Some(fault) = refusals.faults.remove(&number) {
+                    faults.add(row, fault);
+                }
+            }
+            Ok(Encoded { rows, faults, piece })
+        }))
     }
 }

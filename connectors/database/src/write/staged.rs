@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use arrow::array::RecordBatch;
 use longshore_model::connector::{Encoded, TargetOutput};
 use longshore_model::rejects::Faults;
+use longshore_model::replay::Replay;
 use longshore_model::{Error, Result};
 
 use super::TableTarget;
@@ -13,7 +14,6 @@ use super::screen::WithInserter;
 use crate::Table;
 use crate::driver::{Packed, Session};
 use crate::load::Batches;
-use crate::replay::Replay;
 use crate::staging::{
     self, Chunk, Filled, Held, HeldRows, InputRows, Judge, Recording, Rows, SMALL_INPUT, Snapshots, StagedRoute,
     attempt, undone,

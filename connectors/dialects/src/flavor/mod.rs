@@ -139,6 +139,11 @@ impl Flavor {
 
     /// The declaration of a new column for `given`, and the type that it then has.
     pub fn declaration(&self, given: &Column, context: &Context) -> Result<(String, DataType)> {
+        match (self.kind, given.meaning()) {
+            (Kind::Postgres, Some(meaning)) => return Ok((meaning.name().to_owned(), DataType::Text)),
+            (Kind::Sqlite, Some(meaning)) => return Ok((format!("{}_text", meaning.name()), DataType::Text)),
+            _ => {}
+        }
         let (mut declared, data_type) = (self.declare)(given.data_type);
         // Any column may be named as a key later, and by the usual collation texts that differ in case would be one.
         if self.kind == Kind::Mariadb && given.data_type.is_text() {

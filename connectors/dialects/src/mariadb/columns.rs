@@ -48,6 +48,7 @@ fn apply_declaration(column: &mut TableColumn, declared: &str, character_set: &s
     };
     // These types count bytes, so what they hold depends on the character set.
     let counts_bytes = name.ends_with("text") && !character_set.is_empty();
+    column.column.meaning = longshore_model::Meaning::of_type(declared);
     column.sql_type = if counts_bytes { format!("{name} CHARACTER SET {character_set}") } else { declared.to_owned() };
 }
 

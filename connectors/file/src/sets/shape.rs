@@ -1,7 +1,7 @@
 //! The columns and order of a link, as both kinds of set store them.
 
 use longshore_model::key::SortKey;
-use longshore_model::{Blocks, Coding, Column, NativeType, Result, Schema, SchemaRef};
+use longshore_model::{Blocks, Coding, Column, Meaning, NativeType, Result, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -70,6 +70,7 @@ impl Shape {
         let column = |own: &StoredColumn| {
             let native = own.native.clone().map(|(dialect, sql)| NativeType { dialect, sql });
             Ok(Column {
+                meaning: native.as_ref().and_then(|native| Meaning::of_type(&native.sql)),
                 native,
                 is_untyped: own.untyped,
                 ..Column::new(&own.name, own.data_type.parse()?).with_nullable(own.nullable)

@@ -2,16 +2,18 @@
 
 use arrow::array::{AsArray, RecordBatch, StringArray};
 use longshore_model::text::{ColumnText, TextFormat};
-use longshore_model::{DataType, Error, Result, Schema};
+use longshore_model::{DataType, Error, Meaning, Result, Schema};
 
 enum Value<'a> {
     Text(&'a StringArray),
+    Document(&'a StringArray),
     Boolean,
     Number,
     /// A value that JSON has no type for, as a string.
     Spelled,
 }
 
+/// Its documents have passed [`check_meanings`](super::layout::check_meanings).
 pub fn write(
     batch: &RecordBatch,
     (schema, text_format, ending): (&Schema, &TextFormat, &str),
@@ -24,6 +26,7 @@ pub fn write(
         key.push(b':');
         let text = ColumnText::new(array, column.data_type, text_format)?;
         let value = match column.data_type {
+            _ if column.meaning() == Some(Meaning::Json) => Value::Document(array.as_string()),
             DataType::Boolean => Value::Boolean,
             data_type if data_type.is_number() => Value::Number,
             data_type if data_type.is_text() => Value::Text(array.as_string()),
@@ -38,6 +41,10 @@ pub fn write(
             match value {
                 _ if text.is_null(row) => out.extend_from_slice(b"null"),
                 Value::Text(values) => write_string(values.value(row), out)?,
+                // Valid JSON has line breaks only between its tokens.
+                Value::Document(values) => {
+                    out.extend(values.value(row).bytes().map(|byte| if b"\r\n".contains(&byte) { b' ' } else { byte }));
+                }
                 Value::Boolean => text.write(row, out),
                 Value::Number => {
                     let start = out.len();

@@ -5,11 +5,14 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use arrow::array::AsArray;
 use arrow::array::{Array, RecordBatch};
 use longshore_model::connector::{Encoder, Fact};
 use longshore_model::key::SortKey;
-use longshore_model::rejects::{Fault, Faults};
-use longshore_model::{Error, Result, Schema};
+use longshore_model::rejects::{Fault, Faults, code};
+use longshore_model::{Error, Meaning, Result, Schema};
+use serde_json::value::RawValue;
+use uuid::Uuid;
 
 use super::sink::{Sink, cannot_write};
 use crate::sets::data;
@@ -77,6 +80,23 @@ pub fn check_required(rows: &RecordBatch, schema: &Schema, faults: &mut Faults) 
             (0..array.len())
                 .filter(|row| array.is_null(*row))
                 .for_each(|row| faults.add(row, Fault::null(&column.name)));
+        }
+    }
+}
+
+/// For a format that stores the columns of these `meanings` in types of its own. SQLite lets any text into such a column.
+pub fn check_meanings(rows: &RecordBatch, schema: &Schema, meanings: &[Meaning], faults: &mut Faults) {
+    for (column, array) in schema.columns().iter().zip(rows.columns()) {
+        let Some(meaning) = column.meaning().filter(|meaning| meanings.contains(meaning)) else { continue };
+        let is_valid = |text: &str| match meaning {
+            Meaning::Json => serde_json::from_str::<&RawValue>(text).is_ok(),
+            Meaning::Uuid => Uuid::try_parse(text).is_ok(),
+        };
+        for (row, text) in array.as_string::<i32>().iter().enumerate() {
+            if let Some(text) = text.filter(|text| !is_valid(text)) {
+                let complaint = format!("is not valid {}", meaning.name());
+                faults.add(row, Fault::of_value(code::INVALID_VALUE, &column.name, text, complaint));
+            }
         }
     }
 }

@@ -108,7 +108,7 @@ fn layout(options: &WriteFile, place: &Place, stage: &Stage, input: &SchemaRef) 
     }
     Ok(match (format, place) {
         _ if options.has_records(format) => erased(RecordLayout::new(options, format, input, stage)?),
-        (Format::Parquet, _) => erased(ParquetLayout::new(options, input, stage.context.limits)),
+        (Format::Parquet, _) => erased(ParquetLayout::new(options, input, &stage.context)),
         (Format::Xml, _) => erased(XmlLayout::new(options, input, stage)?),
         (Format::Dataset, Place::File(path)) => erased(data::Writer::new(path, input)),
         (Format::Lookup, Place::File(_)) => erased(lookup::Writer::new(&options.keys, input, stage)?),

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use longshore_model::connector::{Encoder, Fact};
 use longshore_model::context::Context;
 use longshore_model::text::TextFormat;
-use longshore_model::{Error, Result, SchemaRef};
+use longshore_model::{Error, Meaning, Result, SchemaRef};
 
 use super::append::Existing;
 use super::delimited::{BYTE_ORDER_MARK, Delimited};
+use super::layout::check_meanings;
 use super::options::{LineEnding, WriteFile};
 use super::{Layout, Output, Packer, Pieces, json};
 use crate::format::{Compression, Format, Mark, TextEncoding};
@@ -125,7 +126,10 @@ impl Layout for TextLayout {
                     self.encoding.check(batch, &self.schema, faults);
                     delimited.write(batch, style, faults, &mut text)?;
                 }
-                None => json::write(&faults.good_rows(batch)?, style, &mut text)?,
+                None => {
+                    check_meanings(batch, &self.schema, &[Meaning::Json], faults);
+                    json::write(&faults.good_rows(batch)?, style, &mut text)?;
+                }
             }
             last_length = text.len();
             packer.pack(text)

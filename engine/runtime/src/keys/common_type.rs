@@ -11,7 +11,9 @@ pub fn common_column(a: &Column, b: &Column) -> Option<Column> {
     };
     let (nullable, is_untyped) = (a.nullable || b.nullable, a.is_untyped && b.is_untyped);
     let longest = a.longest.zip(b.longest).map(|(a, b)| a.max(b));
-    Some(Column { nullable, native, is_untyped, longest, ..Column::new(&a.name, data_type) })
+    let typed = || [a, b].into_iter().filter(|column| !column.is_untyped).map(Column::meaning);
+    let meaning = typed().reduce(|first, second| first.filter(|_| first == second)).flatten();
+    Some(Column { nullable, native, meaning, is_untyped, longest, ..Column::new(&a.name, data_type) })
 }
 
 /// What keys are compared as. Any numbers compare exactly, and a date is the start of its day.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{AsArray, RecordBatch};
 use longshore_model::connector::{Discards, Encoded, TargetOutput};
 use longshore_model::rejects::{Faults, reject_schema};
+use longshore_model::replay::Replay;
 use longshore_model::{Column, Error, Result, Schema};
 
 use crate::columns::Matched;
@@ -13,7 +14,6 @@ use crate::encode::{flag_value, flags};
 use crate::keyed::{Absent, KeyedWrite};
 use crate::load::Load;
 use crate::plan::Plan;
-use crate::replay::Replay;
 use crate::schedule::Writer;
 use crate::transaction::{LastStep, Trail};
 use crate::write::guards;

@@ -42,6 +42,7 @@ impl Projection {
                 let stored = &file.columns[at];
                 column.nullable |= stored.nullable;
                 if stored.storage != Storage::Null {
+                    column.meaning = stored.meaning.filter(|_| *untyped || column.meaning == stored.meaning);
                     let so_far = if std::mem::take(untyped) { stored.data_type } else { column.data_type };
                     column.data_type = so_far.common(stored.data_type).ok_or_else(|| {
                         let name = &file.name;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType as Arrow, Field, TimeUnit};
-use longshore_model::DataType;
+use longshore_model::{DataType, Meaning};
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::errors::Result as ParquetResult;
 use parquet::schema::types::{Type, TypePtr};
@@ -39,6 +39,7 @@ pub struct StoredColumn {
     /// The same, or the stricter type that the file notes for it.
     pub data_type: DataType,
     pub nullable: bool,
+    pub meaning: Option<Meaning>,
 }
 
 impl StoredColumn {
@@ -48,7 +49,9 @@ impl StoredColumn {
         // Another program may have changed the column and kept the note.
         let noted = noted.filter(|noted| storage == Storage::Text && noted.arrow() == Arrow::Utf8);
         let (name, nullable) = (stored.name().to_owned(), field.is_nullable() || storage == Storage::Null);
-        Self { name, storage, decoded, data_type: noted.unwrap_or(decoded), nullable }
+        let is_json = stored.get_basic_info().converted_type() == ConvertedType::JSON;
+        let meaning = is_json.then_some(Meaning::Json).or((storage == Storage::Uuid).then_some(Meaning::Uuid));
+        Self { name, storage, decoded, data_type: noted.unwrap_or(decoded), nullable, meaning }
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use longshore_model::messages::Code;
 use longshore_model::names::NameIndex;
-use longshore_model::{Column, DataType, Error, Result};
+use longshore_model::{Column, DataType, Error, Meaning, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Settings;
@@ -63,10 +63,21 @@ impl Columns {
         if settings.matches_by_name() { Hint::Names(&self.index) } else { Hint::Count(self.list.len()) }
     }
 
+    fn of_json(&self, settings: &Settings) -> Json {
+        // XML passes as JSON Lines too, but its strings are only the text of its elements.
+        let takes_documents =
+            |column: &Column| settings.format == Format::Jsonl && column.meaning() == Some(Meaning::Json);
+        Json::columns(
+            self.names.clone(),
+            self.list.iter().map(takes_documents).collect(),
+            settings.options.columns.is_some(),
+        )
+    }
+
     /// Matches a file to the columns. `None` for one that has no record.
     fn matched(&self, input: Input, settings: &Settings) -> Result<Option<TextFile>> {
         if settings.is_json() {
-            let json = Json::columns(self.names.clone(), settings.options.columns.is_some());
+            let json = self.of_json(settings);
             return TextFile::json(input, json, settings).map(Some);
         }
         Unmatched::open(input, self.hint(settings), settings)?
@@ -178,11 +189,17 @@ fn infer(inputs: Vec<Input>, settings: &Settings) -> Result<Plan> {
     let column = |(name, guess): (String, Guess)| {
         let stays_text = |why| settings.warn(Code::StaysText, format!("column {name:?} stays text: {why}"));
         let data_type = guess.data_type().map_err(stays_text).unwrap_or(DataType::Text);
-        Column { is_untyped: guess.has_only_nulls(), longest: Some(guess.longest), ..Column::new(name, data_type) }
+        let meaning = guess.has_only_documents().then_some(Meaning::Json);
+        Column {
+            meaning,
+            is_untyped: guess.has_only_nulls(),
+            longest: Some(guess.longest),
+            ..Column::new(name, data_type)
+        }
     };
     let columns = Columns::new(guesses.into_iter().map(column).collect());
     if header.is_none() {
-        let json = Json::columns(columns.names.clone(), false);
+        let json = columns.of_json(settings);
         files.iter_mut().for_each(|file| file.syntax = Syntax::Json(json.clone()));
     }
     Ok(Plan { columns, origin: "from the values", files: files.into_iter().map(Planned::Ready).collect() })

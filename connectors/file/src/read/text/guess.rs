@@ -1,6 +1,6 @@
 //! The type of a column from all its values, without loss.
 
-use longshore_csv::Kind;
+use longshore_csv::{Cell, Kind};
 use longshore_model::DataType;
 use longshore_model::names::quote_value;
 use longshore_model::text::temporal::{parse_date, parse_moment, parse_time, parse_timestamp_tz};
@@ -22,6 +22,8 @@ pub struct Guess {
     has_values: bool,
     /// The bytes of the longest value.
     pub longest: usize,
+    /// Whether a value of JSON Lines is neither an object nor an array.
+    has_scalars: bool,
     boolean: bool,
     /// With each of [`MARKS`].
     numbers: [Option<Size>; 2],
@@ -50,6 +52,7 @@ impl Guess {
             has_text: false,
             has_values: false,
             longest: 0,
+            has_scalars: false,
             boolean: true,
             numbers: MARKS.map(|mark| text_format.decimal_mark.is_none_or(|given| given == mark).then(Size::default)),
             time: true,
@@ -67,6 +70,7 @@ impl Guess {
     }
 
     pub fn add_delimited(&mut self, grid: &Grid, column: usize, text_format: &TextFormat) {
+        self.has_scalars = true;
         self.has_text = self.has_text || grid.columns[column].iter().any(|cell| !cell.is_null());
         self.longest = self.longest.max(grid.longest(column));
         let cells = &grid.columns[column];
@@ -122,6 +126,10 @@ impl Guess {
     /// JSON tells numbers and booleans from strings, but has only strings for dates and times.
     pub fn add_json(&mut self, grid: &Grid, column: usize, text_format: &TextFormat) {
         (self.numbers[1], self.longest) = (None, self.longest.max(grid.longest(column)));
+        let is_scalar = |cell: &Cell| {
+            grid.value(*cell).is_some_and(|value| cell.kind() != Kind::Bare || !value.starts_with(['{', '[']))
+        };
+        self.has_scalars = self.has_scalars || grid.columns[column].iter().any(is_scalar);
         for (cell, row) in grid.columns[column].iter().zip(&grid.rows) {
             let Some(value) = grid.value(*cell).filter(|_| self.could_be_typed()) else { continue };
             self.has_values = true;
@@ -134,6 +142,10 @@ impl Guess {
                 self.add_date_or_time(row.line, value, text_format);
             }
         }
+    }
+
+    pub fn has_only_documents(&self) -> bool {
+        self.has_values && !self.has_scalars
     }
 
     pub fn has_only_nulls(&self) -> bool {
@@ -214,6 +226,7 @@ impl Guess {
     pub fn merge(&mut self, later: Self) {
         self.has_text |= later.has_text;
         self.has_values |= later.has_values;
+        self.has_scalars |= later.has_scalars;
         self.longest = self.longest.max(later.longest);
         self.boolean &= later.boolean;
         self.numbers = [0, 1].map(|mark| Some(self.numbers[mark]?.and(later.numbers[mark]?)));

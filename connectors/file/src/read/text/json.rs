@@ -27,13 +27,15 @@ pub enum Json {
     Columns {
         names: Arc<[String]>,
         index: Arc<NameIndex>,
+        /// For each column, whether it takes a string as a JSON document, with its quotes.
+        takes_documents: Arc<[bool]>,
         ignores_other_keys: bool,
     },
 }
 
 impl Json {
-    pub fn columns(names: Arc<[String]>, ignores_other_keys: bool) -> Self {
-        Self::Columns { index: Arc::new(NameIndex::new(names.iter())), names, ignores_other_keys }
+    pub fn columns(names: Arc<[String]>, takes_documents: Arc<[bool]>, ignores_other_keys: bool) -> Self {
+        Self::Columns { index: Arc::new(NameIndex::new(names.iter())), names, takes_documents, ignores_other_keys }
     }
 
     pub fn each_grid(
@@ -132,7 +134,7 @@ impl<'a> Filler<'a> {
         find_values(record.as_bytes(), keys, &mut self.values)?;
         for member in 0..self.expected_keys {
             // This also checks the escapes of a value that has no column.
-            let cell = self.cell(record.get(self.values[member].clone())?)?;
+            let cell = self.cell(record.get(self.values[member].clone())?, self.last_keys[member].1)?;
             if let Some(column) = self.last_keys[member].1 {
                 self.grid.columns[column].push(cell);
             }
@@ -158,7 +160,7 @@ impl<'a> Filler<'a> {
             if self.grid.columns[column].len() > row {
                 return Err(fault(self, code::MALFORMED_RECORD, "appears twice"));
             }
-            let cell = self.cell(self.members[member].1.get());
+            let cell = self.cell(self.members[member].1.get(), Some(column));
             let cell =
                 cell.ok_or_else(|| fault(self, code::MALFORMED_RECORD, "has half a surrogate pair in its value"))?;
             self.grid.columns[column].push(cell);
@@ -185,11 +187,14 @@ impl<'a> Filler<'a> {
         column
     }
 
-    fn cell(&mut self, value: &str) -> Option<Cell> {
+    fn cell(&mut self, value: &str, column: Option<usize>) -> Option<Cell> {
         let start = self.offset_of(value);
         let end = self.offset_of(value) + value.len();
         Some(match value.as_bytes() {
             b"null" => Cell::NULL,
+            [b'"', ..] if self.takes_documents(column) => {
+                serde_json::from_str::<&RawValue>(value).ok().map(|_| Cell::new(start, end, Kind::Bare))?
+            }
             [b'"', inside @ .., b'"']
                 if inside.iter().fold(false, |has_escapes, byte| has_escapes | (*byte == b'\\')) =>
             {
@@ -199,6 +204,10 @@ impl<'a> Filler<'a> {
             [b'"', ..] => Cell::new(start + 1, end - 1, Kind::Quoted),
             _ => Cell::new(start, end, Kind::Bare),
         })
+    }
+
+    fn takes_documents(&self, column: Option<usize>) -> bool {
+        matches!((self.json, column), (Json::Columns { takes_documents, .. }, Some(column)) if takes_documents[column])
     }
 
     fn offset_of(&self, part: &str) -> usize {

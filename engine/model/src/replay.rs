@@ -2,25 +2,20 @@
 
 use std::fs::File;
 use std::io::{BufWriter, Seek};
-use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
-use longshore_model::Result;
-use longshore_model::connector::Encoded;
-use longshore_model::context::Context;
-use longshore_model::rejects::{Fault, Faults};
 
-use crate::driver::Packed;
-use crate::encode::Encoding;
+use crate::Result;
+use crate::context::Context;
 
-/// What a keyed write may hold in each of its buffers.
+/// What a target may hold in each of its buffers.
 pub fn budget(context: &Context) -> usize {
     (context.limits.memory / 8).min(256 << 20)
 }
 
-/// It keeps only the rows, which take half the room, and encodes them again while the database works.
+/// Batches in their order.
 pub struct Replay<'a> {
     context: &'a Context,
     kept: Kept,
@@ -71,7 +66,7 @@ impl<'a> Replay<'a> {
                 none.insert(StreamWriter::try_new_buffered(file, rows.schema_ref())?)
             }
         };
-        longshore_model::metrics::spilled(rows.get_array_memory_size());
+        crate::metrics::spilled(rows.get_array_memory_size());
         file.write(rows)
     }
 
@@ -86,23 +81,5 @@ impl<'a> Replay<'a> {
         let spilled = self.kept.on_disk.map(reopen).transpose().map_err(|error| context.spill_error(error))?;
         let spilled = spilled.into_iter().flatten().map(|rows| rows.map_err(|error| context.spill_error(error)));
         Ok(self.kept.in_memory.into_iter().map(Ok).chain(spilled))
-    }
-
-    /// The same, encoded. `fault_of` is asked about each row, by its number from 0.
-    pub fn batches<F: FnMut(u64) -> Option<Fault>>(
-        self,
-        encoding: Arc<Encoding>,
-        mut fault_of: F,
-    ) -> Result<impl Iterator<Item = Result<Encoded<Packed>>> + use<'a, F>> {
-        let mut numbers = 0..;
-        Ok(self.rows()?.map(move |rows| {
-            let rows = rows?;
-            let mut faults = Faults::default();
-            let piece = encoding.encode(&rows, &mut faults)?;
-            for (row, number) in (0..rows.num_rows()).zip(&mut numbers) {
-                fault_of(number).into_iter().for_each(|fault| faults.add(row, fault));
-            }
-            Ok(Encoded { rows, faults, piece })
-        }))
     }
 }
