@@ -67,8 +67,15 @@ pub trait Client: Reader {
     /// As [`Session::execute_rows`](longshore_database::driver::Session::execute_rows), in messages of at most `packet_bytes`.
     fn execute_rows(&mut self, statement: &Bound, rows: &RecordBatch, packet_bytes: usize) -> Result<Attempt>;
 
-    /// Runs a statement that asks the client for a file, and sends `parts` as that file.
-    fn load(&mut self, _sql: &str, _parts: &[&[u8]], _packet_bytes: usize) -> Result<Loaded, Failure> {
+    /// Runs a statement that asks the client for a file, and sends `parts` as that file. `meanwhile` is called, at most
+    /// once, while the server is still at work on them.
+    fn load(
+        &mut self,
+        _sql: &str,
+        _parts: &[&[u8]],
+        _packet_bytes: usize,
+        _meanwhile: &mut dyn FnMut(),
+    ) -> Result<Loaded, Failure> {
         Err(unsupported("a load from a stream").into())
     }
 

@@ -158,9 +158,17 @@ impl Client for Connection {
         attempt
     }
 
-    fn load(&mut self, sql: &str, parts: &[&[u8]], packet_bytes: usize) -> Result<Loaded, Failure> {
+    fn load(
+        &mut self,
+        sql: &str,
+        parts: &[&[u8]],
+        packet_bytes: usize,
+        meanwhile: &mut dyn FnMut(),
+    ) -> Result<Loaded, Failure> {
         let mut exchange = self.link.exchange(Patience::Watched(self.watchdog.watch(self.kind_of_statements)))?;
-        let done = exchange.load(sql, parts, (packet_bytes / 2).clamp(1, FILE_PACKET_BYTES))?;
+        exchange.load(sql, parts, (packet_bytes / 2).clamp(1, FILE_PACKET_BYTES))?;
+        meanwhile();
+        let done = exchange.outcome()?;
         Ok(Loaded { rows: done.changed_rows, has_warnings: done.warnings > 0 })
     }
 

@@ -151,8 +151,8 @@ impl Exchange<'_> {
         Err(self.give_up(refusal).into())
     }
 
-    /// Runs a LOAD DATA LOCAL, and sends `parts` as its file, whichever the server names.
-    pub fn load(&mut self, sql: &str, parts: &[&[u8]], packet_bytes: usize) -> Result<Done, Failure> {
+    /// Starts a LOAD DATA LOCAL, and sends `parts` as its file, whichever the server names. Its outcome is still to be read.
+    pub fn load(&mut self, sql: &str, parts: &[&[u8]], packet_bytes: usize) -> Result<(), Failure> {
         self.send(Command::COM_QUERY, sql.as_bytes());
         let packet = self.receive()?;
         if self.link.wire.bytes(packet).first() != Some(&FILE_REQUEST) {
@@ -169,7 +169,7 @@ impl Exchange<'_> {
         }
         // An empty packet ends the file.
         self.link.wire.queue(&[]);
-        self.outcome()
+        Ok(self.link.wire.flush(&mut self.patience).map_err(|error| self.give_up(error))?)
     }
 
     /// The next row of the result whose columns have come.

@@ -5,6 +5,7 @@
 use arrow::array::{Array, BinaryArray, RecordBatch, StringArray};
 use longshore_database::driver::{Dialect, Packed};
 use longshore_database::{TableColumn, TableId};
+use longshore_model::text::calendar::fields_of;
 use longshore_model::text::format::{all_bytes, write_padded};
 use longshore_model::{DataType, Result, Typed};
 
@@ -46,6 +47,10 @@ enum Field<'a> {
     /// Text of which some value has a character to escape.
     Escaped(&'a StringArray),
     Hexadecimal(&'a BinaryArray),
+    /// Without the zeros that end its fraction. Of the server's time for a row, a fifth goes by the count of its bytes.
+    Fraction(Typed<'a>),
+    /// As eight digits, for the same reason.
+    Day(&'a [i32]),
     /// With four digits, since the text 0 would be the year 2000.
     Year(&'a [i16]),
 }
@@ -61,6 +66,8 @@ impl<'a> Field<'a> {
             Typed::Text(texts) if all_bytes(texts).iter().fold(false, |any, byte| any | needs_escape(*byte)) => {
                 Self::Escaped(texts)
             }
+            Typed::Decimal(_, 1..) => Self::Fraction(values),
+            Typed::Date(days) => Self::Day(days),
             Typed::Binary(bytes) => Self::Hexadecimal(bytes),
             Typed::SmallInt(years) if target.sql_type.starts_with("year") => Self::Year(years),
             other => Self::Plain(other),
@@ -71,6 +78,15 @@ impl<'a> Field<'a> {
     fn write(self, row: usize, out: &mut Vec<u8>) {
         match self {
             Self::Plain(values) => write_value(values, row, out),
+            Self::Fraction(values) => {
+                write_value(values, row, out);
+                while out.pop_if(|digit| *digit == b'0').is_some() {}
+                out.pop_if(|mark| *mark == b'.');
+            }
+            Self::Day(days) => {
+                let (year, month, day) = fields_of(days[row]);
+                write_padded((year * 100 + month) * 100 + day, 8, out);
+            }
             Self::Escaped(texts) => {
                 for byte in texts.value(row).bytes() {
                     match byte {
@@ -112,4 +128,29 @@ pub fn pack(columns: &[TableColumn], values: RecordBatch) -> Result<Packed> {
     // It is kept until the server has answered for a whole window, whose size is counted by its length.
     wire.shrink_to_fit();
     Ok(Packed { values, wire: wire.into(), row_starts })
+}
+
+#[cfg(test)]
+mod tests {
+    use longshore_database::batch_of;
+    use longshore_model::Column;
+    use longshore_model::text::parse_value;
+
+    use super::*;
+
+    #[test]
+    fn a_value_is_as_short_as_the_server_reads_exactly() {
+        for (data_type, value, line) in [
+            ("decimal(9,2)", "100.00", "100\n"),
+            ("decimal(9,2)", "0.00", "0\n"),
+            ("decimal(9,2)", "-0.10", "-0.1\n"),
+            ("decimal(9,0)", "100", "100\n"),
+            ("date", "0001-02-03", "00010203\n"),
+            ("text", "\\N\t\n", "\\\\N\\t\\n\n"),
+        ] {
+            let column = Column::new("c", data_type.parse().unwrap());
+            let values = batch_of(vec![parse_value(&column, Default::default(), value).unwrap()]).unwrap();
+            assert_eq!(pack(&[TableColumn::new(column, "")], values).unwrap().wire, line);
+        }
+    }
 }

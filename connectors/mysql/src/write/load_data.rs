@@ -20,9 +20,10 @@ use longshore_model::{Error, Result};
 
 use super::file;
 
-/// A statement gets runs until it has this many rows or bytes. While the server reads one, the next is being packed.
-const ENOUGH_ROWS: usize = 2048;
-const ENOUGH_BYTES: usize = 1 << 20;
+/// A statement gets runs until it has enough rows or bytes. The server waits for the first of a window, so that one is short.
+const ENOUGH_FIRST_ROWS: usize = 2048;
+const ENOUGH_ROWS: usize = 32_768;
+const ENOUGH_BYTES: usize = 3 << 20;
 /// After a refusal this many rows in a row must be taken before LOAD DATA is tried again. Where refusals are
 /// frequent, it would only do the work twice.
 const ROWS_TO_TRUST_AGAIN: usize = 20_000;
@@ -121,14 +122,19 @@ impl Inserter for FileInserter<'_> {
         under_savepoint(self.session, |session| {
             let mut sent = 0;
             let mut stored = 0;
+            let mut next = None;
             loop {
-                let chunk = next_chunk(runs)?;
+                let chunk = next.take().unwrap_or_else(|| next_chunk(runs, ENOUGH_FIRST_ROWS))?;
                 if chunk.is_empty() {
                     return Ok(Attempt::Inserted(stored));
                 }
-                match self.load.send(session, &chunk)? {
+                // Drawing wakes the partitions, which would take the cores just when the next statement is to start.
+                let draw_ahead = &mut || next = Some(next_chunk(runs, ENOUGH_ROWS));
+                match self.load.send(session, &chunk, draw_ahead)? {
                     Attempt::Inserted(count) => stored += count,
                     Attempt::Refused(refusal) => {
+                        // An error of the input comes only once.
+                        next.transpose()?;
                         return Ok(Attempt::Refused(Refusal { row: refusal.row.map(|row| sent + row), ..refusal }));
                     }
                     other => return Ok(other),
@@ -140,11 +146,11 @@ impl Inserter for FileInserter<'_> {
 }
 
 /// The runs of one statement. They are drawn before it starts, so that it never holds the table while the input is slow.
-fn next_chunk(runs: &mut dyn Iterator<Item = Result<Run>>) -> Result<Vec<Run>> {
+fn next_chunk(runs: &mut dyn Iterator<Item = Result<Run>>, enough_rows: usize) -> Result<Vec<Run>> {
     let mut chunk = Vec::new();
     let mut rows = 0;
     let mut bytes = 0;
-    while rows < ENOUGH_ROWS
+    while rows < enough_rows
         && bytes < ENOUGH_BYTES
         && let Some(run) = runs.next().transpose()?
     {
@@ -165,12 +171,12 @@ fn lines_of(Run { batch, rows }: &Run) -> Option<&[u8]> {
 }
 
 impl Load {
-    fn send(&mut self, session: &mut SqlSession, chunk: &[Run]) -> Result<Attempt> {
+    fn send(&mut self, session: &mut SqlSession, chunk: &[Run], meanwhile: &mut dyn FnMut()) -> Result<Attempt> {
         let count = count_rows(chunk);
         let lines: Option<Vec<_>> = chunk.iter().map(lines_of).collect();
         let lines = lines.filter(|_| self.rows_by_insert == 0);
         if let Some(lines) = &lines
-            && self.try_load_data(session, lines, count)?
+            && self.try_load_data(session, lines, count, meanwhile)?
         {
             return Ok(Attempt::Inserted(count as u64));
         }
@@ -188,10 +194,16 @@ impl Load {
     }
 
     /// False if the statement has been undone.
-    fn try_load_data(&self, session: &mut SqlSession, lines: &[&[u8]], count: usize) -> Result<bool> {
+    fn try_load_data(
+        &self,
+        session: &mut SqlSession,
+        lines: &[&[u8]],
+        count: usize,
+        meanwhile: &mut dyn FnMut(),
+    ) -> Result<bool> {
         let connection = session.go_on()?;
         connection.execute("SAVEPOINT load_data")?;
-        match connection.client.load(&self.load_data, lines, connection.packet_bytes) {
+        match connection.client.load(&self.load_data, lines, connection.packet_bytes, meanwhile) {
             Ok(loaded) if loaded.rows == count as u64 && !loaded.has_warnings => return Ok(true),
             Ok(_) => {}
             Err(Failure::Other(error)) => return Err(error),
