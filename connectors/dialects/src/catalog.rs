@@ -111,6 +111,28 @@ pub fn grants(connection: &mut Connection, table: &TableId) -> Result<Vec<String
     Ok(rows.into_iter().flatten().map(grant).collect())
 }
 
+/// The statements that move each of PostgreSQL's sequences past the keys in its column, if that is among the `loaded`.
+/// None moves a sequence back, even one that nothing has been drawn from.
+pub fn advance_sequences(connection: &mut Connection, table: &TableId, loaded: &[&TableColumn]) -> Result<Vec<String>> {
+    let flavor = connection.flavor;
+    let query = format!(
+        "SELECT column_name, name, CAST(seqmin AS text), CAST(seqmax AS text), CAST(ascends AS text) FROM ({}) own",
+        filled(sql!("postgres/sequences"), &flavor.constants(table))
+    );
+    let advance = |[column, sequence, least, most, ascends]: [String; 5]| {
+        loaded.iter().find(|own| own.column.name == column && own.column.data_type.is_number())?;
+        let (furthest, reaches) = if ascends == "true" { ("max", ">=") } else { ("min", "<=") };
+        let (key, table) = (flavor.quote(&column), flavor.table(table));
+        Some(format!(
+            "SELECT setval({}, CAST(furthest AS bigint)) FROM {sequence}, \
+             (SELECT {furthest}({key}) FROM {table} WHERE {key} BETWEEN {least} AND {most}) keys (furthest) \
+             WHERE furthest {reaches} last_value",
+            flavor.text_literal(&sequence)
+        ))
+    };
+    Ok(ask(connection, &query)?.into_iter().filter_map(advance).collect())
+}
+
 #[cfg(test)]
 mod tests {
     use longshore_model::Column;

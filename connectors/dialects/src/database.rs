@@ -244,22 +244,11 @@ impl Database for SqlDatabase {
 
     /// The other databases see to it themselves, or take no value for an identity.
     fn advance_keys(&self, table: &Table, loaded: &[&TableColumn]) -> Result<Vec<String>> {
-        let flavor = self.flavor;
-        let name = self.flavor.table(&table.id);
-        let advance = |TableColumn { column, .. }: &TableColumn| {
-            let sequence = format!(
-                "pg_get_serial_sequence({}, {})",
-                flavor.text_literal(&name),
-                flavor.text_literal(&column.name)
-            );
-            format!(
-                "SELECT setval(own.name, max({key})) FROM {name}, CAST({sequence} AS regclass) own (name) GROUP BY own.name \
-                 HAVING max({key}) > coalesce(pg_sequence_last_value(own.name), 0)",
-                key = format_args!("{name}.{}", flavor.quote(&column.name))
-            )
-        };
-        let numbered = loaded.iter().filter(|own| own.has_default && own.column.data_type.is_integer());
-        Ok(numbered.filter(|_| flavor.kind == Kind::Postgres).map(|own| advance(own)).collect())
+        let may_be_numbered = |own: &TableColumn| own.has_default && own.column.data_type.is_number();
+        if self.flavor.kind != Kind::Postgres || !loaded.iter().any(|own| may_be_numbered(own)) {
+            return Ok(Vec::new());
+        }
+        self.pool.with(|connection| catalog::advance_sequences(connection, &table.id, loaded))
     }
 
     fn source(self: Arc<Self>, select: Select) -> Result<Box<dyn Source>> {
