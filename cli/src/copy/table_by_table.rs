@@ -41,6 +41,14 @@ enum Outcome {
     Committed,
 }
 
+/// What is known of a table of the source.
+struct Chosen {
+    parents: Vec<TableId>,
+    /// Whether it is read without those that inherit from it.
+    is_only: bool,
+    lacks_incremental_column: bool,
+}
+
 struct Record {
     path: PathBuf,
     progress: Progress,
@@ -157,8 +165,7 @@ impl Copy {
         fs::remove_file(&record.path).map(|()| Status::Committed).map_err(Error::new)
     }
 
-    /// Each with the tables that it refers to, and whether it is read without those that inherit from it.
-    fn chosen_tables(&self, stage: &Value) -> Result<IndexMap<TableId, (Vec<TableId>, bool)>> {
+    fn chosen_tables(&self, stage: &Value) -> Result<IndexMap<TableId, Chosen>> {
         let db = self.sources.concat();
         let context = bare_context()?;
         let mut databases = Databases::new(drivers());
@@ -167,18 +174,20 @@ impl Copy {
             Choice { patterns: &self.tables, exclusions: &self.exclude, only: stage["from"]["only"] == "true", names };
         let mut tables = IndexMap::new();
         for (table, is_only) in choice.tables(&db, &mut databases, &context)? {
-            let parents = databases.table(&db, &table, &context)?.map(|found| found.parents).unwrap_or_default();
-            tables.insert(table, (parents, is_only));
+            let found = databases.table(&db, &table, &context)?.unwrap_or_default();
+            let lacks = |column: &String| names::NameIndex::new(found.names()).find(column).is_none();
+            let lacks_incremental_column = self.incremental.as_ref().is_some_and(lacks);
+            tables.insert(table, Chosen { parents: found.parents, is_only, lacks_incremental_column });
         }
         Ok(tables)
     }
 }
 
 /// Parents come first. The tables of a cycle of foreign keys can only commit together.
-fn groups(tables: &IndexMap<TableId, (Vec<TableId>, bool)>) -> Vec<Vec<TableId>> {
+fn groups(tables: &IndexMap<TableId, Chosen>) -> Vec<Vec<TableId>> {
     let mut graph = DiGraph::<TableId, ()>::new();
     let nodes: HashMap<_, _> = tables.keys().map(|table| (table, graph.add_node(table.clone()))).collect();
-    for (child, (parents, _)) in tables {
+    for (child, Chosen { parents, .. }) in tables {
         graph.extend_with_edges(parents.iter().filter_map(|parent| Some((nodes[child], *nodes.get(parent)?))));
     }
     // No pattern tells apart two names that differ only in letter case.
@@ -194,11 +203,13 @@ fn groups(tables: &IndexMap<TableId, (Vec<TableId>, bool)>) -> Vec<Vec<TableId>>
 /// A table whose commit is in doubt may be written again only where that cannot double its rows.
 fn check_can_repeat(groups: &[Vec<TableId>], record: &Record, to: &Value) -> Result<()> {
     let is_any = |option: &str, values: &[&str]| to[option].as_str().is_some_and(|value| values.contains(&value));
-    let can_repeat = is_any("mode", &["replace", "truncate", "clear"])
-        || is_any("method", &["sync", "upsert", "insert_new", "delete_insert"]);
+    let doubles_no_row =
+        is_any("mode", &["truncate", "clear"]) || is_any("method", &["sync", "upsert", "insert_new", "delete_insert"]);
+    // A table that has been made gets no structure from a second try, and may lack some from the first.
+    let can_repeat = is_any("mode", &["replace"]) || (doubles_no_row && to["with"].is_null());
     match groups.iter().flatten().find(|table| !can_repeat && record.outcome(table).is_some()) {
         Some(table) => Err(Error::new(format!("the copy ended while {table} was being committed, so it may have its rows")).help(format!(
-            "look at the target. If the table is whole, add it to --exclude; if it has none of the rows, take it out of {}",
+            "look at the target. If the table is whole, add it to --exclude; otherwise drop it or undo its rows, and take it out of {}",
             record.path.display()
         ))),
         None => Ok(()),
@@ -206,7 +217,7 @@ fn check_can_repeat(groups: &[Vec<TableId>], record: &Record, to: &Value) -> Res
 }
 
 /// `job` for the tables of one `group` alone. Their rejects have a file of their own.
-fn job_of(job: &Value, group: &[TableId], tables: &IndexMap<TableId, (Vec<TableId>, bool)>) -> Value {
+fn job_of(job: &Value, group: &[TableId], tables: &IndexMap<TableId, Chosen>) -> Value {
     let mut job = job.clone();
     let stage = &mut job["stages"][NAME];
     let pattern = |table: &TableId| {
@@ -214,8 +225,18 @@ fn job_of(job: &Value, group: &[TableId], tables: &IndexMap<TableId, (Vec<TableI
     };
     stage["tables"] = group.iter().map(pattern).collect();
     stage["exclude"] = json!([]);
-    if group.iter().any(|table| tables[table].1) {
+    if group.iter().any(|table| tables[table].is_only) {
         stage["from"]["only"] = true.into();
+    }
+    // A job refuses a column that none of its tables has, but here that holds only of all groups together.
+    let lacks_column = |table: &TableId| tables[table].lacks_incremental_column;
+    let is_keyed = ["sync", "upsert", "insert_new"].iter().any(|method| stage["to"]["method"] == *method);
+    if let Some(from) = stage["from"].as_object_mut()
+        && is_keyed
+        && group.iter().all(lacks_column)
+        && !tables.keys().all(lacks_column)
+    {
+        from.shift_remove("incremental");
     }
     if let Some(path) = stage["rejects"].as_str() {
         let label: String = group[0].name.chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
@@ -224,4 +245,18 @@ fn job_of(job: &Value, group: &[TableId], tables: &IndexMap<TableId, (Vec<TableI
         stage["rejects"] = format!("{stem}_{label}{suffix}").into();
     }
     job
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sample_of_version_1_is_read_and_written_alike() {
+        let sample = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/formats/copy-progress-1.json"));
+        let progress = read(sample).unwrap();
+        assert!(progress.tables["public.customer"] == Outcome::Committed);
+        assert!(progress.tables["public.orders"] == Outcome::InDoubt);
+        assert_eq!(serde_json::to_string_pretty(&progress).unwrap(), fs::read_to_string(sample).unwrap().trim_end());
+    }
 }

@@ -138,14 +138,13 @@ impl<'a> Expansion<'a> {
         let choice = Choice { patterns: tables, exclusions: exclude, only: self.read.only, names: self.write.names };
         let tables = choice.tables(&self.read.db, &mut self.databases, self.context)?;
         self.check_own_options(&Vec::from_iter(tables.keys()))?;
-        let compared_whole = self.compared_whole(&Vec::from_iter(tables.keys()))?;
+        let lacking = self.lacking_the_column(&Vec::from_iter(tables.keys()))?;
 
         let mut stages = Vec::<StageSpec>::new();
         let mut table_of_stage = Vec::new();
         for (table, is_only) in &tables {
             let [source, target] = names_for(table, taken);
-            let [from, to] =
-                self.ends_of(table, stages.first().map(|first| &*first.name), compared_whole.contains(table))?;
+            let [from, to] = self.ends_of(table, stages.first().map(|first| &*first.name), lacking.contains(table))?;
             let from = if *is_only { from.with(&json!({"only": true}))? } else { from };
             stages.push(from.stage(&source, &self.context.parameters)?);
             stages.push(to.with(&json!({"input": escape(&source)}))?.stage(&target, &self.context.parameters)?);
@@ -179,13 +178,9 @@ impl<'a> Expansion<'a> {
         Ok(())
     }
 
-    /// Those of `tables` that lack the column of `incremental`, and can be read whole each time without harm.
-    fn compared_whole(&mut self, tables: &[&TableId]) -> Result<HashSet<TableId>> {
-        let repeats_no_row =
-            matches!(self.write.method, WriteMethod::Sync | WriteMethod::Upsert | WriteMethod::InsertNew);
-        let Some(incremental) = self.read.incremental.as_ref().filter(|_| repeats_no_row) else {
-            return Ok(HashSet::new());
-        };
+    /// Those of `tables` that lack the column of the `incremental` which is given for all.
+    fn lacking_the_column(&mut self, tables: &[&TableId]) -> Result<HashSet<TableId>> {
+        let Some(incremental) = &self.read.incremental else { return Ok(HashSet::new()) };
         let mut lacking = HashSet::new();
         for table in tables {
             let found = self.databases.table(&self.read.db, table, self.context)?;
@@ -193,11 +188,17 @@ impl<'a> Expansion<'a> {
                 lacking.insert((*table).clone());
             }
         }
+        if lacking.len() == tables.len() {
+            return Err(Error::new(format!("none of the tables has a column {:?}", incremental.column))
+                .help("correct its name, or remove `incremental`")
+                .at("incremental")
+                .at("from"));
+        }
         Ok(lacking)
     }
 
     /// `first` names the read of the first table, unless this is that table.
-    fn ends_of(&self, table: &TableId, first: Option<&str>, is_compared_whole: bool) -> Result<[Derivation<'a>; 2]> {
+    fn ends_of(&self, table: &TableId, first: Option<&str>, lacks_the_column: bool) -> Result<[Derivation<'a>; 2]> {
         let [mut from, mut to] = ends(self.spec, None)?;
         // The SQL that is given for all tables runs once for the job.
         let is_sql = |name: &str| name.contains("_sql");
@@ -205,7 +206,9 @@ impl<'a> Expansion<'a> {
             from = if from.has(is_sql) { from.without(is_sql).with(&json!({"session": escape(first)}))? } else { from };
             to = to.without(is_sql);
         }
-        from = from.without(|name| is_compared_whole && name == "incremental");
+        if lacks_the_column && self.repeats_no_row(table)? {
+            from = from.without(|name| name == "incremental");
+        }
         from = from.with(&json!({"table": escape(&TableName::from(table.clone()).spelled())}))?;
         let name = TableName { schema: self.options.to_schema.clone(), name: table.name.clone() };
         to = to.with(&json!({"table": escape(&name.spelled())}))?;
@@ -213,13 +216,26 @@ impl<'a> Expansion<'a> {
         for (option, default) in [("create_schema", json!(true)), ("with", json!([]))] {
             to = if to.has(|name| name == option) { to } else { to.with(&json!({option: default}))? };
         }
-        for pattern in self.options.options.keys() {
-            if choice::matches(pattern, table)? {
-                from = from.inheriting(&["options", pattern, "from"])?;
-                to = to.inheriting(&["options", pattern, "to"])?;
-            }
+        for pattern in self.patterns_of(table)? {
+            from = from.inheriting(&["options", pattern, "from"])?;
+            to = to.inheriting(&["options", pattern, "to"])?;
         }
         Ok([from, to])
+    }
+
+    /// Those under `options` that match `table`.
+    fn patterns_of(&self, table: &TableId) -> Result<Vec<&str>> {
+        let matching = |pattern: &'_ String| choice::matches(pattern, table);
+        let all = self.options.options.keys().map(|pattern| Ok(matching(pattern)?.then_some(pattern.as_str())));
+        all.filter_map(Result::transpose).collect()
+    }
+
+    /// Whether `table` can be read whole each time without harm.
+    fn repeats_no_row(&self, table: &TableId) -> Result<bool> {
+        let parameters = &self.context.parameters;
+        let [_, to] = ends(self.spec, self.patterns_of(table)?)?;
+        let write: WriteDb = to.stage(&self.spec.name, parameters)?.options(parameters).read()?;
+        Ok(matches!(write.method, WriteMethod::Sync | WriteMethod::Upsert | WriteMethod::InsertNew))
     }
 }
 

@@ -153,6 +153,11 @@ pub fn takes_keys_away(writer: &Writer) -> Result<bool> {
     Ok(references(database, &plan.table)?.iter().any(is_updated))
 }
 
+/// Whether a foreign key changes other rows when one of `table` is deleted.
+pub fn deletions_act(database: &dyn Database, table: &Table) -> Result<bool> {
+    Ok(references(database, table)?.iter().any(|[.., on_delete, _]| ACTIONS.contains(&on_delete.as_str())))
+}
+
 /// The tables that refer to any key of `table`.
 pub fn children(database: &dyn Database, table: &Table) -> Result<Vec<TableId>> {
     let rows = references(database, table)?;

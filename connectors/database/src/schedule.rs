@@ -254,6 +254,7 @@ impl Users {
         self.check_statements()?;
         self.warn_of_separate_moments();
         let writers = in_turns(&self.writers);
+        cycles::check_replacement(&writers)?;
         let mut users = self.readers.iter().chain(writers.iter().map(|writer| &writer.user));
         let has_after_sql = users.any(|user| !user.hooks.after.is_empty());
         let mut run = 0;

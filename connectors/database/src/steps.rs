@@ -14,6 +14,7 @@ use crate::plan::{Action, Plan};
 use crate::read::{Guard, OwnSession};
 use crate::restore::describe;
 use crate::schedule::{Writer, plans};
+use crate::write::cycles::replaced_cycle;
 use crate::{Table, TableId, sql};
 
 #[derive(Clone)]
@@ -141,7 +142,13 @@ pub fn preparation(writers: &[Arc<Writer>], switches: &[Switch], dialect: &dyn D
     let mut emptying = Vec::new();
     let dropped = children_first(&|plan| matches!(plan.action, Action::Replace { .. }));
     if !dropped.is_empty() {
-        emptying.extend(empty("drop", "DROP", &dropped, dialect.drop_tables(&dropped)));
+        let mut statements = dialect.drop_tables(&dropped);
+        let around = dialect.write_rules().ddl.around_dropping_a_cycle().filter(|_| replaced_cycle(writers).is_some());
+        for [before, after] in around.unwrap_or_default() {
+            statements.insert(0, (*before).to_owned());
+            statements.push((*after).to_owned());
+        }
+        emptying.extend(empty("drop", "DROP", &dropped, statements));
     }
     let can_truncate = |plan: &Plan| dialect.truncates_parents() || plan.table.children.is_empty();
     let truncated = children_first(&|plan| matches!(plan.action, Action::Truncate) && can_truncate(plan));

@@ -7,7 +7,8 @@ use longshore_model::parameters::Parameters;
 use crate::yaml::{self, Entry, Node, Span, Value};
 use crate::{StageSpec, to_yaml};
 
-/// The options of such a stage so far. A later one takes the place of an earlier one of its name.
+/// The options of such a stage so far. A later one takes the place of an earlier one of its name, unless it only
+/// adds to that.
 #[derive(Clone)]
 pub struct Derivation<'a> {
     origin: &'a StageSpec,
@@ -23,7 +24,13 @@ impl<'a> Derivation<'a> {
     pub fn inheriting(mut self, path: &[&str]) -> Result<Self> {
         let node = path.iter().try_fold(&self.origin.node, |node, key| node.entry(key).map(|entry| &entry.node));
         let entries = node.map(|node| node.entries(path.last().unwrap_or(&""))).transpose()?.unwrap_or_default();
-        self.options.extend(entries.iter().map(|entry| (entry.key.clone(), entry.clone())));
+        for entry in entries {
+            let mut entry = entry.clone();
+            if let Some(earlier) = self.options.get(&entry.key) {
+                entry.node.value = combined(earlier, &entry)?;
+            }
+            self.options.insert(entry.key.clone(), entry);
+        }
         Ok(self)
     }
 
@@ -48,6 +55,23 @@ impl<'a> Derivation<'a> {
         let span = self.origin.node.span;
         let node = Node { span, value: Value::Map(self.options.into_values().collect()) };
         StageSpec::read(&Entry { key: name.to_owned(), key_span: span, node }, parameters, &self.origin.column_lists)
+    }
+}
+
+/// A column that is dropped, a row that is left out and a statement that has to run stay so, whatever else is set.
+fn combined(earlier: &Entry, later: &Entry) -> Result<Value> {
+    let items = |entry: &Entry| match &entry.node.value {
+        Value::List(items) => items.clone(),
+        _ => vec![entry.node.clone()],
+    };
+    match later.key.as_str() {
+        "drop" | "before_sql" | "after_sql" => Ok(Value::List([items(earlier), items(later)].concat())),
+        "rename" => Ok(Value::Map([earlier.node.entries("rename")?, later.node.entries("rename")?].concat())),
+        "where" | "scope" | "before_sql_file" | "after_sql_file" => {
+            let error = later.node.error(format!("`{}` is set twice for one table", later.key));
+            Err(error.help("give it once, with all that is to hold for that table"))
+        }
+        _ => Ok(later.node.value.clone()),
     }
 }
 

@@ -32,11 +32,10 @@ UNION ALL
 SELECT 'default', attname::text, expression, CASE WHEN used IS NULL THEN '' ELSE 'Y' END, ''
 FROM defaults WHERE attname NOT IN (SELECT attname FROM numbered)
 UNION ALL
-SELECT 'identity', attname::text,
-       coalesce(CASE WHEN has_sequence_privilege(sequence, 'SELECT, USAGE')
-                     THEN pg_sequence_last_value(sequence)::numeric + seqincrement END, seqstart)::text,
-       CASE WHEN is_always THEN 'Y' ELSE '' END, seqincrement::text
+SELECT 'identity', attname::text, seqstart::text, CASE WHEN is_always THEN 'Y' ELSE '' END, seqincrement::text
 FROM numbered JOIN pg_sequence ON seqrelid = sequence
+UNION ALL
+SELECT 'sequence', attname::text, sequence::regclass::text, '', '' FROM numbered WHERE has_sequence_privilege(sequence, 'SELECT')
 UNION ALL
 SELECT 'comment', coalesce(attname::text, ''), description, '', ''
 FROM own
@@ -54,6 +53,17 @@ FROM (
     SELECT 'its partitions, with what only they have' FROM own WHERE relkind = 'p'
     UNION ALL
     SELECT 'its inheritance from ' || inhparent::regclass FROM pg_inherits JOIN own ON inhrelid = own.oid
+    UNION ALL
+    SELECT 'its row level security' FROM own WHERE relrowsecurity
+    UNION ALL
+    SELECT 'the deferral of its primary key' FROM pg_constraint JOIN own ON conrelid = own.oid WHERE contype = 'p' AND condeferrable
+    UNION ALL
+    SELECT 'the next value of ' || attname || ', whose sequence this user may not read'
+    FROM numbered WHERE NOT has_sequence_privilege(sequence, 'SELECT')
+    UNION ALL
+    SELECT 'the limit of the sequence of ' || attname
+    FROM numbered JOIN pg_sequence ON seqrelid = sequence
+    WHERE seqincrement > 0 AND (seqcycle OR seqmax NOT IN (32767, 2147483647, 9223372036854775807))
     UNION ALL
     SELECT 'its grants' FROM own WHERE EXISTS (SELECT FROM aclexplode(relacl) WHERE grantee <> relowner)
     UNION ALL

@@ -1,13 +1,13 @@
 //! MariaDB and MySQL. MODIFY takes a column's whole definition, and forgets whatever that leaves out.
 
-use longshore_model::{DataType, Error, Result};
+use arrow::array::AsArray;
+use longshore_model::{Column, DataType, Error, Result};
 
 use super::{Additions, ColumnAdditions, Ddl, Kind, NewIndex, Phase, Widening};
-use crate::catalog::ask;
-use crate::driver::{Database, Dialect, Reader, Syntax};
+use crate::driver::{Bound, Database, Dialect, Reader, Syntax};
 use crate::rules::sql;
-use crate::sql::pieces::{Definition, leading_type, pieces, span};
-use crate::structure::{Catalog, Identity, Structure, read_definition};
+use crate::sql::pieces::{Definition, Piece, leading_type, pieces, span};
+use crate::structure::{Catalog, ForeignKey, Identity, Structure, read_definition};
 use crate::{Table, TableColumn};
 
 /// An index holds at most 3,072 bytes, so this leaves room for four such columns of utf8mb4.
@@ -16,10 +16,35 @@ const LONGEST_COMMENT: usize = 1024;
 
 pub struct Mariadb;
 
+/// A binary default stands in it as it is, so it is read as bytes.
 fn definition_of(table: &Table, reader: &mut dyn Reader, dialect: &dyn Dialect) -> Result<String> {
-    let rows = ask::<2>(reader, &format!("SHOW CREATE TABLE {}", dialect.table(&table.id)))?;
-    let create = rows.into_iter().next().map(|[_, create]| create);
+    let query = Bound::plain(format!("SHOW CREATE TABLE {}", dialect.table(&table.id)));
+    let columns = [DataType::Text, DataType::Binary].map(|data_type| TableColumn::new(Column::new("", data_type), ""));
+    let mut create = None;
+    reader.query(&query, &[], &columns, &mut |rows, _| {
+        let bytes = rows.column(1).as_binary::<i32>().iter().flatten().next();
+        create = create.take().or(bytes.map(|bytes| String::from_utf8_lossy(bytes).into_owned()));
+        Ok(())
+    })?;
     create.ok_or_else(|| Error::new(format!("the server does not show the definition of {}", table.id)))
+}
+
+/// A definition has a question mark for each character that takes four bytes, and bytes that are no text are lost too.
+fn may_be_damaged(default: &str) -> bool {
+    default.contains(['?', char::REPLACEMENT_CHARACTER])
+}
+
+/// Gives each foreign key the rules that its clause of the table's `definition` has.
+fn read_rules(keys: &mut [ForeignKey], definition: &Definition) {
+    for key in keys {
+        let is_its_clause = |part: &&Vec<Piece>| matches!(&part[..], [word, name, ..] if word.is("CONSTRAINT") && name.value(Syntax::MARIADB) == key.name);
+        let clause = definition.parts.iter().find(is_its_clause).map_or(&[][..], Vec::as_slice);
+        for (event, rule) in [("DELETE", &mut key.on_delete), ("UPDATE", &mut key.on_update)] {
+            let Some(at) = clause.iter().position(|piece| piece.is(event)) else { continue };
+            let words = clause[at + 1..].iter().take_while(|piece| !piece.is("ON")).map(|piece| piece.text);
+            *rule = Vec::from_iter(words).join(" ");
+        }
+    }
 }
 
 impl Ddl for Mariadb {
@@ -31,7 +56,7 @@ impl Ddl for Mariadb {
         Some(&Catalog {
             indexes: sql!("mariadb/structure/indexes"),
             foreign_keys: sql!("mariadb/structure/foreign_keys"),
-            details: &[sql!("mariadb/structure/details")],
+            details: &[sql!("mariadb/structure/details"), sql!("mariadb/structure/collations")],
             objects: &[sql!("mariadb/structure/objects"), sql!("mariadb/structure/routines")],
             names: sql!("mariadb/structure/names"),
         })
@@ -44,7 +69,19 @@ impl Ddl for Mariadb {
         reader: &mut dyn Reader,
         dialect: &dyn Dialect,
     ) -> Result<()> {
-        read_definition(structure, &definition_of(table, reader, dialect)?, Syntax::MARIADB);
+        let create = definition_of(table, reader, dialect)?;
+        read_definition(structure, &create, Syntax::MARIADB);
+        read_rules(&mut structure.foreign_keys, &Definition::of(&create, Syntax::MARIADB));
+        let damaged = structure.defaults.extract_if(.., |(_, default)| may_be_damaged(&default.sql));
+        structure
+            .others
+            .extend(damaged.map(|(name, _)| format!("the default of {name}, which the server may not show as it is")));
+        // The comment of such a column is a part of its type.
+        let is_marked =
+            |own: &TableColumn| own.column.data_type == DataType::TimestampTz && own.sql_type.starts_with("datetime");
+        structure
+            .comments
+            .retain(|(name, _)| !table.columns.iter().any(|own| own.column.name == *name && is_marked(own)));
         Ok(())
     }
 
@@ -70,6 +107,11 @@ impl Ddl for Mariadb {
             let name = &stored.column.name;
             let part = definition.column(name).ok_or_else(|| Error::new(format!("{} has lost {name:?}", table.id)))?;
             let rest = &part[1 + leading_type(&part[1..]).len()..];
+            let default = rest.iter().skip_while(|piece| !piece.is("DEFAULT")).take_while(|piece| !piece.is("COMMENT"));
+            if default.into_iter().any(|piece| may_be_damaged(piece.text)) {
+                return Err(Error::new(format!("the server may not show the default of {name:?} as it is"))
+                    .help(format!("widen the column yourself, to {}", wider.column.data_type)));
+            }
             let new_type = &wider.sql_type[span(leading_type(&pieces(&wider.sql_type, Syntax::MARIADB)))];
             Ok(format!("MODIFY {} {new_type} {}", dialect.quote(name), &create[span(rest)]))
         };
@@ -114,8 +156,9 @@ impl Ddl for Mariadb {
         is_integer && table.primary_key.first() == Some(&position) && identity.step == 1
     }
 
-    fn can_comment(&self, text: &str) -> bool {
-        text.chars().count() <= LONGEST_COMMENT
+    /// A comment in a column's type is what marks its times as UTC.
+    fn can_comment(&self, column: Option<&TableColumn>, text: &str) -> bool {
+        text.chars().count() <= LONGEST_COMMENT && column.is_none_or(|column| !column.sql_type.contains(" COMMENT "))
     }
 
     fn string(&self, text: &str, _dialect: &dyn Dialect) -> Result<String> {
@@ -123,7 +166,11 @@ impl Ddl for Mariadb {
     }
 
     fn present(&self, data_type: DataType) -> &'static str {
-        if data_type == DataType::Date { "(CURRENT_DATE)" } else { "CURRENT_TIMESTAMP(6)" }
+        match data_type {
+            DataType::Date => "(CURRENT_DATE)",
+            DataType::TimestampTz => "(UTC_TIMESTAMP(6))",
+            _ => "CURRENT_TIMESTAMP(6)",
+        }
     }
 
     /// Each ALTER may build the table anew, so there is one for all but the foreign keys.

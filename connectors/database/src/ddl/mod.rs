@@ -129,6 +129,11 @@ pub trait Ddl: Sync {
         Ok(columns.iter().map(statement).collect())
     }
 
+    /// What comes before and after the DROP of tables whose foreign keys form a cycle. `None` if they cannot be dropped.
+    fn around_dropping_a_cycle(&self) -> Option<&'static [[&'static str; 2]]> {
+        None
+    }
+
     /// In bytes, for an index or a constraint.
     fn longest_name(&self) -> usize {
         128
@@ -170,7 +175,8 @@ pub trait Ddl: Sync {
         false
     }
 
-    fn can_comment(&self, _text: &str) -> bool {
+    /// Without a column, it is the table's.
+    fn can_comment(&self, _column: Option<&TableColumn>, _text: &str) -> bool {
         true
     }
 

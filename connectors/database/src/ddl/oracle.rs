@@ -30,9 +30,7 @@ impl Ddl for Oracle {
     }
 
     fn complete(&self, structure: &mut Structure, table: &Table, _: &mut dyn Reader, _: &dyn Dialect) -> Result<()> {
-        // The primary key's index is listed like any other.
-        let key = || table.primary_key.iter().map(|position| &table.columns[*position].column.name);
-        structure.indexes.retain(|index| !index.columns.iter().map(|(name, _)| name).eq(key()));
+        structure.indexes.retain(|index| !index.is_primary_key_of(table));
         // An identity shows as a default that draws from a sequence of the system's.
         let identities = structure.defaults.extract_if(.., |(_, default)| default.sql.contains("\"ISEQ$$_"));
         let identity = Identity { next: 1, step: 1, is_always: false };
@@ -64,7 +62,7 @@ impl Ddl for Oracle {
         rule.starts_with("DEFERRABLE") || ["ON DELETE CASCADE", "ON DELETE SET NULL"].contains(&rule)
     }
 
-    fn can_comment(&self, text: &str) -> bool {
+    fn can_comment(&self, _column: Option<&TableColumn>, text: &str) -> bool {
         text.len() <= 4000
     }
 

@@ -20,7 +20,7 @@ impl Ddl for Db2 {
         [stored, wider].iter().all(|column| matches!(column.column.data_type, DataType::Varchar(_)))
     }
 
-    fn can_comment(&self, text: &str) -> bool {
+    fn can_comment(&self, _column: Option<&TableColumn>, text: &str) -> bool {
         text.len() <= 254
     }
 }
@@ -56,7 +56,7 @@ impl Ddl for SqlServer {
         rule.starts_with("ON ") && !rule.ends_with("RESTRICT")
     }
 
-    fn can_comment(&self, _text: &str) -> bool {
+    fn can_comment(&self, _column: Option<&TableColumn>, _text: &str) -> bool {
         false
     }
 

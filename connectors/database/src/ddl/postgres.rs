@@ -3,10 +3,10 @@
 use longshore_model::{DataType, Result};
 
 use super::{Additions, Ddl, Kind, Phase, Widening, standard_additions};
-use crate::catalog::inspect;
-use crate::driver::{Database, Dialect};
+use crate::catalog::{ask, inspect};
+use crate::driver::{Database, Dialect, Reader};
 use crate::rules::{about, sql};
-use crate::structure::{Catalog, Identity};
+use crate::structure::{Catalog, Identity, Structure};
 use crate::{Table, TableColumn};
 
 pub struct Postgres;
@@ -26,6 +26,18 @@ impl Ddl for Postgres {
         })
     }
 
+    fn complete(&self, structure: &mut Structure, _: &Table, reader: &mut dyn Reader, _: &dyn Dialect) -> Result<()> {
+        for (column, identity) in &mut structure.identities {
+            let Some((_, sequence)) = structure.sequences.iter().find(|(own, _)| own == column) else { continue };
+            let query = format!("SELECT CAST(last_value AS text), CAST(is_called AS text) FROM {sequence}");
+            for [last, is_drawn] in ask(reader, &query)? {
+                let step = if is_drawn == "true" { identity.step } else { 0 };
+                identity.next = last.parse().map_or(identity.next, |last: i64| last.saturating_add(step));
+            }
+        }
+        Ok(())
+    }
+
     fn schemas(&self) -> Option<&'static str> {
         Some("SELECT CAST(nspname AS text) FROM pg_namespace")
     }
@@ -41,6 +53,11 @@ impl Ddl for Postgres {
         // One statement rewrites the table at most once.
         let changes = Vec::from_iter(columns.iter().map(change)).join(", ");
         Ok(vec![format!("ALTER TABLE {} {changes}", dialect.table(&table.id))])
+    }
+
+    /// One statement drops them all.
+    fn around_dropping_a_cycle(&self) -> Option<&'static [[&'static str; 2]]> {
+        Some(&[])
     }
 
     fn longest_name(&self) -> usize {

@@ -27,12 +27,10 @@ fn definition_of(table: &Table, reader: &mut dyn Reader) -> Result<String> {
     create.ok_or_else(|| Error::new(format!("{} has no definition", table.id)))
 }
 
-fn rewriting(table: &Table, create: &str) -> String {
-    format!(
-        "UPDATE sqlite_schema SET sql = {} WHERE type = 'table' AND name = {}",
-        quoted(create),
-        quoted(&table.id.name)
-    )
+/// It changes nothing unless the definition is still the `old` one, since another would be taken for that of other rows.
+fn rewriting(table: &Table, old: &str, new: &str) -> String {
+    let [name, old, new] = [&table.id.name, old, new].map(quoted);
+    format!("UPDATE sqlite_schema SET sql = {new} WHERE type = 'table' AND name = {name} AND sql = {old}")
 }
 
 /// Such a column is the row's own number, which SQLite gives to a row that comes without one.
@@ -102,8 +100,13 @@ impl Ddl for Sqlite {
         changes.sort_by_key(|(old_type, _)| std::cmp::Reverse(old_type.start));
         let mut rewritten = create.clone();
         changes.into_iter().for_each(|(old_type, new_type)| rewritten.replace_range(old_type, new_type));
-        let update = format!("{} AND sql = {}", rewriting(table, &rewritten), quoted(&create));
+        let update = rewriting(table, &create, &rewritten);
         Ok([UNLOCK.to_owned(), update].into_iter().chain(RELOAD.map(str::to_owned)).collect())
+    }
+
+    /// The rows of the last of them would otherwise be orphans in between.
+    fn around_dropping_a_cycle(&self) -> Option<&'static [[&'static str; 2]]> {
+        Some(&[["PRAGMA defer_foreign_keys = ON", "PRAGMA defer_foreign_keys = OFF"]])
     }
 
     fn names_constraints_by_table(&self) -> bool {
@@ -130,7 +133,7 @@ impl Ddl for Sqlite {
         is_row_number(table, position) && identity.step == 1
     }
 
-    fn can_comment(&self, _text: &str) -> bool {
+    fn can_comment(&self, _column: Option<&TableColumn>, _text: &str) -> bool {
         false
     }
 
@@ -151,13 +154,18 @@ impl Ddl for Sqlite {
             column.sql_type.extend(own.default.iter().map(|sql| format!(" DEFAULT {sql}")));
         }
         let create = with_defaults.create_statement_with(&clauses, dialect);
-        statements.extend([UNLOCK.to_owned(), rewriting(table, &create)].map(|sql| (Phase::Constraints, sql)));
+        statements.extend(
+            [UNLOCK.to_owned(), rewriting(table, &table.create_statement(dialect), &create)]
+                .map(|sql| (Phase::Constraints, sql)),
+        );
 
         let name = dialect.table(&table.id);
         let orphans = format!("pragma_foreign_key_check({})", quoted(&table.id.name));
+        let unchanged = format!("sqlite_schema WHERE name = {} AND sql <> {}", quoted(&table.id.name), quoted(&create));
         let breaches = additions.checks.iter().map(|(_, condition)| format!("{name} WHERE NOT ({condition})"));
-        let verdicts =
-            breaches.chain([orphans]).map(|rows| format!("INSERT INTO longshore_verdicts SELECT count(*) FROM {rows}"));
+        let verdicts = breaches
+            .chain([orphans, unchanged])
+            .map(|rows| format!("INSERT INTO longshore_verdicts SELECT count(*) FROM {rows}"));
         let validation = RELOAD.into_iter().chain([VERDICTS]).map(str::to_owned).chain(verdicts);
         statements.extend(validation.map(|sql| (Phase::Validation, sql)));
         statements.push((Phase::End, "DROP TABLE temp.longshore_verdicts".to_owned()));

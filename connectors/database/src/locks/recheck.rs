@@ -9,6 +9,7 @@ use crate::catalog::ask;
 use crate::driver::Session;
 use crate::schedule::Writer;
 use crate::steps::{self, LastingEffect, Step};
+use crate::structure::Request;
 use crate::{Mode, Table, TableColumn};
 
 impl LockRequest {
@@ -41,7 +42,10 @@ impl Locks {
                     Mode::Replace => !found.is_view && found.children.is_empty(),
                     _ => false,
                 };
-                if lock.is_kept || found.id != lock.table || !suits {
+                // The other run's table need not be the one that the statements of `with` were made for.
+                let gets_structure =
+                    lock.writer.plan.as_ref().and_then(|plan| plan.request.as_ref()).is_some_and(Request::has_parts);
+                if lock.is_kept || gets_structure || found.id != lock.table || !suits {
                     return Err(lock.outdated("created"));
                 }
                 lock.appeared = Some(found);

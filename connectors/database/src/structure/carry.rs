@@ -104,7 +104,7 @@ impl<'a> Carrier<'a> {
                 Some(position) => &mut additions.columns[position].comment,
                 None => continue,
             };
-            match ddl.can_comment(text) {
+            match ddl.can_comment(place(name).map(|position| &copy.columns[position]), text) {
                 true => *comment = Some(ddl.string(text, dialect)?),
                 false => self.missing.push(format!("the comment on {}", if is_of_table { "it" } else { name })),
             }
@@ -156,10 +156,11 @@ impl<'a> Carrier<'a> {
             self.missing.push(format!("the {}index {}", if index.is_unique { "unique " } else { "" }, index.name));
             return None;
         };
-        if lists.contains(&positions) && (!index.is_unique || positions == copy.primary_key) {
+        let descends = index.columns.iter().any(|(_, descends)| *descends);
+        if lists.contains(&positions) && !descends && (!index.is_unique || positions == copy.primary_key) {
             return None;
         }
-        lists.push(positions);
+        lists.extend((!descends).then_some(positions));
         Some(NewIndex {
             name: self.name(&index.name, if index.is_unique { "key" } else { "index" }, is_local),
             is_unique: index.is_unique,

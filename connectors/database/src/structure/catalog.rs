@@ -17,7 +17,8 @@ pub struct Catalog {
     /// For each column of each key: the key, the column, the parent's schema, name and column, both rules and the deferral.
     pub foreign_keys: &'static str,
     /// Each row starts with its kind and a name. A `check` or `default` goes on with its expression, and Y if that needs
-    /// objects of its database; an `identity` with its next value, Y for ALWAYS and its step; a `comment` with its text.
+    /// objects of its database; an `identity` with its next value, Y for ALWAYS and its step; a `comment` with its text; a
+    /// `sequence` with its quoted name.
     /// Any other row is named to the user.
     pub details: &'static [&'static str],
     /// The kind and name of each thing in the schema that is no table.
@@ -47,6 +48,16 @@ pub fn read(database: &dyn Database, table: &Table) -> Result<Structure> {
         ddl.complete(&mut structure, table, reader, dialect)
     })?;
     Ok(structure)
+}
+
+/// Whether `table` is known to have one besides that of its primary key.
+pub fn has_unique_index(database: &dyn Database, table: &Table) -> Result<bool> {
+    let dialect = database.dialect();
+    let Some(catalog) = dialect.write_rules().ddl.catalog() else { return Ok(false) };
+    let query = about(catalog.indexes, &table.id, dialect)?;
+    let mut all = Vec::new();
+    database.inspect(&mut |reader| indexes(reader, &query, dialect).map(|found| all = found))?;
+    Ok(all.iter().any(|index| index.is_unique && !index.is_primary_key_of(table)))
 }
 
 fn indexes(reader: &mut dyn Reader, query: &str, dialect: &dyn Dialect) -> Result<Vec<Index>> {
@@ -92,6 +103,7 @@ fn add_details(structure: &mut Structure, rows: Vec<[String; 5]>, dialect: &dyn 
             "check" => structure.checks.push((own_name, expression())),
             "default" => structure.defaults.push((own_name, expression())),
             "comment" => structure.comments.push((own_name, value)),
+            "sequence" => structure.sequences.push((own_name, value)),
             "identity" => match value.parse().ok().zip(step.parse().ok()) {
                 Some((next, step)) => {
                     structure.identities.push((own_name, Identity { next, step, is_always: flag == "Y" }));
@@ -147,6 +159,10 @@ pub fn read_definition(structure: &mut Structure, create: &str, syntax: Syntax) 
                 }
                 ("COLLATE", Some(column)) if !syntax.backtick_names => {
                     structure.others.push(format!("the collation of {column}"));
+                }
+                ("CONFLICT", _) if !syntax.backtick_names => structure.others.push("its ON CONFLICT clause".to_owned()),
+                ("PRIMARY", None) if part.iter().any(|piece| piece.is("COLLATE")) => {
+                    structure.others.push("the collation of its primary key".to_owned());
                 }
                 ("DEFERRED", _) if part[at.saturating_sub(1)].is("INITIALLY") => {
                     structure.others.push("the deferral of a foreign key".to_owned());

@@ -39,6 +39,10 @@ enum Term {
         is_typed: bool,
     },
     Symbol(String),
+    /// It follows the name of a column that is cast to text, or else to a number.
+    Cast {
+        to_text: bool,
+    },
 }
 
 impl Term {
@@ -71,9 +75,11 @@ impl Translator<'_> {
     /// The column of the original that `name` means, and that of the copy if it has one.
     fn columns_named(&self, name: &str, is_quoted: bool) -> Option<(&TableColumn, Option<&TableColumn>)> {
         let name = if is_quoted { self.original.database.dialect().catalog_name(name) } else { name.to_owned() };
-        let own = self.original.table.columns.iter().find(|own| own.column.name == name);
-        let own =
-            own.or_else(|| self.original.table.columns.iter().find(|own| own.column.name.eq_ignore_ascii_case(&name)))?;
+        let columns = || self.original.table.columns.iter();
+        // PostgreSQL quotes every name that is not in lower case, so any other word is one of its own.
+        let is_caseless = self.original.database.dialect().write_rules().ddl.kind() != Kind::Postgres;
+        let in_any_case = || columns().find(|own| is_caseless && own.column.name.eq_ignore_ascii_case(&name));
+        let own = columns().find(|own| own.column.name == name).or_else(in_any_case)?;
         Some((own, self.original.position_in_copy(&own.column.name).map(|position| &self.copy.columns[position])))
     }
 
@@ -83,7 +89,8 @@ impl Translator<'_> {
         let mut rewritten = String::new();
         let mut done = 0;
         for (at, piece) in pieces.iter().enumerate().filter(|(_, piece)| piece.is_name()) {
-            if piece.is_any(&OF_ITS_DATABASE) {
+            // A name before a dot is that of the original or its schema.
+            if piece.is_any(&OF_ITS_DATABASE) || pieces.get(at + 1).is_some_and(|next| next.is(".")) {
                 return None;
             }
             let is_type_or_function =
@@ -91,7 +98,9 @@ impl Translator<'_> {
             let columns = self.columns_named(&piece.value(self.syntax()), piece.is_quoted);
             let Some((own, copy)) = columns.filter(|_| !is_type_or_function) else { continue };
             let copy = copy.filter(|copy| own.column.native.is_none() || copy.sql_type == own.sql_type)?;
-            if copy.column.name != own.column.name {
+            // A bare word may be a keyword, and as a name it finds its column in any letter case.
+            let is_found = !piece.is_quoted && self.ddl().kind() != Kind::Postgres && piece.is(&copy.column.name);
+            if copy.column.name != own.column.name && !is_found {
                 rewritten.extend([&sql[done..piece.start], &self.dialect.quote(&copy.column.name)]);
                 done = piece.end();
             }
@@ -128,6 +137,13 @@ impl Translator<'_> {
                 let digit = if text.eq_ignore_ascii_case("TRUE") { "1" } else { "0" };
                 self.constant(digit, &column.column)
             }
+            // SQLite takes a name for a string here.
+            [word @ Term::Word { text, .. }]
+                if self.syntax().bracket_names
+                    && !word.is_any(&["CURRENT_TIMESTAMP", "CURRENT_DATE", "CURRENT_TIME"]) =>
+            {
+                self.constant(text, &column.column)
+            }
             [function, size @ ..] if is_size(size) && column.column.data_type.has_date() => {
                 let data_type = if function.is_any(&PRESENT_DAY) { DataType::Date } else { column.column.data_type };
                 let is_present = function.is_any(&PRESENT_DAY) || function.is_any(&PRESENT_TIME);
@@ -161,6 +177,8 @@ impl Translator<'_> {
     fn translated_condition(&self, terms: &[Term]) -> Option<String> {
         let terms = with_in_lists(terms)?;
         let has_constants = terms.iter().any(|term| matches!(term, Term::Number(_) | Term::String { .. }));
+        let is_sign = |before: &Term| before.is_any(&KEYWORDS) || (before.is_any(&SYMBOLS) && !before.is_any(&[")"]));
+        let has_arithmetic = terms.windows(2).any(|pair| pair[1].is_any(&["+", "-", "*"]) && !is_sign(&pair[0]));
         let mut words = Vec::new();
         for (at, term) in terms.iter().enumerate() {
             words.push(match term {
@@ -168,8 +186,18 @@ impl Translator<'_> {
                 Term::Word { text, is_quoted } if !terms.get(at + 1).is_some_and(|next| next.is_any(&["("])) => {
                     let (own, copy) = self.columns_named(text, *is_quoted)?;
                     let copy = copy.filter(|copy| compares_alike(own, copy, has_constants))?;
+                    let data_type = copy.column.data_type;
+                    let is_converted = matches!(terms.get(at + 1), Some(Term::Cast { to_text })
+                        if if *to_text { !data_type.is_text() } else { !data_type.is_number() });
+                    let keeps_spaces = matches!(data_type, DataType::Char(_)) && !self.dialect.pads_char();
+                    // SQLite computes with decimals as with floats, for which 0.1 + 0.2 is not 0.3.
+                    let is_inexact = self.ddl().kind() == Kind::Sqlite && has_arithmetic && !data_type.is_integer();
+                    if is_converted || keeps_spaces || is_inexact {
+                        return None;
+                    }
                     self.dialect.quote(&copy.column.name)
                 }
+                Term::Cast { .. } => continue,
                 Term::Number(digits) => digits.clone(),
                 Term::String { text, is_typed: false } => self.ddl().string(text, self.dialect).ok()?,
                 Term::Symbol(symbol) if term.is_any(&SYMBOLS) => symbol.clone(),
@@ -241,7 +269,7 @@ fn terms(sql: &str, syntax: Syntax) -> Option<Vec<Term>> {
         let is_part_of_number = |piece: &Piece| piece.is(".") || piece.text.bytes().all(|byte| byte.is_ascii_digit());
         at += 1;
         if piece.is(":") && adjoins(at).is_some_and(|next| next.is(":")) {
-            at = after_cast(&pieces, at + 1, terms.last_mut()?)?;
+            at = after_cast(&pieces, at + 1, &mut terms)?;
         } else if piece.is_string() {
             terms.push(Term::String { text: piece.value(syntax), is_typed: false });
         } else if piece.is_name() && adjoins(at).is_some_and(Piece::is_string) {
@@ -266,8 +294,8 @@ fn terms(sql: &str, syntax: Syntax) -> Option<Vec<Term>> {
     Some(terms)
 }
 
-/// The position after the type that starts at `start`, which the `last` term so far is cast to.
-fn after_cast(pieces: &[Piece], start: usize, last: &mut Term) -> Option<usize> {
+/// The position after the type that starts at `start`, which the end of the `terms` so far is cast to.
+fn after_cast(pieces: &[Piece], start: usize, terms: &mut Vec<Term>) -> Option<usize> {
     const LATER_WORDS: [&str; 7] = ["varying", "precision", "with", "without", "time", "zone", "."];
     let mut end = start + usize::from(pieces.get(start)?.is_name());
     while pieces.get(end).is_some_and(|next| next.is_any(&LATER_WORDS) || pieces[end - 1].is(".")) {
@@ -282,14 +310,21 @@ fn after_cast(pieces: &[Piece], start: usize, last: &mut Term) -> Option<usize> 
         end += 2;
     }
     let is_text = TEXT_TYPES.contains(&name.as_str());
+    let is_number = name == "numeric" || name == "double precision";
+    // Only a single value may stand in the brackets before the cast.
+    let is_enclosed = matches!(&terms[..], [.., opener, _, closer] if opener.is_any(&["("]) && closer.is_any(&[")"]));
+    let is_list = matches!(&terms[..], [.., end, closer] if end.is_any(&["]"]) && closer.is_any(&[")"]));
+    let operand = terms.len().checked_sub(1 + usize::from(is_enclosed))?;
+    let last = &mut terms[operand];
     match last {
-        _ if last.is_any(&["NULL"]) => {}
+        _ if last.is_any(&["NULL"]) || (is_list && is_text) => {}
         _ if has_size => return None,
         Term::String { text, .. } if NUMBER_TYPES.contains(&name.as_str()) => {
             *last = Term::Number(text.parse::<f64>().ok().filter(|number| number.is_finite()).map(|_| text.clone())?);
         }
         Term::String { is_typed, .. } => *is_typed |= !is_text,
-        _ if is_text || name == "numeric" || name == "double precision" => {}
+        Term::Number(_) if is_number || name == "bigint" => {}
+        Term::Word { .. } if is_text || is_number => terms.insert(operand + 1, Term::Cast { to_text: is_text }),
         _ => return None,
     }
     Some(end)
@@ -302,6 +337,7 @@ mod tests {
     fn spelled(sql: &str, syntax: Syntax) -> Option<String> {
         let spell = |term: Term| match term {
             Term::Word { text, .. } | Term::Number(text) | Term::Symbol(text) => text,
+            Term::Cast { .. } => "cast".to_owned(),
             Term::String { text, is_typed } => format!("'{text}'{}", if is_typed { "!" } else { "" }),
         };
         Some(Vec::from_iter(with_in_lists(&terms(sql, syntax)?)?.into_iter().map(spell)).join(" "))
@@ -314,12 +350,13 @@ mod tests {
             ("(n <> '-1'::integer)", Some("( n <> -1 )")),
             (
                 "((s)::text <> ALL ((ARRAY['a'::character varying, 'b'::character varying])::text[]))",
-                Some("( ( s ) NOT IN ( 'a' , 'b' ) )"),
+                Some("( ( s cast ) NOT IN ( 'a' , 'b' ) )"),
             ),
             ("'G'::public.rating", Some("'G'!")),
             ("((price)::integer > 0)", None),
             ("('abc'::character varying(2))", None),
             ("(a = ANY (b))", None),
+            ("((a + b))::text", None),
             ("x::", None),
         ] {
             assert_eq!(spelled(sql, Syntax::POSTGRES).as_deref(), expected, "{sql}");

@@ -13,7 +13,7 @@ mod schedule;
 
 use std::sync::Arc;
 
-pub use catalog::{Catalog, read_definition};
+pub use catalog::{Catalog, has_unique_index, read_definition};
 use longshore_model::names::NameIndex;
 use longshore_model::{Error, Result};
 pub use schedule::schedule;
@@ -31,6 +31,8 @@ pub struct Structure {
     /// By column, as are the next two.
     pub defaults: Vec<(String, Expression)>,
     pub identities: Vec<(String, Identity)>,
+    /// For those identities whose next value only their sequence tells, its quoted name.
+    pub sequences: Vec<(String, String)>,
     /// That of the table has no column's name.
     pub comments: Vec<(String, String)>,
     /// What no copy gets, each as a phrase such as "the trigger audit".
@@ -47,6 +49,14 @@ pub struct Index {
     pub native: String,
     /// Whether its columns say all there is to it.
     pub is_plain: bool,
+}
+
+impl Index {
+    /// Oracle lists that index like any other.
+    pub fn is_primary_key_of(&self, table: &Table) -> bool {
+        let key = table.primary_key.iter().map(|position| &table.columns[*position].column.name);
+        self.columns.iter().map(|(name, _)| name).eq(key)
+    }
 }
 
 pub struct ForeignKey {
@@ -109,6 +119,10 @@ impl Request {
             Err(error) if !parts.is_empty() || error.is_cancelled() => Err(error.at("with")),
             structure => Ok(Self { parts: parts.to_vec(), structure }),
         }
+    }
+
+    pub fn has_parts(&self) -> bool {
+        !self.parts.is_empty()
     }
 
     fn wants(&self, part: Part) -> bool {

@@ -53,7 +53,7 @@ fn of_schema<'a>(made: &'a [Made<'a>], parents: &'a Parents<'a>) -> Result<Vec<(
     let database = &*first.user.database;
     let dialect = database.dialect();
     let tables = Vec::from_iter(made.iter().map(|made| &made.plan.table.id));
-    let takes_names = made.iter().any(|made| !made.request.parts.is_empty());
+    let takes_names = made.iter().any(|made| made.request.has_parts());
     let mut names = Names::of_schema(database, if takes_names { &tables } else { &[] })?;
     let mut omissions = Omissions::default();
     let mut steps = Vec::new();

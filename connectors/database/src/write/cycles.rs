@@ -1,14 +1,16 @@
 //! Tables whose foreign keys form a cycle. No order of loading satisfies them all, so where a job fills them from empty,
 //! the constraints of one are checked at the end.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use longshore_model::Result;
+use longshore_model::{Error, Result};
 
 use crate::catalog::ask;
 use crate::driver::{Database, SwitchKind, Switching};
+use crate::plan::{Action, Plan};
 use crate::schedule::Writer;
-use crate::{Relation, Select, Table};
+use crate::{Relation, Select, Table, TableId};
 
 /// Switches off the constraints of the table of `writer` if it closes a cycle with the `earlier` targets. A table that
 /// keeps rows is left alone, since others may be using it, and so is one where a failure would not undo the switching.
@@ -28,6 +30,32 @@ pub fn open(writer: &mut Writer, earlier: &[Arc<Writer>]) -> Result<()> {
     }
     writer.opens_cycle = plan.switches.iter().any(|switch| switch.kind == SwitchKind::Constraint);
     Ok(())
+}
+
+/// Two of the tables that `writers` replace, if no order drops each before its parents. They come in the order of their turns.
+pub fn replaced_cycle(writers: &[Arc<Writer>]) -> Option<(&Writer, &TableId)> {
+    let mut dropped_earlier = HashSet::new();
+    for writer in writers.iter().rev() {
+        let Some(Plan { action: Action::Replace { old, .. }, .. }) = &writer.plan else { continue };
+        if let Some(parent) = old.parents.iter().find(|parent| dropped_earlier.contains(parent)) {
+            return Some((writer, parent));
+        }
+        dropped_earlier.insert(&old.id);
+    }
+    None
+}
+
+/// Refuses to replace the tables of a cycle where some would be gone before it shows that the others cannot be dropped.
+pub fn check_replacement(writers: &[Arc<Writer>]) -> Result<()> {
+    let cannot_drop =
+        |writer: &Writer| writer.user.database.dialect().write_rules().ddl.around_dropping_a_cycle().is_none();
+    let Some((writer, parent)) = replaced_cycle(writers).filter(|(writer, _)| cannot_drop(writer)) else {
+        return Ok(());
+    };
+    Err(Error::new(format!("cannot replace {parent}, since it is in a cycle of foreign keys"))
+        .help("drop one key of the cycle first, or set `mode` to clear and `constraints` to disable")
+        .at("mode")
+        .in_stage(writer.name()))
 }
 
 fn closes_cycle(writer: &Writer, earlier: &[Arc<Writer>]) -> bool {

@@ -17,7 +17,7 @@ use crate::plan::Plan;
 use crate::schedule::Writer;
 use crate::transaction::{LastStep, Trail};
 use crate::write::guards;
-use crate::{TableId, batch_of};
+use crate::{TableId, batch_of, cascades, structure};
 
 /// In a table that refers to itself, each round deletes at least one level of a hierarchy.
 const MOST_ROUNDS: usize = 100;
@@ -29,6 +29,8 @@ pub struct Deletion {
     pub compared: Option<String>,
     /// The column that marks a row, and the SQL that sets it.
     mark: Option<(Column, String)>,
+    /// Whether a new row may need a unique value of an absent one, and deleting that early can change no other table.
+    frees_values: bool,
 }
 
 impl Deletion {
@@ -51,6 +53,7 @@ impl Deletion {
             writer: writer.clone(),
             by_key: KeyedWrite::plan(writer, &plan.table, change, &matched, input)?,
             compared: (!conditions.is_empty()).then(|| conditions.join(" AND ")),
+            frees_values: mark.is_none() && frees_values(writer, plan)?,
             mark,
         })
     }
@@ -68,16 +71,32 @@ impl Deletion {
 
     pub fn run(&self, Absent { keys, counts }: Absent<'_>, session: &mut dyn Session, trail: &mut Trail) -> Result<()> {
         let (plan, table) = self.plan_and_table()?;
-        let note = format!("stage {:?} has {} rows that its input lacks", self.writer.name(), self.done());
-        if plan.is_transactional {
-            trail.note(note)
-        } else {
-            trail.note_for_good(note)
-        }
+        self.note(plan, trail);
         if counts.keyless > 0 {
             session.execute(&self.statement_for_keyless_rows(table))?;
         }
-        if counts.absent > 0 { self.delete_keys(keys, plan, session) } else { Ok(()) }
+        if counts.absent > 0 { self.delete_keys(keys, plan, session, false).map(drop) } else { Ok(()) }
+    }
+
+    /// Deletes those of the `absent` rows that nothing refers to, where that may be needed. Returns the others.
+    pub fn run_early<'a>(
+        &'a self,
+        absent: Absent<'a>,
+        session: &mut dyn Session,
+        trail: &mut Trail,
+    ) -> Result<Absent<'a>> {
+        if !self.frees_values || absent.counts.absent == 0 {
+            return Ok(absent);
+        }
+        let (plan, _) = self.plan_and_table()?;
+        self.note(plan, trail);
+        let refused = self.delete_keys(absent.keys, plan, session, true)?;
+        Ok(Absent { keys: refused.unwrap_or_else(|| Replay::on_disk(&self.writer.user.stage.context)), ..absent })
+    }
+
+    fn note(&self, plan: &Plan, trail: &mut Trail) {
+        let note = format!("stage {:?} has {} rows that its input lacks", self.writer.name(), self.done());
+        if plan.is_transactional { trail.note(note) } else { trail.note_for_good(note) }
     }
 
     /// The same as a step for the job's end.
@@ -102,7 +121,14 @@ impl Deletion {
         format!("{verb} WHERE ({}){compared}", Vec::from_iter(is_null).join(" OR "))
     }
 
-    fn delete_keys<'a>(&'a self, mut keys: Replay<'a>, plan: &Plan, session: &mut dyn Session) -> Result<()> {
+    /// If it `may_leave` keys, it tries each once and returns those that are refused.
+    fn delete_keys<'a>(
+        &'a self,
+        mut keys: Replay<'a>,
+        plan: &Plan,
+        session: &mut dyn Session,
+        may_leave: bool,
+    ) -> Result<Option<Replay<'a>>> {
         let context = &self.writer.user.stage.context;
         let columns = &self.by_key.keys.fit.checked;
         let reject_schema = reject_schema(columns.columns())?;
@@ -126,7 +152,8 @@ impl Deletion {
         let refers_to_itself = self.mark.is_none() && plan.table.parents.contains(&plan.table.id);
         for round in 1.. {
             let deleted_before = outcome.deleted;
-            outcome.refused = (refers_to_itself && round < MOST_ROUNDS).then(|| Replay::new(context));
+            outcome.refused =
+                (may_leave || (refers_to_itself && round < MOST_ROUNDS)).then(|| Replay::on_disk(context));
             let mut batches = keys.rows()?.map(encode);
             self.by_key
                 .with_inserter(&self.writer, session, |inserter| {
@@ -135,12 +162,22 @@ impl Deletion {
                 .map_err(cannot)?;
             match outcome.last_refusal.take().zip(outcome.refused.take()) {
                 None => break,
+                Some((_, refused)) if may_leave => return Ok(Some(refused)),
                 Some((refusal, _)) if outcome.deleted == deleted_before => return Err(cannot(refusal)),
                 Some((_, refused)) => keys = refused,
             }
         }
-        Ok(())
+        Ok(None)
     }
+}
+
+fn frees_values(writer: &Writer, plan: &Plan) -> Result<bool> {
+    let database = &*writer.user.database;
+    let is_referred_to = !plan.table.children.is_empty() || plan.table.parents.contains(&plan.table.id);
+    if !is_referred_to || !plan.is_transactional || plan.makes_table() {
+        return Ok(false);
+    }
+    Ok(structure::has_unique_index(database, &plan.table)? && !cascades::deletions_act(database, &plan.table)?)
 }
 
 struct DeletedRows<'a> {

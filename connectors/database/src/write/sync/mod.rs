@@ -1,7 +1,7 @@
 //! What `sync` adds to an upsert: it deletes the rows whose keys the input lacks.
 //!
 //! They go before the upsert, so that a new row can take over a unique value of an old one. But rows of the job's other
-//! targets may refer to them until those targets have had their turns. Then they go at the job's end, children first.
+//! targets may refer to them until those targets have had their turns. Those go at the job's end, children first.
 //! Before the commit the table's rows are counted, since triggers and cascades can make a statement's own count untrue.
 
 mod deletion;
@@ -108,7 +108,10 @@ impl Syncing {
                 self.check_deletion(counts, input_rows, has_faulty_keys)?;
                 match counts.to_delete() {
                     0 => {}
-                    _ if is_referred_to => postponed = Some(self.deletion.clone().postponed(absent)),
+                    _ if is_referred_to => {
+                        let left = self.deletion.run_early(absent, session, trail)?;
+                        postponed = Some(self.deletion.clone().postponed(left));
+                    }
                     _ => self.deletion.run(absent, session, trail)?,
                 }
                 Ok(0)
