@@ -73,7 +73,11 @@ fn every_type_comes_back_with_every_codec_and_with_no_rows() {
     for codec in [Value::Null, "none".into(), "gzip".into(), "zstd".into()] {
         for table in [&EVERY_TYPE[..], &EVERY_TYPE[..1]] {
             assert!(job.write(json!({"path": "a.parquet", "compression": codec}), table).unwrap().is_empty());
-            assert_eq!(read(&job, json!({"path": ["a.parquet"]})).unwrap().table, table);
+            // A bare decimal gets the scale of its values.
+            let scale = if table.len() > 1 { 3 } else { 0 };
+            let header = table[0].replace("g:decimal|", &format!("g:decimal(38,{scale})|"));
+            let expected = [&[header.as_str()], &table[1..]].concat();
+            assert_eq!(read(&job, json!({"path": ["a.parquet"]})).unwrap().table, expected);
         }
     }
 }
