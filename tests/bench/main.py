@@ -17,7 +17,8 @@ from contender import LONGSHORE, Bench
 from server import REPOSITORY, SETTINGS, throwaway_server
 from workloads import WORKLOADS
 
-USUAL_PEERS = ["duckdb", "polars", "psql", "mariadb", "connectorx", "pyodbc", "odbc2parquet", "dlt", "oracledb"]
+SERVERS_TOOLS = ["psql", "pg_dump", "pgcopydb", "mariadb"]
+USUAL_PEERS = [*SERVERS_TOOLS, "duckdb", "polars", "connectorx", "pyodbc", "odbc2parquet", "dlt", "oracledb"]
 USUAL_TOOLS = [LONGSHORE, *USUAL_PEERS]
 
 

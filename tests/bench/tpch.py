@@ -126,9 +126,13 @@ def table_totals(server: Server, table: str) -> Totals:
     return tuple(int(total or 0) for total in server.sql(totals_query(table)).split("|"))
 
 
-def table_checksum(server: Server, table: str) -> str:
+def checksum_query(table: str) -> str:
     """The count and a checksum of the rows of any table, by which it is compared with one of the same types."""
-    return server.sql(f"select count(*), sum(hashtext(own::text)) from {table} own")
+    return f"select count(*), sum(hashtext(own::text)) from {table} own"
+
+
+def table_checksum(server: Server, table: str) -> str:
+    return server.sql(checksum_query(table))
 
 
 def count_csv_rows(path: Path) -> int:

@@ -9,6 +9,7 @@ import dimension
 import formats
 import history
 import loading
+import migration
 import mysql
 import odbc
 import oracle
@@ -47,6 +48,9 @@ WORKLOADS = {
     "indexes": Workload(loading.indexes),
     "table-to-table": Workload(copying.table_to_table),
     "tables": Workload(copying.tables),
+    "migration": Workload(migration.migration),
+    "100-tables": Workload(migration.hundred_tables),
+    "1000-tables": Workload(migration.thousand_tables),
     "writers": Workload(writers.writers),
     "upsert": Workload(upsert.upsert),
     "sync": Workload(upsert.sync),
