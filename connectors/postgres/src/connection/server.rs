@@ -185,7 +185,12 @@ impl Server {
 
     /// A connection of the caller's own, on which `statements` have begun a transaction.
     pub fn begin(&self, statements: &str) -> Result<Connection> {
-        let spare = self.spare.lock().take();
+        self.begin_on(None, statements)
+    }
+
+    /// The same, on the `idle` connection if there is one.
+    pub fn begin_on(&self, idle: Option<Connection>, statements: &str) -> Result<Connection> {
+        let spare = idle.or_else(|| self.spare.lock().take());
         let statements = &format!("{statements}; {}", self.route.lock_timeout());
         if let Some(mut connection) = spare {
             let begun = connection.script(statements);

@@ -27,6 +27,8 @@ struct State {
     /// Whether another transaction than those of the sources may adopt it.
     expects_adoption: bool,
     holder: Option<Connection>,
+    /// Those that have read a table, and are in no transaction.
+    idle: Vec<Connection>,
     /// Empty until it is taken.
     id: String,
 }
@@ -84,6 +86,17 @@ impl Snapshot {
         self.join(readers)
     }
 
+    /// Ends the transaction of a connection that has read a whole table, and keeps it for the next source, since a login
+    /// costs more than reading a small table.
+    pub fn keep(&self, mut connection: Connection) {
+        let has_other_sources = self.state.lock().probes.len() > 1;
+        if has_other_sources && connection.script("ROLLBACK").is_ok() {
+            self.state.lock().idle.push(connection);
+        } else {
+            connection.roll_back();
+        }
+    }
+
     fn join(&self, readers: usize) -> Result<Connection> {
         let adoption = postgres_catalog::adoption(&self.id()).join("; ");
         let mut begin = format!("BEGIN READ ONLY; {adoption}; {LIMIT_LOCK_WAIT}; {REFUSE_HIDDEN_ROWS}");
@@ -91,7 +104,8 @@ impl Snapshot {
             // A parallel plan would scan the whole table for each range, and compiling costs more than it saves.
             begin += "; SET LOCAL max_parallel_workers_per_gather = 0; SET LOCAL jit = off";
         }
-        self.server.begin(&begin)
+        let idle = self.state.lock().idle.pop();
+        self.server.begin_on(idle, &begin)
     }
 }
 

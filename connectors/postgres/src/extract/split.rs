@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use longshore_database::{Query, emit};
+use longshore_database::{Query, Relation, emit};
 use longshore_model::connector::{Progress, SourceOutput, Split};
 use longshore_model::{Error, Result};
 use tokio_postgres::error::SqlState;
@@ -48,6 +48,11 @@ impl Split for QuerySplit {
     fn read(self: Box<Self>, output: &mut dyn SourceOutput) -> Result<()> {
         let mut connection = self.source.snapshot.connection(self.readers)?;
         match self.run_query(&mut connection, output) {
+            // A query of the user's may leave something in its session, such as an advisory lock.
+            Ok(()) if self.readers == 1 && matches!(self.source.query.select.from, Relation::Table(_)) => {
+                self.source.snapshot.keep(connection);
+                Ok(())
+            }
             Ok(()) => {
                 connection.roll_back();
                 Ok(())
