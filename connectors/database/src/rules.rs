@@ -26,6 +26,8 @@ pub struct WriteRules {
     /// for the transactions that have written to a table which this one has read.
     pub(crate) open_transactions: Option<[&'static str; 2]>,
     pub(crate) counting: Counting,
+    /// Whether a CASE can give placeholders as its results, so that one UPDATE serves many keys that have no index.
+    pub(crate) combines_changes: bool,
     /// Selects the count of rows that the transaction has put into the tables that inherit from this one. It selects
     /// nothing if no trigger could send a row there.
     pub(crate) routed_rows: Option<&'static str>,
@@ -112,6 +114,7 @@ impl WriteRules {
         row_lock: None,
         open_transactions: None,
         counting: Counting::Inexact { after_table: "", after_condition: "" },
+        combines_changes: false,
         routed_rows: None,
         references: sql!("standard/references"),
         under_view: None,
@@ -128,6 +131,7 @@ impl WriteRules {
         row_lock: None,
         open_transactions: Some([sql!("postgres/oldest_transaction"), sql!("postgres/open_writers")]),
         counting: Counting::Exact { skips_rows: Some(sql!("postgres/skips_rows")) },
+        combines_changes: false,
         routed_rows: Some(sql!("postgres/routed_rows")),
         references: sql!("postgres/references"),
         under_view: Some(sql!("postgres/under_view")),
@@ -147,6 +151,7 @@ impl WriteRules {
         row_lock: None,
         open_transactions: None,
         counting: Counting::SingleWriter,
+        combines_changes: false,
         routed_rows: None,
         references: sql!("sqlite/references"),
         under_view: None,
@@ -164,6 +169,7 @@ impl WriteRules {
         row_lock: Some("FOR UPDATE NOWAIT"),
         open_transactions: None,
         counting: Counting::Exact { skips_rows: None },
+        combines_changes: false,
         routed_rows: None,
         references: sql!("oracle/references"),
         under_view: Some(sql!("oracle/under_view")),
@@ -183,6 +189,7 @@ impl WriteRules {
         row_lock: None,
         open_transactions: None,
         counting: Counting::Inexact { after_table: "", after_condition: " FOR UPDATE" },
+        combines_changes: true,
         routed_rows: None,
         references: sql!("mariadb/references"),
         under_view: None,
@@ -202,6 +209,7 @@ impl WriteRules {
         row_lock: None,
         open_transactions: None,
         counting: Counting::Inexact { after_table: " WITH (UPDLOCK)", after_condition: "" },
+        combines_changes: false,
         routed_rows: None,
         references: sql!("sqlserver/references"),
         under_view: Some(sql!("sqlserver/under_view")),

@@ -7,6 +7,7 @@ use arrow::compute::take_record_batch;
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use longshore_model::{Error, Result};
 
+use super::combined::Combined;
 use super::compare::Comparer;
 use crate::array::{ARRAY_ROWS, next_array, under_savepoint};
 use crate::counts::{RoutedRows, Shortfall, first_value};
@@ -28,6 +29,8 @@ pub struct Statements {
     /// The UPDATE or DELETE for a key that the table has.
     present: Option<Statement>,
     absent: Option<Statement>,
+    /// Whether the changes of many keys go in one statement.
+    pub are_combined: bool,
 }
 
 impl Statements {
@@ -65,7 +68,7 @@ impl Statements {
             _ => ("", ""),
         };
         let select = format!("SELECT {list} FROM {name}{hint} WHERE ");
-        Self { keys: key_match, select, row_locks, selected, present, absent }
+        Self { keys: key_match, select, row_locks, selected, present, absent, are_combined: false }
     }
 
     pub fn explain(&self, dialect: &dyn Dialect) -> Vec<String> {
@@ -201,10 +204,16 @@ impl Write<'_> {
         // Sent out of their order, the row that is refused may not be the one that a row-by-row write would refuse.
         let is_in_order = present.is_empty() || absent.is_empty();
         let mut affected = [0, 0];
-        let changes = [(&self.statements.present, &present), (&self.statements.absent, &absent)];
-        for ((statement, chosen), affected) in changes.into_iter().zip(&mut affected) {
-            let Some((statement, columns)) = statement.as_ref().filter(|_| !chosen.is_empty()) else { continue };
-            match session.execute_rows(statement, &take(&rows.project(columns)?, chosen)?)? {
+        let Statements { keys, are_combined, .. } = self.statements;
+        let changes = [(&self.statements.present, &present, *are_combined), (&self.statements.absent, &absent, false)];
+        for ((statement, chosen, is_combined), affected) in changes.into_iter().zip(&mut affected) {
+            let Some((single, columns)) = statement.as_ref().filter(|_| !chosen.is_empty()) else { continue };
+            let rows = take(&rows.project(columns)?, chosen)?;
+            let attempt = match is_combined {
+                true => Combined { dialect: self.dialect, keyed: self.keyed, keys, single }.execute(session, &rows)?,
+                false => session.execute_rows(single, &rows)?,
+            };
+            match attempt {
                 Attempt::Inserted(count) => *affected = count,
                 Attempt::Refused(refusal) => {
                     let row = refusal.row.filter(|_| is_in_order).and_then(|row| Some(sent + chosen.get(row)?));

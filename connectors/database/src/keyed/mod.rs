@@ -2,6 +2,7 @@
 
 mod absent;
 mod bound;
+mod combined;
 mod compare;
 mod duplicates;
 mod held;
@@ -26,7 +27,7 @@ use crate::encode::Encoding;
 use crate::load::Load;
 use crate::schedule::Writer;
 use crate::stored_text::text_rules;
-use crate::{Relation, Select, Table, key_spelling};
+use crate::{Relation, Select, Table, key_spelling, structure};
 
 /// What the rows of one staged window may take. Each window may cost a scan of the table, so they are larger than a load's.
 const MOST_WINDOW_BYTES: usize = 64 << 20;
@@ -58,7 +59,10 @@ impl KeyedWrite {
         let (loader, statements) = match database.staged_loader(&keyed).map_err(|error| error.at("table"))? {
             Some(loader) => (loader, None),
             None => {
-                let statements = Statements::new(&keyed, database.dialect());
+                let mut statements = Statements::new(&keyed, database.dialect());
+                statements.are_combined = database.dialect().write_rules().combines_changes
+                    && !table.is_view
+                    && !structure::has_index_for(&*database, &keyed)?;
                 let path = "the stored rows of many keys are fetched and compared, and the changes sent as arrays";
                 let sql = statements.explain(database.dialect());
                 (ArrayLoader::checking(&database, &keyed.columns, path, sql), Some(statements))

@@ -4,7 +4,7 @@ use longshore_model::{Error, Result};
 
 use super::{Expression, ForeignKey, Identity, Index, Structure};
 use crate::catalog::ask;
-use crate::driver::{Database, Dialect, Reader, Syntax};
+use crate::driver::{Database, Dialect, Keyed, Reader, Syntax};
 use crate::rules::about;
 use crate::sql::pieces::{Definition, Piece, after_group, span};
 use crate::{Table, TableId};
@@ -52,12 +52,24 @@ pub fn read(database: &dyn Database, table: &Table) -> Result<Structure> {
 
 /// Whether `table` is known to have one besides that of its primary key.
 pub fn has_unique_index(database: &dyn Database, table: &Table) -> Result<bool> {
+    Ok(known_indexes(database, table)?.iter().any(|index| index.is_unique && !index.is_primary_key_of(table)))
+}
+
+/// Whether an index of the table is known to start with one of the keys.
+pub fn has_index_for(database: &dyn Database, Keyed { table, columns, keys, .. }: &Keyed) -> Result<bool> {
+    let is_key = |name: &str| keys.iter().any(|at| columns[*at].column.name == name);
+    let starts_with_key = |index: &Index| index.columns.first().is_some_and(|(name, _)| is_key(name));
+    Ok(table.primary_key.first().is_some_and(|at| is_key(&table.columns[*at].column.name))
+        || known_indexes(database, table)?.iter().any(starts_with_key))
+}
+
+fn known_indexes(database: &dyn Database, table: &Table) -> Result<Vec<Index>> {
     let dialect = database.dialect();
-    let Some(catalog) = dialect.write_rules().ddl.catalog() else { return Ok(false) };
+    let Some(catalog) = dialect.write_rules().ddl.catalog() else { return Ok(Vec::new()) };
     let query = about(catalog.indexes, &table.id, dialect)?;
     let mut all = Vec::new();
     database.inspect(&mut |reader| indexes(reader, &query, dialect).map(|found| all = found))?;
-    Ok(all.iter().any(|index| index.is_unique && !index.is_primary_key_of(table)))
+    Ok(all)
 }
 
 fn indexes(reader: &mut dyn Reader, query: &str, dialect: &dyn Dialect) -> Result<Vec<Index>> {

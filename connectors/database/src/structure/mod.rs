@@ -13,7 +13,7 @@ mod schedule;
 
 use std::sync::Arc;
 
-pub use catalog::{Catalog, has_unique_index, read_definition};
+pub use catalog::{Catalog, has_index_for, has_unique_index, read_definition};
 use longshore_model::names::NameIndex;
 use longshore_model::{Error, Result};
 pub use schedule::schedule;
