@@ -73,13 +73,18 @@ fn every_type_comes_back_with_every_codec_and_with_no_rows() {
     for codec in [Value::Null, "none".into(), "gzip".into(), "zstd".into()] {
         for table in [&EVERY_TYPE[..], &EVERY_TYPE[..1]] {
             assert!(job.write(json!({"path": "a.parquet", "compression": codec}), table).unwrap().is_empty());
-            // A bare decimal gets the scale of its values.
-            let scale = if table.len() > 1 { 3 } else { 0 };
-            let header = table[0].replace("g:decimal|", &format!("g:decimal(38,{scale})|"));
-            let expected = [&[header.as_str()], &table[1..]].concat();
-            assert_eq!(read(&job, json!({"path": ["a.parquet"]})).unwrap().table, expected);
+            assert_eq!(read(&job, json!({"path": ["a.parquet"]})).unwrap().table, table);
         }
     }
+}
+
+#[test]
+fn other_readers_see_a_bare_decimal_as_a_number() {
+    let job = Job::new();
+    job.write(json!({"path": "a.parquet"}), &["n:decimal", "1", "0.125"]).unwrap();
+    let file = std::fs::File::open(job.path("a.parquet")).unwrap();
+    let reader = parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder::try_new(file).unwrap();
+    assert_eq!(reader.schema().field(0).data_type(), &arrow::datatypes::DataType::Decimal128(38, 3));
 }
 
 #[test]

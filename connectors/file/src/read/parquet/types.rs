@@ -45,7 +45,13 @@ pub struct StoredColumn {
 impl StoredColumn {
     /// `field` is what Arrow makes of the [`undecoded`] column.
     pub fn new(stored: &Type, field: &Field, noted: Option<DataType>) -> Self {
-        let (storage, decoded) = by_annotation(stored).unwrap_or_else(|| by_arrow_type(field.data_type()));
+        let (storage, decoded) = match by_annotation(stored).unwrap_or_else(|| by_arrow_type(field.data_type())) {
+            // Its size is that of this file's values, and a table made after it would not hold those of the next file.
+            (Storage::Decimal, _) if noted == Some(DataType::AnyDecimal) => {
+                (Storage::WideDecimal, DataType::AnyDecimal)
+            }
+            found => found,
+        };
         // Another program may have changed the column and kept the note.
         let noted = noted.filter(|noted| storage == Storage::Text && noted.arrow() == Arrow::Utf8);
         let (name, nullable) = (stored.name().to_owned(), field.is_nullable() || storage == Storage::Null);
