@@ -48,6 +48,10 @@ judged AS (
         ELSE format('%s::%s::%s::text <> %s::%s::text', text, bare, sized, text, bare)
     END AS condition
     FROM leaf
+    UNION ALL
+    -- A type without a zone drops an offset.
+    SELECT name, has_seconds, is_element, format('%s ~* %L', text, ':[0-9][0-9][.0-9]* *([+-][0-9]|z|utc|gmt)')
+    FROM leaf WHERE NOT is_nested AND type = ANY ('{time,timestamp}'::regtype[])
 )
 SELECT name::text,
        coalesce(string_agg(DISTINCT CASE WHEN is_element
