@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use longshore_database::catalog::swap_case;
 use longshore_database::driver::{Dialect, KeyLimits, Syntax, above_exactly, quoted};
-use longshore_database::{TableColumn, TableId, WriteRules};
+use longshore_database::{Capacity, TableColumn, TableId, WriteRules};
 use longshore_model::watermark::Floor;
 use longshore_model::{Column, DataType, Error, Result, names};
 use longshore_sqlite::SqliteDialect;
@@ -143,8 +143,19 @@ impl Dialect for Flavor {
 
     /// Numbers go as text, which MySQL would compare as a double, and Db2 needs the type of a bare placeholder.
     fn key_placeholder(&self, _: usize, own: &TableColumn) -> String {
+        let is = |name: &str| own.sql_type.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name));
         match (self.kind, own.column.data_type) {
+            // One that is declared with places counts as a decimal, but a list compares what it really stores.
+            (Kind::Mariadb, DataType::Decimal(..) | DataType::AnyDecimal) if is("float") => {
+                "CAST(? AS FLOAT)".to_owned()
+            }
             (Kind::Mariadb | Kind::Db2, sized @ DataType::Decimal(..)) => format!("CAST(? AS {sized})"),
+            (Kind::Mariadb, DataType::AnyDecimal) if is("decimal") => match own.capacity {
+                Capacity::Digits { precision, scale } => format!("CAST(? AS DECIMAL({precision},{scale}))"),
+                _ => "?".to_owned(),
+            },
+            // The server would take the bytes for the digits of a number.
+            (Kind::Mariadb, DataType::Binary) if is("bit") => "CAST(CONV(HEX(?), 16, 10) AS UNSIGNED)".to_owned(),
             _ => "?".to_owned(),
         }
     }
