@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 
 use super::{Copy, NAME};
 use crate::connectors::drivers;
-use crate::copy_tables::Choice;
+use crate::copy_tables::{Choice, label_of};
 use crate::script::{Script, bare_context, home};
 use crate::{output, run};
 
@@ -239,7 +239,7 @@ fn job_of(job: &Value, group: &[TableId], tables: &IndexMap<TableId, Chosen>) ->
         from.shift_remove("incremental");
     }
     if let Some(path) = stage["rejects"].as_str() {
-        let label: String = group[0].name.chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
+        let label = label_of(&group[0]);
         let name = path.rfind('/').map_or(0, |slash| slash + 1);
         let (stem, suffix) = path.split_at(path[name..].find('.').map_or(path.len(), |dot| name + dot));
         stage["rejects"] = format!("{stem}_{label}{suffix}").into();

@@ -239,9 +239,14 @@ impl<'a> Expansion<'a> {
     }
 }
 
+/// The name of `table` as a part of the name of a stage or a file.
+pub fn label_of(table: &TableId) -> String {
+    table.name.chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect()
+}
+
 /// Those of the read and the write of `table`.
 fn names_for(table: &TableId, taken: &mut HashSet<String>) -> [String; 2] {
-    let label: String = table.name.chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
+    let label = label_of(table);
     unique([SOURCE, TARGET].map(|side| format!("{side}_{label}")), taken)
 }
 

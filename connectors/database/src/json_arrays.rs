@@ -20,15 +20,21 @@ pub fn fitted(texts: ArrayRef, sql_type: &str) -> ArrayRef {
     Arc::new(values.iter().map(|text| text.map(fit)).collect::<StringArray>())
 }
 
+/// `text` as one element in the text of an array.
+pub fn quoted_element(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+}
+
 /// `None` if `json` is no JSON array.
 fn literal(json: &str, has_documents: bool, dimensions: usize) -> Option<String> {
-    let quoted = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
     let element = |value: &RawValue| match value.get() {
         "null" => Some("NULL".to_owned()),
-        document if has_documents => Some(quoted(document)),
+        document if has_documents => Some(quoted_element(document)),
         inner if inner.starts_with('[') => literal(inner, false, dimensions.checked_sub(1)?),
-        string if string.starts_with('"') => serde_json::from_str::<String>(string).ok().map(|text| quoted(&text)),
-        other => Some(quoted(other)),
+        string if string.starts_with('"') => {
+            serde_json::from_str::<String>(string).ok().map(|text| quoted_element(&text))
+        }
+        other => Some(quoted_element(other)),
     };
     let elements = serde_json::from_str::<Vec<&RawValue>>(json).ok()?.into_iter().map(element);
     Some(format!("{{{}}}", elements.collect::<Option<Vec<_>>>()?.join(",")))

@@ -86,8 +86,7 @@ impl Writer {
         let mut writer = Self {
             finds_no_table: plan.as_ref().is_none_or(|plan| is_made(&plan.table)),
             updated: plan.as_ref().map_or(Ok(Vec::new()), |plan| updated_columns(&plan.table, options, input))?,
-            may_advise_widening: options.wider_columns.is_none()
-                && !matches!(options.method, WriteMethod::Delete | WriteMethod::Sql),
+            may_advise_widening: options.wider_columns.is_none() && options.method.writes_columns(),
             plan,
             original,
             user: User { hooks: Hooks::new(before, after, database.dialect(), stage)?, stage: stage.clone(), database },

@@ -152,6 +152,11 @@ impl WriteMethod {
         !matches!(self, Self::Update | Self::Delete | Self::Sql)
     }
 
+    /// Whether it stores the input's columns in the table's.
+    pub(crate) fn writes_columns(self) -> bool {
+        !matches!(self, Self::Delete | Self::Sql)
+    }
+
     /// Whether it sets the columns of rows that exist.
     pub(crate) fn updates(self) -> bool {
         matches!(self, Self::Update | Self::Upsert | Self::Sync)

@@ -161,7 +161,7 @@ impl WriteDb {
         let to_update = "set `method` to upsert, sync or update";
         let to_sql = "set `method` to sql";
         let to_table = "set `table`";
-        let writes_columns = !matches!(method, WriteMethod::Delete | WriteMethod::Sql);
+        let writes_columns = method.writes_columns();
         let to_write = "choose a `method` that inserts the input's rows";
         let idle = [
             ("keys", !self.keys.is_empty() && method.change().is_none(), keyed),

@@ -13,6 +13,7 @@ use longshore_model::{Column, DataType, Result};
 
 use crate::TableColumn;
 use crate::driver::{Bound, Database, Packed, ReadSession, Reader, RoundingColumn};
+use crate::json_arrays::quoted_element;
 use crate::schedule::Writer;
 
 /// The columns of one target that need the check, each with its position among those that the target sends.
@@ -138,8 +139,7 @@ impl Judge<'_> {
 
 /// Sends `texts` as one array. The answer has their numbers, from 1.
 fn matching<'t>(reader: &mut dyn Reader, question: &Bound, texts: &[&'t str]) -> Result<Vec<&'t str>> {
-    let element = |text: &&str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
-    let array = format!("{{{}}}", texts.iter().map(element).collect::<Vec<_>>().join(","));
+    let array = format!("{{{}}}", texts.iter().copied().map(quoted_element).collect::<Vec<_>>().join(","));
     let array: ArrayRef = Arc::new(StringArray::from(vec![array]));
     let answer = TableColumn::new(Column::new("number", DataType::BigInt), "bigint");
     let mut found = Vec::new();
