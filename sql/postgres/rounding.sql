@@ -49,9 +49,15 @@ judged AS (
     END AS condition
     FROM leaf
     UNION ALL
-    -- A type without a zone drops an offset.
-    SELECT name, has_seconds, is_element, format('%s ~* %L', text, ':[0-9][0-9][.0-9]* *([+-][0-9]|z|utc|gmt)')
-    FROM leaf WHERE NOT is_nested AND type = ANY ('{time,timestamp}'::regtype[])
+    -- A type without a zone drops an offset. In a row or a range, the result then has fewer than the text.
+    SELECT name, has_seconds, is_element AND NOT is_nested, CASE
+        WHEN is_nested THEN format(
+            '(SELECT count(*) FROM regexp_matches(given.value, %L, ''gi'')) > '
+            '(SELECT count(*) FROM regexp_matches(given.value::%s::text, %L, ''gi''))', pattern, declared, pattern)
+        ELSE format('%s ~* %L', text, pattern)
+    END
+    FROM leaf, (VALUES (':[0-9][0-9][.0-9]* *([+-][0-9]|z|utc|gmt)')) time_with_offset (pattern)
+    WHERE type = ANY ('{time,timestamp}'::regtype[])
 )
 SELECT name::text,
        coalesce(string_agg(DISTINCT CASE WHEN is_element
